@@ -1,0 +1,1 @@
+"""Reading, grouping and judging test results. Plain Python: no Django, no network."""

@@ -1,0 +1,114 @@
+"""What every reader returns, whether it read a report or a log."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import IntEnum, StrEnum
+from typing import NamedTuple
+
+
+class Unreadable(Exception):
+    """The input is broken, past a limit, or not test output. The message is for the user."""
+
+
+class NotTestOutput(Unreadable):
+    """The input is sound but something else, such as a coverage file. Normal inside an archive."""
+
+
+class Outcome(IntEnum):
+    """How one try ended. The values are stored."""
+
+    PASSED = 0
+    FAILED = 1
+    SKIPPED = 2
+    RETRIED = 3  # failed, and the runner tried it again
+
+
+class Cause(StrEnum):
+    TEST = "test"
+    TIMEOUT = "timeout"
+    OOM = "oom"
+    NETWORK = "network"
+    DISK = "disk"
+    DEPENDENCY = "dependency"
+    BUILD = "build"
+    LINT = "lint"
+    RUNNER = "runner"
+    CANCELLED = "cancelled"
+    UNKNOWN = "unknown"
+
+
+class TestName(NamedTuple):
+    """A test's identity beside the raw parts that it was made from. See `analysis.identity`."""
+
+    key: str  # the same from a log and from a report
+    name: str  # for people; ends with the test's own name
+    file: str = ""
+    classname: str = ""
+    title: str = ""  # the test's own name
+    runner: str = ""  # such as "pytest"; empty when the input doesn't tell
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The log around a failure."""
+
+    text: str
+    first_line: int  # the number, from 1, that the first line of `text` has in the whole log
+    cause_line: int  # likewise, of the line that a person would point to
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A failed test, or a failed job with no test to blame. All its text is redacted and unmasked.
+
+    `analysis.grouping.describe` needs nothing else, so a stored failure can be regrouped.
+    """
+
+    test: TestName | None
+    cause: Cause
+    text: str  # what the runner printed about it, traces included; may be empty
+    message: str = ""  # a report's `message`, a runner's summary line, or the line to point to
+    exception: str = ""  # a report's `type`
+    passed_on_retry: bool = False
+    failed_tries: int = 1
+    step: str = ""
+    excerpt: Excerpt | None = None
+
+
+@dataclass(slots=True)
+class LogFacts:
+    """What a log says about its job."""
+
+    red: bool = False
+    tested_sha: str = ""
+    base_sha: str = ""  # from the "Merge … into …" line
+    runner_name: str = ""
+    runner_host: str = ""
+    os: str = ""  # "linux", "windows" or "macos"
+    image_version: str = ""
+    artifact_ids: list[int] = field(default_factory=list)
+    # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.
+    line_hashes: bytes = b""
+
+
+class Cases(NamedTuple):
+    """Tries as written, before retries are merged."""
+
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+@dataclass(slots=True)
+class Reading:
+    """One file, read. `tests`, `outcomes` and `seconds` hold every try in the order that it ran."""
+
+    tests: list[TestName] = field(default_factory=list)
+    outcomes: bytearray = field(default_factory=bytearray)
+    seconds: list[float] = field(default_factory=list)  # NaN where none was printed
+    failures: list[Failure] = field(default_factory=list)  # at most one a test; the main failure first
+    cases: Cases = field(default_factory=Cases)
+    started_at: datetime | None = None
+    # Every runner reached its summary without stopping early, and some passes went unnamed.
+    others_passed: bool = False
+    log: LogFacts | None = None  # None for a report

@@ -1,0 +1,1 @@
+"""Pure functions from a history to rates, states, verdicts and hints."""

@@ -1,0 +1,1 @@
+"""What goes out to people and programs: pages, charts, the JSON API and their users."""

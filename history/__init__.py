@@ -1,0 +1,1 @@
+"""What we keep, and the queries that pages, API and bot share."""

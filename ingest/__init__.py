@@ -1,0 +1,1 @@
+"""What comes in: GitHub, uploads, files and the demo, all through the inbox."""
