@@ -1,0 +1,1 @@
+"""A module per test runner. `base` says how to write one, and `table` lists them."""
