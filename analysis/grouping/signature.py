@@ -1,0 +1,32 @@
+"""What grouping knows about one failure."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import TypedDict
+
+Parts = tuple[tuple[str, str], ...]
+
+
+class Features(TypedDict):
+    """What `similarity` compares. Plain JSON, so that it can be stored."""
+
+    exception: str
+    words: list[str]
+    frames: list[str]  # short hashes, innermost first
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    fingerprint: str  # the strict identity, which verdicts use
+    is_generic: bool  # nothing identifies the failure, so the fingerprint never excuses one
+    exception: str
+    message: str  # unmasked
+    title: str
+    parts: Parts  # (label, value): all that went into the fingerprint
+    cluster_keys: tuple[str, ...]  # fingerprints that share one are in one cluster
+    neighbour_keys: tuple[str, ...]  # fingerprints that share one are worth comparing
+    features: Features
+
+
+def digest(*values: str, size: int = 16) -> str:
+    return blake2b("\0".join(values).encode(errors="replace"), digest_size=size).hexdigest()

@@ -1,0 +1,19 @@
+"""The languages that we read. A new one is a module with `read`, and a line here."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from analysis.traces import jvm, pytest, python
+from analysis.traces.model import Trace
+
+
+class Language(NamedTuple):
+    read: Callable[[list[str]], Iterator[Trace]]
+    signs: tuple[str, ...]  # a text with none of these is not read
+
+
+LANGUAGES = (
+    Language(pytest.read, ("E   ", ".py:")),
+    Language(python.read, ('File "', "Traceback (most")),
+    Language(jvm.read, (".java:", ".kt:", ".scala:", ".groovy:", "(Unknown Source)", "(Native Method)")),
+)
