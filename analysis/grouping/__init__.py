@@ -1,7 +1,7 @@
 """Tells which failures are the same one. See docs/grouping.md."""
 
 from analysis.grouping.clusters import SIMILAR_ENOUGH, Grouped, group, similarity
-from analysis.grouping.fingerprint import describe
+from analysis.grouping.fingerprints import describe
 from analysis.grouping.masks import mask
 from analysis.grouping.signature import Signature
 

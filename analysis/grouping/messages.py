@@ -1,49 +1,66 @@
-"""What an error's message says, at two levels of detail."""
+"""What an error's message says: in full but masked (its gist), and without its values (its shape)."""
 
 import re
 
 from analysis.grouping.masks import mask
 
-_LONGEST = 300
+_LONGEST_GIST = 300
+_DIFF = ("+", "-", "?", "assert ", "@@")
 _QUOTED = re.compile(r"""(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`""")
 _BRACKETED = re.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\([^()]*+\)|\{[^{}]*+\}")
-_UNCLOSED = re.compile(r"[<\[({].*")
-_BLANKS = re.compile(r"[^\s_]*+_\S*+(?: [^\s_]*+_\S*+)*+")
-_WORD = re.compile(r"[A-Za-z]{2,30}")
-_PLACEHOLDER = re.compile(r"<[a-z]++>")
+_UNCLOSED = re.compile(r"""[<\[({].*|(?<!\w)['"].*""")
+_WORD = re.compile(r"<[a-z]++>|([a-z]{2,30})")
 
 # A message made of these alone says that something failed, and not what.
 _EMPTY_WORDS = frozenset(
-    "a an the with and of in by was is has have had there some one or more see above for details process "
-    "command script step job run task test tests case suite build make npm err error errors exception fail "
-    "fails failed failure failures failing completed finished ended exit exited code status non zero nonzero "
-    "returned operation canceled cancelled assertion false true null none unknown elifecycle".split()
+    """an the with and of in by was is has have had there some one or more see above for details process
+    command script step job run task test tests subtest subtests case suite build make npm err error errors
+    exception fail fails failed failure failures failing completed finished ended exit exited code status non
+    zero nonzero returned operation canceled cancelled assertion false true null none unknown elifecycle
+    """.split()  # noqa: SIM905
 )
+# The words that assertion libraries supply when the test's author gave no message.
+_STOCK_WORDS = _EMPTY_WORDS | frozenset(
+    """assert asserting expect expected expecting actual received got want wanted but to be been not no should
+    that than it its at as on are were equal equals equality identical same strictly loosely deep deeply differ
+    differs different value values object array arrays string strings collection collections two first element
+    index length lengths size empty nil undefined truthy falsy greater less above below least most contain
+    contains include have match matches matching left right condition satisfied never thrown throw raised
+    nothing instance type exactly unexpected
+    """.split()  # noqa: SIM905
+)
+# Jest's and Playwright's matchers, and Rust's unwrap, whose wording is the same wherever they stand.
+_STOCK_PHRASE = re.compile(r"\bexpect\((?:received|locator|page|jest\.fn\(\))|^called `\w++::unwrap")
 
 
 def gist(message: str) -> str:
-    """The masked opening of a message: its first line, and the next when the first only leads up to it."""
-    lines = [line for line in map(str.strip, message[: _LONGEST * 4].split("\n", 8)[:8]) if line]
-    if not lines:
-        return ""
-    opening = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
-    return " ".join(mask(opening).split())[:_LONGEST]
+    """The first two lines, masked. A diff or a new paragraph is no second line."""
+    first, _, rest = message[: _LONGEST_GIST * 4].strip().partition("\n")
+    second = (rest.lstrip() if first.endswith(":") else rest).partition("\n")[0].strip()
+    opening = first if second.startswith(_DIFF) or first.startswith("assert ") else f"{first} {second}"
+    return " ".join(mask(opening).split())[:_LONGEST_GIST]
 
 
-def shape(masked: str) -> str:
-    """A gist without its values: whatever is quoted, bracketed or masked."""
-    text = _QUOTED.sub("\0", masked)
+def shape(message: str) -> str:
+    """The first line, less whatever is quoted, bracketed or masked."""
+    text = _QUOTED.sub("\0", message)
     for _ in range(4):
         text, found = _BRACKETED.subn("\0", text)
         if not found:
             break
-    words = _UNCLOSED.sub("\0", text).split()
-    return " ".join(word for word in words if "\0" not in word)
+    return " ".join(word for word in _UNCLOSED.sub("\0", text).split() if "\0" not in word)
 
 
-def words(text: str) -> list[str]:
-    return _WORD.findall(_PLACEHOLDER.sub(" ", text).lower())
+def words(masked: str) -> list[str]:
+    """Each word once, in order, without the placeholders."""
+    return list(dict.fromkeys(filter(None, _WORD.findall(masked.lower()))))
 
 
 def says_nothing(masked: str) -> bool:
-    return _EMPTY_WORDS.issuperset(words(masked))
+    """Such as "exit code 1". Words in scripts other than Latin always say something."""
+    return _EMPTY_WORDS.issuperset(words(masked)) and not any(c > "\u024f" and c.isalpha() for c in masked)
+
+
+def is_stock(masked: str) -> bool:
+    """Whether an assertion's message is only its library's wording around some values."""
+    return _STOCK_WORDS.issuperset(words(shape(masked))) or bool(_STOCK_PHRASE.search(masked))

@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 
-from analysis.traces.model import Frame, Role, Trace, indent_of, join_message
+from analysis.traces.model import MESSAGE_LINES, Frame, Role, Trace, indent_of, join_message, role_at
 
 # at app//com.shop.Cart.total(Cart.java:12) ~[shop.jar:1.0]
 _FRAME = re.compile(
     r"\s*+at (?:[\w.@-]*+/){0,2}+([\w$]++\.[^()]++)"
     r"\(([^():]+\.[a-z]{2,6}|Native Method|Unknown Source|SourceFile|<\w+>)(?::(-?\d{1,9}))?\)"
 )
+# Some exceptions print a code before their name, or the class that they wrap after it.
 _HEAD = re.compile(
-    r'\s*+(?:(Caused by|Suppressed): |Exception in thread "[^"]*+" )?'
-    r"((?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?::(?: ?(.*))?)?$"
+    r'\s*+(?:(Caused by|Suppressed): |Exception in thread "[^"]*+" )?(?:[A-Z_]{4,}+ )?'
+    r"((?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\([\w.$]++\))?(?::(?: ?(.*))?)?$"
 )
+_SHORTENED = re.compile(r"\s*+(?:Caused by: )?((?:\w++\.)++[\w$]++) at ([\w$]++\.\w++):(\d{1,9})$")
 _THROWABLE = re.compile(r"Exception|Error|Failure|Throwable")
-_OMITTED = re.compile(r"\s*+(?:\.\.\. ?\d++ |\[\.\.\.|at )")
+_OMITTED = re.compile(r"\s*+(?:\.\.\. ?\d++ |\[\.\.\.|at |- (?:locked|waiting|parking))")
 _THREAD = re.compile(r'\s*+(?:"[^"]*+" .*(?:tid|Id|prio)=|java\.lang\.Thread\.State)')
 _GENERATED = re.compile(r"\$\$|\$Proxy\d|\$MockitoMock|\.access\$\d")
 _TEST_CLASS = re.compile(r"\.(?:Test[A-Z]\w*|\w*(?:Tests?|TestCase|IT|Spec|Suite))[.$]")
@@ -38,22 +41,41 @@ _COMMON = (
 def read(lines: list[str]) -> Iterator[Trace]:
     floor = at = 0  # no trace reaches above the floor, which keeps the search for heads linear
     while at < len(lines):
-        if "at " in lines[at] and _FRAME.match(lines[at]):
+        if "at " not in lines[at] or not _FRAME.match(lines[at]):
+            at += 1
+        elif at and _THREAD.match(lines[at - 1]):
+            # A dump may sit inside a message, above the exception's own frames, so the floor stays.
+            at = _frames(lines, at)[1]
+        else:
             trace = _with_causes(lines, _head_above(lines, floor, at), at)
             yield trace
-            at = trace.last_line
-            floor = at + 1
-        at += 1
+            floor = at = trace.last_line + 1
+    if not floor:
+        yield from _without_frames(lines)
+
+
+def _without_frames(lines: list[str]) -> Iterator[Trace]:
+    """A trace that was cut off before its frames, or that Gradle shortened to one place."""
+    opening = next((at for at, line in enumerate(lines) if line), 0)
+    if _HEAD.match(lines[opening]):
+        yield _one(lines, opening, len(lines))
+        return
+    chain = [
+        Trace("jvm", found[1], "", (Frame(found[2], "", int(found[3]), "", True, "", at),), at, at, at, Role.REPORTED)
+        for at, line in enumerate(lines[:MESSAGE_LINES])
+        if (found := _SHORTENED.match(line))
+    ]
+    for effect, cause in pairwise(chain):
+        effect.cause, chain[0].last_line = cause, cause.last_line
+    yield from chain[:1]
 
 
 def _head_above(lines: list[str], floor: int, first_frame: int) -> int | None:
     """The line that names the exception. A long message may lie between it and the frames."""
-    if first_frame == floor:
-        return None
-    heads = [at for at in range(floor, first_frame) if _HEAD.match(lines[at])]
+    heads = [at for at in range(floor, first_frame) if _HEAD.match(lines[at]) and not _THREAD.match(lines[at])]
     if not heads:
         return None
-    if not any(lines[: heads[0]]) if floor == 0 else False:
+    if floor == 0 and not any(lines[: heads[0]]):
         return heads[0]  # a report's text opens with its exception, whatever the message quotes
     return next((at for at in reversed(heads) if _THROWABLE.search(lines[at].partition(": ")[0])), heads[-1])
 
@@ -81,8 +103,8 @@ def _frames_start(lines: list[str], head: int) -> int:
     return head + 1
 
 
-def _one(lines: list[str], head: int | None, first_frame: int) -> Trace:
-    frames, at = [], first_frame
+def _frames(lines: list[str], at: int) -> tuple[tuple[Frame, ...], int]:
+    frames = []
     while at < len(lines):
         if found := _FRAME.match(lines[at]):
             path = found[2] if "." in found[2] else ""
@@ -90,15 +112,17 @@ def _one(lines: list[str], head: int | None, first_frame: int) -> Trace:
         elif not _OMITTED.match(lines[at]):
             break
         at += 1
+    return tuple(reversed(frames)), at
+
+
+def _one(lines: list[str], head: int | None, first_frame: int) -> Trace:
+    frames, end = _frames(lines, first_frame)
     named = None if head is None else _HEAD.match(lines[head])
     if head is None or not named:
-        return Trace("jvm", "", "", tuple(frames[::-1]), first_frame, at - 1, first_frame, Role.DUMP)
-    message = [named[3] or "", *lines[head + 1 : first_frame]]
-    if dump := next((n for n, line in enumerate(message) if _THREAD.match(line)), 0):
-        # The message holds a thread dump, so these frames are some other thread's.
-        frames, message = [], message[:dump]
-    role = Role.UNCAUGHT if head and any(lines[max(0, head - 3) : head]) else Role.REPORTED
-    return Trace("jvm", named[2], join_message(message), tuple(frames[::-1]), head, at - 1, head, role)
+        return Trace("jvm", "", "", frames, first_frame, end - 1, first_frame, Role.DUMP)
+    below = takewhile(lambda line: not _THREAD.match(line), lines[head + 1 : min(first_frame, head + MESSAGE_LINES)])
+    role = role_at(lines, head)
+    return Trace("jvm", named[2], join_message([named[3] or "", *below]), frames, head, end - 1, head, role)
 
 
 def _mark_own(trace: Trace) -> None:

@@ -59,3 +59,15 @@ def join_message(lines: list[str]) -> str:
 
 def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
+
+
+def role_at(lines: list[str], head: int) -> Role:
+    """A runner's account of a failure opens with the error, below a title at most."""
+    return Role.REPORTED if head <= 6 and sum(map(bool, lines[:head])) <= 2 else Role.UNCAUGHT
+
+
+def as_one(checks: list[Trace]) -> list[Trace]:
+    """The failed checks of a test that carried on after the first, as one trace with members."""
+    if len(checks) > 1:
+        checks[0].members, checks[0].last_line = tuple(checks[1:]), checks[-1].last_line
+    return checks[:1]

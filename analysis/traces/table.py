@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from analysis.traces import jvm, pytest, python
+from analysis.traces import dotnet, go, googletest, javascript, jvm, php, pytest, python, ruby, rust
 from analysis.traces.model import Trace
 
 
@@ -15,5 +15,12 @@ class Language(NamedTuple):
 LANGUAGES = (
     Language(pytest.read, ("E   ", ".py:")),
     Language(python.read, ('File "', "Traceback (most")),
-    Language(jvm.read, (".java:", ".kt:", ".scala:", ".groovy:", "(Unknown Source)", "(Native Method)")),
+    Language(jvm.read, (".java:", ".kt:", ".scala:", ".groovy:", "(Unknown Source)", "java.")),
+    Language(javascript.read, ("js:", "ts:", "sx:", ".vue:", "node:")),
+    Language(go.read, (".go:", "panic: ")),
+    Language(rust.read, ("panicked at ",)),
+    Language(ruby.read, (":in ", ".rb:")),
+    Language(dotnet.read, (":line ", "at System.")),
+    Language(php.read, (".php",)),
+    Language(googletest.read, (".cc", ".cpp", ".cxx", ": Failure", "unknown file")),
 )

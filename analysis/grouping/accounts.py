@@ -1,0 +1,66 @@
+"""Finds what a failure says about itself, and gives it as a trace even where none was printed."""
+
+import re
+from dataclasses import replace
+
+from analysis.grouping.messages import gist, says_nothing
+from analysis.results import Cause, Failure
+from analysis.traces import Role, Trace, find_traces, main_trace
+
+_LONGEST_SEARCH = 20_000
+_NAMED = re.compile(r"((?=[\w.$:\\]*?[A-Z])[\w.$\\]++(?:::\w++)*+)(?: ?: |:?$)")
+_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Exit|Interrupt|Failure|^Failed)$|\w\.[_A-Z]\w*[a-z]$")
+# What a runner prints around every test.
+_PROGRESS = re.compile(r"=== [A-Z]+ |--- [A-Z]+: |\[[ A-Z=-]{10}\]|[-=_*~ ]*+$")
+_COMPLAINT = re.compile(
+    r"(?i)error|exception|fail|fatal|panic|assert|expect|abort|fault|denied|refused|timed? ?out|cannot|not found"
+)
+
+
+def account(failure: Failure) -> Trace:
+    """The text comes first, since a summary line may be cut short and a report's attributes vary."""
+    traces = find_traces(failure.text)
+    if failure.cause is Cause.TIMEOUT and failure.test:
+        # A crashed child is the usual cause of a hang. Where the threads stood is chance.
+        crashes = [trace for trace in traces if trace.role > Role.DUMP]
+        return crashes[-1] if crashes else _untraced("", "")
+    trace = main_trace(traces)
+    if trace is None or _is_beside_the_point(trace, failure):
+        return _untraced(failure.exception, _telling_lines(failure))
+    if trace.exception or trace.message:
+        return trace
+    above = "\n".join(failure.text.split("\n", trace.first_line)[: trace.first_line])
+    told = _untraced(failure.exception, failure.message or above)
+    return replace(trace, exception=told.exception, message=told.message)
+
+
+def _is_beside_the_point(trace: Trace, failure: Failure) -> bool:
+    """Whether the failure's message tells of something other than this trace."""
+    if trace.role >= Role.UNCAUGHT or not trace.exception or says_nothing(gist(failure.message)):
+        return False
+    return trace.exception not in failure.message and trace.exception != failure.exception
+
+
+def _telling_lines(failure: Failure) -> str:
+    has_message = not says_nothing(gist(failure.message))
+    if failure.test is None and has_message:
+        return failure.message  # the line that the log's reader points to
+    lines = [line.strip() for line in failure.text[-_LONGEST_SEARCH:].split("\n")]
+    lines = [line for line in lines if not _PROGRESS.match(line)]
+    if has_message and (opening := failure.message.strip().partition("\n")[0].removesuffix("...")):
+        start = next((at for at, line in enumerate(lines) if opening in line), None)
+        return failure.message if start is None else "\n".join(lines[start : start + 2])
+    lines = [line for line in lines if not says_nothing(gist(line))] if len(lines) < 50 else lines
+    # Output tends to open the same way whatever goes wrong later, so its end tells more.
+    return "\n".join([line for line in lines if _COMPLAINT.search(line)][:2] or lines[-2:]) or failure.message
+
+
+def _untraced(exception: str, message: str) -> Trace:
+    message = message.strip()
+    if (named := _NAMED.match(message[:200].partition("\n")[0])) and _EXCEPTION_NAME.search(named[1]):
+        exception, message = named[1], message[named.end() :].strip()
+    elif message.startswith("assert "):
+        exception = "AssertionError"
+    elif not _EXCEPTION_NAME.search(exception):
+        exception = ""  # reports put anything in `type`: "failure", or the test's name
+    return Trace("", exception, message, (), 0, 0, 0)

@@ -1,0 +1,117 @@
+"""From a failure to its signature."""
+
+import re
+
+from analysis.grouping import keys
+from analysis.grouping.accounts import account
+from analysis.grouping.masks import mask
+from analysis.grouping.messages import is_stock, says_nothing
+from analysis.grouping.signature import Features, Parts, Signature, digest
+from analysis.grouping.symptoms import Symptom, file_name, place, symptom_of
+from analysis.results import Cause, Failure
+from analysis.traces import Frame, Trace
+
+_LONGEST_TITLE = 120
+_LONGEST_MESSAGE = 1000
+_LONGEST_PART = 300
+_MOST_MEMBERS = 50
+_HUNG = "This test hung"
+_VAGUE_EXCEPTIONS = ("", "Exception", "java.lang.Exception", "panic", "SystemExit", "Failure")
+# A runner's own time limit, in the words of JUnit, Go, Jest, Vitest, Mocha, Playwright and pytest-timeout.
+_TIME_LIMIT = re.compile(r"(?i)test timed out|exceeded timeout of|timeout of <duration> exceeded|^timeout \(?><dur")
+_STATUS_CHECK = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
+_STATUS = re.compile(r"(?<![\w.])\d{1,3}(?![\w.])")
+
+
+def describe(failure: Failure) -> Signature:
+    """A pure function of the failure's test, cause, text, message, exception and step."""
+    trace = account(failure)
+    symptom = symptom_of(trace)
+    if symptom.site is None:
+        test = ("test", failure.test.key) if failure.test else ("step", mask(failure.step[:_LONGEST_PART]))
+        unexplained = not (trace.exception or trace.message)
+        if failure.test and ((failure.cause is Cause.TIMEOUT and unexplained) or _TIME_LIMIT.search(symptom.gist)):
+            return _apart(trace, _HUNG, (("cause", Cause.TIMEOUT.value), test), is_generic=False)
+        if _identifies_nothing(symptom) and not trace.members:
+            title = _title(symptom) or (f"{failure.step} failed" if failure.step and not failure.test else "Failed")
+            return _apart(trace, title, (("cause", failure.cause.value), test), is_generic=True)
+    parts = _parts(trace, symptom)
+    if failure.test is None and not trace.language:
+        parts = (("cause", failure.cause.value), *parts)
+    cluster_keys, neighbour_keys, features = keys.of(symptom)
+    title = _title(symptom)
+    return Signature(
+        fingerprint=_fingerprint(parts),
+        is_generic=False,
+        exception=trace.exception[:_LONGEST_PART],
+        message=trace.message[:_LONGEST_MESSAGE],
+        title=_shorten(title or "Failed"),
+        parts=parts,
+        cluster_keys=cluster_keys,
+        neighbour_keys=neighbour_keys,
+        features=features,
+    )
+
+
+def _identifies_nothing(symptom: Symptom) -> bool:
+    """With no frame to say where, "assert 1 == 2" could be any assertion."""
+    if symptom.is_check and symptom.exception and is_stock(symptom.gist):
+        return True
+    return (symptom.is_check or symptom.exception in _VAGUE_EXCEPTIONS) and says_nothing(symptom.gist)
+
+
+def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signature:
+    """A signature that joins no cluster but its own, and is similar to none."""
+    # Generic or not is part of the identity: a stored fingerprint is always one or the other.
+    fingerprint = _fingerprint((*parts, ("generic", str(is_generic))))
+    exception, message = trace.exception[:_LONGEST_PART], trace.message[:_LONGEST_MESSAGE]
+    nothing = Features(exception="", words=[], frames=[])
+    return Signature(fingerprint, is_generic, exception, message, _shorten(title), parts, (), (), nothing)
+
+
+def _parts(trace: Trace, symptom: Symptom) -> Parts:
+    parts = [("exception", symptom.exception), ("message", symptom.gist)]
+    if site := symptom.site:
+        top = symptom.stack[-1]
+        parts += [("frame", _where(top, symptom)), ("source", " ".join(top.source.split()))]
+        if site is not top:
+            parts += [("called from", _where(site, symptom)), ("call", " ".join(site.source.split()))]
+        if symptom.is_check and _STATUS_CHECK.search(site.source):
+            # The source line marks these numbers as codes, though the message doesn't.
+            parts.append(("codes", " ".join(_STATUS.findall(trace.message[:80].partition("\n")[0]))))
+    if trace.cause:
+        root = symptom_of(trace.chain[-1])
+        parts.append(("root cause", ": ".join(filter(None, (root.exception, root.gist)))))
+    members = {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]} - {_summary(symptom)} if trace.members else ()
+    parts += [("also", member) for member in sorted(members)]
+    return tuple((label, value[:_LONGEST_PART]) for label, value in parts if value)
+
+
+def _where(frame: Frame, symptom: Symptom) -> str:
+    """Line numbers drift from commit to commit, so they are the last resort."""
+    return f"{file_name(frame)}:{frame.line}" if symptom.needs_line and frame.line else place(frame)
+
+
+def _summary(symptom: Symptom) -> str:
+    where = _where(symptom.site, symptom) if symptom.site else ""
+    return ": ".join(filter(None, (where, symptom.exception, symptom.gist)))
+
+
+def _fingerprint(parts: Parts) -> str:
+    # A random id is now and then all digits, and then looks like a number.
+    return digest(*(f"{label}={value}".replace("<id>", "<n>") for label, value in parts))
+
+
+def _title(symptom: Symptom) -> str:
+    name, site = symptom.exception.rpartition(".")[2].rpartition("\\")[2].rpartition("::")[2], symptom.site
+    if site and site.source and symptom.is_check and is_stock(symptom.gist):
+        return site.source
+    title = ": ".join(filter(None, (name, symptom.gist)))
+    if site and (symptom.needs_line or not symptom.gist):
+        return f"{_shorten(title, 70) or 'Failed'} ({place(site)})"
+    return title
+
+
+def _shorten(text: str, longest: int = _LONGEST_TITLE) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= longest else text[: longest - 1].rstrip() + "…"
