@@ -6,17 +6,17 @@ and its title. Keys are stored, so a change to them splits the history of the te
 
 import hashlib
 import re
+from collections.abc import Callable
 from functools import lru_cache
 
 from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
 from analysis.results import TestName
 
-# The same names come in every report.
-_REMEMBERED = 250_000
+_REMEMBERED = 150_000
 
 # Their reports name no file, so the titles alone make the key.
-_KNOWN_BY_TITLES = frozenset({"jest", "mocha"})
+_KNOWN_BY_TITLES = frozenset({"jest", "mocha", "node"})
 # They have no classes: the file stands in.
 _KNOWN_BY_FILE = frozenset({"playwright", "rspec", "vitest"})
 
@@ -24,85 +24,104 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _QUALIFIED = re.compile(r"((?:[\w$+`]++\.)++)(\w++(?:[(\[].*)?)")
 _CONTAINER_SEPARATOR = re.compile(r"::|[/\\$+]")
 _TITLE_SEPARATOR = re.compile(r" [›>»] ")
-_NO_ARGUMENTS = re.compile(r"\(\)(?=\[|$)")
+_NO_ARGUMENTS = re.compile(r"(?<=\S)\(\)(?=\[|$)")
 _BRACED_TYPES = re.compile(r"^(\w++)\{([^{}]*+)\}")
 _DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
+_METHOD = re.compile(r"[^ (\[]++(?:[(\[]|$)")
+_PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
+_TEST_MODULE = re.compile(r"tests?(?:_\w*+)?|\w*_tests?")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _POINTER = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b|0x[0-9a-fA-F]{9,16}\b")
 _OBJECT_HASH = re.compile(r"(?<=[\w;>]@)(?=[a-f]{0,7}\d)[0-9a-f]{6,8}(?![\w.@-])")
 
 
-@lru_cache(_REMEMBERED)
 def from_parts(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
     """The test called `name` in `classname`: a class, module, package, file or chain of suite titles."""
-    return _identify(classname, name, file, runner)
+    return _BY_PARTS[classname, name, file, runner]
 
 
-@lru_cache(_REMEMBERED)
 def from_pytest(node_id: str) -> TestName:
     """The test with a node id such as `tests/test_cart.py::TestCart::test_total[2]`."""
+    return _BY_NODE_ID[node_id,]
+
+
+def from_report(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
+    """The test of a `<testcase>`, whose two names often repeat each other."""
+    return _BY_CASE[classname, name, file, runner]
+
+
+def _identify_node(node_id: str) -> TestName:
     address, bracket, parameters = node_id.partition("[")
     path, *names = address.split("::")
     path = path.replace("\\", "/").removeprefix("./")
     # This is how pytest itself names a case in its report.
     *containers, name = path.removesuffix(".py").replace("/", "."), *names
-    shown = "::".join([path, *names]) + bracket + parameters
-    return _identify(".".join(containers), name + bracket + parameters, path, "pytest", shown)
+    return _identify(".".join(containers), name + bracket + parameters, path, "pytest")
 
 
-@lru_cache(_REMEMBERED)
-def from_report(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
-    """The test of a `<testcase>`, whose two names often repeat each other."""
+def _identify_case(classname: str, name: str, file: str, runner: str) -> TestName:
     classname, name = classname.strip(), name.strip()
-    if runner == "pytest" and (node_id := _node_id(classname, name, file)):
-        return from_pytest.__wrapped__(node_id)
-    if runner in _KNOWN_BY_TITLES:
-        if _SCRIPT.search(classname) and " " not in classname:
-            classname, file = "", file or classname
-        elif name.startswith(f"{classname} ") or name.endswith(f" {classname}"):
+    if runner == "pytest":
+        file = _pytest_file(classname or name, file)
+    elif runner == "jest" and classname == "Test suite failed to run":
+        classname, file = "", name
+    elif runner in _KNOWN_BY_TITLES:
+        if name.startswith(f"{classname} ") or name.endswith(f" {classname}"):
             classname = ""
-        elif classname.endswith(f" {name}"):
+        else:
             classname = classname.removesuffix(f" {name}")
     if classname == name:
         classname = ""
     return _identify(classname, name, file, runner)
 
 
-def _node_id(classname: str, name: str, file: str) -> str | None:
-    """The node id that pytest made this case from, where the dots leave little doubt about it."""
-    dotted = classname or name
-    module = file.replace("\\", "/").removesuffix(".py").replace("/", ".")
+def _pytest_file(dotted: str, file: str) -> str:
+    """The file that pytest made these dots from, or nothing if they leave a doubt."""
+    if file:  # where the test is written, which is another file if it was inherited
+        module = file.replace("\\", "/").removesuffix(".py").replace("/", ".")
+        if f"{dotted}.".startswith(f"{module}."):
+            return file
     parts = dotted.split(".")
-    if module and f"{dotted}.".startswith(f"{module}."):
-        depth = module.count(".") + 1
-    else:
-        depth = len(parts)
-        while depth and parts[depth - 1][:1].isupper():
-            depth -= 1
-        if not depth or "test" not in parts[depth - 1] or (not classname and depth == 1):
-            return None
-    if not all(parts) or "[" in dotted:
-        return None
-    return "::".join(["/".join(parts[:depth]) + ".py", *parts[depth:], *([name] if classname else [])])
+    while parts and parts[-1][:1].isupper():
+        parts.pop()
+    is_test_module = parts and all(parts) and _TEST_MODULE.fullmatch(parts[-1])
+    return "/".join(parts) + ".py" if is_test_module else ""
 
 
-def _identify(classname: str, name: str, file: str, runner: str, shown: str = "") -> TestName:
-    classname, name = _clean(classname), _clean(name)
-    file = _clean(file).replace("\\", "/").removeprefix("./")
+def _identify(classname: str, name: str, file: str, runner: str) -> TestName:
+    classname, file, name = (
+        _shared(classname),
+        _shared(file.replace("\\", "/").removeprefix("./")),
+        _clean(name),
+    )
     if runner in _KNOWN_BY_FILE:
         classname = classname or file
     if not name:  # the class itself failed, as in a @BeforeAll
-        classname, name = "", classname
-    name = name.removeprefix(f"{classname}.") if classname and runner not in _KNOWN_BY_TITLES else name
-    return TestName(
-        key=_bounded(_masked(_key(classname, name, runner))),
-        name=_bounded(_masked(_clean(shown) or _display_name(classname, name, runner))),
-        file=_bounded(file),
-        classname=_bounded(classname),
-        title=_bounded(name),
-        runner=runner,
-    )
+        classname, name = "", classname or file or "(unnamed)"
+    if classname and runner not in _KNOWN_BY_TITLES:
+        name = name.removeprefix(f"{classname}.")
+    key = _bounded(_masked(_key(classname, name, runner)))
+    shown = _bounded(_masked(_display_name(classname, name, file, runner)))
+    return TestName(key, shown, file, classname, _bounded(name), runner)
+
+
+class _Memo(dict[tuple[str, ...], TestName]):
+    """The same names come in every report. Unlike `lru_cache`, this holds on to no huge one."""
+
+    def __init__(self, identify: Callable[..., TestName]) -> None:
+        self._identify = identify
+
+    def __missing__(self, parts: tuple[str, ...]) -> TestName:
+        test = self._identify(*parts)
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        if sum(map(len, parts)) <= 2 * NAME_CHARACTERS:
+            self[parts] = test
+        return test
+
+
+_BY_PARTS, _BY_NODE_ID, _BY_CASE = _Memo(_identify), _Memo(_identify_node), _Memo(_identify_case)
 
 
 def _key(container: str, title: str, runner: str) -> str:
@@ -110,30 +129,51 @@ def _key(container: str, title: str, runner: str) -> str:
         container, title = "", f"{container} {title}".strip()
     if not container and (qualified := _QUALIFIED.fullmatch(title)):
         container, title = qualified[1][:-1], qualified[2]
-    if data_set := _DATA_SET.match(title):  # PHPUnit's log adds the values
-        title = data_set[1]
-    title = _NO_ARGUMENTS.sub("", _BRACED_TYPES.sub(r"\1(\2)", title))
+    if title.endswith((")", "]", "}")):
+        if data_set := _DATA_SET.match(title):  # PHPUnit's log adds the values
+            title = data_set[1]
+        title = _NO_ARGUMENTS.sub("", _BRACED_TYPES.sub(r"\1(\2)", title))
     return _TITLE_SEPARATOR.sub(" ", f"{_container_key(container, runner)} {title}").strip()
 
 
+@lru_cache(1024)
 def _container_key(container: str, runner: str) -> str:
     container = container.replace("\\", "/").removeprefix("./")
     if runner == "playwright":  # its log and its report start the path at different folders
         return container.rpartition("/")[2]
     if runner == "gradle":  # its log leaves out the package, and writes "Outer > Inner"
-        container = re.sub(r"^(?:[a-z_]\w*+\.)++", "", container).replace(" > ", ".")
+        container = _PACKAGE.sub("", container).replace(" > ", ".")
     return _CONTAINER_SEPARATOR.sub(".", container.removesuffix(".py").removesuffix(".rb"))
 
 
-def _display_name(container: str, title: str, runner: str) -> str:
+def _display_name(container: str, title: str, file: str, runner: str) -> str:
+    """The name as the runner's users write it."""
+    if runner == "pytest" and file:
+        if not container:  # the whole file, which could not be collected
+            return file
+        module = file.removesuffix(".py").replace("/", ".")
+        if f"{container}.".startswith(f"{module}."):
+            return f"{file}{container.removeprefix(module).replace('.', '::')}::{title}"
     if not container:
         return title
-    is_code = " " not in container and " " not in re.split(r"[(\[]", title, maxsplit=1)[0]
-    if runner in _KNOWN_BY_TITLES or _SCRIPT.search(container) or not is_code:
+    if runner in _KNOWN_BY_TITLES:
         return f"{container} › {title}"
-    return (
-        f"{container}::{title}" if "::" in container + title or "\\" in container else f"{container}.{title}"
-    )
+    if runner == "rspec":
+        return f"{file or container} › {title}"
+    if "::" in container + title or "\\" in container:
+        return f"{container}::{title}"
+    is_code = " " not in container and not _SCRIPT.search(container) and _METHOD.match(title)
+    return f"{container}.{title}" if is_code else f"{container} › {title}"
+
+
+def _shared(part: str) -> str:
+    """A class or a file, cleaned once for its many tests and held once in memory."""
+    return _clean_shared(part) if len(part) <= NAME_CHARACTERS else _bounded(_clean(part))
+
+
+@lru_cache(1024)
+def _clean_shared(part: str) -> str:
+    return _bounded(_clean(part))
 
 
 def _clean(text: str) -> str:

@@ -65,12 +65,17 @@ _RULES = (
         rf"(?i)({_SECRET_NAME}\\?[\"']?(?: ?= ?|: ?| ?=> ?)b?\\?[\"']?){_RANDOM_VALUE}(?![(\[])",
     ),
 )
+# On a short text, such as a test's name, one search costs less than looking for each hint in turn.
+_ANY_HINT = re.compile("|".join(re.escape(hint) for rule in _RULES for hint in rule.hints))
+_SHORT = 100
 
 
 def redact(text: str) -> str:
     """The text without its secrets, and without NULs, which PostgreSQL cannot store."""
     text = text.replace("\0", "")
     lowered = text.lower()
+    if len(text) < _SHORT and not _ANY_HINT.search(lowered):
+        return text
     for hints, pattern in _RULES:
         for hint in hints:
             if hint in lowered:

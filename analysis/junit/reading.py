@@ -1,0 +1,139 @@
+"""Makes tries and failures of a report's cases."""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import repeat
+from typing import BinaryIO
+
+from analysis.identity import from_report
+from analysis.junit import producers
+from analysis.junit.document import Document, Problem, Stretch, Suite
+from analysis.junit.retries import Retries, find_retries
+from analysis.junit.scanner import scan
+from analysis.junit.values import shorten
+from analysis.limits import FAILURE_CHARACTERS
+from analysis.results import Cases, Cause, Failure, Outcome, Reading, TestName
+
+_GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
+
+
+def read_report(stream: BinaryIO) -> Reading:
+    """Raises `Unreadable` for a report that is broken or past a limit, and `NotTestOutput` for other XML."""
+    return _Reader(scan(stream)).read()
+
+
+@dataclass(slots=True)
+class _Failing:
+    """What went wrong with one test, over all its cases."""
+
+    test: TestName
+    final: list[Problem] = field(default_factory=list)  # of the tries that were not run again
+    last_retried: Problem | None = None
+    failed_tries: int = 0
+    passed_at_last: bool = False
+
+    def failure(self) -> Failure:
+        problems = self.final or [self.last_retried or Problem()]
+        texts = dict.fromkeys(problem.text for problem in problems if problem.text)
+        is_build = self.test.title in _GO_BUILD_FAILURES
+        return Failure(
+            test=None if is_build else self.test,
+            cause=Cause.BUILD if is_build else Cause.TEST,
+            text=shorten("\n\n".join(texts), FAILURE_CHARACTERS),
+            message=problems[0].message,
+            exception=problems[0].exception,
+            passed_on_retry=not self.final,
+            failed_tries=self.failed_tries,
+        )
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        outcomes = document.outcomes
+        cases = Cases(*map(outcomes.count, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED)))
+        self._reading = Reading(cases=cases, started_at=document.started_at)
+        self._failing: dict[str, _Failing] = {}
+
+    def read(self) -> Reading:
+        for stretch in self._document.stretches:
+            self._read_stretch(stretch)
+        for suite, problems in self._document.suite_problems.items():
+            self._read_suite_error(suite, problems)
+        failures = [
+            found.failure() for found in self._failing.values() if found.final or found.passed_at_last
+        ]
+        self._reading.failures = sorted(failures, key=lambda failure: failure.passed_on_retry)
+        return self._reading
+
+    def _read_stretch(self, stretch: Stretch) -> None:
+        document, start = self._document, stretch.cases.start
+        tests = self._identify(stretch)
+        retries = find_retries(document, stretch, tests)
+        # Only these cases need a closer look. Those between them are copied in bulk.
+        notable = retries.retried | retries.last_tries | (document.problems.keys() & stretch.cases)
+        copied = start
+        for case in sorted(notable):
+            self._copy(tests[copied - start : case - start], copied)
+            self._read_case(tests[case - start], case, stretch, retries)
+            copied = case + 1
+        self._copy(tests[copied - start :], copied)
+
+    def _identify(self, stretch: Stretch) -> list[TestName]:
+        document, suite, span = self._document, stretch.suite, slice(stretch.cases.start, stretch.cases.stop)
+        classnames, names, files = document.classnames[span], document.names[span], document.files[span]
+        runner = producers.recognise(suite, classnames[0], names[0])
+        if runner in ("go", "node") or "" in classnames:
+            classnames = list(map(producers.container, repeat(suite), repeat(runner), classnames, names))
+        if suite_file := producers.suite_file(suite):
+            files = [file or suite_file for file in files]
+        return list(map(from_report, classnames, names, files, repeat(runner)))
+
+    def _copy(self, tests: list[TestName], start: int) -> None:
+        self._reading.tests += tests
+        self._reading.outcomes += self._document.outcomes[start : start + len(tests)]
+        self._reading.seconds += self._document.seconds[start : start + len(tests)]
+
+    def _read_case(self, test: TestName, case: int, stretch: Stretch, retries: Retries) -> None:
+        document = self._document
+        problems = document.problems.get(case, [])
+        failures = [problem for problem in problems if not problem.is_retry]
+        outcome = Outcome.RETRIED if case in retries.retried else Outcome(document.outcomes[case])
+        failing = self._failing.setdefault(test.key, _Failing(test))
+        if case in retries.teardowns:
+            failing.final += failures
+            return
+        for problem in problems:
+            if problem.is_retry:
+                self._add_try(test, Outcome.RETRIED)
+                failing.last_retried = problem
+                failing.failed_tries += 1
+        self._add_try(test, outcome, document.seconds[case])
+        if outcome is Outcome.FAILED:
+            failing.final += _with_output(failures, stretch.suite)
+            failing.failed_tries += 1
+        elif outcome is Outcome.RETRIED:
+            failing.last_retried = failures[0] if failures else None
+            failing.failed_tries += 1
+        elif outcome is Outcome.PASSED:
+            failing.passed_at_last = True
+
+    def _read_suite_error(self, suite: Suite, problems: list[Problem]) -> None:
+        """Such as a class that failed to load. The suite stands in for the tests that never ran."""
+        test = from_report(suite.name, "", producers.suite_file(suite), producers.recognise(suite, "", ""))
+        self._add_try(test, Outcome.FAILED)
+        failing = self._failing.setdefault(test.key, _Failing(test))
+        failing.final += _with_output(problems, suite)
+        failing.failed_tries += 1
+
+    def _add_try(self, test: TestName, outcome: Outcome, seconds: float = math.nan) -> None:
+        if test.title not in _GO_BUILD_FAILURES:
+            self._reading.tests.append(test)
+            self._reading.outcomes.append(outcome)
+            self._reading.seconds.append(seconds)
+
+
+def _with_output(problems: list[Problem], suite: Suite) -> list[Problem]:
+    """Bazel leaves the failure empty, and puts the log in the suite."""
+    first, *others = problems or [Problem()]
+    return [first if first.text else replace(first, text=suite.output), *others]

@@ -1,0 +1,93 @@
+"""Tells which repeated cases are retries.
+
+A repeat may as well be another browser, another test of the same name, or `go test -count`. Calling
+that a retry would excuse a real failure, so it takes a runner known to write retries as repeats,
+and repeats in just the shape that it gives them.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from analysis.junit.document import Document, Stretch
+from analysis.redaction import REDACTED
+from analysis.results import Outcome, TestName
+
+_Repeats = list[list[int]]  # for each test, the positions of its cases
+
+# Unlike a display name such as "[1] apple", a method's name is unique in its class.
+_METHOD = re.compile(r"[^\W\d]\w*+(?:\(.*\))?(?:\[.*\])?|.*\(\)")
+
+
+class Retries(NamedTuple):
+    retried: set[int]  # the positions of tries that failed and were run again
+    last_tries: set[int]  # of the tries that followed those
+    teardowns: set[int]  # of cases that only add an error to the case before
+
+
+def find_retries(document: Document, stretch: Stretch, tests: list[TestName]) -> Retries:
+    found = Retries(set(), set(), set())
+    runner = tests[0].runner
+    if not _repeats_retries(stretch, runner) or len(set(tests)) == len(tests):
+        return found
+    positions: defaultdict[TestName, list[int]] = defaultdict(list)
+    for position, test in zip(stretch.cases, tests, strict=True):
+        positions[test].append(position)
+    repeats = [cases for test, cases in positions.items() if len(cases) > 1 and REDACTED not in test.title]
+    all_repeat = len(repeats) == len(positions) > 1
+    if runner == "pytest":
+        found.teardowns.update(_teardowns(document, repeats))
+        repeats = [[case for case in cases if case not in found.teardowns] for cases in repeats]
+        retries = _empty_twins(document, stretch, repeats, all_repeat)
+    else:
+        retries = _failed_tries(document, repeats, runner, all_repeat)
+    for *earlier, last in retries:
+        found.retried.update(earlier)
+        found.last_tries.add(last)
+    return found
+
+
+def _repeats_retries(stretch: Stretch, runner: str) -> bool:
+    if runner == "go":  # gotestsum reruns; go-junit-report, which numbers its suites, doesn't
+        return "id" not in stretch.suite.layout.split()
+    return runner in ("gradle", "pytest")
+
+
+def _teardowns(document: Document, repeats: _Repeats) -> Iterator[int]:
+    """A test that fails and then fails to tear down gets a second case from pytest."""
+    for cases in repeats:
+        for before, case in pairwise(cases):
+            problems = document.problems.get(case)
+            is_teardown = problems and problems[0].message.startswith(("failed on teardown", "test teardown"))
+            if is_teardown and document.outcomes[before] == Outcome.FAILED:
+                yield case
+
+
+def _empty_twins(
+    document: Document, stretch: Stretch, repeats: _Repeats, all_repeat: bool
+) -> Iterator[list[int]]:
+    """pytest-rerunfailures leaves an empty case, which looks like a pass, for each try that it reruns."""
+    # The header leaves those out. If it counts every case, the tests may just have been run twice.
+    header_counts_all = stretch.suite.declared_tests == str(len(stretch.cases))
+    for *earlier, last in repeats:
+        if not earlier or any(document.outcomes[case] != Outcome.PASSED for case in earlier):
+            continue
+        are_adjacent = last - earlier[0] == len(earlier)
+        if not header_counts_all or (are_adjacent and not all_repeat):
+            yield [*earlier, last]
+
+
+def _failed_tries(
+    document: Document, repeats: _Repeats, runner: str, all_repeat: bool
+) -> Iterator[list[int]]:
+    """Gradle and gotestsum write a case for each try, and stop at the first pass."""
+    outcomes = document.outcomes
+    if all_repeat and any(outcomes[cases[0]] != Outcome.FAILED for cases in repeats):
+        return  # the whole suite was run several times, passes and all
+    for *earlier, last in repeats:
+        if runner == "gradle" and not _METHOD.fullmatch(document.names[last][:1000]):
+            continue
+        if outcomes[last] != Outcome.SKIPPED and all(outcomes[case] == Outcome.FAILED for case in earlier):
+            yield [*earlier, last]

@@ -1,0 +1,60 @@
+"""Durations, timestamps and failure text, as the many producers spell them."""
+
+import math
+import re
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from analysis.limits import FAILURE_CHARACTERS
+from analysis.redaction import redact
+
+LONGEST_SECONDS = 1e9
+
+_CUT = "\n[…]\n"
+# The escape character is illegal in XML, so each producer leaves something else in its place.
+_COLOUR = re.compile(r"(?:␛|&amp#27;|&#27;|#x1B|\\u001[bB]|\ufffd)\[[0-9;]{0,40}[mK]")
+_ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-]|$)")
+
+
+def parse_seconds(text: str) -> float:
+    """Reads `1,234.56`, `1.234,56` and `0,5s`. NaN for what is no duration."""
+    digits = "".join(text.split()).removesuffix("s")
+    if digits.rfind(",") > digits.rfind(".") and digits.count(",") == 1:
+        digits = digits.replace(".", "").replace(",", ".")
+    try:
+        seconds = float(digits.replace(",", ""))
+    except ValueError:
+        return math.nan
+    return seconds if 0 <= seconds < LONGEST_SECONDS else math.nan
+
+
+def parse_timestamp(text: str) -> datetime | None:
+    """The moment in UTC, which is also the zone of a timestamp that names none."""
+    text = text.strip()
+    for parse, spelling in (
+        (datetime.fromisoformat, _ZONE_NAME.sub("", text).replace("T ", "T")),
+        (parsedate_to_datetime, text),
+    ):
+        try:
+            moment = parse(spelling)
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+        except (ValueError, OverflowError):
+            continue
+        # Producers write the epoch, or the year 1, for a suite that never started.
+        return moment if moment.year > 1970 else None
+    return None
+
+
+def tidy(text: str) -> str:
+    """Text fit to keep: no colour, no secrets, and no longer than the limit."""
+    # The first cut is wide, so that what it leaves of a secret goes with the second.
+    text = redact(_COLOUR.sub("", shorten(text, 4 * FAILURE_CHARACTERS)).replace("\r\n", "\n"))
+    return shorten(text.strip("\n").rstrip(), FAILURE_CHARACTERS)
+
+
+def shorten(text: str, length: int) -> str:
+    """Keeps the head and the tail, since the cause is at one end or the other."""
+    if len(text) <= length:
+        return text
+    kept = (length - len(_CUT)) // 2
+    return text[:kept] + _CUT + text[-kept:]
