@@ -26,7 +26,8 @@ patterns linear. Redaction, excerpts, limits, hangs, and whether the job is red 
 from math import nan
 from typing import ClassVar
 
-from analysis.logs.tally import Invocation, Section, Tally
+from analysis.logs.sections import Section
+from analysis.logs.tally import Invocation, Tally
 from analysis.results import Outcome, TestName
 
 __all__ = ["Runner", "Section"]
@@ -72,14 +73,22 @@ class Runner:
         """The test's last try, if it is FAILED in this invocation, turns out to be RETRIED."""
         self._latest().retrying(test)
 
-    def failure(self, test: TestName) -> Section:
+    def failure(self, test: TestName, draft: Section | None = None) -> Section:
         """A new section for what is printed about a failure, starting at the line being read.
 
         Records a FAILED try unless this invocation has a failed or retried one, so it serves for both
         details and summaries, also after `finish`. Of a test's sections, the first that has text is kept;
         one opened after a later try beats those before. Empty fields are filled from the others.
         """
-        return self._latest().failure(test, self.line_number)
+        return self._latest().failure(test, draft or self.draft())
+
+    def draft(self) -> Section:
+        """A section whose test isn't known yet. It counts once it is given to `failure`."""
+        return self._tally.sections.open(self.line_number)
+
+    def overrule(self, test: TestName, outcome: Outcome) -> None:
+        """The test's last try was FAILED or RETRIED after all, as when its teardown fails."""
+        self._latest().correct(test, outcome, self.line_number)
 
     def outcome(self, test: TestName) -> Outcome | None:
         """How the test's last try in this invocation ended."""
@@ -101,6 +110,15 @@ class Runner:
     def passes(self) -> int:
         """How many passes this invocation has recorded, to compare with the summary's count."""
         return self._invocation.passes if self._invocation else 0
+
+    @property
+    def failed_tests(self) -> int:
+        """How many of this invocation's tests have had a try that failed."""
+        return len(self._invocation.last_bad_try) if self._invocation else 0
+
+    @property
+    def _is_open(self) -> bool:
+        return self._invocation is not None and not self._invocation.finished
 
     def _latest(self) -> Invocation:
         return self._invocation or self._open()

@@ -1,0 +1,56 @@
+"""Reads a job's log, or any console output, into a `Reading`."""
+
+from typing import BinaryIO
+
+from analysis.logs.blame import blame
+from analysis.logs.decoding import Decoder
+from analysis.logs.prefixes import Prefixes
+from analysis.logs.scan import Scan
+from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, Reading
+
+
+def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | None = None) -> Reading:
+    """`stopped` is why GitHub says the job was ended: TIMEOUT, RUNNER or CANCELLED.
+
+    `failed` is the job's conclusion. Where it is known, it outranks what the log seems to say.
+    """
+    decoder, scan = Decoder(stream), Scan()
+    scan.read(map(Prefixes().strip, decoder.blocks()))
+    failures = blame(scan, stopped=stopped, failed=None if stopped and not failed else failed)
+    tally, facts = scan.tally, scan.facts.found
+    if failed is None and not (failures or tally.invocations or scan.is_framed):
+        raise NotTestOutput("Found no test results, job steps or errors in this text.")
+    facts.red = any(not failure.passed_on_retry for failure in failures)
+    is_whole = scan.reached_clean_up or not scan.is_framed or failed is not None or bool(scan.failed_steps)
+    if is_whole and not facts.red:
+        facts.line_hashes = scan.line_hashes.packed()
+    outcomes = tally.outcomes
+    if tally.disregarded:
+        for at, test in enumerate(tally.tests):
+            if test.key in tally.disregarded:
+                outcomes[at] = Outcome.SKIPPED
+    return Reading(
+        tests=tally.tests,
+        outcomes=outcomes,
+        seconds=tally.seconds,
+        failures=failures,
+        cases=Cases(
+            passed=outcomes.count(Outcome.PASSED),
+            failed=outcomes.count(Outcome.FAILED) + outcomes.count(Outcome.RETRIED),
+            skipped=outcomes.count(Outcome.SKIPPED),
+        ),
+        started_at=decoder.started_at,
+        others_passed=is_whole and _others_passed(scan, failures),
+        log=facts,
+    )
+
+
+def _others_passed(scan: Scan, failures: list[Failure]) -> bool:
+    invocations = scan.tally.invocations
+    # A step that failed for a reason of its own may have kept whole suites from running.
+    return (
+        not scan.tally.overflowed
+        and all(failure.test for failure in failures)
+        and all(invocation.is_whole for invocation in invocations)
+        and any(invocation.unnamed_passes for invocation in invocations)
+    )

@@ -1,0 +1,94 @@
+"""Works out which test a piece of pytest's output is about."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from analysis.logs.sections import Section
+
+_PHASE = re.compile(r"ERROR at (?:setup|teardown|call) of |\[doctest\] ")
+_CRASHED_WORKER = re.compile(r"crashed while running ['\"](.+)['\"]$", re.MULTILINE)
+_PLACE = re.compile(r'^(?:  File "([^"\n]++)", line|([^\s:]++):\d++:)', re.MULTILINE)
+_TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*+|[^/]*_test\.py)$")
+_TEST_FRAME = re.compile(r'  File "([^"]++)", line \d++,? in (test\w*+)')
+
+
+class Draft(NamedTuple):
+    """A section under FAILURES or ERRORS. Its heading names the test, but not the file."""
+
+    heading: str  # empty under --tb=line
+    section: Section
+    is_error: bool
+
+
+def split_node_id(text: str) -> tuple[str, str]:
+    """A summary's "id - message", where the id's parameters may hold " - " too."""
+    node_id, _, message = text.partition(" - ")
+    if "[" in node_id and not (node_id.endswith("]") and node_id.count("[") == node_id.count("]")):
+        end = text.find("] - ")
+        return (text[: end + 1], text[end + 4 :]) if end >= 0 else (text.rstrip(), "")
+    return node_id.rstrip(), message
+
+
+def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[tuple[str, Section]]:
+    """Each section with its node id. `failed` and `errors` are the ids seen, in order."""
+    by_heading: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
+    for is_error, node_ids in ((False, failed), (True, errors)):
+        for node_id in reversed(node_ids):
+            by_heading[_heading(node_id), is_error].append(node_id)
+    unknown, taken = [], set()
+    for draft in sorted(
+        drafts, key=lambda draft: draft.is_error
+    ):  # a test's own failure beats its teardown's
+        if node_id := _named(draft, by_heading):
+            taken.add(node_id)
+            yield node_id, draft.section
+        else:
+            unknown.append(draft)
+    left = [node_id for node_id in [*failed, *errors] if node_id not in taken]
+    if len(left) == len(unknown):
+        yield from zip(left, (draft.section for draft in unknown), strict=True)
+    elif not left:
+        yield from ((_guess(draft), draft.section) for draft in unknown if draft.heading)
+
+
+def in_stack(lines: list[str], *, innermost_first: bool, file: str) -> str | None:
+    """The node id of the test in a stack dump. A dump doesn't name classes or parameters."""
+    frames = [found for line in lines if (found := _TEST_FRAME.match(line))]
+    if not frames:
+        return None
+    path, function = frames[-1 if innermost_first else 0].groups()
+    path = path.replace("\\", "/")
+    return f"{file if file and path.endswith(file) else _relative(path)}::{function}"
+
+
+def _heading(node_id: str) -> str:
+    address, bracket, parameters = node_id.partition("[")
+    return ".".join(address.split("::")[1:]) + bracket + parameters
+
+
+def _named(draft: Draft, by_heading: dict[tuple[str, bool], list[str]]) -> str | None:
+    if draft.heading.startswith("ERROR collecting "):
+        return draft.heading.removeprefix("ERROR collecting ")
+    if crashed := _CRASHED_WORKER.search(draft.section.text[:2000].partition("\n")[0]):
+        return crashed[1]
+    heading = _PHASE.sub("", draft.heading, count=1)
+    if candidates := by_heading.get((heading, draft.is_error)):
+        return candidates.pop() if len(candidates) > 1 else candidates[0]
+    of_subtest = by_heading.get((heading.partition(" (")[0].partition(" [")[0], draft.is_error))
+    return of_subtest[-1] if of_subtest else None
+
+
+def _guess(draft: Draft) -> str:
+    """With no summary to name the file, the first test file in the trace stands in."""
+    paths = [(quoted or bare).replace("\\", "/") for quoted, bare in _PLACE.findall(draft.section.text)]
+    path = next((path for path in paths if _TEST_FILE.search(path[-200:])), paths[0] if paths else "")
+    address, bracket, parameters = _PHASE.sub("", draft.heading, count=1).partition("[")
+    names = address.partition(" ")[0].split(".")
+    return "::".join([_relative(path), *names] if path else names) + bracket + parameters
+
+
+def _relative(path: str) -> str:
+    in_workspace = re.search(r"(?:/work|/_work|/__w|:/a)/([^/]++)/\1/(.+)", path[:1000])
+    return in_workspace[2] if in_workspace else path

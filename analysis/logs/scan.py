@@ -1,0 +1,171 @@
+"""One pass over a log: divides it into steps, and shows each step to the runners that it wakes."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from analysis.limits import KB
+from analysis.logs import steps
+from analysis.logs.facts import FactFinder
+from analysis.logs.novelty import LineHashes
+from analysis.logs.runners.base import Runner
+from analysis.logs.runners.table import RUNNERS
+from analysis.logs.steps import ErrorLine, Step
+from analysis.logs.tally import Tally
+from analysis.logs.window import Window, kept_text, shorten
+
+_MOST_FAILED_STEPS = 8
+_LONGEST_SCRIPT = 16 * KB
+_COMMAND = re.compile(r"\n##\[[a-z]++\]")
+_END_OF_HEADING = re.compile(r"\n##\[(endgroup\][^\n]*+)?")
+
+
+class Scan:
+    def __init__(self) -> None:
+        self.window = Window()
+        self.step = Step("", 1)
+        self.last_working_step = self.step
+        self.failed_steps: list[Step] = []
+        self.is_framed = False  # by GitHub's runner
+        self.reached_clean_up = False
+        self.tally = Tally(self.step)
+        self.facts = FactFinder()
+        self.line_hashes = LineHashes()
+        self._next_line = 1
+        self._in_heading = False
+        self._awake: dict[type[Runner], Runner] = {}
+
+    def read(self, blocks: Iterable[str]) -> None:
+        for block in _with_whole_headings(blocks):
+            window = self.window.moved_over(block)
+            if window.first_line > self.window.first_line:
+                self.tally.sections.save_excerpts(self.window, first_staying=window.first_line)
+            self.window = window
+            self._read_block(block)
+        self._close_step()
+
+    def _read_block(self, block: str) -> None:
+        shown = 0
+        for mark in steps.MARK.finditer(block):
+            if mark["run"] and not steps.is_heading(mark["run"], mark["next"] or ""):
+                continue
+            self._show(block[shown : mark.start()])
+            shown = mark.end()
+            if self._take(mark):
+                self._next_line += 1
+            else:
+                shown = mark.start()
+        self._show(block[shown:])
+
+    def _take(self, mark: re.Match[str]) -> bool:
+        """Whether the line is GitHub's own, and so not for the runners."""
+        self.is_framed = True
+        self._in_heading = False
+        if mark["error"] is not None:
+            return self.step.note_error(ErrorLine(self._next_line, mark["error"]))
+        if mark["attempt"]:
+            self._end_runners()
+            self.step.attempt += 1
+        elif mark["run"]:
+            self._open_step(kept_text(shorten(mark["run"].strip(), 200)))
+            self._in_heading = True
+        elif mark["set_up"]:
+            if self.step.name:
+                return False
+            self._open_step(steps.SET_UP)
+        else:
+            self._open_step(steps.POST if mark["post"] else steps.COMPLETE)
+        return True
+
+    def _show(self, text: str) -> None:
+        if self._in_heading:
+            text = self._after_heading(text)
+        if not text:
+            return
+        first = self._next_line
+        self._next_line += text.count("\n")
+        if self.step.is_clean_up:
+            return
+        if "#" in text:
+            text = _COMMAND.sub("\n", text)
+        awake = list(self._awake.values())
+        woken = [
+            (kind, at) for kind in RUNNERS if kind not in self._awake and (at := _marker(kind, text)) >= 0
+        ]
+        if not awake and not woken:
+            return
+        lines = text[1:].split("\n")
+        for runner in awake:
+            _feed(runner, first, lines)
+        for kind, at in woken:
+            self._wake(kind, first + text.count("\n", 0, at + 1) - 1, first, lines)
+
+    def _wake(self, kind: type[Runner], marked: int, first: int, lines: list[str]) -> None:
+        runner = self._awake[kind] = kind(self.tally)
+        start = max(marked - kind.lookback, self.step.first_line)
+        if start < first:
+            earlier = self.window.between(start, first - 1)
+            plain = [_COMMAND.sub("", f"\n{line}") if line[:3] == "##[" else line for line in earlier.lines]
+            _feed(runner, earlier.first_line, [line.removeprefix("\n") for line in plain])
+            start = first
+        _feed(runner, start, lines[start - first :])
+
+    def _after_heading(self, text: str) -> str:
+        end = _END_OF_HEADING.search(text)
+        cut = len(text) if end is None else end.end() if end[1] else end.start()
+        self.step.script = (self.step.script + text[:cut])[:_LONGEST_SCRIPT]
+        self._next_line += text.count("\n", 0, cut)
+        self.step.first_line = self._next_line
+        self._in_heading = end is None
+        return text[cut:]
+
+    def _open_step(self, name: str) -> None:
+        self._close_step()
+        self.step = self.tally.step = Step(name, self._next_line + 1)
+        self.reached_clean_up = self.step.is_clean_up
+
+    def _close_step(self) -> None:
+        self._end_runners()
+        step = self.step
+        step.last_line = self._next_line - 1
+        if step.ending:
+            step.window = self.window
+            if len(self.failed_steps) == _MOST_FAILED_STEPS:
+                self.failed_steps.pop().window = Window()
+            self.failed_steps.append(step)
+        if not step.is_clean_up:
+            if self.last_working_step not in self.failed_steps:
+                self.last_working_step.window = Window()
+            self.last_working_step, step.window = step, self.window
+            self.facts.read(step)
+            self.line_hashes.add(step)
+
+    def _end_runners(self) -> None:
+        for runner in self._awake.values():
+            runner.end()
+        self._awake.clear()
+
+
+def _feed(runner: Runner, first: int, lines: list[str]) -> None:
+    read = runner.read
+    for runner.line_number, line in enumerate(lines, first):  # noqa: B020
+        read(line)
+
+
+def _marker(kind: type[Runner], text: str) -> int:
+    """Where the first of the runner's markers is, or -1."""
+    found = [at for marker in kind.markers if (at := text.find(marker)) >= 0]
+    return min(found, default=-1)
+
+
+def _with_whole_headings(blocks: Iterable[str]) -> Iterator[str]:
+    """Keeps a step's heading in one block with the line after it, by which it is known."""
+    held = ""
+    for block in blocks:
+        block, held = held + block, ""
+        last = block.rfind("\n")
+        if block.startswith("\n##[group]Run ", last):
+            block, held = block[:last], block[last:]
+        if block:
+            yield block
+    if held:
+        yield held
