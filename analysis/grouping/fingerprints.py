@@ -18,7 +18,10 @@ _MOST_MEMBERS = 50
 _HUNG = "This test hung"
 _VAGUE_EXCEPTIONS = ("", "Exception", "java.lang.Exception", "panic", "SystemExit", "Failure")
 # A runner's own time limit, in the words of JUnit, Go, Jest, Vitest, Mocha, Playwright and pytest-timeout.
-_TIME_LIMIT = re.compile(r"(?i)test timed out|exceeded timeout of|timeout of <duration> exceeded|^timeout \(?><dur")
+_TIME_LIMIT = re.compile(
+    r"(?i)test timed out|(?:thrown: .)?exceeded timeout of <duration> for a test|timeout \(?><duration>"
+    r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)|\w++\([^()]*+\) timed out after <duration>$"
+)
 _STATUS_CHECK = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
 _STATUS = re.compile(r"(?<![\w.])\d{1,3}(?![\w.])")
 
@@ -27,14 +30,14 @@ def describe(failure: Failure) -> Signature:
     """A pure function of the failure's test, cause, text, message, exception and step."""
     trace = account(failure)
     symptom = symptom_of(trace)
-    if symptom.site is None:
-        test = ("test", failure.test.key) if failure.test else ("step", mask(failure.step[:_LONGEST_PART]))
-        unexplained = not (trace.exception or trace.message)
-        if failure.test and ((failure.cause is Cause.TIMEOUT and unexplained) or _TIME_LIMIT.search(symptom.gist)):
-            return _apart(trace, _HUNG, (("cause", Cause.TIMEOUT.value), test), is_generic=False)
-        if _identifies_nothing(symptom) and not trace.members:
-            title = _title(symptom) or (f"{failure.step} failed" if failure.step and not failure.test else "Failed")
-            return _apart(trace, title, (("cause", failure.cause.value), test), is_generic=True)
+    if failure.test and _is_hang(failure, trace, symptom):
+        return _apart(trace, _HUNG, (("cause", "timeout"), ("test", failure.test.key)), is_generic=False)
+    if symptom.site is None and not trace.members and _identifies_nothing(symptom):
+        subject = ("test", failure.test.key) if failure.test else ("step", mask(failure.step[:_LONGEST_PART]))
+        title = _title(symptom) or (
+            f"{failure.step} failed" if failure.step and not failure.test else "Failed"
+        )
+        return _apart(trace, title, (("cause", failure.cause.value), subject), is_generic=True)
     parts = _parts(trace, symptom)
     if failure.test is None and not trace.language:
         parts = (("cause", failure.cause.value), *parts)
@@ -51,6 +54,13 @@ def describe(failure: Failure) -> Signature:
         neighbour_keys=neighbour_keys,
         features=features,
     )
+
+
+def _is_hang(failure: Failure, trace: Trace, symptom: Symptom) -> bool:
+    """Where a runner's time limit catches a test is chance, so those frames identify nothing."""
+    if failure.cause is Cause.TIMEOUT and not (trace.exception or trace.message):
+        return True
+    return bool(_TIME_LIMIT.match(symptom.gist))
 
 
 def _identifies_nothing(symptom: Symptom) -> bool:
@@ -70,7 +80,7 @@ def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signa
 
 
 def _parts(trace: Trace, symptom: Symptom) -> Parts:
-    parts = [("exception", symptom.exception), ("message", symptom.gist)]
+    parts = [("exception", symptom.exception), ("message", symptom.gist), ("expected", symptom.expected)]
     if site := symptom.site:
         top = symptom.stack[-1]
         parts += [("frame", _where(top, symptom)), ("source", " ".join(top.source.split()))]
@@ -82,7 +92,11 @@ def _parts(trace: Trace, symptom: Symptom) -> Parts:
     if trace.cause:
         root = symptom_of(trace.chain[-1])
         parts.append(("root cause", ": ".join(filter(None, (root.exception, root.gist)))))
-    members = {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]} - {_summary(symptom)} if trace.members else ()
+    members = (
+        {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]} - {_summary(symptom)}
+        if trace.members
+        else ()
+    )
     parts += [("also", member) for member in sorted(members)]
     return tuple((label, value[:_LONGEST_PART]) for label, value in parts if value)
 

@@ -17,30 +17,36 @@ def of(symptom: Symptom) -> tuple[tuple[str, ...], tuple[str, ...], Features]:
     """Cluster keys, neighbour keys, and features."""
     form = shape(symptom.gist)
     said = words(symptom.gist)
-    places = [place(frame) for frame in symptom.stack]
-    cluster_keys = (digest(symptom.exception, *key, size=_KEY_BYTES) for key in _reasons(symptom, form, said, places))
-    frames = [_short(name) for name in list(dict.fromkeys(reversed(places)))[:_MOST_FRAMES]]
-    neighbour_keys = (*frames[:_NEIGHBOUR_FRAMES], _short(f"{symptom.exception} {form}"), _short(" ".join(said[:4])))
+    cluster_keys = (digest(symptom.exception, *key, size=_KEY_BYTES) for key in _reasons(symptom, form, said))
+    frames = list(dict.fromkeys(_short(place(frame)) for frame in reversed(symptom.trail)))[:_MOST_FRAMES]
+    own = list(dict.fromkeys(_short(place(frame)) for frame in reversed(symptom.stack)))
+    neighbour_keys = (
+        *own[:_NEIGHBOUR_FRAMES],
+        _short(f"{symptom.exception} {form}"),
+        _short(" ".join(said[:4])),
+    )
     features = Features(exception=_short(symptom.exception), words=said[:_MOST_WORDS], frames=frames)
     return tuple(cluster_keys), neighbour_keys if said else neighbour_keys[:-1], features
 
 
-def _reasons(symptom: Symptom, form: str, said: list[str], places: list[str]) -> list[tuple[str, ...]]:
+def _reasons(symptom: Symptom, form: str, said: list[str]) -> list[tuple[str, ...]]:
     """Each is reason enough to suspect one cause behind two failures with one exception."""
     site, stack = symptom.site, symptom.stack
     if site is None:
         return [("message", symptom.gist)]
-    steps = (f"{name} {frame.source or frame.line}" for name, frame in zip(places, stack, strict=True))
-    reasons = [("stack", *steps), ("shape", form, place(site))]
-    if symptom.is_check:
-        # The tests of one file try one unit, so the same check failing in several is seldom chance.
-        if form.strip("=!<> ") or not site.source:
-            reasons.append(("check", form, file_name(stack[0]), site.source))
-        # One test that several classes inherit or copy.
-        if (function := function_name(stack[0])).isidentifier():
-            reasons.append(("twin", symptom.gist, function))
-    elif len(said) >= _DISTINCTIVE_WORDS:
-        reasons.append(("message", symptom.gist))
+    steps = (f"{place(frame)} {frame.source or frame.line}" for frame in stack)
+    reasons = [("stack", *steps)]
+    if not symptom.is_check:
+        reasons.append(("shape", form, place(site)))
+        return [*reasons, ("message", symptom.gist)] if len(said) >= _DISTINCTIVE_WORDS else reasons
+    # Checks are worded alike everywhere, and share their helpers, so they need the test's file too.
+    test = stack[0]
+    if site.source:
+        reasons.append(("shape", form, place(site), file_name(test)))
+    if form.strip("=!<> ") or not site.source:
+        reasons.append(("check", form, site.source, file_name(test)))
+    if (function := function_name(test)).lower().startswith("test"):
+        reasons.append(("twin", symptom.gist, function))  # one test, inherited or copied by several classes
     return reasons
 
 

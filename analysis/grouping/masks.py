@@ -13,16 +13,16 @@ class Mask(NamedTuple):
 
 
 _TEMPORARY = re.compile(r"(?i)/(?:tmp|temp|_temp|var/folders/[^/]+/[^/]+/T)/")
-# The words before a number that make it a code: HTTP 404 is not HTTP 503.
+# The words before a number that make it a code: HTTP 404 is not HTTP 503, nor ORA-00060 ORA-00942.
 _CODE_CONTEXT = re.compile(
     r"(?i)(?:errno|winerror|error|status|code|signal|http(?:/[\d.]+)?|response|sqlstate|exited with)"
-    r"(?: of| was| is)?[ :=\[(<\"']{1,3}$"
+    r"(?: of| was| is)?[ :=\[(<\"']{1,3}$|(?-i:\b(?!PID|ID)[A-Z]{3,10}-$)"
 )
 _STATUS_TEXT = re.compile(
     r":? \(?\"?(?:OK|Bad |Unauthorized|Forbidden|Not |Conflict|Gone|Too Many|Unprocessable|Internal Server"
     r"|Service Unavailable|Gateway Time|Client Error|Server Error)"
 )
-_DIAGNOSTIC = re.compile(r"[A-Z]{1,4}\d{3,4}|(?:u?int|float|complex|[iuf])(?:8|16|32|64|128)")
+_DIAGNOSTIC = re.compile(r"[A-Z]{1,4}\d{3,4}|[1-4]D|(?:u?int|float|complex|[iuf])(?:8|16|32|64|128)")
 _HEX = re.compile(r"[0-9a-f]{6,}|[0-9A-F]{6,}")
 _DIGITS = re.compile(r"\d+")
 
@@ -84,7 +84,7 @@ MASKS = (
     _mask("host", r"\b(?:fv-az[\w-]++|runnervm\w++|ip(?:-\d{1,3}){4})"),
     _mask("ip", r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", "."),
     _mask("version", r"(?<![\w.])v?\d++(?:\.\d++){2,}+(?:[-.+]?(?:a|b|rc|dev|post|alpha|beta)\.?\d++)?", "."),
-    _mask("duration", r"(?<![\w.])(?:\d++[hm])*\d++(?:\.\d++)? ?(?:[nuµm]?s|sec(?:ond)?s?|milliseconds?|min(?:ute)?s?)\b"),
+    _mask("duration", r"(?<![\w.])(?:\d++[hm])*\d++(?:\.\d++)? ?(?:[nuµm]?s|sec(?:ond)?s?|milli(?:second)?s?|min(?:ute)?s?)\b"),
     _mask("n", r"(?<![A-Za-z0-9])(?:(?<![\w>)\]])-(?=\d))?(?:\d++\.\d++(?![A-Za-z])|[A-Za-z]*+\d[A-Za-z0-9]*+)", "", _word),
 )  # fmt: skip
 

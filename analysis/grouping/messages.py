@@ -5,6 +5,8 @@ import re
 from analysis.grouping.masks import mask
 
 _LONGEST_GIST = 300
+# The JVM repeats the names of the exceptions that one wraps, as many times as it was passed on.
+_WRAPPED = re.compile(r"^(?:(?:[a-z]\w*+\.)++[A-Z][\w$]*+: )++")
 _DIFF = ("+", "-", "?", "assert ", "@@")
 _QUOTED = re.compile(r"""(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`""")
 _BRACKETED = re.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\([^()]*+\)|\{[^{}]*+\}")
@@ -25,8 +27,8 @@ _STOCK_WORDS = _EMPTY_WORDS | frozenset(
     that than it its at as on are were equal equals equality identical same strictly loosely deep deeply differ
     differs different value values object array arrays string strings collection collections two first element
     index length lengths size empty nil undefined truthy falsy greater less above below least most contain
-    contains include have match matches matching left right condition satisfied never thrown throw raised
-    nothing instance type exactly unexpected
+    contains include have match matches matching left right condition satisfied never
+    instance type exactly unexpected
     """.split()  # noqa: SIM905
 )
 # Jest's and Playwright's matchers, and Rust's unwrap, whose wording is the same wherever they stand.
@@ -35,14 +37,14 @@ _STOCK_PHRASE = re.compile(r"\bexpect\((?:received|locator|page|jest\.fn\(\))|^c
 
 def gist(message: str) -> str:
     """The first two lines, masked. A diff or a new paragraph is no second line."""
-    first, _, rest = message[: _LONGEST_GIST * 4].strip().partition("\n")
+    first, _, rest = _WRAPPED.sub("", message[: _LONGEST_GIST * 4].strip()).partition("\n")
     second = (rest.lstrip() if first.endswith(":") else rest).partition("\n")[0].strip()
     opening = first if second.startswith(_DIFF) or first.startswith("assert ") else f"{first} {second}"
     return " ".join(mask(opening).split())[:_LONGEST_GIST]
 
 
 def shape(message: str) -> str:
-    """The first line, less whatever is quoted, bracketed or masked."""
+    """A gist, less whatever is quoted, bracketed or masked."""
     text = _QUOTED.sub("\0", message)
     for _ in range(4):
         text, found = _BRACKETED.subn("\0", text)

@@ -10,7 +10,13 @@ from analysis.traces import Frame, Trace
 _ASSERTION = re.compile(r"[Aa]ssert|Comparison|Expectation|Failures?Error|^Failed$|^$")
 _HELPER = re.compile(r"(?i)_*+(?:assert|check|verify|expect|fail|raise|wait_?(?:for|until)|await|eventually)")
 # Compilers number closures in order, so the numbers move with every edit.
-_CLOSURE = re.compile(r"\.(?:func|gowrap)\d[\d.]*+$|::\{\{closure\}\}|^block (?:\(\d++ levels\) )?in |\$\d++|lambda\$")
+_CLOSURE = re.compile(
+    r"\.(?:func|gowrap)\d[\d.]*+$|::\{\{closure\}\}|^block (?:\(\d++ levels\) )?in |\$\d++|lambda\$"
+)
+# JUnit's wording. The value that it wanted stands in the source, and unlike a line it doesn't drift.
+# A lone word, such as true or OK, is wanted by too many checks to tell them apart.
+_COMPARED = re.compile(r"expected: ?<(?![A-Za-z_]++>)(.*?)(?:> but was|$)", re.MULTILINE)
+_LITERAL = re.compile(r"-?\d{1,3}")
 _COMMON_FILES = ("__init__.py", "index.", "mod.rs", "conftest.py")
 _STANDARD = re.compile(r"/(?:_pytest|pluggy|unittest)/|/lib/python[\d.]*+/(?!site-|dist-)|^<")
 
@@ -19,9 +25,11 @@ class Symptom(NamedTuple):
     exception: str
     gist: str
     stack: tuple[Frame, ...]  # the own frames, or the best stand-ins; outermost first
+    trail: tuple[Frame, ...]  # the stack, with the frames of Python's installed packages
     site: Frame | None  # the top own frame; of a failed check, the one that called the helpers
     is_check: bool  # the test found something wrong, as against the code raising an error
     needs_line: bool  # nothing but its line tells this check from its neighbours
+    expected: str  # the number that such a check wanted, where that tells it from them
 
 
 def symptom_of(trace: Trace) -> Symptom:
@@ -34,8 +42,19 @@ def symptom_of(trace: Trace) -> Symptom:
     site = stack[-1] if stack else None
     if site and (is_check or "Timeout" in exception):
         site = next((frame for frame in reversed(stack) if not _HELPER.match(function_name(frame))), site)
-    needs_line = is_check and stock and site is not None and not site.source
-    return Symptom(exception, said, stack, site, is_check, needs_line)
+    is_bare = is_check and stock and site is not None and not site.source
+    compared = _COMPARED.match(trace.message) if is_bare else None
+    expected = compared[1] if compared and _LITERAL.fullmatch(compared[1]) else ""
+    return Symptom(
+        exception,
+        said,
+        stack,
+        _installed_frames(trace) or stack,
+        site,
+        is_check,
+        is_bare and not compared,
+        expected,
+    )
 
 
 def _own_frames(trace: Trace) -> tuple[Frame, ...]:
@@ -43,9 +62,13 @@ def _own_frames(trace: Trace) -> tuple[Frame, ...]:
     for link in trace.chain:
         if own := tuple(frame for frame in link.frames if frame.own):
             return own
-    if trace.language == "python":
-        return tuple(frame for frame in trace.frames if not _STANDARD.search(frame.path))
-    return ()
+    return _installed_frames(trace)
+
+
+def _installed_frames(trace: Trace) -> tuple[Frame, ...]:
+    if trace.language != "python":
+        return ()
+    return tuple(frame for frame in trace.frames if frame.own or not _STANDARD.search(frame.path))
 
 
 def file_name(frame: Frame) -> str:

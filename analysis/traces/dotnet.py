@@ -11,10 +11,22 @@ _FRAME = re.compile(
     r"\s*+at ([A-Z][^\s(]*+)\((?!Native Method|Unknown Source|[\w$]++\.\w++[:)])[^():]*+\)"
     r"(?: in (.+):line (\d{1,9}))?$"
 )
-_HEAD = re.compile(r"\s*+(?:Unhandled [Ee]xception[.:] |(-{3,}+>?) )?((?:\w++\.)++\w*Exception)(?: \(\w++\))?(?: ?: (.*))?$")
+_HEAD = re.compile(
+    r"\s*+(?:Unhandled [Ee]xception[.:] |(-{3,}+>?) )?((?:\w++\.)++\w*Exception)(?: \(\w++\))?(?: ?: (.*))?$"
+)
 _SEAM = re.compile(r"\s*+-{3,}+ ?(?:End of|Inner Stack Trace)")
 _STATE_MACHINE = re.compile(r"[.+](?:<>c\w*+\.)?<++(\w++)>.*")
-_FRAMEWORKS = ("System.", "Microsoft.", "Xunit.", "NUnit.", "FluentAssertions.", "Shouldly.", "Moq.", "Castle.", "InvokeStub_")
+_FRAMEWORKS = (
+    "System.",
+    "Microsoft.",
+    "Xunit.",
+    "NUnit.",
+    "FluentAssertions.",
+    "Shouldly.",
+    "Moq.",
+    "Castle.",
+    "InvokeStub_",
+)
 _LONGEST_MESSAGE = 100
 
 
@@ -46,7 +58,9 @@ def _trace(lines: list[str], floor: int, first_frame: int) -> Trace:
         head = 0
     said = [line for line in lines[head:first_frame] if line.strip() not in ("Stack Trace:", "StackTrace:")]
     named = _HEAD.match(said[0]) if said else None
-    exception, message = (named[2], join_message([named[3] or "", *said[1:]])) if named else ("", join_message(said))
+    exception, message = (
+        (named[2], join_message([named[3] or "", *said[1:]])) if named else ("", join_message(said))
+    )
     role = Role.REPORTED if label is not None else role_at(lines, head)
     trace = link = Trace("dotnet", exception, message, tuple(frames[::-1]), head, last, head, role)
     for at, inner in reversed(heads):

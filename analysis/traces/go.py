@@ -12,9 +12,19 @@ _PLACE = re.compile(r"\s++(\S.*\.(?:go|s)):(\d{1,9})(?: \+0x.*)?$")
 _CHECK = re.compile(r"\s++([\w.-]+\.go):(\d{1,9}):(?: (.*))?$")
 _FIELD = re.compile(r"\s++(Error Trace|Error|Test|Messages):\s*+(.*)")
 _RECOVERED = re.compile(r" \[recovered[^\]]{0,20}\]$")
-_COMPLAINT = re.compile(r"(?i)\b(?:got|want|expect|unexpect|err|fail|should|must|mismatch|time[d ]*out|cannot|not\b)")
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:got|want|expect|unexpect|err|fail|should|must|mismatch|time[d ]*out|cannot|not\b)"
+)
 _VERDICTS = ("--- FAIL", "--- PASS", "--- SKIP", "=== ", "FAIL", "ok  ")
-_TOOLING = ("runtime.", "runtime/", "testing.", "panic", "reflect.", "main.main", "github.com/stretchr/testify")
+_TOOLING = (
+    "runtime.",
+    "runtime/",
+    "testing.",
+    "panic",
+    "reflect.",
+    "main.main",
+    "github.com/stretchr/testify",
+)
 
 
 def read(lines: list[str]) -> Iterator[Trace]:

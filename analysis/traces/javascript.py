@@ -60,12 +60,16 @@ def _trace(lines: list[str], floor: int, first_frame: int) -> tuple[Trace, bool]
     title = next((at for at in range(first_frame - 1, floor - 1, -1) if _TITLE.match(lines[at])), None)
     head = _head(lines, floor if title is None else title + 1, first_frame)
     named = _HEAD.match(lines[head])
-    below = takewhile(lambda line: not (_CODE.match(line) or _NATIVE.match(line)), lines[head + 1 : first_frame])
+    below = takewhile(
+        lambda line: not (_CODE.match(line) or _NATIVE.match(line)), lines[head + 1 : first_frame]
+    )
     opening = (named[3] or "") if named else lines[head] if head < first_frame else ""
     logged = title is not None and "●" not in lines[title]
     role = Role.LOGGED if logged else role_at(lines, head)
     message = join_message([opening, *below])
-    trace = Trace("javascript", named[2] if named else "Error", message, tuple(frames[::-1]), head, last, head, role)
+    trace = Trace(
+        "javascript", named[2] if named else "Error", message, tuple(frames[::-1]), head, last, head, role
+    )
     return trace, bool(named and named[1])
 
 

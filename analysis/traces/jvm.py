@@ -40,16 +40,21 @@ _COMMON = (
 
 def read(lines: list[str]) -> Iterator[Trace]:
     floor = at = 0  # no trace reaches above the floor, which keeps the search for heads linear
+    dump_indent = -1
     while at < len(lines):
         if "at " not in lines[at] or not _FRAME.match(lines[at]):
             at += 1
-        elif at and _THREAD.match(lines[at - 1]):
+        elif at and (
+            _THREAD.match(lines[at - 1]) or (lines[at - 1] and indent_of(lines[at]) == dump_indent > 1)
+        ):
             # A dump may sit inside a message, above the exception's own frames, so the floor stays.
+            dump_indent = indent_of(lines[at])
             at = _frames(lines, at)[1]
         else:
             trace = _with_causes(lines, _head_above(lines, floor, at), at)
             yield trace
             floor = at = trace.last_line + 1
+            dump_indent = -1
     if not floor:
         yield from _without_frames(lines)
 
@@ -61,7 +66,16 @@ def _without_frames(lines: list[str]) -> Iterator[Trace]:
         yield _one(lines, opening, len(lines))
         return
     chain = [
-        Trace("jvm", found[1], "", (Frame(found[2], "", int(found[3]), "", True, "", at),), at, at, at, Role.REPORTED)
+        Trace(
+            "jvm",
+            found[1],
+            "",
+            (Frame(found[2], "", int(found[3]), "", True, "", at),),
+            at,
+            at,
+            at,
+            Role.REPORTED,
+        )
         for at, line in enumerate(lines[:MESSAGE_LINES])
         if (found := _SHORTENED.match(line))
     ]
@@ -72,7 +86,9 @@ def _without_frames(lines: list[str]) -> Iterator[Trace]:
 
 def _head_above(lines: list[str], floor: int, first_frame: int) -> int | None:
     """The line that names the exception. A long message may lie between it and the frames."""
-    heads = [at for at in range(floor, first_frame) if _HEAD.match(lines[at]) and not _THREAD.match(lines[at])]
+    heads = [
+        at for at in range(floor, first_frame) if _HEAD.match(lines[at]) and not _THREAD.match(lines[at])
+    ]
     if not heads:
         return None
     if floor == 0 and not any(lines[: heads[0]]):
@@ -120,7 +136,9 @@ def _one(lines: list[str], head: int | None, first_frame: int) -> Trace:
     named = None if head is None else _HEAD.match(lines[head])
     if head is None or not named:
         return Trace("jvm", "", "", frames, first_frame, end - 1, first_frame, Role.DUMP)
-    below = takewhile(lambda line: not _THREAD.match(line), lines[head + 1 : min(first_frame, head + MESSAGE_LINES)])
+    below = takewhile(
+        lambda line: not _THREAD.match(line), lines[head + 1 : min(first_frame, head + MESSAGE_LINES)]
+    )
     role = role_at(lines, head)
     return Trace("jvm", named[2], join_message([named[3] or "", *below]), frames, head, end - 1, head, role)
 

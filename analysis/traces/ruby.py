@@ -63,7 +63,10 @@ def _backtrace(lines: list[str], floor: int, first: int, uncaught: str | None) -
     head = next((at for at in range(body, first) if _named(lines[at])), None)
     exception, message = "", join_message([line.strip() for line in lines[body:first]]) if source else ""
     if head is not None and (named := _named(lines[head])):
-        exception, message = named[1], join_message([named[2] or "", *map(str.strip, lines[head + 1 : first])])
+        exception, message = (
+            named[1],
+            join_message([named[2] or "", *map(str.strip, lines[head + 1 : first])]),
+        )
     elif source:
         exception = "RSpec::Expectations::ExpectationNotMetError"
     if source and (top := next((n for n, frame in enumerate(frames) if frame.own), None)) is not None:
