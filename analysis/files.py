@@ -12,8 +12,9 @@ from typing import BinaryIO, NamedTuple
 from analysis import archives
 from analysis.archives import Allowance, PastLimit, Source
 from analysis.junit import read_report
-from analysis.junit.decoding import TOO_LARGE, unicode_encoding
-from analysis.limits import ARCHIVE_DEPTH, REPORT_BYTES
+from analysis.junit.decoding import unicode_encoding
+from analysis.junit.refusals import check_size
+from analysis.limits import ARCHIVE_DEPTH
 from analysis.logs import read_log
 from analysis.redaction import redact
 from analysis.results import NotTestOutput, Reading, Unreadable
@@ -130,8 +131,8 @@ class _Walker:
 
 def _read_xml(source: Source, head: str, *, is_member: bool) -> Reading:
     is_report = _REPORT_TAG.search(head)
-    if is_report and source.size > REPORT_BYTES:
-        raise Unreadable(TOO_LARGE)
+    if is_report:
+        check_size(source.size)
     try:
         return read_report(source.stream)
     except Unreadable as error:

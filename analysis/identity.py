@@ -8,6 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import repeat
 
 from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
@@ -49,6 +50,11 @@ def from_pytest(node_id: str) -> TestName:
 def from_report(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
     """The test of a `<testcase>`, whose two names often repeat each other."""
     return _BY_CASE[classname, name, file, runner]
+
+
+def from_cases(classnames: list[str], names: list[str], files: list[str], runner: str) -> list[TestName]:
+    """`from_report` for a suite's cases, at half the cost."""
+    return list(map(_BY_CASE.__getitem__, zip(classnames, names, files, repeat(runner))))
 
 
 def _identify_node(node_id: str) -> TestName:

@@ -6,7 +6,7 @@ MB = 1024 * KB
 REPORT_BYTES = 256 * MB
 REPORT_CASES = 1_000_000
 REPORT_DEPTH = 200
-REPORT_TAG_BYTES = 16 * MB  # the XML parser starts a tag over each time that more of it arrives
+REPORT_TAG_BYTES = 8 * MB  # the XML parser starts a tag over each time that more of it arrives
 
 LOG_BYTES = 512 * MB
 LOG_LINE_BYTES = 64 * KB  # a longer line is cut, not refused

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from analysis.limits import MB, REPORT_BYTES
-from analysis.results import Unreadable
+from analysis.junit.refusals import check_size
+from analysis.limits import KB
 
-TOO_LARGE = f"The report is larger than the limit of {REPORT_BYTES // MB} MB."
-
-_CHUNK_BYTES = MB
+_CHUNK_BYTES = 128 * KB
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -62,8 +60,7 @@ def _read(stream: BinaryIO) -> Iterator[bytes]:
     size = 0
     while chunk := stream.read(_CHUNK_BYTES):
         size += len(chunk)
-        if size > REPORT_BYTES:
-            raise Unreadable(TOO_LARGE)
+        check_size(size)
         yield chunk
 
 

@@ -21,7 +21,6 @@ _BY_SUITE_NAME = {
 _BY_SUITE_LAYOUT = {
     "name errors failures skipped tests time timestamp hostname": "pytest",
     "name errors failures skipped timestamp time tests": "jest",
-    "name tests disabled errors failures": "nextest",
     "name tests failures disabled skipped hostname time timestamp": "ctest",
     "name tests skipped failures errors timestamp hostname time": "gradle",
     "name time disabled errors tests failures skipped hostname": "node",

@@ -1,11 +1,12 @@
 """Makes tries and failures of a report's cases."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import BinaryIO
 
-from analysis.identity import from_report
+from analysis.identity import from_cases, from_report
 from analysis.junit import producers
 from analysis.junit.document import Document, Problem, Stretch, Suite
 from analysis.junit.retries import Retries, find_retries
@@ -53,6 +54,7 @@ class _Reader:
         outcomes = document.outcomes
         cases = Cases(*map(outcomes.count, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED)))
         self._reading = Reading(cases=cases, started_at=document.started_at)
+        self._troubled = sorted(document.problems)
         self._failing: dict[str, _Failing] = {}
 
     def read(self) -> Reading:
@@ -67,13 +69,13 @@ class _Reader:
         return self._reading
 
     def _read_stretch(self, stretch: Stretch) -> None:
-        document, start = self._document, stretch.cases.start
+        start, stop = stretch.cases.start, stretch.cases.stop
         tests = self._identify(stretch)
-        retries = find_retries(document, stretch, tests)
+        retries = find_retries(self._document, stretch, tests)
         # Only these cases need a closer look. Those between them are copied in bulk.
-        notable = retries.retried | retries.last_tries | (document.problems.keys() & stretch.cases)
+        troubled = self._troubled[bisect_left(self._troubled, start) : bisect_left(self._troubled, stop)]
         copied = start
-        for case in sorted(notable):
+        for case in sorted({*troubled, *retries.retried, *retries.last_tries}):
             self._copy(tests[copied - start : case - start], copied)
             self._read_case(tests[case - start], case, stretch, retries)
             copied = case + 1
@@ -87,7 +89,7 @@ class _Reader:
             classnames = list(map(producers.container, repeat(suite), repeat(runner), classnames, names))
         if suite_file := producers.suite_file(suite):
             files = [file or suite_file for file in files]
-        return list(map(from_report, classnames, names, files, repeat(runner)))
+        return from_cases(classnames, names, files, runner)
 
     def _copy(self, tests: list[TestName], start: int) -> None:
         self._reading.tests += tests

@@ -30,7 +30,7 @@ class Retries(NamedTuple):
 def find_retries(document: Document, stretch: Stretch, tests: list[TestName]) -> Retries:
     found = Retries(set(), set(), set())
     runner = tests[0].runner
-    if not _repeats_retries(stretch, runner) or len(set(tests)) == len(tests):
+    if not _repeats_retries(stretch, runner) or len({test.key for test in tests}) == len(tests):
         return found
     positions: defaultdict[TestName, list[int]] = defaultdict(list)
     for position, test in zip(stretch.cases, tests, strict=True):

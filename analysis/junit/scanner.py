@@ -1,13 +1,14 @@
 """Streams a report's XML into a `Document`, within the limits."""
 
 import sys
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO
 from xml.parsers import expat
 
+from analysis.junit import plain, refusals
 from analysis.junit.decoding import utf8_chunks
 from analysis.junit.document import Document, Problem, Stretch, Suite
-from analysis.junit.values import LONGEST_SECONDS, parse_seconds, parse_timestamp, shorten, tidy
-from analysis.limits import FAILURE_CHARACTERS, MB, REPORT_CASES, REPORT_DEPTH, REPORT_TAG_BYTES
+from analysis.junit.values import parse_durations, parse_timestamp, shorten, tidy
+from analysis.limits import FAILURE_CHARACTERS
 from analysis.results import NotTestOutput, Outcome, Unreadable
 
 Attributes = dict[str, str]
@@ -24,30 +25,6 @@ _SKIPPED_STATUSES = frozenset({"notrun", "disabled", "skipped"})
 _SKIPPED_RESULTS = frozenset({"skipped", "suppressed"})
 _MOST_PROBLEMS = 100  # of one case; an assertion in a loop can fail without end
 
-# What is often found beside a report, by its root element.
-_OTHER_DOCUMENTS = {
-    "assemblies": "an xUnit.net result file",
-    "checkstyle": "a Checkstyle report",
-    "coverage": "a coverage report",
-    "CoverageSession": "a coverage report",
-    "html": "a web page",
-    "project": "a build file",
-    "report": "a coverage report",
-    "test-results": "an NUnit result file",
-    "test-run": "an NUnit result file",
-    "testng-results": "TestNG's own result file",
-    "TestRun": "a TRX result file",
-}
-_ENDED_EARLY = frozenset(
-    expat.errors.codes[error]
-    for error in (
-        expat.errors.XML_ERROR_NO_ELEMENTS,
-        expat.errors.XML_ERROR_PARTIAL_CHAR,
-        expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
-        expat.errors.XML_ERROR_UNCLOSED_TOKEN,
-    )
-)
-
 
 def scan(stream: BinaryIO) -> Document:
     return _Scanner().scan(stream)
@@ -56,10 +33,13 @@ def scan(stream: BinaryIO) -> Document:
 class _Scanner:
     def __init__(self) -> None:
         self._document = Document()
+        self._outcomes = self._document.outcomes
+        self._new_cases: list[Attributes] = []
         self._open: list[Element] = []
         self._suite: Suite | None = None
         self._stretch_start = 0
-        self._has_foreign_suite = False
+        self._bytes_fed = 0
+        self._in_cdata = self._has_foreign_suite = False
         self._texts: list[str] = []  # of the element being captured, which is `_text_depth` deep
         self._text_depth = 0
         self._text_owner: Problem | Suite | None = None
@@ -67,85 +47,110 @@ class _Scanner:
         # Without namespaces, since producers use prefixes that they never declare.
         self._parser = expat.ParserCreate("utf-8")
         self._parser.buffer_text = True
-        self._parser.StartDoctypeDeclHandler = self._check_doctype
+        self._parser.StartDoctypeDeclHandler = refusals.check_doctype
+        self._parser.StartCdataSectionHandler = self._parser.EndCdataSectionHandler = self._note_cdata
         self._parser.StartElementHandler = self._start_root
         self._parser.EndElementHandler = self._end
 
     def scan(self, stream: BinaryIO) -> Document:
-        size = 0
         try:
             for chunk in utf8_chunks(stream):
-                if not size and chunk[:1] not in b"<":
-                    raise NotTestOutput("This is not a JUnit report: it is not XML.")
-                size += len(chunk)
-                self._parser.Parse(chunk, False)
-                self._check_progress(size)
-            if not size:
+                self._read_chunk(chunk)
+                self._check_progress()
+            if not self._bytes_fed:
                 raise Unreadable("The report is empty.")
             self._parser.Parse(b"", True)
+            self._fill_columns()
         except expat.ExpatError as error:
-            raise _explain(error) from None
+            raise refusals.broken_xml(error) from None
         finally:
             del self._parser  # it refers back to us, which would keep the document in memory
-        if self._has_foreign_suite and not self._document.names:
+        if self._has_foreign_suite and not self._outcomes:
             raise NotTestOutput("This is not a JUnit report: it has <suite> elements and no <testcase>.")
         return self._document
 
-    def _check_progress(self, size: int) -> None:
-        if len(self._document.names) > REPORT_CASES:
-            raise Unreadable(f"The report has more than the limit of {REPORT_CASES:,} test cases.")
-        if size - self._parser.CurrentByteIndex > REPORT_TAG_BYTES:
-            raise Unreadable(f"A tag in the report is longer than the limit of {REPORT_TAG_BYTES // MB} MB.")
+    def _read_chunk(self, chunk: bytes) -> None:
+        done = 0
+        for start, end in plain.find_runs(chunk):
+            self._feed(chunk[done:start])
+            done = start
+            if not self._is_between_cases():
+                break
+            self._add_plain(plain.read_run(chunk[start:end]))
+            self._feed(b"\n" * chunk.count(b"\n", start, end))  # so that an error names the right line
+            done = end
+        self._feed(chunk[done:])
+
+    def _feed(self, xml: bytes) -> None:
+        if not self._bytes_fed and xml[:1] not in b"<":
+            raise NotTestOutput("This is not a JUnit report: it is not XML.")
+        self._bytes_fed += len(xml)
+        self._parser.Parse(xml, False)
+        self._fill_columns()
+
+    def _is_between_cases(self) -> bool:
+        is_in_suite = bool(self._open) and isinstance(self._open[-1], Suite)
+        return is_in_suite and not self._in_cdata and self._parser.CurrentByteIndex == self._bytes_fed
+
+    def _note_cdata(self) -> None:
+        self._in_cdata = not self._in_cdata
+
+    def _check_progress(self) -> None:
+        refusals.check_depth(len(self._open))
+        refusals.check_cases(len(self._outcomes))
+        refusals.check_tag(self._bytes_fed - self._parser.CurrentByteIndex)
         if self._texts:
             self._texts[:] = [shorten("".join(self._texts), 4 * FAILURE_CHARACTERS)]
 
-    def _check_doctype(self, root: str, system_id: str | None, _: str | None, has_subset: bool) -> None:
-        if root in _OTHER_DOCUMENTS:
-            _refuse_root(root)
-        if system_id or has_subset:
-            raise Unreadable("The report has a DTD. Entities and external DTDs are not read.")
-
     def _start_root(self, tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
-            _refuse_root(tag)
+            raise refusals.other_document(tag)
         self._parser.StartElementHandler = self._start
         self._start(tag, attributes)
 
     def _start(self, tag: str, attributes: Attributes) -> None:
-        """Runs for every case, so a case that plainly passed is dealt with here, with no further call."""
-        if len(self._open) >= REPORT_DEPTH:
-            raise Unreadable(f"The report is nested deeper than the limit of {REPORT_DEPTH} levels.")
+        """Runs for every case, so all that can wait is left to `_fill_columns`, which works in bulk."""
         if tag != "testcase":
             self._open.append(self._start_other(tag, attributes))
             return
-        document = self._document
-        position = len(document.names)
-        if position == self._stretch_start:
+        case = len(self._outcomes)
+        self._open.append(case)
+        self._outcomes.append(_PASSED)
+        self._new_cases.append(attributes)
+        if case == self._stretch_start:
             self._start_stretch(attributes)
-        self._open.append(position)
-        document.names.append(attributes.get("name", ""))
-        document.classnames.append(sys.intern(attributes.get("classname") or attributes.get("class", "")))
-        document.files.append(sys.intern(attributes["file"]) if "file" in attributes else "")
-        try:
-            seconds = float(attributes["time"])
-        except (KeyError, ValueError):
-            seconds = -1.0
-        if not 0.0 <= seconds < LONGEST_SECONDS:
-            seconds = parse_seconds(attributes.get("time", ""))
-        document.seconds.append(seconds)
-        document.outcomes.append(_PASSED)
         if "status" in attributes or "result" in attributes:
-            self._note_status(position, attributes)
+            self._note_status(case, attributes)
+
+    def _add_plain(self, cases: plain.PlainCases) -> None:
+        document = self._document
+        if self._suite and len(self._outcomes) == self._stretch_start:
+            self._suite.case_layout = cases.layout
+        document.names += cases.names
+        document.classnames += map(sys.intern, cases.classnames)
+        document.files += [""] * len(cases.names)
+        document.seconds += parse_durations(cases.times)
+        document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
+
+    def _fill_columns(self) -> None:
+        document, cases = self._document, self._new_cases
+        document.names += [case.get("name", "") for case in cases]
+        classnames = [case.get("classname") or case.get("class", "") for case in cases]
+        document.classnames += map(sys.intern, classnames)
+        document.files += [sys.intern(case["file"]) if "file" in case else "" for case in cases]
+        document.seconds += parse_durations([case.get("time", "") for case in cases])
+        cases.clear()
 
     def _note_status(self, case: int, attributes: Attributes) -> None:
         status = attributes.get("status", "").lower()
         if status in _FAILED_STATUSES:
-            self._document.outcomes[case] = Outcome.FAILED
+            self._outcomes[case] = Outcome.FAILED
             self._document.problems[case] = []
         elif status in _SKIPPED_STATUSES or attributes.get("result") in _SKIPPED_RESULTS:
-            self._document.outcomes[case] = Outcome.SKIPPED
+            self._outcomes[case] = Outcome.SKIPPED
 
     def _start_other(self, tag: str, attributes: Attributes) -> Element:
+        refusals.check_depth(len(self._open) + 1)
         if tag in _SUITES:
             return self._start_suite(attributes)
         parent = self._open[-1]
@@ -154,7 +159,7 @@ class _Scanner:
         if tag in _OUTPUTS or tag == "stackTrace":
             self._start_output(parent)
         elif tag == "skipped" and isinstance(parent, int):
-            self._document.outcomes[parent] = self._document.outcomes[parent] or Outcome.SKIPPED
+            self._outcomes[parent] = self._outcomes[parent] or Outcome.SKIPPED
         elif tag == "property" and self._suite and attributes.get("name") == "go.version":
             self._suite.has_go_version = True
         elif tag == "suite":
@@ -189,7 +194,7 @@ class _Scanner:
             self._suite.case_layout = sys.intern(" ".join(first_case))
 
     def _end_stretch(self) -> None:
-        cases = range(self._stretch_start, len(self._document.names))
+        cases = range(self._stretch_start, len(self._outcomes))
         if cases and self._suite:
             self._document.stretches.append(Stretch(self._suite, cases))
         self._stretch_start = cases.stop
@@ -202,7 +207,7 @@ class _Scanner:
         if isinstance(parent, int):
             problems = self._document.problems.setdefault(parent, [])
             if tag in _FAILURES:
-                self._document.outcomes[parent] = Outcome.FAILED
+                self._outcomes[parent] = Outcome.FAILED
         elif isinstance(parent, Suite) and tag in _FAILURES:
             problems = self._document.suite_problems.setdefault(parent, [])
         else:
@@ -223,12 +228,12 @@ class _Scanner:
         document = self._document
         if isinstance(parent, Problem) and not parent.text:
             self._start_text(parent)
-        elif isinstance(parent, int) and document.outcomes[parent] == Outcome.FAILED:
+        elif isinstance(parent, int) and self._outcomes[parent] == Outcome.FAILED:
             problems = document.problems[parent] = document.problems[parent] or [Problem()]
             if not problems[0].text:
                 self._start_text(problems[0])
         elif isinstance(parent, Suite) and not parent.output:
-            first_two = document.outcomes[self._stretch_start : self._stretch_start + 2]
+            first_two = self._outcomes[self._stretch_start : self._stretch_start + 2]
             is_lone_failure = first_two == bytes([Outcome.FAILED])
             if is_lone_failure or parent in document.suite_problems:
                 self._start_text(parent)
@@ -247,21 +252,3 @@ class _Scanner:
             owner.text = text
         else:
             owner.output = text
-
-
-def _refuse_root(tag: str) -> NoReturn:
-    if kind := _OTHER_DOCUMENTS.get(tag):
-        raise NotTestOutput(f"This is {kind}, not a JUnit report.")
-    raise NotTestOutput(
-        f"This is not a JUnit report: its root is <{tag[:40]}>, not <testsuite> or <testsuites>."
-    )
-
-
-def _explain(error: expat.ExpatError) -> Unreadable:
-    if error.code in _ENDED_EARLY:
-        return Unreadable("The report is truncated. Was the runner stopped while it wrote it?")
-    if error.code == expat.errors.codes[expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT]:
-        return Unreadable(
-            f"The file goes on after the report's end, at line {error.lineno}. Give each report its own file."
-        )
-    return Unreadable(f"The report is broken XML at line {error.lineno}: {expat.ErrorString(error.code)}.")

@@ -2,13 +2,14 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from analysis.limits import FAILURE_CHARACTERS
 from analysis.redaction import redact
 
-LONGEST_SECONDS = 1e9
+_LONGEST_SECONDS = 1e9
 
 _CUT = "\n[…]\n"
 # The escape character is illegal in XML, so each producer leaves something else in its place.
@@ -16,8 +17,17 @@ _COLOUR = re.compile(r"(?:␛|&amp#27;|&#27;|#x1B|\\u001[bB]|\ufffd)\[[0-9;]{0,4
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-]|$)")
 
 
-def parse_seconds(text: str) -> float:
-    """Reads `1,234.56`, `1.234,56` and `0,5s`. NaN for what is no duration."""
+def parse_durations(texts: list[str]) -> list[float]:
+    """Seconds, or NaN for what is no duration."""
+    with suppress(ValueError):
+        seconds = list(map(float, texts))
+        if sum(seconds) < _LONGEST_SECONDS and min(seconds, default=0) >= 0:
+            return seconds
+    return list(map(_parse_seconds, texts))
+
+
+def _parse_seconds(text: str) -> float:
+    """Reads `1,234.56`, `1.234,56` and `0,5s`."""
     digits = "".join(text.split()).removesuffix("s")
     if digits.rfind(",") > digits.rfind(".") and digits.count(",") == 1:
         digits = digits.replace(".", "").replace(",", ".")
@@ -25,7 +35,7 @@ def parse_seconds(text: str) -> float:
         seconds = float(digits.replace(",", ""))
     except ValueError:
         return math.nan
-    return seconds if 0 <= seconds < LONGEST_SECONDS else math.nan
+    return seconds if 0 <= seconds < _LONGEST_SECONDS else math.nan
 
 
 def parse_timestamp(text: str) -> datetime | None:
