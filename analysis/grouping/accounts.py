@@ -13,8 +13,10 @@ _EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Exit|Interrupt|Failure|^Failed
 # What a runner prints around every test.
 _PROGRESS = re.compile(r"=== [A-Z]+ |--- [A-Z]+: |\[[ A-Z=-]{10}\]|[-=_*~ ]*+$")
 _COMPLAINT = re.compile(
-    r"(?i)error|exception|fail|fatal|panic|assert|expect|abort|fault|denied|refused|timed? ?out|cannot|not found"
+    r"(?i)error|exception|fail|fatal|panic|assert|expect|abort|fault|denied|refused|timed? ?out|cannot"
+    r"|not found"
 )
+_MOST_LINES = 20
 
 
 def account(failure: Failure) -> Trace:
@@ -32,6 +34,17 @@ def account(failure: Failure) -> Trace:
     above = "\n".join(failure.text.split("\n", trace.first_line)[: trace.first_line])
     told = _untraced(failure.exception, failure.message or above)
     return replace(trace, exception=told.exception, message=told.message)
+
+
+def further_lines(failure: Failure) -> list[str]:
+    """A step's other complaints, masked: a change may add a second lint error to one that it inherited."""
+    lines = failure.text.split("\n", _MOST_LINES)[:_MOST_LINES]
+    if failure.cause is Cause.UNKNOWN:
+        lines = list(filter(_COMPLAINT.search, lines))
+    elif failure.cause not in (Cause.BUILD, Cause.LINT, Cause.DEPENDENCY):
+        return []
+    masked = {gist(line) for line in lines} - {gist(failure.message)}
+    return sorted(line for line in masked if not says_nothing(line))
 
 
 def _is_beside_the_point(trace: Trace, failure: Failure) -> bool:

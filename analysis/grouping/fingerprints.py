@@ -3,9 +3,9 @@
 import re
 
 from analysis.grouping import keys
-from analysis.grouping.accounts import account
+from analysis.grouping.accounts import account, further_lines
 from analysis.grouping.masks import mask
-from analysis.grouping.messages import is_stock, says_nothing
+from analysis.grouping.messages import says_nothing
 from analysis.grouping.signature import Features, Parts, Signature, digest
 from analysis.grouping.symptoms import Symptom, file_name, place, symptom_of
 from analysis.results import Cause, Failure
@@ -20,7 +20,8 @@ _VAGUE_EXCEPTIONS = ("", "Exception", "java.lang.Exception", "panic", "SystemExi
 # A runner's own time limit, in the words of JUnit, Go, Jest, Vitest, Mocha, Playwright and pytest-timeout.
 _TIME_LIMIT = re.compile(
     r"(?i)test timed out|(?:thrown: .)?exceeded timeout of <duration> for a test|timeout \(?><duration>"
-    r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)|\w++\([^()]*+\) timed out after <duration>$"
+    r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)"
+    r"|\w++\([^()]*+\) timed out after <duration>$"
 )
 _STATUS_CHECK = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
 _STATUS = re.compile(r"(?<![\w.])\d{1,3}(?![\w.])")
@@ -33,22 +34,22 @@ def describe(failure: Failure) -> Signature:
     if failure.test and _is_hang(failure, trace, symptom):
         return _apart(trace, _HUNG, (("cause", "timeout"), ("test", failure.test.key)), is_generic=False)
     if symptom.site is None and not trace.members and _identifies_nothing(symptom):
-        subject = ("test", failure.test.key) if failure.test else ("step", mask(failure.step[:_LONGEST_PART]))
+        subject = ("test", failure.test.key) if failure.test else ("step", _step(failure))
         title = _title(symptom) or (
             f"{failure.step} failed" if failure.step and not failure.test else "Failed"
         )
         return _apart(trace, title, (("cause", failure.cause.value), subject), is_generic=True)
-    parts = _parts(trace, symptom)
+    found = _parts(trace, symptom)
     if failure.test is None and not trace.language:
-        parts = (("cause", failure.cause.value), *parts)
+        found += _step_parts(failure)
+    parts = tuple((label, value[:_LONGEST_PART]) for label, value in found if value)
     cluster_keys, neighbour_keys, features = keys.of(symptom)
-    title = _title(symptom)
     return Signature(
         fingerprint=_fingerprint(parts),
         is_generic=False,
         exception=trace.exception[:_LONGEST_PART],
         message=trace.message[:_LONGEST_MESSAGE],
-        title=_shorten(title or "Failed"),
+        title=_shorten(_title(symptom) or "Failed"),
         parts=parts,
         cluster_keys=cluster_keys,
         neighbour_keys=neighbour_keys,
@@ -65,7 +66,7 @@ def _is_hang(failure: Failure, trace: Trace, symptom: Symptom) -> bool:
 
 def _identifies_nothing(symptom: Symptom) -> bool:
     """With no frame to say where, "assert 1 == 2" could be any assertion."""
-    if symptom.is_check and symptom.exception and is_stock(symptom.gist):
+    if symptom.is_check and symptom.exception and symptom.is_stock:
         return True
     return (symptom.is_check or symptom.exception in _VAGUE_EXCEPTIONS) and says_nothing(symptom.gist)
 
@@ -79,26 +80,45 @@ def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signa
     return Signature(fingerprint, is_generic, exception, message, _shorten(title), parts, (), (), nothing)
 
 
-def _parts(trace: Trace, symptom: Symptom) -> Parts:
+def _parts(trace: Trace, symptom: Symptom) -> list[tuple[str, str]]:
     parts = [("exception", symptom.exception), ("message", symptom.gist), ("expected", symptom.expected)]
-    if site := symptom.site:
-        top = symptom.stack[-1]
-        parts += [("frame", _where(top, symptom)), ("source", " ".join(top.source.split()))]
-        if site is not top:
-            parts += [("called from", _where(site, symptom)), ("call", " ".join(site.source.split()))]
-        if symptom.is_check and _STATUS_CHECK.search(site.source):
+    if symptom.site:
+        parts += _place_parts(symptom, symptom.site)
+        if symptom.is_check and _STATUS_CHECK.search(symptom.site.source):
             # The source line marks these numbers as codes, though the message doesn't.
             parts.append(("codes", " ".join(_STATUS.findall(trace.message[:80].partition("\n")[0]))))
     if trace.cause:
         root = symptom_of(trace.chain[-1])
         parts.append(("root cause", ": ".join(filter(None, (root.exception, root.gist)))))
-    members = (
-        {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]} - {_summary(symptom)}
-        if trace.members
-        else ()
-    )
-    parts += [("also", member) for member in sorted(members)]
-    return tuple((label, value[:_LONGEST_PART]) for label, value in parts if value)
+    if trace.members:
+        # Every member counts, so that a real bug can't hide behind a flaky check above it.
+        members = {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]}
+        parts += [("also", member) for member in sorted(members - {_summary(symptom)})]
+    return parts
+
+
+def _place_parts(symptom: Symptom, site: Frame) -> list[tuple[str, str]]:
+    top = symptom.stack[-1]
+    parts = [("frame", _where(top, symptom)), ("source", top.source)]
+    if site is not top:
+        parts += [("called from", _where(site, symptom)), ("call", site.source)]
+    if symptom.is_check:
+        # Two checks in one test may both fail inside a shared helper.
+        test = next((frame for frame in symptom.stack if frame.function.startswith("test")), site)
+        parts += [("line in the test", test.source)] if test is not site and test is not top else []
+    return parts
+
+
+def _step_parts(failure: Failure) -> list[tuple[str, str]]:
+    """For a failure with no test and no trace."""
+    parts = [("cause", failure.cause.value)]
+    if failure.cause is Cause.TIMEOUT:
+        parts.append(("step", _step(failure)))
+    return parts + [("also", line) for line in further_lines(failure)]
+
+
+def _step(failure: Failure) -> str:
+    return mask(failure.step[:_LONGEST_PART])
 
 
 def _where(frame: Frame, symptom: Symptom) -> str:
@@ -117,8 +137,11 @@ def _fingerprint(parts: Parts) -> str:
 
 
 def _title(symptom: Symptom) -> str:
-    name, site = symptom.exception.rpartition(".")[2].rpartition("\\")[2].rpartition("::")[2], symptom.site
-    if site and site.source and symptom.is_check and is_stock(symptom.gist):
+    site = symptom.site
+    name = symptom.exception.rpartition(".")[2].rpartition("\\")[2].rpartition("::")[2]
+    if name.islower():
+        name = symptom.exception  # "cv2.error" says more than "error"
+    if site and site.source and symptom.is_check and symptom.is_stock:
         return site.source
     title = ": ".join(filter(None, (name, symptom.gist)))
     if site and (symptom.needs_line or not symptom.gist):

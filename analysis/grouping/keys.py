@@ -1,10 +1,12 @@
 """The keys that an index needs to find a failure's cluster and its neighbours."""
 
+from itertools import islice
 from zlib import crc32
 
-from analysis.grouping.messages import shape, words
+from analysis.grouping.messages import words
 from analysis.grouping.signature import Features, digest
 from analysis.grouping.symptoms import Symptom, file_name, function_name, place
+from analysis.traces import Frame
 
 _KEY_BYTES = 12
 _DISTINCTIVE_WORDS = 5  # a message this long is hardly written twice by chance
@@ -15,23 +17,26 @@ _NEIGHBOUR_FRAMES = 6
 
 def of(symptom: Symptom) -> tuple[tuple[str, ...], tuple[str, ...], Features]:
     """Cluster keys, neighbour keys, and features."""
-    form = shape(symptom.gist)
     said = words(symptom.gist)
-    cluster_keys = (digest(symptom.exception, *key, size=_KEY_BYTES) for key in _reasons(symptom, form, said))
-    frames = list(dict.fromkeys(_short(place(frame)) for frame in reversed(symptom.trail)))[:_MOST_FRAMES]
-    own = list(dict.fromkeys(_short(place(frame)) for frame in reversed(symptom.stack)))
-    neighbour_keys = (
-        *own[:_NEIGHBOUR_FRAMES],
-        _short(f"{symptom.exception} {form}"),
-        _short(" ".join(said[:4])),
-    )
-    features = Features(exception=_short(symptom.exception), words=said[:_MOST_WORDS], frames=frames)
-    return tuple(cluster_keys), neighbour_keys if said else neighbour_keys[:-1], features
+    cluster_keys = [digest(symptom.exception, *key, size=_KEY_BYTES) for key in _reasons(symptom, said)]
+    own = _innermost(symptom.stack)
+    trail = own if len(symptom.trail) == len(symptom.stack) else _innermost(symptom.trail)
+    neighbour_keys = [*own[:_NEIGHBOUR_FRAMES], _short(f"{symptom.exception} {symptom.shape}")]
+    if said:
+        neighbour_keys.append(_short(" ".join(said[:4])))
+    features = Features(exception=_short(symptom.exception), words=said[:_MOST_WORDS], frames=trail)
+    return tuple(cluster_keys), tuple(dict.fromkeys(neighbour_keys)), features
 
 
-def _reasons(symptom: Symptom, form: str, said: list[str]) -> list[tuple[str, ...]]:
+def _innermost(frames: tuple[Frame, ...]) -> list[str]:
+    """Recursion repeats a frame, which counts once."""
+    places = dict.fromkeys(map(place, reversed(frames)))
+    return [_short(name) for name in islice(places, _MOST_FRAMES)]
+
+
+def _reasons(symptom: Symptom, said: list[str]) -> list[tuple[str, ...]]:
     """Each is reason enough to suspect one cause behind two failures with one exception."""
-    site, stack = symptom.site, symptom.stack
+    site, stack, form = symptom.site, symptom.stack, symptom.shape
     if site is None:
         return [("message", symptom.gist)]
     steps = (f"{place(frame)} {frame.source or frame.line}" for frame in stack)

@@ -13,23 +13,30 @@ _BRACKETED = re.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\([^()]*+\)|\{[^{}]*+\}")
 _UNCLOSED = re.compile(r"""[<\[({].*|(?<!\w)['"].*""")
 _WORD = re.compile(r"<[a-z]++>|([a-z]{2,30})")
 
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # A message made of these alone says that something failed, and not what.
-_EMPTY_WORDS = frozenset(
-    """an the with and of in by was is has have had there some one or more see above for details process
-    command script step job run task test tests subtest subtests case suite build make npm err error errors
-    exception fail fails failed failure failures failing completed finished ended exit exited code status non
-    zero nonzero returned operation canceled cancelled assertion false true null none unknown elifecycle
-    """.split()  # noqa: SIM905
+_EMPTY_WORDS = _vocabulary(
+    """
+    an the with and of in by at its was were is has have had does not there some one or more when why for
+    see say above details help log report index html process command script step job run running task test
+    tests subtest subtests case suite build make npm err error errors exception fail fails failed failure
+    failures failing passed skipped total completed finished ended exit exited code status non zero nonzero
+    returned operation canceled cancelled assertion false true null none unknown elifecycle
+    """
 )
 # The words that assertion libraries supply when the test's author gave no message.
-_STOCK_WORDS = _EMPTY_WORDS | frozenset(
-    """assert asserting expect expected expecting actual received got want wanted but to be been not no should
-    that than it its at as on are were equal equals equality identical same strictly loosely deep deeply differ
-    differs different value values object array arrays string strings collection collections two first element
-    index length lengths size empty nil undefined truthy falsy greater less above below least most contain
-    contains include have match matches matching left right condition satisfied never
-    instance type exactly unexpected
-    """.split()  # noqa: SIM905
+_STOCK_WORDS = _EMPTY_WORDS | _vocabulary(
+    """
+    assert asserting expect expected expecting actual received got want wanted but to be been no should that
+    than it as on are equal equals equality identical same strictly loosely deep deeply differ differs
+    different value values object array arrays string strings collection collections two first element length
+    lengths size empty nil undefined truthy falsy greater less below least most contain contains include match
+    matches matching left right condition satisfied never instance type exactly unexpected
+    """
 )
 # Jest's and Playwright's matchers, and Rust's unwrap, whose wording is the same wherever they stand.
 _STOCK_PHRASE = re.compile(r"\bexpect\((?:received|locator|page|jest\.fn\(\))|^called `\w++::unwrap")
@@ -63,6 +70,6 @@ def says_nothing(masked: str) -> bool:
     return _EMPTY_WORDS.issuperset(words(masked)) and not any(c > "\u024f" and c.isalpha() for c in masked)
 
 
-def is_stock(masked: str) -> bool:
-    """Whether an assertion's message is only its library's wording around some values."""
-    return _STOCK_WORDS.issuperset(words(shape(masked))) or bool(_STOCK_PHRASE.search(masked))
+def is_stock(masked: str, form: str) -> bool:
+    """Whether an assertion's message is only its library's wording around some values, given its shape."""
+    return _STOCK_WORDS.issuperset(words(form)) or bool(_STOCK_PHRASE.search(masked))

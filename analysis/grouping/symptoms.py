@@ -1,9 +1,10 @@
 """A trace, reduced to what stays the same each time that the failure happens."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
-from analysis.grouping.messages import gist, is_stock
+from analysis.grouping.messages import gist, is_stock, shape
 from analysis.traces import Frame, Trace
 
 # No name at all is a failed check too: Go's t.Errorf, GoogleTest and xUnit print none.
@@ -24,6 +25,8 @@ _STANDARD = re.compile(r"/(?:_pytest|pluggy|unittest)/|/lib/python[\d.]*+/(?!sit
 class Symptom(NamedTuple):
     exception: str
     gist: str
+    shape: str
+    is_stock: bool  # the message is an assertion library's wording, not an author's
     stack: tuple[Frame, ...]  # the own frames, or the best stand-ins; outermost first
     trail: tuple[Frame, ...]  # the stack, with the frames of Python's installed packages
     site: Frame | None  # the top own frame; of a failed check, the one that called the helpers
@@ -37,7 +40,8 @@ def symptom_of(trace: Trace) -> Symptom:
     # Jest leaves out a plain "Error" in the log, and not in the report.
     exception = "" if trace.exception == "Error" else trace.exception
     stack = _own_frames(trace)
-    stock = is_stock(said)
+    form = shape(said)
+    stock = is_stock(said, form)
     is_check = bool(_ASSERTION.search(trace.exception)) or (stock and trace.exception in ("Error", "panic"))
     site = stack[-1] if stack else None
     if site and (is_check or "Timeout" in exception):
@@ -45,16 +49,9 @@ def symptom_of(trace: Trace) -> Symptom:
     is_bare = is_check and stock and site is not None and not site.source
     compared = _COMPARED.match(trace.message) if is_bare else None
     expected = compared[1] if compared and _LITERAL.fullmatch(compared[1]) else ""
-    return Symptom(
-        exception,
-        said,
-        stack,
-        _installed_frames(trace) or stack,
-        site,
-        is_check,
-        is_bare and not compared,
-        expected,
-    )
+    needs_line = is_bare and not compared
+    trail = _installed_frames(trace) or stack
+    return Symptom(exception, said, form, stock, stack, trail, site, is_check, needs_line, expected)
 
 
 def _own_frames(trace: Trace) -> tuple[Frame, ...]:
@@ -80,10 +77,13 @@ def file_name(frame: Frame) -> str:
 
 
 def function_name(frame: Frame) -> str:
-    function = frame.function
-    if function.isidentifier():
-        return function
-    return _CLOSURE.sub("", function).rpartition(".")[2].rpartition("::")[2].rpartition("#")[2]
+    """Without its class, module or package."""
+    return _last_name(frame.function)
+
+
+@lru_cache(maxsize=2048)
+def _last_name(function: str) -> str:
+    return _CLOSURE.sub("", function).rpartition(".")[2].rpartition("::")[2].rpartition("#")[2].strip()
 
 
 def place(frame: Frame) -> str:

@@ -10,11 +10,11 @@ __all__ = ["Frame", "Role", "Trace", "find_traces", "main_trace"]
 
 _LONGEST_LINE = 2000
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]")
-_CAPTURED = re.compile(r"^-{3,}+ Captured \w", re.MULTILINE)
 _SECTION = re.compile(r"(?:_{3,}+|={3,}+) |-{3,}+ Captured \w")
+# An error's log record, in the usual layouts: Python's default, glog's, and any with a time and a level.
 _LOG_RECORD = re.compile(
-    r"^(?:ERROR|WARNING|INFO|DEBUG):[\w.]++:|--- Logging error|^[EWI]\d{4} \d\d:"
-    r"|\d\d:\d\d:\d\d.{0,60}\b(?:ERROR|WARN|WARNING|INFO|DEBUG|SEVERE)\b"
+    r"^(?:ERROR|WARNING):[\w.]++:|^--- Logging error|^[EW]\d{4} \d\d:"
+    r"|\d\d:\d\d:\d\d.{0,60}\b(?:ERROR|WARN|WARNING|SEVERE)\b"
 )
 
 
@@ -28,7 +28,7 @@ def find_traces(text: str) -> list[Trace]:
     lines = [line[:_LONGEST_LINE].rstrip() for line in text.split("\n")]
     traces = [trace for read in readers for trace in read(lines)]
     traces.sort(key=lambda trace: trace.first_line)
-    captured = _captured_lines(lines) if "- Captured " in text and _CAPTURED.search(text) else set()
+    captured = _captured_lines(lines) if "- Captured " in text else set()
     for trace in traces:
         if trace.role > Role.LOGGED and (trace.error_line in captured or _follows_log_record(lines, trace)):
             trace.role = Role.LOGGED
@@ -60,8 +60,4 @@ def _captured_lines(lines: list[str]) -> set[int]:
 def _follows_log_record(lines: list[str], trace: Trace) -> bool:
     if trace.role is Role.REPORTED or not trace.first_line:
         return False
-    above = lines[trace.first_line - 1][:200]
-    # A program's last words before it dies are often a record too, but not an error's.
-    return bool(_LOG_RECORD.search(above)) and any(
-        w in above for w in ("ERROR", "WARN", "SEVERE", "rror", "xception")
-    )
+    return bool(_LOG_RECORD.search(lines[trace.first_line - 1][:200]))

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from analysis.traces.model import Frame, Role, Trace, indent_of, join_message
 from analysis.traces.paths import frame_at
-from analysis.traces.python import EXCEPTION
+from analysis.traces.python import EXCEPTION, LINKS
 
 # "shop/cart.py:12: in total" above a short entry; "shop/cart.py:12: KeyError" below a long one.
 _LOCATION = re.compile(r"((?:[A-Za-z]:)?[^\s:>][^:=]{0,300}+):(\d{1,9}):(?: (.*))?$")
 _FILE = re.compile(r"(?:\.\w{1,8}|>)$")
 _DEF = re.compile(r"[> ] {3}\s*+(?:async )?def (\w+)")
 _ONE_LINE_ERROR = re.compile(r"assert |Failed: |[\w.]*(?:Error|Exception|Exit)(?::|$)")
-_LINKS = ("During handling of the above exception", "The above exception was the direct cause")
 _SECTION = re.compile(r"(?:_{3,}+|={3,}+|-{3,}+) ")
 
 
@@ -50,7 +49,7 @@ class _Reader:
                 self.function = defined[1]
             if line.startswith(">   "):
                 self.source = line[1:].strip()
-        elif line.startswith(_LINKS):
+        elif line.startswith(LINKS):
             self.linked = bool(self.traces)
             self._restart(at + 1)
         elif _SECTION.match(line):
@@ -98,7 +97,7 @@ class _Reader:
         """A long entry names its file after the error, and after any local variables."""
         for at in range(last + 1, min(len(self.lines), last + (500 if self.source else 2))):
             line = self.lines[at]
-            if line.startswith(("E   ", *_LINKS)) or _SECTION.match(line):
+            if line.startswith(("E   ", *LINKS)) or _SECTION.match(line):
                 break
             if (where := _location(line)) and not (where[3] or "").startswith("in "):
                 return where, at

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from analysis.traces.model import MESSAGE_LINES, Frame, Role, Trace, indent_of, join_message
 from analysis.traces.paths import frame_at
 
-HEADER = "Traceback (most recent call last):"
+_HEADER = "Traceback (most recent call last):"
 EXCEPTION = re.compile(r"((?:[A-Za-z_]\w*+\.|<locals>\.)*+[A-Za-z_]\w*+)(?::(?: (.*))?)?$")
 _FRAME = re.compile(r'\s*+File "([^"]++)", line (\d{1,9}|\?\?\?)(?:,? in (.+))?$')
 _GUTTER = re.compile(r"\s*+(?:\+-[-+]*+ ?(?:\d++|\.\.\.)? ?-*+$|[|+](?: |$))")
@@ -15,13 +15,13 @@ _FATAL = re.compile(r"(Fatal Python error|Windows fatal exception): (.*)")
 _ERROR_NAME = re.compile(r"(?:[Ee]rror|Exception|Exit|Interrupt|Warning|Group)$|\.[A-Z]|^[A-Z][a-z]+[A-Z]")
 _CLEANUP = re.compile(r"Exception ignored|Error in atexit|Error in sys\.exitfunc")
 _CLEANUP_FUNCTIONS = {"__del__", "_exitfunc", "_run_finalizers", "_exit_function"}
-_LINKS = ("During handling of the above exception", "The above exception was the direct cause")
+LINKS = ("During handling of the above exception", "The above exception was the direct cause")
 
 
 def read(lines: list[str]) -> Iterator[Trace]:
     previous: Trace | None = None
     for trace in _unlinked(lines):
-        if previous and is_linked(lines, previous, trace):
+        if previous and _is_linked(lines, previous, trace):
             trace.cause, trace.first_line, trace.role = previous, previous.first_line, previous.role
         elif previous:
             yield previous
@@ -30,10 +30,10 @@ def read(lines: list[str]) -> Iterator[Trace]:
         yield previous
 
 
-def is_linked(lines: list[str], earlier: Trace, later: Trace) -> bool:
+def _is_linked(lines: list[str], earlier: Trace, later: Trace) -> bool:
     """Whether Python says, just above the later trace, that the earlier one led to it."""
     between = lines[max(earlier.last_line + 1, later.first_line - 3) : later.first_line]
-    return any(line.lstrip(" |").startswith(_LINKS) for line in between)
+    return any(line.lstrip(" |").startswith(LINKS) for line in between)
 
 
 def _unlinked(lines: list[str]) -> Iterator[Trace]:
@@ -42,9 +42,9 @@ def _unlinked(lines: list[str]) -> Iterator[Trace]:
         line, trace = lines[at], None
         if "most recent call first" in line and _THREAD.match(line):
             trace = _dump(lines, at)
-        elif line.endswith("+ Exception Group " + HEADER):
+        elif line.endswith("+ Exception Group " + _HEADER):
             trace = _group(lines, at)
-        elif line.endswith(HEADER) or ('File "' in line and _FRAME.match(line)):
+        elif line.endswith(_HEADER) or ('File "' in line and _FRAME.match(line)):
             trace = _traceback(lines, at, len(lines))
         if trace:
             yield trace
@@ -54,7 +54,7 @@ def _unlinked(lines: list[str]) -> Iterator[Trace]:
 
 def _traceback(lines: list[str], start: int, end: int, offset: int = 0) -> Trace:
     """The traceback at `start`. `offset` is the index that `lines[0]` has in the whole text."""
-    headed = lines[start].endswith(HEADER)
+    headed = lines[start].endswith(_HEADER)
     frames, at = _frames(lines, start + headed, end, offset)
     exception, message, error, last = "", "", max(start, at - 1), max(start, at - 1)
     if at < end and (named := EXCEPTION.match(lines[at].strip())) and _is_exception(named, bool(frames)):
@@ -76,7 +76,7 @@ def _frames(lines: list[str], at: int, end: int, offset: int) -> tuple[tuple[Fra
             below = lines[at + 1] if at + 1 < end else ""
             source = below.strip() if indent_of(below) > depth and not _FRAME.match(below) else ""
             frames.append(frame_at(found[1], found[3] or "", found[2].strip("?"), at + offset, source))
-        elif line.endswith(HEADER) or not (
+        elif line.endswith(_HEADER) or not (
             line.strip().startswith(("...", "[Previous line", "[...")) or (frames and indent_of(line) > depth)
         ):
             break
@@ -86,12 +86,9 @@ def _frames(lines: list[str], at: int, end: int, offset: int) -> tuple[tuple[Fra
 
 def _is_exception(named: re.Match[str], after_frames: bool) -> bool:
     """After a traceback that was cut off comes any line, such as "INFO: done"."""
-    name = named[1].rpartition(".")[2]
-    return (
-        bool(_ERROR_NAME.search(named[1]))
-        or (after_frames and not name.isupper() and name != named[1].lower())
-        or (after_frames and "." in named[1])
-    )
+    name = named[1]
+    is_capitalised = not name.isupper() and not name.islower()
+    return bool(_ERROR_NAME.search(name)) or (after_frames and ("." in name or is_capitalised))
 
 
 def _message_end(lines: list[str], start: int, end: int) -> int:
@@ -101,7 +98,7 @@ def _message_end(lines: list[str], start: int, end: int) -> int:
         below = lines[at + 1]
         if (
             not below
-            or below.endswith(HEADER)
+            or below.endswith(_HEADER)
             or _FRAME.match(below)
             or below.startswith(("##[", "---", "==="))
         ):
@@ -136,7 +133,7 @@ def _group(lines: list[str], start: int) -> Trace:
 
 def _member(bare: list[str], first: int, end: int, offset: int) -> Trace:
     """The last traceback in a member's box: any before it are its causes."""
-    head = max((at for at in range(first, end) if bare[at].endswith(HEADER)), default=None)
+    head = max((at for at in range(first, end) if bare[at].endswith(_HEADER)), default=None)
     if head is not None:
         return _traceback(bare, head, end, offset)
     named, at = EXCEPTION.match(bare[first]), first + offset

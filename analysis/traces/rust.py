@@ -36,7 +36,6 @@ def _panic(lines: list[str], at: int, opening: str) -> Trace:
     backtrace, last = _backtrace(lines, last)
     if any(frame.own for frame in backtrace):
         frames = backtrace
-    # A panic on another thread is the cause of the test's own, which only finds that thread dead.
     return Trace("rust", "panic", message, frames, at, last, at, Role.REPORTED)
 
 
