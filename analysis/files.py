@@ -22,6 +22,7 @@ from analysis.results import NotTestOutput, Reading, Unreadable
 _BINARY = "This is a binary file, not a report or a log."
 _XML = re.compile(r"<(?:\?xml|!--|!DOCTYPE|testsuite|html|coverage)", re.IGNORECASE)
 _REPORT_TAG = re.compile(r"<test(?:suite|case)")
+_ANY_TAG = re.compile(r"<\w[\w:.-]*+[\s/>]")
 _CONTROL = re.compile("[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 _OTHER_FORMATS = {
     b"\xfd7zXZ": "xz",
@@ -49,18 +50,21 @@ class FileResult(NamedTuple):
     error: Unreadable | None
 
 
-def read_file(name: str, stream: BinaryIO, *, reports_only: bool = False) -> Iterator[FileResult]:
+def read_file(
+    name: str, stream: BinaryIO, *, reports_only: bool = False, in_folder: bool = False
+) -> Iterator[FileResult]:
     """A result for each report and log in the stream, which is read once and need not be seekable.
 
     There is at least one, if only to say that nothing was found. With `reports_only` there may be
-    none: all but reports is passed over.
+    none: all but reports is passed over. Likewise with `in_folder`, for a file that nobody named: as
+    in an archive, what isn't test output is passed over.
     """
     found = False
-    walker = _Walker(Allowance(), reports_only)
+    walker = _Walker(Allowance(), reports_only, in_folder)
     for result in walker.read(_printable(name), partial(Source, stream.read, _size(stream)), depth=0):
         found = True
         yield result
-    if not found and not reports_only:
+    if not (found or reports_only or in_folder):
         yield FileResult(_printable(name), "", None, NotTestOutput("The archive holds no report and no log."))
 
 
@@ -82,10 +86,11 @@ def walk(paths: Iterable[Path]) -> Iterator[Path]:
 class _Walker:
     allowance: Allowance
     reports_only: bool
+    in_folder: bool
 
     def read(self, name: str, open_source: Callable[[], Source], depth: int) -> Iterator[FileResult]:
         """`depth` counts the archives around the file. Gzip holds one file, so it counts as none."""
-        source = None
+        source, is_member = None, depth > 0 or self.in_folder
         try:
             source = open_source()
             for _ in range(ARCHIVE_DEPTH):
@@ -94,13 +99,13 @@ class _Walker:
             if archives.is_archive(source.head) or archives.is_gzip(source.head):
                 yield from self._read_archive(name, source, depth)
             else:
-                reading = self._read_plain(name, source, is_member=depth > 0)
+                reading = self._read_plain(name, source, is_member=is_member)
                 source.drain()
                 yield FileResult(name, source.digest, reading, None)
         except Unreadable as error:
             if depth and isinstance(error, PastLimit):
                 raise
-            if not (isinstance(error, NotTestOutput) and (depth or self.reports_only)):
+            if not (isinstance(error, NotTestOutput) and (is_member or self.reports_only)):
                 # The traceback would keep all that was read so far in memory.
                 yield FileResult(name, source.digest if source else "", None, type(error)(str(error)))
 
@@ -137,7 +142,7 @@ def _read_xml(source: Source, head: str, *, is_member: bool) -> Reading:
         return read_report(source.stream)
     except Unreadable as error:
         # Broken XML of another kind is no loss, but a file that ends before its root may be a report.
-        if is_member and not is_report and "<" in head.partition("?>")[2]:
+        if is_member and not is_report and _ANY_TAG.search(head):
             raise NotTestOutput from error
         raise
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from analysis.files import FileResult, read_file, walk
 from analysis.grouping import Grouped, Signature, describe, group
-from analysis.results import Cases, Cause, Failure, NotTestOutput, Unreadable
+from analysis.results import Cases, Cause, Failure, Unreadable
 
 _LONGEST_LINE = 200
 
@@ -61,9 +61,7 @@ def _results(given: Path) -> Iterator[FileResult]:
     for path in walk([given]):
         try:
             with path.open("rb") as stream:
-                for result in read_file(str(path), stream):
-                    if path == given or not isinstance(result.error, NotTestOutput):
-                        yield result
+                yield from read_file(str(path), stream, in_folder=path != given)
         except OSError as error:
             yield FileResult(str(path), "", None, Unreadable(f"The file can't be read: {error.strerror}."))
 
