@@ -1,0 +1,124 @@
+"""cargo test, and other users of Rust's built-in test harness."""
+
+import re
+
+from analysis.logs.runners.nextest import RUN_STARTED
+from analysis.logs.runners.rules import Held, RuledRunner, counts, on
+from analysis.logs.tally import Tally
+from analysis.results import Outcome, TestName
+
+_OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
+# src/lib.rs - total (line 12)
+_DOC_LINE = re.compile(r" ?\(line \d++\)$")
+
+
+class Cargo(RuledRunner):
+    name = "cargo"
+    markers = ("\nrunning ", "\ntest result: ", " tests across ", " test across ")
+    lookback = 5
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._binary = ""
+        self._in_nextest = self._in_binary = False
+        self._uncaptured: tuple[TestName, Held] | None = None  # a test that prints before its result
+
+    def other(self, line: str) -> None:
+        if self._uncaptured:
+            self._uncaptured[1].add(line)
+        else:
+            super().other(line)
+
+    @on(RUN_STARTED, "    Starting 5 tests across 2 binaries")
+    def _nextest_started(self) -> None:
+        """nextest shows the harness's output for each test that it has already reported."""
+        self._in_nextest = True
+
+    @on(
+        r" ++(?:Running (?:[^()]*+\()?\S*[/\\]([\w-]+)-[0-9a-f]{16}(?:\.exe)?\)?|(Doc-tests \S++))",
+        "     Running unittests src/lib.rs (target/debug/deps/shop-507999230d6984fa)",
+        "   Doc-tests shop",
+    )
+    def _binary_named(self, binary: str, docs: str) -> None:
+        self._binary, self._in_nextest = binary or docs.split()[1], False
+
+    @on(r"running \d++ tests?", "running 5 tests")
+    def _started(self) -> None:
+        if not self._in_nextest and not self.section:
+            self.begin()
+            self._in_binary, self._uncaptured = True, None
+
+    @on(
+        r"test (\S.*?) \.\.\.(?: (ok|FAILED|ignored)(?:, .*| <[\d.]++s>)?| (.*))?",
+        "test tests::ships_abroad ... ignored, no carrier",
+        "test tests::applies_a_discount ... discount: 10%",
+    )
+    def _listed(self, name: str, verdict: str, output: str) -> None:
+        if not self._in_binary or self.section:
+            self.other(self.line)
+        elif verdict:
+            self.record(self._identify(name), _OUTCOMES[verdict])
+        elif not output.startswith("bench:"):
+            self._uncaptured = self._identify(name), Held(self.line_number)
+            self._uncaptured[1].add(output)
+            self.running(self._uncaptured[0])
+
+    @on(r"(ok|FAILED)", "FAILED")
+    def _uncaptured_ended(self, verdict: str) -> None:
+        if self._uncaptured is None:
+            self.other(verdict)
+            return
+        (test, text), self._uncaptured = self._uncaptured, None
+        self.record(test, _OUTCOMES[verdict])
+        if verdict == "FAILED":
+            self.explain(test, text)
+
+    @on(r"test (\S++) has been running for over .*", "test tests::waits has been running for over 60 seconds")
+    def _slow(self, name: str) -> None:
+        if self._in_binary:
+            self.running(self._identify(name))
+
+    @on(r"---- (.+) stdout ----", "---- tests::applies_a_discount stdout ----")
+    def _output_shown(self, name: str) -> None:
+        test = self._identify(name)
+        # --show-output prints the same heading for tests that passed.
+        self.section = self._uncaptured = None
+        if self._in_binary and self.outcome(test) is not Outcome.PASSED:
+            self.fail(test)
+
+    @on(r"(?:failures|successes):", "failures:")
+    def _list_started(self) -> None:
+        self.section = self._uncaptured = None
+
+    @on(
+        r"thread '([^']++)'(?: \(\d++\))? has overflowed its stack",
+        "thread 'tests::nests' has overflowed its stack",
+    )
+    def _overflowed(self, name: str) -> None:
+        if self._in_binary and not self.section and name not in ("main", "<unknown>"):
+            self._uncaptured = None
+            self.fail(self._identify(name)).add(self.line)
+        else:
+            self.other(self.line)
+
+    @on(r"test result: \w++\. (.*)", "test result: FAILED. 2 passed; 2 failed; 1 ignored; 0 measured")
+    def _counted(self, summary: str) -> None:
+        if self._in_binary and not self.section:
+            self._in_binary = False
+            self.finish(unnamed_passes=counts(summary).get("passed", 0) > self.passes)
+
+    @on(r"error: (?:doc)?test failed, to rerun .*", "error: test failed, to rerun pass `--lib`")
+    def _gave_up(self) -> None:
+        """The binaries after a failed one don't run. One that ends without a result has crashed."""
+        if self._uncaptured:
+            self.explain(*self._uncaptured)
+        self._in_binary, self._uncaptured = False, None
+        self.finish(unnamed_passes=False, stopped_early=True)
+
+    def _identify(self, name: str) -> TestName:
+        name = name.removesuffix(" - should panic").removesuffix(" - compile fail").removesuffix(" - compile")
+        test = self.test(self._binary, name)
+        # An example in the docs stays the same test when lines are added above it.
+        if name.endswith(")"):
+            return test._replace(key=self.test(self._binary, _DOC_LINE.sub("", name)).key)
+        return test

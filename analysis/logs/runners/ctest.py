@@ -1,0 +1,71 @@
+"""CTest. Its tests are the ones counted, whatever runs inside them, as in its report."""
+
+from analysis.logs.runners.rules import Held, RuledRunner, duration, on
+from analysis.logs.tally import Tally
+from analysis.results import Outcome
+
+RUN_STARTED = r" *+Test project .+"
+RUN_ENDED = r" *+\d++% tests passed(?:, \d++ tests? failed)? out of \d++"
+
+# -V prints these before a test's own output.
+_PREAMBLE = ("Test command: ", "Working Directory: ", "Test timeout computed ", "Environment variables:")
+
+
+class CTest(RuledRunner):
+    name = "ctest"
+    markers = ("Test project ", " Test #")
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._outputs: dict[str, Held] = {}  # of the running tests, by number
+        self._ended: set[str] = set()
+        self._planned = 0
+
+    @on(RUN_STARTED, "Test project /home/runner/work/shop/shop/build")
+    def _started(self) -> None:
+        self.begin()
+        self._outputs, self._ended, self._planned = {}, set(), 0
+
+    @on(r" ++Start ++(\d++): (.+)", "    Start 3: applies_a_discount")
+    def _test_started(self, number: str, name: str) -> None:
+        self.resume()
+        self.section, self._outputs[number] = None, Held(self.line_number + 1)
+        self.running(self.test("", name))
+
+    @on(r"(\d++):(?: (.*))?", "3: error: the total is 10, not 9")
+    def _printed(self, number: str, text: str) -> None:
+        if number not in self._outputs or self.section:
+            self.other(self.line)
+        elif not text.startswith(_PREAMBLE):
+            self._outputs[number].add(text)
+
+    @on(
+        r" *+(?:\d++/(\d{1,9}) ++)?Test ++#(\d++): (.+?) \.++([^.].{0,200}?) ([\d.]++ s)ec",
+        "3/7 Test #3: applies_a_discount ...............***Failed    0.00 sec",
+        "    Test #5: reserves_stock ...................   Passed    0.00 sec",
+    )
+    def _test_ended(self, planned: str, number: str, name: str, status: str, elapsed: str) -> None:
+        self.resume()
+        test, output = self.test("", name), self._outputs.pop(number, None)
+        status = " ".join(status.replace("***", " ").split()).rstrip(":")
+        if number in self._ended:  # --repeat
+            self.retrying(test)
+        self._ended.add(number)
+        self.section, self._planned = None, int(planned or self._planned)
+        if status == "Passed":
+            self.record(test, Outcome.PASSED, duration(elapsed))
+        elif status in ("Skipped", "Not Run (Disabled)"):
+            self.record(test, Outcome.SKIPPED)
+        else:
+            self.record(test, Outcome.FAILED, duration(elapsed))
+            if output and output.lines:
+                self.explain(test, output)
+            self.fail(test).message = "" if status == "Failed" else status
+
+    @on(r"test \d++", "test 6")
+    def _next_announced(self) -> None:
+        self.section = None
+
+    @on(RUN_ENDED, "29% tests passed, 5 tests failed out of 7")
+    def _counted(self) -> None:
+        self.finish(unnamed_passes=False, stopped_early=len(self._ended) < self._planned)

@@ -1,0 +1,105 @@
+"""go test, with or without -v and -json."""
+
+import json
+from collections import defaultdict
+
+from analysis.logs.runners.go_package import WHOLE_PACKAGE, Package, Result
+from analysis.logs.runners.rules import RuledRunner, on
+from analysis.logs.tally import Tally
+from analysis.results import Outcome
+
+
+class GoTest(RuledRunner):
+    name = "go"
+    markers: tuple[str, ...] = ("=== RUN ", "--- FAIL: ", "\nok  \t", "\nFAIL\t", '"Action":"')
+    lookback = 300  # a package that panics is named only after its stacks
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._package = Package()
+        self._interleaved: defaultdict[str, Package] = defaultdict(Package)  # with -json
+        self._unbuilt: list[str] = []
+        self._is_rerun = False
+        self._last_line = 0
+        self._forget_run()
+
+    def _forget_run(self) -> None:
+        self._has_packages = self._has_failures = self._has_unnamed = self._stopped = False
+
+    def other(self, line: str) -> None:
+        package = self._package
+        before = package.current
+        package.read(line, self.line_number)
+        if package.current is not before:
+            self.resume()
+            self.running(self.test("", package.current) if package.is_running else None)
+
+    @on(
+        r"(ok  |FAIL)(?:\t| {4})(\S++)\s++(\(cached\)|\[\w++ failed\]|[\d.]++s).*",
+        "ok  \texample.com/shop/cart\t0.008s\tcoverage: 81.0% of statements",
+        "FAIL\texample.com/shop/tax [build failed]",
+    )
+    def _package_ended(self, verdict: str, path: str, note: str) -> None:
+        package, self._package = self._package, Package()
+        self._settle(path, package, note, has_failed=verdict == "FAIL")
+
+    @on(r'\{"(?:Time|Action|ImportPath)":.*\}', '{"Action":"output","Package":"shop","Output":"PASS\\n"}')
+    def _event(self) -> None:
+        try:
+            event = json.loads(self.line)
+        except (ValueError, RecursionError):
+            return
+        path, output = event.get("Package"), event.get("Output")
+        if not isinstance(path, str) or not isinstance(output, str):
+            return
+        line = output.rstrip("\r\n")
+        if line.startswith((f"ok  \t{path}", f"FAIL\t{path}", f"?   \t{path}")):
+            self._settle(path, self._interleaved.pop(path, Package()), line, has_failed=line[0] == "F")
+            return
+        package = self._interleaved[path]
+        package.read(line, self.line_number)
+        if line.startswith(("=== ", "--- ")):
+            self.resume()
+            self.running(self.test(path, package.current) if package.is_running else None)
+
+    def end(self) -> None:
+        # A test binary that is run by hand, or by the ginkgo command, never names its package.
+        for path, package in [("", self._package), *self._interleaved.items()]:
+            self._report(path, package.results(has_failed=False))
+        if self._has_packages and not self._package.is_running and not self._interleaved:
+            self._finish_run()
+
+    def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
+        self.resume()
+        self.running(None)
+        self._has_packages, self._last_line = True, self.line_number
+        if " failed]" in note:
+            self._unbuilt.append(path)
+        elif "(cached)" not in note and "[no test files]" not in note:  # those tests didn't run
+            results = package.results(has_failed=has_failed)
+            self._report(path, results)
+            self._stopped |= package.has_crashed or any(result.name == WHOLE_PACKAGE for result in results)
+            self._has_unnamed |= not package.names_every_pass
+
+    def _report(self, path: str, results: list[Result]) -> None:
+        for result in results:
+            test = self.test(path, result.name)
+            if self._is_rerun:
+                self.retrying(test)
+            self.record(test, result.outcome, result.seconds)
+            if result.outcome is Outcome.FAILED:
+                self._has_failures = True
+                if result.text:
+                    self.explain(test, result.text)
+
+    def _finish_run(self) -> None:
+        # Alone, a package that doesn't compile is the job's cause. Beside a failed test it would go unseen.
+        for path in self._unbuilt if self._has_failures else ():
+            self.failure(self.test(path, WHOLE_PACKAGE)).message = f"{path} failed to build"
+        self.finish(
+            unnamed_passes=self._has_unnamed,
+            stopped_early=self._stopped or bool(self._unbuilt),
+            at=self._last_line,
+        )
+        self._unbuilt, self._is_rerun = [], False
+        self._forget_run()

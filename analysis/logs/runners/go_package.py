@@ -1,0 +1,132 @@
+"""The output of one Go package's tests, which names the package only in its last line."""
+
+import re
+from dataclasses import dataclass
+from math import nan
+
+from analysis.logs.runners.ginkgo import Specs
+from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held
+from analysis.results import Outcome
+
+# --- FAIL: TestHolds/one_item (0.00s), perhaps after output that lacked a line end
+_RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S++) \((-?\d{1,9}\.\d++)(?:s| seconds)\)$")
+# === CONT  TestHolds/one_item
+_SWITCH = re.compile(r"=== (RUN|PAUSE|CONT|NAME) ++(\S*+)$")
+# Under "running tests:", after two tabs: TestWaitsForPayment (10m0s)
+_OVERDUE = re.compile(r"\t++((?:Test|Fuzz|Example)\S*+) \([\dhms.]++\)")
+_OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
+_CRASHES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
+
+# What gotestsum's report calls a package that fails outside its tests.
+WHOLE_PACKAGE = "TestMain"
+
+
+@dataclass(slots=True)
+class Result:
+    name: str
+    outcome: Outcome
+    seconds: float = nan
+    text: Held | None = None
+
+
+class Package:
+    def __init__(self) -> None:
+        self.current = ""  # the test that output belongs to
+        self.has_crashed = False
+        self._results: list[Result] = []
+        self._texts: dict[str, Held] = {}  # of the tests that are running or have failed
+        self._running: dict[str, bool] = {}  # False while it waits for its turn
+        self._loose: Held | None = None  # output that belongs to no known test
+        self._crash: Held | None = None
+        self._crashed_in = ""
+        self._overdue: list[str] = []
+        self._specs = Specs()
+
+    @property
+    def is_running(self) -> bool:
+        return self.current in self._running
+
+    @property
+    def names_every_pass(self) -> bool:
+        has_passes = any(result.outcome is not Outcome.FAILED for result in self._results)
+        return has_passes and len(self._results) < MOST_HELD_RESULTS and not self._specs.have_run
+
+    def read(self, line: str, number: int) -> None:
+        if "--- " in line and (found := _RESULT.search(line)):
+            self._ended(found[2], _OUTCOMES[found[1]], float(found[3]), number)
+        elif "=== " in line and (found := _SWITCH.search(line)):
+            self._switched(found[1], found[2], number)
+        elif line not in ("FAIL", "PASS") and not line.startswith(("exit status ", "coverage: ")):
+            self._printed(line, number)
+
+    def results(self, *, has_failed: bool) -> list[Result]:
+        """Every try, less the tests that failed only because a subtest did."""
+        results = [*self._results, *(self._casualties() if has_failed else ())]
+        failed = [result.name for result in results if result.outcome is Outcome.FAILED]
+        if has_failed and not failed:
+            results.append(Result(WHOLE_PACKAGE, Outcome.FAILED, text=self._loose))
+        parents = parents_of(failed)
+        return [r for r in results if r.outcome is not Outcome.FAILED or r.name not in parents]
+
+    def _switched(self, event: str, name: str, number: int) -> None:
+        self.current, self._crash = name, None  # a test that goes on only printed a panic
+        if event == "RUN":
+            self._texts[name] = Held(number + 1)
+        if event != "NAME":
+            self._running[name] = event != "PAUSE"
+
+    def _ended(self, name: str, outcome: Outcome, seconds: float, number: int) -> None:
+        self._running.pop(name, None)
+        self._crash, self.current = None, ""
+        text = self._texts.pop(name, None)
+        if outcome is Outcome.FAILED:
+            if text is None or not text.lines:
+                text = self._race() or Held(number + 1)
+            self._texts[name], self.current = text, name
+            for spec, spec_text in self._specs.take_failed():
+                self._results.append(Result(f"{name}/{spec}", outcome, text=spec_text))
+            self._results.append(Result(name, outcome, seconds, text))
+        elif len(self._results) < MOST_HELD_RESULTS:
+            self._results.append(Result(name, outcome, seconds))
+        self._loose = None
+
+    def _race(self) -> Held | None:
+        """Without -v, the race detector's report comes before the name of the test."""
+        return self._loose if self._loose and "WARNING: DATA RACE" in self._loose.lines else None
+
+    def _printed(self, line: str, number: int) -> None:
+        self._specs.read(line, number)
+        if self._crash is None and line.startswith(_CRASHES):
+            self._crash, self._crashed_in, self._overdue = Held(number), self.current, []
+        if self._crash:
+            self._crash.add(line)
+            if line.startswith("\t") and (overdue := _OVERDUE.fullmatch(line)):
+                self._overdue.append(overdue[1])
+        elif self.current in self._texts and (self.is_running or line.startswith((" ", "\t"))):
+            self._texts[self.current].add(line)
+        else:
+            self._loose = self._loose or Held(number)
+            self._loose.add(line)
+
+    def _casualties(self) -> list[Result]:
+        """The tests that a panic, a timeout or an exit left without a result."""
+        crash = self._crash
+        running = self._overdue or [name for name, has_turn in self._running.items() if has_turn]
+        self.has_crashed = bool(crash or self._running)
+        # testing reports the test that panicked as failed, and then panics again.
+        text = None if self._crashed_in in self._running else self._texts.get(self._crashed_in)
+        if crash and text and any("[recovered" in line for line in crash.lines):
+            for line in crash.lines:
+                text.add(line)
+            return []
+        if crash and not running:
+            running = [WHOLE_PACKAGE]
+        return [Result(name, Outcome.FAILED, text=crash or self._texts.get(name)) for name in running]
+
+
+def parents_of(names: list[str]) -> set[str]:
+    parents = set()
+    for name in names:
+        parts = name.split("/", 20)
+        parents.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
+    return parents

@@ -1,0 +1,124 @@
+"""Jest's default, verbose and GitHub Actions reporters."""
+
+from analysis.logs.runners.base import Section
+from analysis.logs.runners.rules import Outline, RuledRunner, counts, duration, on
+from analysis.logs.tally import Tally
+from analysis.results import Outcome, TestName
+
+# These headings look like a failed test's.
+_NOTICES = ("Console", "Cannot log after", "Deprecation Warning", "Validation Warning", "process.exit called")
+
+
+class Jest(RuledRunner):
+    name = "jest"
+    markers = ("\nFAIL ", "\nPASS ", "\n FAIL ", "\n PASS ", "LOGGING RETRY ERRORS", "Errors thrown in ")
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._file = ""
+        self._file_failed = self._in_recap = self._stopped = False
+        self._outline: Outline | None = None  # while a file's tests are being listed
+        self._retried_name = ""
+        self._retries: list[tuple[str, Section]] = []  # printed before their file's name
+        self._awaited: list[TestName] = []  # retried, and passed unless we hear otherwise
+
+    def other(self, line: str) -> None:
+        if line[:1] not in " \t":
+            self.section = self._outline = None
+        elif self._outline is None:
+            super().other(line)
+        elif title := line.lstrip():
+            self._outline.enter(line[: -len(title)], title)
+        else:
+            self._outline = None
+
+    @on(
+        r" ?(PASS|FAIL) (.*\.(?:[cm]?[jt]sx?|coffee|vue))((?: \([^()]*+\))?)",
+        "PASS test/cart.test.js",
+        " FAIL   web  test/cart.test.ts (40.3 s, 212 MB heap size)",
+    )
+    def _file_ended(self, verdict: str, place: str, _measures: str) -> None:
+        # A project's name may come first. Vitest's lines have the test's name after the file.
+        if " > " not in place:
+            self._enter_file(place.split()[-1], has_failed=verdict == "FAIL")
+            self._outline = Outline()
+
+    @on(r"(?:##\[group\]|::group::)?Errors thrown in (.+)", "Errors thrown in test/cart.test.js")
+    def _errors_grouped(self, file: str) -> None:
+        self._enter_file(file, has_failed=True)
+
+    @on(
+        r"(  ++)([✓√✕×]|○ skipped|✎ todo) (.+?)(?: \(([\d.]++ ?m?s)\))?",
+        "    ✓ adds prices (13 ms)",
+        "    ○ skipped ships abroad",
+    )
+    def _listed(self, indent: str, mark: str, title: str, elapsed: str) -> None:
+        if self._outline is None:
+            self.other(self.line)
+            return
+        outcome = Outcome.PASSED if mark in "✓√" else Outcome.FAILED if mark in "✕×" else Outcome.SKIPPED
+        self.record(self.test(self._outline.around(indent), title, self._file), outcome, duration(elapsed))
+
+    @on(r"  ● (\S.*)", "  ● Cart › when empty › costs nothing", "  ● Test suite failed to run")
+    def _failure_shown(self, name: str) -> None:
+        self.section = self._outline = None
+        if not self._file_failed or (name.startswith(_NOTICES) and " › " not in name):
+            return
+        if name.strip() == "Test suite failed to run":
+            self._stopped = True
+            test = self.test("", self._file, self._file)
+        else:
+            test = self._identify(name, " › ")
+        if self._in_recap:
+            self.section, self.margin = self.failure(test), "    "
+        else:
+            self.fail(test, margin=4)
+
+    @on(r" ?LOGGING RETRY ERRORS ++(.+)", " LOGGING RETRY ERRORS  Stock > is reserved")
+    def _retries_follow(self, name: str) -> None:
+        self.section, self._outline, self._retried_name = None, None, name
+
+    @on(r" ?RETRY \d++ ?", " RETRY 1 ")
+    def _retry_shown(self) -> None:
+        if self._retried_name:
+            self.section, self.margin = self.draft(), "    "
+            self._retries.append((self._retried_name, self.section))
+
+    @on(r"Summary of all failing tests", "Summary of all failing tests")
+    def _recap_started(self) -> None:
+        self.section, self._in_recap = None, True
+
+    @on(r"Test Suites: (.*)", "Test Suites: 1 failed, 1 of 3 total")
+    def _files_counted(self, summary: str) -> None:
+        said = counts(summary)
+        self._stopped |= sum(said.get(word, 0) for word in ("failed", "skipped", "passed")) < said.get(
+            "total", 0
+        )
+        self.section = None
+
+    @on(r"Tests: ++(.*\d total)", "Tests:       3 failed, 1 skipped, 3 passed, 7 total")
+    def _tests_counted(self, summary: str) -> None:
+        self.resume()
+        for test in self._awaited:
+            if self.outcome(test) is Outcome.RETRIED:
+                self.record(test, Outcome.PASSED)
+        self.finish(
+            unnamed_passes=counts(summary).get("passed", 0) > self.passes, stopped_early=self._stopped
+        )
+        self._file, self._awaited = "", []
+        self._file_failed = self._in_recap = self._stopped = False
+
+    def _enter_file(self, file: str, *, has_failed: bool) -> None:
+        self.resume()
+        self._file, self._file_failed = file, has_failed
+        for name, text in self._retries:
+            test = self._identify(name, " > ")
+            self.record(test, Outcome.RETRIED)
+            self.failure(test, text)
+            self._awaited.append(test)
+        self._retries, self._retried_name = [], ""
+        self.section = self._outline = None
+
+    def _identify(self, name: str, separator: str) -> TestName:
+        suites, _, title = name.rpartition(separator)
+        return self.test(suites.replace(separator, " › "), title, self._file)
