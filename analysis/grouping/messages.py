@@ -24,7 +24,7 @@ _EMPTY_WORDS = _vocabulary(
     an the with and of in by at its was were is has have had does not there some one or more when why for
     see say above details help log report index html process command script step job run running task test
     tests subtest subtests case suite build make npm err error errors exception fail fails failed failure
-    failures failing passed skipped total completed finished ended exit exited code status non zero nonzero
+    failures failing passed skipped completed finished ended exit exited code status non zero nonzero
     returned operation canceled cancelled assertion false true null none unknown elifecycle
     """
 )

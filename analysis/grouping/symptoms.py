@@ -41,7 +41,8 @@ def symptom_of(trace: Trace) -> Symptom:
     exception = "" if trace.exception == "Error" else trace.exception
     stack = _own_frames(trace)
     form = shape(said)
-    stock = is_stock(said, form)
+    # Go has no assertion library of its own, so every word of a t.Errorf is its author's.
+    stock = is_stock(said, said if trace.language == "go" and not exception else form)
     is_check = bool(_ASSERTION.search(trace.exception)) or (stock and trace.exception in ("Error", "panic"))
     site = stack[-1] if stack else None
     if site and (is_check or "Timeout" in exception):

@@ -43,8 +43,14 @@ def read(lines: list[str]) -> Iterator[Trace]:
             yield trace
             at = trace.last_line
         at += 1
-    # t.Log and t.Errorf print alike. With no telling which failed the test, all of them count.
-    yield from as_one([c for c in checks if c.exception or _COMPLAINT.search(c.message)] or checks)
+    yield from as_one(_failed(checks))
+
+
+def _failed(checks: list[Trace]) -> list[Trace]:
+    """t.Log and t.Errorf print alike. Complaints count, and the last line, which t.Fatal may have written."""
+    if not any(check.exception or _COMPLAINT.search(check.message) for check in checks):
+        return checks
+    return [c for c in checks if c.exception or _COMPLAINT.search(c.message) or c is checks[-1]]
 
 
 def _check(lines: list[str], at: int, found: re.Match[str]) -> Trace:
