@@ -1,17 +1,19 @@
 """Turns a scanned log into failures: which tests and steps are to blame for the job's result."""
 
-import re
+from math import nan
 
+from analysis.logs import commands
 from analysis.logs.causes import Diagnosis, diagnose
 from analysis.logs.retries import mark_repeats, settle_retried
 from analysis.logs.scan import Scan
 from analysis.logs.steps import Step
-from analysis.logs.tally import FailedTest, Invocation
-from analysis.logs.window import LINES_AFTER, LINES_BEFORE, excerpt, kept_text, shorten
+from analysis.logs.tally import FailedTest, Invocation, Tally
+from analysis.logs.window import LINES_AFTER, LINES_BEFORE, Window, excerpt, kept_text, shorten
 from analysis.results import Cause, Failure, Outcome
-from analysis.traces import find_traces
+from analysis.traces import Role, find_traces
 
 _LINES_OF_A_HANG = 2000
+_LONGEST_TRACE = 300  # lines, in an excerpt
 _STOPPED = {
     Cause.TIMEOUT: "The job ran out of time.",
     Cause.RUNNER: "The runner was lost.",
@@ -20,11 +22,6 @@ _STOPPED = {
 _HUNG = "The test was still running when time ran out."
 _CRASHED = "The test was running when its process ended."
 _UNEXPLAINED = "The job failed, and its log does not say why."
-# Steps that fail only to pass on the tests' result.
-_REPORTER = re.compile(
-    r"(?i)test-report|junit-report|test-result|surefire-report|test-summary|pytest-results"
-)
-_PASSES_ON = re.compile(r"(?:\s*+(?:echo\b[^\n]*+|exit \d++|false|#[^\n]*+))++\s*+")
 
 
 def blame(scan: Scan, *, stopped: Cause | None, failed: bool | None) -> list[Failure]:
@@ -32,149 +29,175 @@ def blame(scan: Scan, *, stopped: Cause | None, failed: bool | None) -> list[Fai
     tally = scan.tally
     settle_retried(tally)
     repeated = mark_repeats(tally, job_failed=bool(failed))
-    steps = [] if failed is False else [step for step in scan.failed_steps if step not in repeated]
-    last = scan.last_working_step
-    is_excerpt = failed is None and not scan.reached_clean_up
-    if failed is not False and not steps and (failed or stopped or is_excerpt):
-        steps = [last]
-    if stopped and steps and not any(step.stop for step in steps):
-        steps = steps if last in steps or scan.reached_clean_up else [*steps, last]
-        steps[-1].stop_cause = stopped
+    steps = [] if failed is False else _suspects(scan, repeated, stopped=stopped, failed=failed)
+    with_tests = {
+        invocation.step
+        for test in tally.failed.values()
+        for at, invocation in test.tries
+        if tally.outcomes[at] == Outcome.FAILED
+    }
+    own = {step: _Inquiry(tally, step, step in with_tests).failure(stopped, failed) for step in steps}
+    counted = set(steps)
+    # A step may swallow its tests' result, and leave it to a later one to fail the job.
+    if with_tests.isdisjoint(steps) and any(_leaves_open(step, failure) for step, failure in own.items()):
+        counted |= with_tests
+    tests = _test_failures(tally, counted, scan.window)
+    if any(not failure.passed_on_retry for failure in tests):
+        own = {step: failure for step, failure in own.items() if not commands.only_passes_on(step)}
+    others = {(f.cause, f.message): f for f in reversed(own.values()) if f}
+    return sorted([*tests, *reversed(others.values())], key=_rank)
 
-    with_tests = {i.step for test in tally.failed.values() for at, i in test.tries if _failed(scan, at)}
-    own = {step: _step_failure(scan, step, stopped, has_tests=step in with_tests) for step in steps}
-    if steps and not steps[0].ending and not (failed or stopped) and not scan.is_framed:
-        counted = with_tests
-    else:
-        counted = _steps_whose_tests_count(steps, own, with_tests)
-    tests = [f for test in tally.failed.values() if (f := _test_failure(scan, test, counted | set(steps)))]
-    tests.sort(
-        key=lambda failure: (failure.passed_on_retry, failure.cause is not Cause.TIMEOUT, not failure.text)
+
+def _rank(failure: Failure) -> tuple[bool, ...]:
+    return (
+        failure.passed_on_retry,
+        failure.cause is Cause.CANCELLED,
+        failure.test is None,
+        failure.test is not None and failure.cause is not Cause.TIMEOUT,
+        failure.test is not None and not failure.text,
     )
-    named = any(not failure.passed_on_retry for failure in tests)
-    others = [f for step, f in own.items() if f and not (named and _only_passes_on(step))]
-    if steps and not named and not others and (failed or stopped or steps[0].ending):
-        others = [_failure(steps[0], _generic(steps[0]))]
-    others.sort(key=lambda failure: failure.cause is Cause.CANCELLED)
-    return sorted([*tests, *others], key=lambda failure: failure.passed_on_retry)
 
 
-def _failed(scan: Scan, index: int) -> bool:
-    return scan.tally.outcomes[index] == Outcome.FAILED
+def _suspects(scan: Scan, repeated: set[Step], *, stopped: Cause | None, failed: bool | None) -> list[Step]:
+    """The steps that failed. The last one stands in where the log doesn't say which."""
+    steps = [step for step in scan.failed_steps if step not in repeated]
+    last = scan.last_working_step
+    if stopped and not any(step.stop for step in steps):
+        if last.ending:  # it had already failed by itself
+            last = Step(last.name, last.last_line, last.last_line, window=last.window)
+        last.stop_cause = stopped
+        return [*steps, last]
+    return [last] if not steps and (failed or not scan.reached_clean_up) else steps
 
 
-def _steps_whose_tests_count(
-    steps: list[Step], own: dict[Step, Failure | None], with_tests: set[Step]
-) -> set[Step]:
-    """A step may swallow its tests' result and leave it to a later one to fail the job."""
-    unexplained = [step for step in steps if _only_passes_on(step) or not step.ending]
-    unexplained += [step for step, failure in own.items() if failure and failure.cause is Cause.UNKNOWN]
-    return with_tests if unexplained and with_tests.isdisjoint(steps) else set()
+def _leaves_open(step: Step, failure: Failure | None) -> bool:
+    return (
+        not step.ending or commands.only_passes_on(step) or bool(failure and failure.cause is Cause.UNKNOWN)
+    )
 
 
-def _only_passes_on(step: Step) -> bool:
-    if step.stop_cause:
-        return False
-    if step.is_action:
-        return bool(_REPORTER.search(step.name))
-    return bool(_PASSES_ON.fullmatch(step.script.partition("\nshell: ")[0]))
+class _Inquiry:
+    """What went wrong in one step besides its failed tests. A test that it cut short is failed here."""
 
+    def __init__(self, tally: Tally, step: Step, has_failed_tests: bool) -> None:
+        self._tally, self._step, self._has_failed_tests = tally, step, has_failed_tests
+        self._invocations = [invocation for invocation in tally.invocations if invocation.step is step]
+        self._unfinished = [invocation for invocation in self._invocations if not invocation.finished]
 
-def _step_failure(scan: Scan, step: Step, stopped: Cause | None, *, has_tests: bool) -> Failure | None:
-    """What went wrong in the step besides its failed tests. A test that it cut short is failed here."""
-    invocations = [invocation for invocation in scan.tally.invocations if invocation.step is step]
-    if step.stop_cause:
-        cause = stopped if stopped and step.stop_cause is Cause.CANCELLED else step.stop_cause
-        if cause is Cause.TIMEOUT and _blame_running(scan, step, invocations, cause):
+    def failure(self, stopped: Cause | None, job_failed: bool | None) -> Failure | None:
+        step = self._step
+        if step.stop_cause:
+            diagnosis = self._stop(
+                stopped if stopped and step.stop_cause is Cause.CANCELLED else step.stop_cause
+            )
+        else:
+            diagnosis = self._exit(failed=bool(job_failed or step.ending))
+        return _failure(step, diagnosis) if diagnosis else None
+
+    def _stop(self, cause: Cause) -> Diagnosis | None:
+        step = self._step
+        if cause is Cause.TIMEOUT and self._blame_running(self._invocations, cause):
             return None
-        line = step.stop.text if step.stop and cause is step.stop_cause else _STOPPED.get(cause, _UNEXPLAINED)
-        return _failure(step, Diagnosis(cause, step.end_line, line, ""))
-    ended = max((i.line_number for i in invocations if i.finished), default=0)
-    if has_tests and not any(invocation.started for invocation in invocations):
-        return _failure_after_tests(step, ended) if ended else None
-    # What passing tests logged is not why the step failed.
-    diagnosis = diagnose(step, ended + 1 if ended and all(i.is_whole for i in invocations) else 0)
-    cause = diagnosis.cause if diagnosis else Cause.UNKNOWN
-    if step.ending and cause is not Cause.RUNNER:
-        if _blame_running(
-            scan, step, invocations, cause if cause in (Cause.OOM, Cause.TIMEOUT) else Cause.TEST
-        ):
+        said = step.stop.text if step.stop and cause is step.stop_cause else _STOPPED.get(cause, _UNEXPLAINED)
+        return Diagnosis(cause, step.end_line, said)
+
+    def _exit(self, *, failed: bool) -> Diagnosis | None:
+        step = self._step
+        # What tests logged, or printed about their failures, is not the step's own trouble.
+        settled = [i for i in self._invocations if i.is_whole or (i.finished and self._has_failed_tests)]
+        ended = max((invocation.line_number for invocation in settled), default=0)
+        crashed = [invocation for invocation in self._unfinished if not invocation.last_bad_try]
+        if self._has_failed_tests and not ended and not any(i.started for i in self._unfinished):
             return None
-    if has_tests:
-        return None
-    if diagnosis and cause is Cause.NETWORK and any(not i.finished for i in invocations):
-        diagnosis = diagnosis._replace(cause=Cause.UNKNOWN)  # a test, if unnamed, made that request
-    return _failure(step, diagnosis or _generic(step)) if diagnosis or step.ending else None
+        diagnosis = diagnose(step, ended + 1, failed=failed)
+        cause = diagnosis.cause if diagnosis else Cause.UNKNOWN
+        blamed_for = cause if cause in (Cause.OOM, Cause.TIMEOUT) else Cause.TEST
+        if failed and cause is not Cause.RUNNER and self._blame_running(self._unfinished, blamed_for):
+            return None
+        # As under tox, where one environment's tests fail and another's never end.
+        also_crashed = {i.runner for i in crashed} & {i.runner for i in settled}
+        if self._has_failed_tests and not also_crashed:
+            return diagnosis if ended and diagnosis and diagnosis.is_certain else None
+        if diagnosis and cause is Cause.NETWORK and any(i.last_try or i.started for i in self._unfinished):
+            return diagnosis._replace(cause=Cause.UNKNOWN)  # some test made that request
+        if diagnosis is None and failed:
+            return Diagnosis(Cause.UNKNOWN, step.end_line, step.ending.text if step.ending else _UNEXPLAINED)
+        return diagnosis
 
-
-def _failure_after_tests(step: Step, ended: int) -> Failure | None:
-    """A step such as `tox` goes on to lint after its tests have failed."""
-    diagnosis = diagnose(step, ended + 1)
-    return _failure(step, diagnosis) if diagnosis and diagnosis.cause is Cause.LINT else None
-
-
-def _blame_running(scan: Scan, step: Step, invocations: list[Invocation], cause: Cause) -> bool:
-    running = [(line, test, i) for i in invocations for test, line in i.started.values()]
-    if not running:
-        return False
-    line_number, test, invocation = max(running, key=lambda entry: entry[0])
-    output = step.output(max(line_number, step.end_line - _LINES_OF_A_HANG))
-    traces = [trace for trace in find_traces("\n".join(output.lines)) if not trace.is_cleanup]
-    invocation.record(test, Outcome.FAILED, float("nan"), line_number)
-    section = invocation.failure(test, scan.tally.sections.open(line_number))
-    section.cause = cause
-    if traces:
-        for line in output.lines[traces[-1].first_line : traces[-1].last_line + 1]:
-            section.add(line)
-        section.line_number = output.first_line + traces[-1].first_line
-        section.message = output.lines[traces[-1].error_line].strip()
-    else:
-        section.line_number = max(line_number, step.end_line - LINES_AFTER)
+    def _blame_running(self, invocations: list[Invocation], cause: Cause) -> bool:
+        running = [(line, test, each) for each in invocations for test, line in each.started.values()]
+        if not running:
+            return False
+        step = self._step
+        started, test, invocation = max(running, key=lambda entry: entry[0])
+        output = step.output(max(started, step.end_line - _LINES_OF_A_HANG))
+        traces = [
+            trace
+            for trace in find_traces("\n".join(output.lines))
+            # An interrupted runner goes on to print its other tests' failures.
+            if not (trace.is_cleanup or trace.exception == "KeyboardInterrupt")
+            and not (invocation.finished and trace.role is Role.REPORTED)
+        ]
+        invocation.record(test, Outcome.FAILED, nan, started)
+        section = invocation.failure(
+            test, self._tally.sections.open(max(started, step.end_line - LINES_AFTER))
+        )
+        section.cause = cause
         section.message = _HUNG if cause is Cause.TIMEOUT else _CRASHED
-    section.take_excerpt(step.window)
-    return True
+        if traces:
+            section.line_number = output.first_line + traces[-1].first_line
+            section.message = output.lines[traces[-1].error_line].strip()
+            for line in output.lines[traces[-1].first_line : traces[-1].last_line + 1]:
+                section.add(line)
+        section.take_excerpt(step.window)
+        return True
 
 
-def _test_failure(scan: Scan, failed: FailedTest, counted: set[Step]) -> Failure | None:
-    outcomes = scan.tally.outcomes
-    lasting = [(at, invocation) for at, invocation in failed.tries if outcomes[at] == Outcome.FAILED]
-    for at, invocation in lasting:
-        if invocation.step not in counted:
-            outcomes[at] = Outcome.SKIPPED
-    if lasting and all(invocation.step not in counted for _, invocation in lasting):
-        scan.tally.disregarded.add(failed.test.key)
-        return None
-    notes = [note for note in failed.notes if not lasting or note.invocation.step in counted] or failed.notes
-    notes.sort(key=lambda note: (not note.section.text, not note.section.message, -note.after_tries))
-    best = min(notes, key=lambda note: (not note.section.text, -note.after_tries, failed.notes.index(note)))
-    sections = [best.section, *(note.section for note in notes)]
-    keep = scan.tally.sections.keep
+def _test_failures(tally: Tally, counted: set[Step], window: Window) -> list[Failure]:
+    """A try that failed without failing the job is neither a failure nor a pass: it becomes SKIPPED."""
+    failures, disregarded = [], set()
+    for key, failed in tally.failed.items():
+        lasting = {
+            at: each.step in counted for at, each in failed.tries if tally.outcomes[at] == Outcome.FAILED
+        }
+        for at in (at for at, counts in lasting.items() if not counts):
+            tally.outcomes[at] = Outcome.SKIPPED
+        if lasting and not any(lasting.values()):
+            disregarded.add(key)
+        else:
+            failures.append(_test_failure(tally, failed, counted if lasting else None, window))
+    if disregarded:
+        for at in (at for at, test in enumerate(tally.tests) if test.key in disregarded):
+            tally.outcomes[at] = Outcome.SKIPPED
+    return failures
+
+
+def _test_failure(tally: Tally, failed: FailedTest, counted: set[Step] | None, window: Window) -> Failure:
+    """`counted` is None for a test that passed on retry."""
+    notes = [note for note in failed.notes if counted and note.invocation.step in counted] or failed.notes
+    notes = sorted(notes, key=lambda note: (not note.section.text, -note.after_tries))
+    sections = [note.section for note in notes]
     return Failure(
         test=failed.test,
-        cause=best.section.cause,
-        text=kept_text(best.section.text),
-        message=keep(next((section.message for section in sections if section.message), "")),
-        exception=keep(next((section.exception for section in sections if section.exception), "")),
-        passed_on_retry=not lasting,
-        failed_tries=sum(outcomes[at] != Outcome.SKIPPED for at, _ in failed.tries),
-        step=best.invocation.step.name,
-        excerpt=best.section.take_excerpt(scan.window),
+        cause=sections[0].cause,
+        text=kept_text(sections[0].text),
+        message=tally.sections.keep(next((each.message for each in sections if each.message), "")),
+        exception=tally.sections.keep(next((each.exception for each in sections if each.exception), "")),
+        passed_on_retry=counted is None,
+        failed_tries=sum(tally.outcomes[at] != Outcome.SKIPPED for at, _ in failed.tries),
+        step=notes[0].invocation.step.name,
+        excerpt=sections[0].take_excerpt(window),
     )
-
-
-def _generic(step: Step) -> Diagnosis:
-    return Diagnosis(Cause.UNKNOWN, step.end_line, step.ending.text if step.ending else _UNEXPLAINED, "")
 
 
 def _failure(step: Step, diagnosis: Diagnosis) -> Failure:
     at = diagnosis.line_number
-    first = at - LINES_BEFORE - min(diagnosis.text.count("\n"), 300)
-    around = step.window.between(first, min(at + LINES_AFTER, step.last_line))
+    first = at - LINES_BEFORE - min(diagnosis.text.count("\n"), _LONGEST_TRACE)
     return Failure(
         test=None,
         cause=diagnosis.cause,
         text=kept_text(diagnosis.text),
         message=kept_text(shorten(diagnosis.message.strip(), 1000)),
         step=step.name,
-        excerpt=excerpt(around, at),
+        excerpt=excerpt(step.window.between(first, min(at + LINES_AFTER, step.last_line)), at),
     )

@@ -6,44 +6,41 @@ the step's last word and nothing in it blames the code.
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from analysis.logs.signs import SIGNS, Sign, Weight, looks_like_error
+from analysis.logs import commands
+from analysis.logs.signs import SIGNS, Sign, Weight, looks_like_error, says_nothing
 from analysis.logs.steps import Step, is_exit_line
-from analysis.logs.window import Lines
 from analysis.results import Cause
 from analysis.traces import Trace, find_traces, main_trace
 
-_LINES_READ = 300
+_LINES_OF_SIGNS = 300
+_LINES_OF_TRACES = 600
 _LINE_CHARACTERS = 1000
-_LINES_OF_TRACES = 1000
 _NEAR_THE_END = 40  # lines, not counting a trace's frames
-_HITS_A_SIGN = 40
-_LINES_OF_TEXT = 3
+_MOST_COMPLAINTS = 10
+_LINES_OF_CONTEXT = 4
 
-# A parallel build goes on for long after its first error.
-_COMPILER_SIGNS = [
-    s for s in SIGNS if s.cause is Cause.BUILD and s.phrase in (": error", "error ", "error[e0")
-]
-_PASSING_TROUBLE = re.compile(
-    r"^\W{0,4}(?:npm |yarn )?(?:warn|w: |info\b|debug\b|ign:|\+ )|\[warn|warning:|retrying|will retry|trying again"
-    r"|retry in|tries remaining|retries left|^ *(?:at |raise |except |echo )"
+_COMPILER_PHRASES = (": error", ": fatal error", "error ", "error[e0")
+_COMPILER_SIGNS = [sign for sign in SIGNS if sign.cause is Cause.BUILD and sign.phrase in _COMPILER_PHRASES]
+# A command that is only being shown, or a warning.
+_NO_COMPLAINT = re.compile(
+    r" *+(?:\d++ \| (?:>>>|   )|#\d++ \[|> \[|\+ |\[command\]|\[info\] |\[warn|warning: |npm warn )"
 )
-_ECHOED = re.compile(r"^ *(?:\d+ \| (?:>>>|   )|#\d+ \[|> \[|\+ |\[command\]|\[info\] )|^warning: |\[warn")
+_PASSING_TROUBLE = re.compile(
+    r"^\W{0,4}(?:npm |yarn )?(?:warn|w: |info\b|debug\b|ign:)|\[warn|warning:|^ *+(?:at |raise |except )"
+)
+_RETRYING = re.compile(r"(?i)retrying|will retry|trying again|retry in|tries remaining|retries left")
 # A server on this machine is the project's own.
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]|::1:|unix:|\.sock\b")
-_FRAME = re.compile(r"\s+(?:at |File \"|from |\.\.\. \d)|\s*$|    ")
-_TEST_COMMAND = re.compile(
-    r"\b(?:test|tests|pytest|unittest|jest|vitest|mocha|rspec|phpunit|ctest|e2e|cypress run)(?![\w./\]-])"
-)
-_LINT_COMMAND = re.compile(
-    r"(?<![\w/.-])(?:(?:[\w-]{1,20}[:/_-])?(?:es|py|style|golangci-|yaml|markdown|action|hado|swift|kt)?lint(?:er)?|ruff"
-    r"|flake8|black|isort|mypy|pyright|pre-commit|prettier|clippy|(?:go|rust)?fmt|clang-format|clang-tidy"
-    r"|rubocop|phpcs|phpstan|psalm|php-cs-fixer|shellcheck|codespell|typos|biome|format[:-]check|go vet)\b"
-)
-_INSTALL_COMMAND = re.compile(
-    r"Run (?:sudo |python3? -m |uv )?(?:pip3?|npm|pnpm|yarn|poetry|bundle|composer|apt-get|apt|conda|brew)"
-    r" (?:install|ci)\b[^&;|]*$"
+_FRAME = re.compile(r"\s++(?:at |File \"|from |\.\.\. \d)|\s*+$|    ")
+_FETCHING = re.compile(r"(?i)download|fetch|registry|install|^go: |^npm |^curl: |^fatal: |artifact|pull")
+# What tools say next, once the network has failed them.
+_GAVE_UP = re.compile(
+    r"(?i)fetch|download|install|resolv|connect|network|transfer|retriev|request|http|clone|pull|remote|proxy"
+    r"|registry|failed to (?:solve|get|load|update)|could not find a version|no matching distribution"
+    r"|index-pack|^npm (?:err!|error) |^tar: |^gzip: |giving up|attempts|early eof|did not complete success"
 )
 
 
@@ -51,7 +48,8 @@ class Diagnosis(NamedTuple):
     cause: Cause
     line_number: int
     message: str
-    text: str
+    text: str = ""
+    is_certain: bool = False  # a tool said so in words that mean nothing else
 
 
 class _Hit(NamedTuple):
@@ -59,164 +57,176 @@ class _Hit(NamedTuple):
     sign: Sign
 
 
-def diagnose(step: Step, first_line: int = 0) -> Diagnosis | None:
-    """What the step's output says from `first_line` on. None if nothing there looks like an error."""
-    output = step.output(max(first_line, step.end_line - _LINES_OF_TRACES))
-    lines = [line.removeprefix("##[error]") for line in output.lines]
-    traces = find_traces("\n".join(lines))
-    trace = main_trace(traces)
-    start = max(0, len(lines) - _LINES_READ)
-    hits = [hit._replace(at=hit.at + start) for hit in _hits(lines[start:], SIGNS)]
-    hit = _machine_fault(step, lines, hits, trace) or _code_fault(hits)
-    if hit is None or hit.sign.weight is not Weight.FIRM:
-        if earlier := _compiler_error(step.output(first_line), near_the_end=hit is None):
-            if hit is None or hit.sign.cause in (Cause.BUILD, Cause.NETWORK):
-                return earlier
-    if trace and (hit is None or trace.first_line <= hit.at <= trace.last_line or not step.ending):
-        if hit or not step.ending or _is_near_the_end(lines, trace.last_line):
-            text = "\n".join(lines[max(traces[0].first_line - 1, 0) : max(t.last_line for t in traces) + 1])
-            cause = hit.sign.cause if hit else Cause.UNKNOWN
-            return Diagnosis(cause, output.first_line + trace.error_line, lines[trace.error_line], text)
-    if hit:
-        cause = Cause.LINT if hit.sign.cause is Cause.BUILD and _only_lints(step) else hit.sign.cause
-        alike = sorted(
-            {h.at for h in hits if h.sign.cause is hit.sign.cause and h.sign.weight is hit.sign.weight}
-        )
-        shown = [hit.at] if hit.sign.weight is Weight.MACHINE else [at for at in alike if at >= hit.at]
-        return Diagnosis(cause, output.first_line + hit.at, lines[hit.at], _text(lines, shown))
-    return _by_wording(step, Lines(output.first_line, lines))
+def diagnose(step: Step, first_line: int = 0, *, failed: bool = True) -> Diagnosis | None:
+    """What the step's output says from `first_line` on. None if nothing there looks like an error.
+
+    Without `failed`, nothing says that the step went wrong, and it takes a trace or a known sign.
+    """
+    ending = _Ending(step, first_line, failed=failed)
+    hit = ending.machine_fault() or ending.code_fault()
+    if failed and (hit is None or (hit.sign.weight is Weight.WEAK and hit.sign.cause is Cause.BUILD)):
+        gave_up = hit is not None or any("*** " in line for line in ending.lines[-_NEAR_THE_END:])
+        if gave_up and (earlier := _compiler_error(step, first_line)):
+            return earlier
+    return ending.by_trace(hit) or (ending.by_sign(hit) if hit else ending.by_wording())
+
+
+class _Ending:
+    """A step's last lines, with the signs and traces in them."""
+
+    def __init__(self, step: Step, first_line: int, *, failed: bool) -> None:
+        output = step.output(max(first_line, step.end_line - _LINES_OF_TRACES))
+        self.step, self.first_line, self.failed = step, output.first_line, failed
+        self.lines = [line.removeprefix("##[error]") for line in output.lines]
+        self.traces = find_traces("\n".join(self.lines))
+        self.trace = main_trace(self.traces)
+        start = max(0, len(self.lines) - (_LINES_OF_SIGNS if failed else _NEAR_THE_END))
+        self.hits = [_Hit(at + start, sign) for at, sign in _hits(self.lines[start:], SIGNS)]
+
+    def machine_fault(self) -> _Hit | None:
+        faults = [hit for hit in self.hits if hit.sign.weight is Weight.MACHINE]
+        places = {hit.at for hit in faults}
+        blames_code = any(hit.sign.weight is Weight.FIRM and hit.at not in places for hit in self.hits)
+        for cause in (Cause.DISK, Cause.OOM, Cause.RUNNER, Cause.NETWORK, Cause.TIMEOUT):
+            own = [hit for hit in faults if hit.sign.cause is cause]
+            if not own or not self._is_near_the_end(own[-1].at):
+                continue
+            if cause in (Cause.OOM, Cause.TIMEOUT) or (not blames_code and self._is_last_word(own[-1])):
+                return next((hit for hit in reversed(own) if not says_nothing(self.lines[hit.at])), own[-1])
+        return None
+
+    def code_fault(self) -> _Hit | None:
+        """The tool that spoke last says what kind of fault it is, and its first complaint is the place."""
+        # A linter's findings can look like a compiler's, and a build tool sums up a failed install.
+        for weight, keener in ((Weight.FIRM, Cause.LINT), (Weight.WEAK, Cause.DEPENDENCY)):
+            hits = [h for h in self.hits if h.sign.weight is weight and h.sign.cause is not Cause.UNKNOWN]
+            if hits:
+                cause = hits[-1].sign.cause
+                if cause is Cause.BUILD and any(hit.sign.cause is keener for hit in hits):
+                    cause = keener
+                return next(hit for hit in hits if hit.sign.cause is cause)
+        return None
+
+    def by_trace(self, hit: _Hit | None) -> Diagnosis | None:
+        trace = self.trace
+        if trace is None or (hit and not trace.first_line <= hit.at <= trace.last_line):
+            return None
+        if self.failed and hit is None and not self._is_near_the_end(trace.last_line):
+            return None
+        # The line above a trace may say that it was only logged.
+        first, last = max(self.traces[0].first_line - 1, 0), max(each.last_line for each in self.traces)
+        text = "\n".join(self.lines[first : last + 1])
+        return self._diagnosis(hit.sign.cause if hit else Cause.UNKNOWN, trace.error_line, text)
+
+    def by_sign(self, hit: _Hit) -> Diagnosis:
+        cause, weight = hit.sign.cause, hit.sign.weight
+        if weight is Weight.MACHINE:
+            return self._diagnosis(cause, hit.at, self.lines[hit.at].strip())._replace(is_certain=True)
+        places = [at for at, sign in self.hits if (sign.cause, sign.weight) == (cause, weight)]
+        # "--> path:line" stands under the complaint.
+        places = [max(at - 1, 0) if self.lines[at].lstrip().startswith("--> ") else at for at in places]
+        if cause is Cause.BUILD and commands.only_lints(self.step):
+            cause = Cause.LINT
+        found = self._diagnosis(cause, places[0], _complaints(self.lines, places))
+        return found._replace(is_certain=weight is Weight.FIRM)
+
+    def by_wording(self) -> Diagnosis | None:
+        """No sign is known, so the step's command and the look of its last lines must do."""
+        if not self.failed:
+            return None
+        lines, error = self.lines, self.step.error
+        said = [at for at, line in enumerate(lines) if line.strip() and not line.startswith("##[")]
+        said = [at for at in said[-_NEAR_THE_END:] if not is_exit_line(lines[at])]
+        errors = [at for at in said if looks_like_error(lines[at])]
+        if error and error.number - self.first_line in said:
+            errors = [error.number - self.first_line]
+        cause = Cause.DEPENDENCY if commands.only_installs(self.step) else Cause.UNKNOWN
+        if commands.only_lints(self.step) and not any("command not found" in lines[at] for at in errors):
+            cause, errors = Cause.LINT, errors or [at for at in said if not says_nothing(lines[at])]
+        if not errors:
+            return None
+        return self._diagnosis(cause, errors[-1], "\n".join(lines[at].strip() for at in errors[-3:]))
+
+    def _diagnosis(self, cause: Cause, at: int, text: str) -> Diagnosis:
+        return Diagnosis(cause, self.first_line + at, self.lines[at], text)
+
+    def _is_near_the_end(self, at: int) -> bool:
+        return len(self._after(at)) <= _NEAR_THE_END
+
+    def _after(self, at: int) -> list[str]:
+        return [line for line in self.lines[at + 1 :] if not _FRAME.match(line) and not is_exit_line(line)]
+
+    def _is_last_word(self, fault: _Hit) -> bool:
+        trace = self.trace if self.trace and not self.trace.is_cleanup else None
+        if trace and trace.first_line > fault.at + 1 and not _repeats(trace, fault):
+            return False  # the program lived on, and died of something else
+        if fault.sign.cause is not Cause.NETWORK:
+            return True
+        if trace and any(_LOCAL.search(each.message) for each in trace.chain):
+            return False
+        # A test's own request is the test's failure. Only a tool that was fetching can be excused.
+        was_fetching = any(hit.sign.cause is Cause.DEPENDENCY for hit in self.hits)
+        if commands.runs_tests(self.step) and not (was_fetching or _FETCHING.search(self.lines[fault.at])):
+            return False
+        later = self._after(max(fault.at, trace.last_line) if trace else fault.at)
+        if any(_RETRYING.search(line) for line in later[:2]):
+            return False
+        errors = [line for line in later if looks_like_error(line)]
+        went_on = len(later) > 2 and not errors and not any(map(says_nothing, later))
+        return not went_on and all(_GAVE_UP.search(line) for line in errors)
+
+
+def _repeats(trace: Trace, fault: _Hit) -> bool:
+    """Whether the trace only passes on the fault that was printed above it."""
+    if fault.sign.cause is Cause.NETWORK and _GAVE_UP.search(f"{trace.exception} {trace.message}"):
+        return True
+    return trace.exception.endswith("CalledProcessError") or says_nothing(trace.message)
 
 
 def _hits(lines: list[str], signs: Iterable[Sign]) -> list[_Hit]:
-    text = "\n".join([line[:_LINE_CHARACTERS] for line in lines]).lower()
-    return sorted((hit for sign in signs for hit in _find(text, sign)), key=lambda hit: hit.at)
+    text = "\n".join([line[:_LINE_CHARACTERS] for line in lines]).lower() + "\n"
+    found = (hit for sign in signs if sign.phrase in text for hit in _find(text, sign))
+    return sorted(found, key=lambda hit: hit.at)
 
 
 def _find(text: str, sign: Sign) -> Iterator[_Hit]:
-    found, start, number = 0, 0, 0
-    place = text.find(sign.phrase)
-    while place >= 0 and found < _HITS_A_SIGN:
+    number = start = end = 0
+    while (place := text.find(sign.phrase, end)) >= 0:
         number += text.count("\n", start, place)
-        start = text.rfind("\n", 0, place) + 1
-        end = text.find("\n", place) % (len(text) + 1)
+        start, end = text.rfind("\n", 0, place) + 1, text.index("\n", place)
         line = text[start:end].rstrip()
         if (sign.pattern is None or sign.pattern.search(line)) and not _is_harmless(line, sign):
-            found += 1
             yield _Hit(number, sign)
-        place = text.find(sign.phrase, end)
 
 
 def _is_harmless(line: str, sign: Sign) -> bool:
     if sign.weight is not Weight.MACHINE:
-        return bool(_ECHOED.search(line))
+        return bool(_NO_COMPLAINT.match(line))
     if sign.cause is Cause.NETWORK and _LOCAL.search(line):
         return True
     # pip's last retry is its only word on why it then finds no versions.
-    is_last_word = "retry(total=0," in line or sign.cause is Cause.DISK
-    return not is_last_word and bool(_PASSING_TROUBLE.search(line) or _ECHOED.search(line))
+    if "retry(total=0," in line:
+        return False
+    return bool(_NO_COMPLAINT.match(line) or _PASSING_TROUBLE.search(line) or _RETRYING.search(line))
 
 
-def _machine_fault(step: Step, lines: list[str], hits: list[_Hit], trace: Trace | None) -> _Hit | None:
-    faults = [hit for hit in hits if hit.sign.weight is Weight.MACHINE]
-    faulty_lines = {hit.at for hit in faults}
-    blamed = any(hit.sign.weight is Weight.FIRM and hit.at not in faulty_lines for hit in hits)
-    for cause in (Cause.DISK, Cause.OOM, Cause.RUNNER, Cause.NETWORK, Cause.TIMEOUT):
-        own = [hit for hit in faults if hit.sign.cause is cause]
-        if not own or not _is_near_the_end(lines, own[-1].at):
-            continue
-        if cause in (Cause.OOM, Cause.TIMEOUT):
-            return next((hit for hit in reversed(own) if not is_exit_line(lines[hit.at])), own[-1])
-        if not blamed and _is_last_word(step, lines, own[-1], hits, trace):
-            return own[-1]
-    return None
-
-
-def _is_last_word(step: Step, lines: list[str], fault: _Hit, hits: list[_Hit], trace: Trace | None) -> bool:
-    if trace and not trace.is_cleanup:
-        if trace.first_line > fault.at + 1 and not _GAVE_UP.search(f"{trace.exception} {trace.message}"):
-            return False  # the program lived on, and died of something else
-        if fault.sign.cause is Cause.NETWORK and _LOCAL.search("".join(t.message for t in trace.chain)):
-            return False
-    if fault.sign.cause is Cause.NETWORK and _TEST_COMMAND.search(_command(step)):
-        # A test's own request is the test's failure. Only a tool that was fetching can be excused.
-        return any(hit.sign.cause is Cause.DEPENDENCY for hit in hits) or bool(
-            _FETCHING.search(lines[fault.at])
-        )
-    later = [line for line in lines[fault.at + 1 :] if not _FRAME.match(line) and looks_like_error(line)]
-    in_trace = trace is not None and trace.first_line <= fault.at <= trace.last_line
-    return in_trace or fault.sign.cause is not Cause.NETWORK or all(map(_GAVE_UP.search, later))
-
-
-_GAVE_UP = re.compile(
-    r"(?i)fetch|download|install|resolv|connect|network|transfer|retriev|request|http|clone|pull|remote|proxy"
-    r"|registry|solve|CalledProcessError|command failed|failed to (?:build|get|load|update)|could not find a version"
-    r"|no matching distribution|index-pack|^npm (?:err!|error) |^tar: |^gzip: |giving up|attempts|early eof"
-)
-_FETCHING = re.compile(r"(?i)download|fetch|registry|install|proxy\.golang|^go: |^npm |artifact|pull")
-
-
-def _code_fault(hits: list[_Hit]) -> _Hit | None:
-    """The tool that spoke last says what kind of fault it is, and its first complaint is the place."""
-    for weight in (Weight.FIRM, Weight.WEAK):
-        weighed = [hit for hit in hits if hit.sign.weight is weight and hit.sign.cause is not Cause.UNKNOWN]
-        if not weighed:
-            continue
-        causes = {hit.sign.cause for hit in weighed}
-        # A linter's findings can look like a compiler's, and a build tool sums up a failed install.
-        keener = Cause.LINT if weight is Weight.FIRM else Cause.DEPENDENCY
-        cause = (
-            keener if keener in causes and weighed[-1].sign.cause is Cause.BUILD else weighed[-1].sign.cause
-        )
-        return next(hit for hit in weighed if hit.sign.cause is cause)
-    return None
-
-
-def _compiler_error(output: Lines, *, near_the_end: bool) -> Diagnosis | None:
-    numbered = [(at, line) for at, line in enumerate(output.lines) if "error" in line]
-    lines = [line.removeprefix("##[error]") for _, line in numbered]
-    hits = sorted({hit.at for hit in _hits(lines, _COMPILER_SIGNS)})
-    if not hits or (near_the_end and not any("*** " in line for line in output.lines[-_NEAR_THE_END:])):
+def _compiler_error(step: Step, first_line: int) -> Diagnosis | None:
+    """A parallel build goes on for long after its first error."""
+    output = step.output(first_line)
+    places = [at for at, line in enumerate(output.lines) if "error" in line]
+    lines = [output.lines[at].removeprefix("##[error]") for at in places]
+    hits = [hit.at for hit in _hits(lines, _COMPILER_SIGNS)]
+    if not hits:
         return None
-    return Diagnosis(
-        Cause.BUILD, output.first_line + numbered[hits[0]][0], lines[hits[0]], _text(lines, hits)
-    )
+    text = "\n".join(islice(dict.fromkeys(lines[at].strip() for at in hits), _MOST_COMPLAINTS))
+    return Diagnosis(Cause.BUILD, output.first_line + places[hits[0]], lines[hits[0]], text, is_certain=True)
 
 
-def _by_wording(step: Step, output: Lines) -> Diagnosis | None:
-    """No sign is known, so the step's command and the look of its last lines must do."""
-    lines = output.lines
-    said = [at for at, line in enumerate(lines) if line.strip() and not line.startswith("##[")]
-    said = [at for at in said[-_NEAR_THE_END:] if not is_exit_line(lines[at])]
-    errors = [at for at in said if looks_like_error(lines[at])]
-    if step.error and not is_exit_line(step.error.text) and step.error.number - output.first_line in said:
-        errors = [step.error.number - output.first_line]
-    if not step.ending or not said:
-        return None
-    if _only_lints(step) and not any("command not found" in lines[at] for at in errors):
-        cause, errors = Cause.LINT, errors or said
-    else:
-        cause = Cause.DEPENDENCY if _INSTALL_COMMAND.match(step.name) else Cause.UNKNOWN
-    if not errors:
-        return None
-    return Diagnosis(
-        cause, output.first_line + errors[-1], lines[errors[-1]], _text(lines, errors[-_LINES_OF_TEXT:])
-    )
-
-
-def _command(step: Step) -> str:
-    return step.name if step.is_action else step.name + step.script.partition("\nshell: ")[0]
-
-
-def _only_lints(step: Step) -> bool:
-    command = _command(step)
-    return bool(_LINT_COMMAND.search(command)) and not re.search(
-        r"\b(?:install|build|pytest|test)\b(?!/)", command
-    )
-
-
-def _is_near_the_end(lines: list[str], at: int) -> bool:
-    return sum(not _FRAME.match(line) for line in lines[at + 1 :]) <= _NEAR_THE_END
-
-
-def _text(lines: list[str], places: list[int]) -> str:
-    return "\n".join(list(dict.fromkeys(lines[at].strip() for at in places))[:_LINES_OF_TEXT])
+def _complaints(lines: list[str], places: list[int]) -> str:
+    """The lines at these places. A lone one, such as "code ERESOLVE", needs those below it too."""
+    shown = list(dict.fromkeys(lines[at].strip() for at in places))[:_MOST_COMPLAINTS]
+    if len(shown) == 1:
+        below = (line.strip() for line in lines[places[0] + 1 : places[0] + 2 * _LINES_OF_CONTEXT])
+        telling = (line for line in below if line and not says_nothing(line) and not line.startswith("##["))
+        shown += islice(telling, _LINES_OF_CONTEXT)
+    return "\n".join(shown)

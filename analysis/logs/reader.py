@@ -25,10 +25,6 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     if is_whole and not facts.red:
         facts.line_hashes = scan.line_hashes.packed()
     outcomes = tally.outcomes
-    if tally.disregarded:
-        for at, test in enumerate(tally.tests):
-            if test.key in tally.disregarded:
-                outcomes[at] = Outcome.SKIPPED
     return Reading(
         tests=tally.tests,
         outcomes=outcomes,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from analysis.limits import KB
 from analysis.logs import steps
 from analysis.logs.facts import FactFinder
+from analysis.logs.markers import Sieve
 from analysis.logs.novelty import LineHashes
 from analysis.logs.runners.base import Runner
 from analysis.logs.runners.table import RUNNERS
@@ -17,6 +18,7 @@ _MOST_FAILED_STEPS = 8
 _LONGEST_SCRIPT = 16 * KB
 _COMMAND = re.compile(r"\n##\[[a-z]++\]")
 _END_OF_HEADING = re.compile(r"\n##\[(endgroup\][^\n]*+)?")
+_SIEVE = Sieve(marker for kind in RUNNERS for marker in kind.markers)
 
 
 class Scan:
@@ -33,6 +35,7 @@ class Scan:
         self._next_line = 1
         self._in_heading = False
         self._awake: dict[type[Runner], Runner] = {}
+        self._markers: list[tuple[type[Runner], str]] = []  # those that the block may hold
 
     def read(self, blocks: Iterable[str]) -> None:
         for block in _with_whole_headings(blocks):
@@ -44,6 +47,8 @@ class Scan:
         self._close_step()
 
     def _read_block(self, block: str) -> None:
+        possible = _SIEVE.possible_in(_COMMAND.sub("\n", block))
+        self._markers = [(kind, marker) for kind in RUNNERS for marker in kind.markers if marker in possible]
         shown = 0
         for mark in steps.MARK.finditer(block):
             if mark["run"] and not steps.is_heading(mark["run"], mark["next"] or ""):
@@ -88,16 +93,22 @@ class Scan:
         if "#" in text:
             text = _COMMAND.sub("\n", text)
         awake = list(self._awake.values())
-        woken = [
-            (kind, at) for kind in RUNNERS if kind not in self._awake and (at := _marker(kind, text)) >= 0
-        ]
+        woken = self._woken_by(text)
         if not awake and not woken:
             return
         lines = text[1:].split("\n")
         for runner in awake:
             _feed(runner, first, lines)
-        for kind, at in woken:
+        for kind, at in woken.items():
             self._wake(kind, first + text.count("\n", 0, at + 1) - 1, first, lines)
+
+    def _woken_by(self, text: str) -> dict[type[Runner], int]:
+        """Each sleeping runner that has a marker in the text, with the place of its first."""
+        woken: dict[type[Runner], int] = {}
+        for kind, marker in self._markers:
+            if kind not in self._awake and (at := text.find(marker)) >= 0:
+                woken[kind] = min(at, woken.get(kind, at))
+        return woken
 
     def _wake(self, kind: type[Runner], marked: int, first: int, lines: list[str]) -> None:
         runner = self._awake[kind] = kind(self.tally)
@@ -126,18 +137,19 @@ class Scan:
     def _close_step(self) -> None:
         self._end_runners()
         step = self.step
-        step.last_line = self._next_line - 1
+        step.close(self._next_line - 1, self.window)
         if step.ending:
-            step.window = self.window
             if len(self.failed_steps) == _MOST_FAILED_STEPS:
-                self.failed_steps.pop().window = Window()
+                self.failed_steps.pop().window = Window()  # the first few and the last tell enough
             self.failed_steps.append(step)
         if not step.is_clean_up:
-            if self.last_working_step not in self.failed_steps:
+            if self.last_working_step not in (step, *self.failed_steps):
                 self.last_working_step.window = Window()
-            self.last_working_step, step.window = step, self.window
+            self.last_working_step = step
             self.facts.read(step)
             self.line_hashes.add(step)
+        elif not step.ending:
+            step.window = Window()
 
     def _end_runners(self) -> None:
         for runner in self._awake.values():
@@ -147,14 +159,8 @@ class Scan:
 
 def _feed(runner: Runner, first: int, lines: list[str]) -> None:
     read = runner.read
-    for runner.line_number, line in enumerate(lines, first):  # noqa: B020
+    for runner.line_number, line in enumerate(lines, first):
         read(line)
-
-
-def _marker(kind: type[Runner], text: str) -> int:
-    """Where the first of the runner's markers is, or -1."""
-    found = [at for marker in kind.markers if (at := text.find(marker)) >= 0]
-    return min(found, default=-1)
 
 
 def _with_whole_headings(blocks: Iterable[str]) -> Iterator[str]:

@@ -83,6 +83,14 @@ class Step:
             return True
         return False
 
+    def close(self, last_line: int, window: Window) -> None:
+        self.last_line, self.window = last_line, window
+        if self.error and self.is_action and not (self.exit or self.stop):
+            # An action that goes on to run more commands, as a checkout does when it retries, got over it.
+            after = window.between(self.error.number + 1, last_line).lines
+            if any(line.startswith(("[command]", "##[group]")) for line in after):
+                self.error = None
+
     def output(self, first: int = 0) -> Lines:
         """From line `first` to where the step ended, as far as that is still in view."""
         return self.window.between(max(first, self.first_line), self.end_line)

@@ -30,7 +30,6 @@ class FailedTest:
     test: TestName
     tries: list[tuple[int, "Invocation"]] = field(default_factory=list)  # the bad ones, by index
     notes: list[Note] = field(default_factory=list)
-    first_line: int = 0
 
 
 class Tally:
@@ -42,7 +41,6 @@ class Tally:
         self.seconds: list[float] = []
         self.failed: dict[str, FailedTest] = {}
         self.invocations: list[Invocation] = []
-        self.disregarded: set[str] = set()  # keys of tests that failed without failing the job
         self.overflowed = False
         self._known: dict[str, TestName] = {}
 
@@ -71,11 +69,11 @@ class Tally:
         self.seconds.append(seconds)
         return len(self.tests) - 1
 
-    def failed_test(self, test: TestName, line_number: int) -> FailedTest:
+    def failed_test(self, test: TestName) -> FailedTest:
         if test.key not in self.failed:
             if len(self.failed) >= _MOST_FAILED_TESTS:
                 raise Unreadable(f"The log names more than the limit of {_MOST_FAILED_TESTS:,} failed tests.")
-            self.failed[test.key] = FailedTest(test, first_line=line_number)
+            self.failed[test.key] = FailedTest(test)
         return self.failed[test.key]
 
 
@@ -157,7 +155,7 @@ class Invocation:
 
     def _went_bad(self, test: TestName, index: int, line_number: int) -> None:
         self.last_bad_try[test.key] = index
-        failed = self.tally.failed_test(test, line_number)
+        failed = self.tally.failed_test(test)
         failed.tries.append((index, self))
         if not failed.notes:
             # So that it has an excerpt even if nothing more is printed about it.

@@ -117,7 +117,8 @@ class Runner:
         return len(self._invocation.last_bad_try) if self._invocation else 0
 
     @property
-    def _is_open(self) -> bool:
+    def is_under_way(self) -> bool:
+        """Whether an invocation has begun and not yet finished."""
         return self._invocation is not None and not self._invocation.finished
 
     def _latest(self) -> Invocation:

@@ -3,32 +3,28 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import islice
 
+from analysis.logs.runners.pytest_sections import Draft
 from analysis.logs.sections import Section
 
+_END_OF_PARAMETERS = re.compile(r"\](?:@[\w-]++)?(?= |$)")
 _PHASE = re.compile(r"ERROR at (?:setup|teardown|call) of |\[doctest\] ")
-_CRASHED_WORKER = re.compile(r"crashed while running ['\"](.+)['\"]$", re.MULTILINE)
+_CRASHED_WORKER = re.compile(r"worker '\w++' crashed while running ['\"](.+)['\"]$")
 _PLACE = re.compile(r'^(?:  File "([^"\n]++)", line|([^\s:]++):\d++:)', re.MULTILINE)
 _TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*+|[^/]*_test\.py)$")
 _TEST_FRAME = re.compile(r'  File "([^"]++)", line \d++,? in (test\w*+)')
 
 
-class Draft(NamedTuple):
-    """A section under FAILURES or ERRORS. Its heading names the test, but not the file."""
-
-    heading: str  # empty under --tb=line
-    section: Section
-    is_error: bool
-
-
 def split_node_id(text: str) -> tuple[str, str]:
-    """A summary's "id - message", where the id's parameters may hold " - " too."""
-    node_id, _, message = text.partition(" - ")
-    if "[" in node_id and not (node_id.endswith("]") and node_id.count("[") == node_id.count("]")):
-        end = text.find("] - ")
-        return (text[: end + 1], text[end + 4 :]) if end >= 0 else (text.rstrip(), "")
-    return node_id.rstrip(), message
+    """The node id that the text starts with, and the rest. Parameters may hold spaces and brackets."""
+    first, _, rest = text.partition(" ")
+    if "[" not in first:
+        return first, rest
+    ends = [found.end() for found in islice(_END_OF_PARAMETERS.finditer(text), 20)]
+    balanced = (end for end in ends if text.count("[", 0, end) == text.count("]", 0, end))
+    end = next(balanced, ends[0] if ends else len(text))
+    return text[:end], text[end + 1 :]
 
 
 def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[tuple[str, Section]]:
@@ -46,10 +42,10 @@ def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[
             yield node_id, draft.section
         else:
             unknown.append(draft)
-    left = [node_id for node_id in [*failed, *errors] if node_id not in taken]
+    left = [node_id for node_id in dict.fromkeys([*failed, *errors]) if node_id not in taken]
     if len(left) == len(unknown):
         yield from zip(left, (draft.section for draft in unknown), strict=True)
-    elif not left:
+    elif not failed and not errors:
         yield from ((_guess(draft), draft.section) for draft in unknown if draft.heading)
 
 
@@ -71,7 +67,7 @@ def _heading(node_id: str) -> str:
 def _named(draft: Draft, by_heading: dict[tuple[str, bool], list[str]]) -> str | None:
     if draft.heading.startswith("ERROR collecting "):
         return draft.heading.removeprefix("ERROR collecting ")
-    if crashed := _CRASHED_WORKER.search(draft.section.text[:2000].partition("\n")[0]):
+    if crashed := _CRASHED_WORKER.match(draft.section.text):
         return crashed[1]
     heading = _PHASE.sub("", draft.heading, count=1)
     if candidates := by_heading.get((heading, draft.is_error)):

@@ -60,8 +60,6 @@ class Unittest(Runner):
         test = self._test(description) or from_parts("", description, runner=self.name)
         self._current, self._in_heading = None, True
         self._problems += 1
-        if not self._is_open:
-            self.begin()
         self.running(None)
         self.section = self.failure(test)
 
@@ -123,8 +121,6 @@ class Unittest(Runner):
             or problems > self._problems
             or (problems > 0 and self._may_fail_fast)
         )
-        if not self._is_open:
-            self.begin()
         self.running(None)
         self.finish(
             unnamed_passes=ran - sum(counts.values()) > self.passes + self.failed_tests,

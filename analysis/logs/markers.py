@@ -1,0 +1,37 @@
+"""Rules out most of the runners' markers at a cost that doesn't grow with their number.
+
+A block is read as 4-byte words, and the words' hashes are ticked in a table. Wherever a marker stands,
+it covers whole words in one of four ways, so it can be there only if all of one way's words are ticked.
+"""
+
+from collections.abc import Iterable
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BITS = 17
+_ALWAYS_TICKED = 1 << _BITS
+_MULTIPLIER = np.uint32(2654435761)
+_WORDS_COMPARED = 6
+
+
+class Sieve:
+    def __init__(self, markers: Iterable[str]) -> None:
+        self._markers = list(markers)
+        self._words = np.full((len(self._markers), 4, _WORDS_COMPARED), _ALWAYS_TICKED)
+        for ways, marker in zip(self._words, self._markers, strict=True):
+            for skipped, way in enumerate(ways):
+                hashes = _hashes(marker.encode()[skipped:])[-_WORDS_COMPARED:]
+                way[: len(hashes)] = hashes
+
+    def possible_in(self, text: str) -> set[str]:
+        """All the markers that are in the text, and a few that aren't."""
+        ticked = np.zeros(_ALWAYS_TICKED + 1, dtype=bool)
+        ticked[_hashes(text.encode(errors="replace"))] = ticked[_ALWAYS_TICKED] = True
+        return set(compress(self._markers, ticked[self._words].all(axis=2).any(axis=1).tolist()))
+
+
+def _hashes(data: bytes) -> NDArray[np.intp]:
+    words = np.frombuffer(data, dtype="<u4", count=len(data) // 4)
+    return (words * _MULTIPLIER >> (32 - _BITS)).astype(np.intp)
