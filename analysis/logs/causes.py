@@ -158,7 +158,7 @@ class _Ending:
 
     def _is_last_word(self, fault: _Hit) -> bool:
         trace = self.trace if self.trace and not self.trace.is_cleanup else None
-        if trace and trace.first_line > fault.at + 1 and not _repeats(trace, fault):
+        if trace and trace.first_line > fault.at and not _repeats(trace, fault):
             return False  # the program lived on, and died of something else
         if fault.sign.cause is not Cause.NETWORK:
             return True

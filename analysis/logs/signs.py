@@ -187,7 +187,6 @@ SIGNS = (
         ("e: ", r"^e: \S+\.kts?\b"),
         (".go:", r"^\S+\.go:\d+:\d+: (?!.*\((?!type |untyped |and )[a-z]{3,}\)$)"),
         ("error: ", r"^(?:syntax|indentation|tab)error: (?!unexpected (?:token|end).{0,200}json)"),
-        ("could not compile", r"due to (?:\d+ )?previous error"),
     ),
     *_signs(
         Cause.BUILD,

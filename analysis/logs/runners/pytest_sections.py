@@ -31,10 +31,12 @@ class SectionReader:
         self.is_captured = False  # within a test's own output, which its report leaves out
         self._new_section = new_section
         self._open: Draft | None = None
+        self._has_text = False
         self._error: list[str] = []  # the "E" lines being read
 
     def close(self) -> None:
-        self._open, self._error, self.is_captured = None, [], False
+        self._open, self._error = None, []
+        self.is_captured = self._has_text = False
 
     def read(self, line: str) -> None:
         first = line[:1]
@@ -56,6 +58,9 @@ class SectionReader:
         return self._open
 
     def _add(self, section: Section, line: str) -> None:
+        if not self._has_text:  # the report strips the first line's indentation
+            line = line.lstrip()
+            self._has_text = bool(line)
         section.add(line)
         if not line.startswith("E "):
             self._error = []
