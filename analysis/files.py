@@ -14,7 +14,7 @@ from analysis.archives import Allowance, PastLimit, Source
 from analysis.junit import read_report
 from analysis.junit.decoding import unicode_encoding
 from analysis.junit.refusals import check_size
-from analysis.limits import ARCHIVE_DEPTH
+from analysis.limits import ARCHIVE_DEPTH, LOG_BYTES, MB
 from analysis.logs import read_log
 from analysis.redaction import redact
 from analysis.results import NotTestOutput, Reading, Unreadable
@@ -128,6 +128,8 @@ class _Walker:
         ):
             raise NotTestOutput
         _refuse_unless_text(source, head)
+        if source.size > LOG_BYTES:
+            raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
         reading = read_log(source.stream)
         if is_member and not (reading.tests or reading.failures or _GITHUB_LINE.match(head)):
             raise NotTestOutput

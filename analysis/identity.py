@@ -14,7 +14,7 @@ from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
 from analysis.results import TestName
 
-_REMEMBERED = 150_000
+_REMEMBERED = 150_000  # names, at about 500 bytes each
 
 # Their reports name no file, so the titles alone make the key.
 _KNOWN_BY_TITLES = frozenset({"jest", "mocha", "node"})

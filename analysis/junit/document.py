@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+# Each case of a suite may inherit its name, so a huge one would cost time over and over.
+LONGEST_SUITE_NAME = 2000
+
 
 @dataclass(slots=True)
 class Problem:

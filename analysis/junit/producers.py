@@ -2,7 +2,8 @@
 
 import re
 
-from analysis.junit.document import Suite
+from analysis.junit.document import LONGEST_SUITE_NAME, Suite
+from analysis.junit.values import shorten
 
 _BY_ROOT_NAME = {
     "jest tests": "jest",
@@ -32,7 +33,7 @@ _BY_SUITE_LAYOUT = {
 }
 _GO_TEST = re.compile(r"(?:Test|Example|Benchmark|Fuzz)\S*+|\[\w++ failed\]")
 _JVM_CLASS = re.compile(r"(?:[a-z]\w*+\.)++[A-Z][\w$]*+")
-_PATH = re.compile(r"[\w./\\-]+\.(?:[cm]?[jt]sx?|php|py|rb)")
+_PATH = re.compile(r"[\w./\\-]{1,300}\.(?:[cm]?[jt]sx?|php|py|rb)")
 
 
 def recognise(suite: Suite, classname: str, name: str) -> str:
@@ -42,7 +43,11 @@ def recognise(suite: Suite, classname: str, name: str) -> str:
         return runner
     if "xsi:noNamespaceSchemaLocation" in suite.layout:
         return "maven"
-    if suite.has_go_version or ("/" in suite.name and classname == suite.name and _GO_TEST.fullmatch(name)):
+    if suite.name.endswith(".dll"):
+        return "dotnet"
+    if suite.has_go_version or (
+        "/" in suite.name and classname in ("", suite.name) and _GO_TEST.fullmatch(name)
+    ):
         return "go"
     return _BY_SUITE_LAYOUT.get(suite.layout) or _by_first_case(suite, classname, name)
 
@@ -61,15 +66,20 @@ def _by_first_case(suite: Suite, classname: str, name: str) -> str:
     return ""
 
 
-def container(suite: Suite, runner: str, classname: str, name: str) -> str:
-    """What holds a case, for the producers whose `classname` is missing or says too little."""
+def containers(suite: Suite, runner: str, classnames: list[str], names: list[str]) -> list[str]:
+    """What holds each case. Some producers' `classname` is missing, or says too little."""
     if runner == "node":
-        return " ".join(outer.name for outer in suite.lineage if outer.name)
-    if runner == "go":  # the class may be only the package's last part
-        return suite.name or classname
-    if classname or runner in ("jest", "mocha", "pytest") or _is_qualified(name):
-        return classname
-    return suite.name.partition("::test")[0]  # PHPUnit has a suite for each method with data sets
+        titles = " ".join(outer.name for outer in suite.lineage if outer.name)
+        return [shorten(titles, LONGEST_SUITE_NAME)] * len(names)
+    if runner == "go" and suite.name:  # the class may be only the package's last part
+        return [suite.name] * len(names)
+    if runner in ("jest", "mocha", "pytest") or all(classnames):
+        return classnames
+    inherited = suite.name.partition("::test")[0]  # PHPUnit has a suite for each method with data sets
+    return [
+        classname if classname or _is_qualified(name) else inherited
+        for classname, name in zip(classnames, names, strict=True)
+    ]
 
 
 def suite_file(suite: Suite) -> str:
@@ -77,7 +87,7 @@ def suite_file(suite: Suite) -> str:
     for outer in reversed(suite.lineage):
         if outer.file:
             return outer.file
-    return suite.name if len(suite.name) < 300 and _PATH.fullmatch(suite.name) else ""
+    return suite.name if _PATH.fullmatch(suite.name) else ""
 
 
 def _is_qualified(name: str) -> bool:

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
-from itertools import repeat
 from typing import BinaryIO
 
 from analysis.identity import from_cases, from_report
@@ -11,6 +10,7 @@ from analysis.junit import producers
 from analysis.junit.document import Document, Problem, Stretch, Suite
 from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
+from analysis.junit.subtests import drop_echoes
 from analysis.junit.values import shorten
 from analysis.limits import FAILURE_CHARACTERS
 from analysis.results import Cases, Cause, Failure, Outcome, Reading, TestName
@@ -20,7 +20,9 @@ _GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
 
 def read_report(stream: BinaryIO) -> Reading:
     """Raises `Unreadable` for a report that is broken or past a limit, and `NotTestOutput` for other XML."""
-    return _Reader(scan(stream)).read()
+    reading = _Reader(scan(stream)).read()
+    drop_echoes(reading)
+    return reading
 
 
 @dataclass(slots=True)
@@ -79,14 +81,16 @@ class _Reader:
             self._copy(tests[copied - start : case - start], copied)
             self._read_case(tests[case - start], case, stretch, retries)
             copied = case + 1
-        self._copy(tests[copied - start :], copied)
+        del tests[: copied - start]
+        self._copy(tests, copied)
 
     def _identify(self, stretch: Stretch) -> list[TestName]:
         document, suite, span = self._document, stretch.suite, slice(stretch.cases.start, stretch.cases.stop)
-        classnames, names, files = document.classnames[span], document.names[span], document.files[span]
+        columns = document.classnames, document.names, document.files
+        is_everything = len(stretch.cases) == len(document.names)  # then spare the copies
+        classnames, names, files = columns if is_everything else (column[span] for column in columns)
         runner = producers.recognise(suite, classnames[0], names[0])
-        if runner in ("go", "node") or "" in classnames:
-            classnames = list(map(producers.container, repeat(suite), repeat(runner), classnames, names))
+        classnames = producers.containers(suite, runner, classnames, names)
         if suite_file := producers.suite_file(suite):
             files = [file or suite_file for file in files]
         return from_cases(classnames, names, files, runner)

@@ -8,7 +8,8 @@ and repeats in just the shape that it gives them.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, islice, pairwise
+from operator import eq
 from typing import NamedTuple
 
 from analysis.junit.document import Document, Stretch
@@ -30,13 +31,10 @@ class Retries(NamedTuple):
 def find_retries(document: Document, stretch: Stretch, tests: list[TestName]) -> Retries:
     found = Retries(set(), set(), set())
     runner = tests[0].runner
-    if not _repeats_retries(stretch, runner) or len({test.key for test in tests}) == len(tests):
+    if not _repeats_retries(stretch, runner):
         return found
-    positions: defaultdict[TestName, list[int]] = defaultdict(list)
-    for position, test in zip(stretch.cases, tests, strict=True):
-        positions[test].append(position)
-    repeats = [cases for test, cases in positions.items() if len(cases) > 1 and REDACTED not in test.title]
-    all_repeat = len(repeats) == len(positions) > 1
+    repeats = _find_repeats(stretch, tests)
+    all_repeat = len(repeats) > 1 and sum(map(len, repeats)) == len(tests)
     if runner == "pytest":
         found.teardowns.update(_teardowns(document, repeats))
         repeats = [[case for case in cases if case not in found.teardowns] for cases in repeats]
@@ -53,6 +51,19 @@ def _repeats_retries(stretch: Stretch, runner: str) -> bool:
     if runner == "go":  # gotestsum reruns; go-junit-report, which numbers its suites, doesn't
         return "id" not in stretch.suite.layout.split()
     return runner in ("gradle", "pytest")
+
+
+def _find_repeats(stretch: Stretch, tests: list[TestName]) -> _Repeats:
+    keys = sorted([test.key for test in tests])  # a set of a million takes four times the memory
+    repeated = set(compress(keys, map(eq, keys, islice(keys, 1, None))))
+    if not repeated:
+        return []
+    # Tests whose parameters are masked alike share a key but not a title. Redacted ones share both.
+    positions: defaultdict[TestName, list[int]] = defaultdict(list)
+    for case, test in zip(stretch.cases, tests, strict=True):
+        if test.key in repeated and REDACTED not in test.title:
+            positions[test].append(case)
+    return [cases for cases in positions.values() if len(cases) > 1]
 
 
 def _teardowns(document: Document, repeats: _Repeats) -> Iterator[int]:

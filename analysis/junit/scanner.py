@@ -1,13 +1,14 @@
 """Streams a report's XML into a `Document`, within the limits."""
 
-import sys
+from collections.abc import Callable
+from functools import lru_cache
 from typing import BinaryIO
 from xml.parsers import expat
 
 from analysis.junit import plain, refusals
 from analysis.junit.decoding import utf8_chunks
-from analysis.junit.document import Document, Problem, Stretch, Suite
-from analysis.junit.values import parse_durations, parse_timestamp, shorten, tidy
+from analysis.junit.document import LONGEST_SUITE_NAME, Document, Problem, Stretch, Suite
+from analysis.junit.values import parse_seconds, parse_timestamp, shorten, tidy
 from analysis.limits import FAILURE_CHARACTERS
 from analysis.results import NotTestOutput, Outcome, Unreadable
 
@@ -38,6 +39,9 @@ class _Scanner:
         self._open: list[Element] = []
         self._suite: Suite | None = None
         self._stretch_start = 0
+        # Equal values share their memory.
+        self._parse_seconds = lru_cache(10_000)(parse_seconds)
+        self._share: Callable[[str], str] = lru_cache(10_000)(str)
         self._bytes_fed = 0
         self._in_cdata = self._has_foreign_suite = False
         self._texts: list[str] = []  # of the element being captured, which is `_text_depth` deep
@@ -127,18 +131,18 @@ class _Scanner:
         if self._suite and len(self._outcomes) == self._stretch_start:
             self._suite.case_layout = cases.layout
         document.names += cases.names
-        document.classnames += map(sys.intern, cases.classnames)
+        document.classnames += map(self._share, cases.classnames)
         document.files += [""] * len(cases.names)
-        document.seconds += parse_durations(cases.times)
+        document.seconds += map(self._parse_seconds, cases.times)
         document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
 
     def _fill_columns(self) -> None:
         document, cases = self._document, self._new_cases
         document.names += [case.get("name", "") for case in cases]
         classnames = [case.get("classname") or case.get("class", "") for case in cases]
-        document.classnames += map(sys.intern, classnames)
-        document.files += [sys.intern(case["file"]) if "file" in case else "" for case in cases]
-        document.seconds += parse_durations([case.get("time", "") for case in cases])
+        document.classnames += map(self._share, classnames)
+        document.files += [self._share(case["file"]) if "file" in case else "" for case in cases]
+        document.seconds += map(self._parse_seconds, [case.get("time", "") for case in cases])
         cases.clear()
 
     def _note_status(self, case: int, attributes: Attributes) -> None:
@@ -180,10 +184,10 @@ class _Scanner:
         self._end_stretch()
         self._note_time(attributes)
         self._suite = Suite(
-            name=attributes.get("name", ""),
+            name=shorten(attributes.get("name", ""), LONGEST_SUITE_NAME),
             parent=self._suite,
-            layout=sys.intern(" ".join(attributes)),
-            file=attributes.get("file") or attributes.get("filepath", ""),
+            layout=self._share(" ".join(attributes)),
+            file=shorten(attributes.get("file") or attributes.get("filepath", ""), LONGEST_SUITE_NAME),
             declared_tests=attributes.get("tests", ""),
         )
         return self._suite
@@ -191,7 +195,7 @@ class _Scanner:
     def _start_stretch(self, first_case: Attributes) -> None:
         self._note_time(first_case)
         if self._suite:
-            self._suite.case_layout = sys.intern(" ".join(first_case))
+            self._suite.case_layout = self._share(" ".join(first_case))
 
     def _end_stretch(self) -> None:
         cases = range(self._stretch_start, len(self._outcomes))

@@ -2,7 +2,6 @@
 
 import math
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -17,22 +16,13 @@ _COLOUR = re.compile(r"(?:␛|&amp#27;|&#27;|#x1B|\\u001[bB]|\ufffd)\[[0-9;]{0,4
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-]|$)")
 
 
-def parse_durations(texts: list[str]) -> list[float]:
-    """Seconds, or NaN for what is no duration."""
-    with suppress(ValueError):
-        seconds = list(map(float, texts))
-        if sum(seconds) < _LONGEST_SECONDS and min(seconds, default=0) >= 0:
-            return seconds
-    return list(map(_parse_seconds, texts))
-
-
-def _parse_seconds(text: str) -> float:
-    """Reads `1,234.56`, `1.234,56` and `0,5s`."""
-    digits = "".join(text.split()).removesuffix("s")
-    if digits.rfind(",") > digits.rfind(".") and digits.count(",") == 1:
-        digits = digits.replace(".", "").replace(",", ".")
+def parse_seconds(text: str) -> float:
+    """Reads `1,234.56`, `1.234,56` and `0,5s`. NaN for what is no duration."""
+    if "," in text:
+        is_decimal_comma = text.count(",") == 1 and text.rfind(",") > text.rfind(".")
+        text = text.replace(".", "").replace(",", ".") if is_decimal_comma else text.replace(",", "")
     try:
-        seconds = float(digits.replace(",", ""))
+        seconds = float(text.removesuffix("s"))
     except ValueError:
         return math.nan
     return seconds if 0 <= seconds < _LONGEST_SECONDS else math.nan

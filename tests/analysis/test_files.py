@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from analysis import files
 from analysis.archives import Allowance
 from analysis.files import read_file, walk
-from analysis.limits import MB, REPORT_BYTES
+from analysis.limits import LOG_BYTES, MB, REPORT_BYTES
 from analysis.results import Cases
 
 REPORT = b'<testsuite name="shop"><testcase name="a"/><testcase name="b"><failure/></testcase></testsuite>'
@@ -175,13 +175,16 @@ def test_members_are_limited_over_all_the_archives_in_a_file(monkeypatch, pack):
     assert (refused.name, "members" in str(refused.error)) == ("upload", True)
 
 
-def test_a_report_known_to_be_too_large_is_refused_unread(tmp_path):
-    with (tmp_path / "a.xml").open("w+b") as file:
-        file.write(REPORT)
-        file.truncate(REPORT_BYTES + 1)
+@pytest.mark.parametrize(
+    ("content", "limit"), [(REPORT, REPORT_BYTES), (LOG * 20, LOG_BYTES)], ids=["report", "log"]
+)
+def test_a_file_known_to_be_too_large_is_refused_unread(tmp_path, content, limit):
+    with (tmp_path / "large").open("w+b") as file:
+        file.write(content)
+        file.truncate(limit + 1)
         file.seek(0)
-        (result,) = read_file("a.xml", file)
-        assert "256 MB" in str(result.error)
+        (result,) = read_file("large", file)
+        assert f"{limit // MB} MB" in str(result.error)
         assert file.tell() < MB
 
 

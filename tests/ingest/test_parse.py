@@ -1,3 +1,4 @@
+import io
 import json
 import zipfile
 
@@ -68,3 +69,10 @@ def test_a_reports_text_cannot_drive_the_terminal(folder, capsys):
     out = capsys.readouterr().out
     assert "[bold]a" in out
     assert out.replace("\n", "").isprintable()
+
+
+def test_a_narrow_encoding_loses_characters_and_not_the_output(folder):
+    (folder / "a.xml").write_text(report("合計"), "utf-8")
+    out = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    call_command("parse", "a.xml", stdout=out)
+    assert b"FAILED  Cart.??" in out.buffer.getvalue()

@@ -17,7 +17,10 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         previews = preview.read(options["files"])
+        encoding = getattr(self.stdout, "encoding", None) or "utf-8"
         for one in previews:
-            self.stdout.write(json.dumps(preview.as_json(one)) if options["json"] else preview.as_text(one))
+            text = json.dumps(preview.as_json(one)) if options["json"] else preview.as_text(one)
+            # A test's name may hold what the terminal's encoding lacks.
+            self.stdout.write(text.encode(encoding, "replace").decode(encoding))
         if unread := sum(bool(one.errors) for one in previews):
-            raise CommandError(f"{unread} of {len(previews)} could not be read in full.")
+            raise CommandError(f"{unread} of {len(previews)} files could not be read in full.")

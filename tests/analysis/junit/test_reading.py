@@ -73,6 +73,20 @@ def test_a_go_package_that_does_not_build_blames_no_test():
     assert reading.tests == []
 
 
+@pytest.mark.parametrize(
+    ("parent_text", "blamed"),
+    [("=== RUN TestA\n--- FAIL: TestA (0.00s)", ["TestA/b"]), ("panic: no cart", ["TestA/b", "TestA"])],
+)
+def test_a_go_test_is_not_blamed_for_its_subtest(parent_text, blamed):
+    failed = '<testcase classname="shop/cart" name="{}"><failure>{}</failure></testcase>'
+    reading = read(
+        failed.format("TestA/b", "want 1") + failed.format("TestA", parent_text), 'name="shop/cart"'
+    )
+    assert [failure.test.title for failure in reading.failures] == blamed
+    assert [test.title for test in reading.tests] == blamed
+    assert reading.cases.failed == 2
+
+
 def test_long_text_keeps_both_ends_and_no_secret_or_colour():
     text = "#x1B[31mstart\x1b[0m PASSWORD=hunter2\n" + "noise\n" * 100_000 + "the end"
     (failure,) = read(case(f'<failure message="PASSWORD=hunter2">{text}</failure>')).failures
