@@ -1,0 +1,99 @@
+"""Everything that hindsight says about one test: which failures were flakes, and its state."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
+from analysis.stats.evidence import Evidence, find_evidence
+from analysis.stats.flakes import PLAUSIBLE, Flake, Progress
+from analysis.stats.timeline import Fail, Timeline
+from analysis.stats.words import State
+
+
+class Assessment:
+    def __init__(self, timeline: Timeline, now: float, earlier: Iterable[Evidence] = ()) -> None:
+        """`now` is when the repository's newest job finished."""
+        self.timeline, self._now = timeline, now
+        self.episodes = find_episodes(timeline)
+        self.evidence = find_evidence(timeline, self.episodes, earlier)
+        self.evidence_of = {evidence.fail: evidence for evidence in self.evidence}
+
+    @cached_property
+    def flakes(self) -> dict[int, Flake]:
+        """By fingerprint, the ways of failing that have evidence."""
+        ways: defaultdict[int, list[Evidence]] = defaultdict(list)
+        for evidence in self.evidence:
+            ways[evidence.fail.fault.fingerprint].append(evidence)
+        return {fingerprint: Flake(self.timeline, found) for fingerprint, found in ways.items()}
+
+    def is_flake(self, fail: Fail) -> bool:
+        if fail in self.evidence_of:
+            return True
+        flake = self.flakes.get(fail.fault.fingerprint)
+        return (
+            flake is not None
+            and not (fail.site.is_incident or fail.fault.is_generic)
+            and not any(breakage.covers(fail.site) for breakage in self._breakages)
+            and flake.streak(fail).is_plausible
+            and not flake.is_over_at(fail.site.position)
+        )
+
+    @cached_property
+    def progress(self) -> Progress | None:
+        """Toward being resolved, over all its ways of flaking. None if it never flaked."""
+        return Flake(self.timeline, self.evidence).progress() if self.evidence else None
+
+    @cached_property
+    def state(self) -> State:
+        if any(episode in self._breakages for episode in self._open_episodes):
+            return State.BROKEN
+        if self.progress is None:
+            return State.HEALTHY
+        return State.RESOLVED if self.progress.is_resolved else State.FLAKY
+
+    def state_of(self, fingerprint: int) -> State:
+        if self.state is State.BROKEN and any(
+            episode.fails[-1].fault.fingerprint == fingerprint for episode in self._open_episodes
+        ):
+            return State.BROKEN
+        if fingerprint not in self.flakes:
+            return State.HEALTHY
+        is_over = self.state is State.RESOLVED or self.flakes[fingerprint].progress().is_resolved
+        return State.RESOLVED if is_over else State.FLAKY
+
+    @property
+    def state_since(self) -> float | None:
+        if self.state is State.BROKEN:
+            return min(episode.fails[0].site.finished for episode in self._open_episodes)
+        if self.state is State.RESOLVED:
+            return Flake(self.timeline, self.evidence).resolved_at()
+        return self.evidence[0].at if self.evidence else None
+
+    @property
+    def passes_until_change(self) -> int | None:
+        """The fewest further passes that could change anything here. None: no number of them."""
+        if self._open_episodes:
+            return 1
+        if self.progress is None or self.progress.is_resolved:
+            return None
+        every = [self.progress, *(flake.progress() for flake in self.flakes.values())]
+        return min(each.needed - each.clean_runs for each in every if not each.is_resolved)
+
+    @cached_property
+    def _open_episodes(self) -> list[Episode]:
+        return [
+            episode
+            for episode in self.episodes
+            if not episode.ended_by and self._now - episode.fails[-1].site.finished < FORGET_SECONDS
+        ]
+
+    @cached_property
+    def _breakages(self) -> list[Episode]:
+        """Episodes too long for any of its flakes."""
+
+        def is_breakage(episode: Episode) -> bool:
+            flake = self.flakes.get(episode.fails[-1].fault.fingerprint)
+            return not flake or flake.rate.value ** (episode.longest_streak - 1) < PLAUSIBLE
+
+        return [each for each in self.episodes if each.longest_streak > SHORT_EPISODE and is_breakage(each)]

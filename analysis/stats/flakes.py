@@ -1,0 +1,119 @@
+"""What a body of evidence says about a flake: its rate, whether it is over, and what it can explain."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.stats.evidence import Evidence
+from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
+from analysis.stats.timeline import FOREVER, Fail, Timeline, ended_red, is_seen
+from analysis.stats.words import Proof
+
+# Runs before the first flake that count toward its rate. With none, two early flakes would make a rare
+# one look common; with all, a young flake in an old test would look too rare ever to be resolved.
+LEAD_IN_RUNS = 100
+# A streak that the flake would produce less often than this is taken for a bug in the flake's clothes.
+PLAUSIBLE = 0.05
+
+
+class Progress(NamedTuple):
+    """Clean runs since a flake was last seen, or since its named fix."""
+
+    clean_runs: int
+    needed: int
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.clean_runs >= self.needed
+
+
+class Streak(NamedTuple):
+    """Failures in a row on one piece of code, and the chance that the flake alone would give as many."""
+
+    failures: int
+    tries: int
+    chance: float
+
+    @property
+    def is_plausible(self) -> bool:
+        return self.chance >= PLAUSIBLE
+
+
+@dataclass(frozen=True)
+class Flake:
+    timeline: Timeline
+    evidence: Sequence[Evidence]  # not empty
+    until: float = FOREVER  # nothing that finished later is looked at
+
+    @cached_property
+    def variants(self) -> frozenset[int]:
+        return frozenset(each.fail.site.variant for each in self.evidence)
+
+    @cached_property
+    def last_seen(self) -> tuple[float, float]:
+        """The position and time of the newest code on which it flaked."""
+        return max((each.fail.site.position, each.fail.site.finished) for each in self.evidence)
+
+    @cached_property
+    def fixed_at(self) -> float | None:
+        """The position of the named fix, unless the flake has been back since."""
+        fixes = [each.fail.fault.fixed_at for each in self.evidence]
+        named = [position for position in fixes if position is not None]
+        return max(named) if len(named) == len(fixes) and min(named) > self.last_seen[0] else None
+
+    @cached_property
+    def rate(self) -> Rate:
+        """Runs with evidence among runs, while it lasted, where it has been seen."""
+        sites = [each.fail.site for each in self.evidence]
+        before = self.timeline.runs(self.variants, min(site.finished for site in sites))
+        through = self.timeline.runs(self.variants, max(site.finished for site in sites))
+        flakes = len({(site.run, site.variant) for site in sites})
+        # With no passes left from its time, all that we know is that it happened.
+        runs = through - before + min(before, LEAD_IN_RUNS + 1) if before else through + LEAD_IN_RUNS + flakes
+        return Rate(flakes, max(runs, flakes))
+
+    def progress(self, base: float = FOREVER) -> Progress:
+        return Progress(len(self._clean_runs(base)), runs_to_see(self.rate.low))
+
+    def resolved_at(self) -> float | None:
+        progress = self.progress()
+        return float(self._clean_runs(FOREVER)[progress.needed - 1]) if progress.is_resolved else None
+
+    def _clean_runs(self, base: float) -> NDArray[np.float64]:
+        start = self.last_seen if self.fixed_at is None else (self.fixed_at, -FOREVER)
+        return self.timeline.clean_runs(self.variants, start, self.until, base)
+
+    def is_over_at(self, base: float) -> bool:
+        if base < self.last_seen[0]:
+            return False
+        return (self.fixed_at is not None and base >= self.fixed_at) or self.progress(base).is_resolved
+
+    def streak(self, fail: Fail) -> Streak:
+        """How this failure's code has fared, over all attempts and variants."""
+        in_a_row: Counter[int] = Counter()
+        for each in self.timeline.on_same_code(fail):
+            variant = each.site.variant
+            if each.site.finished > self.until or not is_seen(each):
+                continue
+            if isinstance(each, Fail) and ended_red(each):
+                if each.fault.fingerprint == fail.fault.fingerprint:
+                    in_a_row[variant] += each.fault.failed_tries if self._yields_to_retries else 1
+            elif variant in self.variants or variant in in_a_row:
+                in_a_row[variant] = 0
+        failures, longest = in_a_row.total(), max(in_a_row.values(), default=0)
+        tries = failures + sum(not count for count in in_a_row.values())
+        if failures <= 1:
+            return Streak(failures, tries, 1.0)
+        rate = self.rate.low
+        # Many variants that pass must not hide one that fails every time.
+        return Streak(failures, tries, min(chance_of_as_many(failures, tries, rate), rate ** (longest - 1)))
+
+    @cached_property
+    def _yields_to_retries(self) -> bool:
+        """Some flakes spoil a whole job, so that retries inside it are no fresh tries."""
+        return all(each.proof is Proof.RETRY for each in self.evidence)

@@ -1,0 +1,263 @@
+"""Is this failure mine? A verdict uses only what had finished when its attempt finished."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, islice, takewhile
+from typing import NamedTuple
+
+from analysis.results import Cause
+from analysis.stats.assessment import Assessment
+from analysis.stats.episodes import SHORT_EPISODE
+from analysis.stats.evidence import Evidence
+from analysis.stats.flakes import Flake
+from analysis.stats.timeline import Fail, Site, Try, ended_red
+from analysis.stats.words import Proof, Verdict
+from analysis.wording import count
+
+INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RUNNER: "the runner"}
+# A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
+HITS_TO_BLAME_THE_CHANGE = 3
+OUTAGE_SECONDS = 24 * 3600  # others who were hit this long before still share the outage
+# One unmerged change may have brought the flake itself; two that share it hardly did.
+CHANGES_TO_TRUST = 2
+ANCESTORS_TO_SEARCH = 50  # commits with results; a failure further back says little about the base
+LINKS_SHOWN = 3
+
+_PROOFS = {
+    Proof.RETRY: "passed on a retry",
+    Proof.ATTEMPT: "passed when re-run",
+    Proof.COMMIT: "passed in another run of the commit",
+    Proof.EPISODES: "came and went",
+}
+
+
+class Link(NamedTuple):
+    """An attempt that a verdict rests on."""
+
+    label: str
+    run: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str  # one sentence, all our own words: no text from a log
+    links: tuple[Link, ...] = ()
+
+
+def judge(fail: Fail, assessment: Assessment, other_tests_hit: int = 0) -> Judgement:
+    """The first rule that fits wins. `other_tests_hit`: how many had failed with this fingerprint."""
+    case = _Case(fail, assessment, other_tests_hit)
+    return (
+        case.unknown()
+        or case.never_excused()
+        or case.infrastructure()
+        or case.known_flake()
+        or case.broken_on_base()
+        or case.new()
+    )
+
+
+class _Case:
+    def __init__(self, fail: Fail, assessment: Assessment, other_tests_hit: int) -> None:
+        self.fail, self.site, self.fault = fail, fail.site, fail.fault
+        self.assessment, self.timeline = assessment, assessment.timeline
+        self.until = fail.site.attempt_finished
+        self.other_tests_hit = other_tests_hit
+        self.doubt = ""  # why the first excuse that nearly fitted didn't
+
+    def unknown(self) -> Judgement | None:
+        if self.fault.cause is Cause.CANCELLED:
+            return Judgement(Verdict.UNKNOWN, "The job was cancelled, and we couldn't tell why.")
+        if self.fault.cause is Cause.UNKNOWN and self.fault.is_generic:
+            return Judgement(Verdict.UNKNOWN, "We couldn't read why this job failed.")
+        if not self.site.has_history:
+            return Judgement(Verdict.UNKNOWN, "We have no earlier run of this job to compare with.")
+        return None
+
+    def never_excused(self) -> Judgement | None:
+        if not self.fault.never_excuse:
+            return None
+        self.doubt = 'Someone marked this "never excuse".'
+        return self.new()
+
+    def infrastructure(self) -> Judgement | None:
+        culprit = INFRASTRUCTURE.get(self.fault.cause)
+        if not culprit:
+            return None
+        own = [each.site for each in self.alike if each.site.change == self.site.change]
+        start = min(site.finished for site in own) - OUTAGE_SECONDS
+        others = [each for each in self.alike_elsewhere if each.site.finished >= start]
+        if len(own) >= HITS_TO_BLAME_THE_CHANGE and not others:
+            self.doubt = f"It looks like {culprit}, but only this change keeps hitting it ({len(own)} times)."
+            return self.new()
+        return Judgement(Verdict.INFRASTRUCTURE, f"No test is to blame: {culprit} failed.", _hits(others))
+
+    def known_flake(self) -> Judgement | None:
+        flake = self.flake
+        if not flake or self.site.is_incident or (self.fault.is_generic and not self.fault.passed_on_retry):
+            return None
+        if not self._is_trusted(flake):
+            self.doubt = "It has flaked this way, but only in unmerged work: a re-run would tell."
+            return None
+        whole_test = Flake(self.timeline, self.outside_evidence, self.until)
+        if flake.is_over_at(self.site.position) or whole_test.is_over_at(self.site.position):
+            self.doubt = "It used to flake this way, but that was fixed before this change's base."
+            return None
+        streak = flake.streak(self.fail)
+        if ended_red(self.fail) and not streak.is_plausible:
+            self.doubt = (
+                f"It flakes this way, but {streak.failures} failures in {streak.tries} tries of this code "
+                f"are too many for a flake that strikes {flake.rate.value:.1%} of runs."
+            )
+            return None
+        if self.fault.passed_on_retry:
+            advice = "it passed on retry"
+        elif flake.fixed_at is not None or flake.progress().is_resolved:
+            advice = "it has been fixed since this change's base, so rebase"
+        else:
+            advice = "a re-run should pass"
+        times = count(len(flake.evidence), "time")
+        reason = f"It has flaked this way {times} outside this change; {advice}."
+        return Judgement(Verdict.KNOWN_FLAKE, reason, _proofs(flake.evidence))
+
+    def broken_on_base(self) -> Judgement | None:
+        if self.fault.is_generic or self.fault.passed_on_retry or not self.site.knows_base:
+            return None
+        broken = self._nearest_result()
+        if (
+            not broken
+            or broken.site.change == self.site.change
+            or self.timeline.has_revert(broken.site.position, self.site.position)
+            or self._is_just_the_flake(broken)
+        ):
+            return None
+        where = "this change's base" if broken.site.position == self.site.position else "an earlier commit"
+        commit = f" ({broken.site.sha[:7]})" if broken.site.sha else ""
+        reason = f"It fails the same way on {where}{commit}, without this change."
+        return Judgement(Verdict.BROKEN_ON_BASE, reason, _hits([broken]))
+
+    def new(self) -> Judgement:
+        if self.fault.passed_on_retry:
+            reason = self.doubt or "It passed on retry, but is new: this change may have brought the flake."
+            return Judgement(Verdict.NEW_FLAKE, reason)
+        links = _proofs(self.flake.evidence) if self.flake else _hits(self.alike_elsewhere)
+        return Judgement(Verdict.NEW, self.doubt or self._what_is_known(), links)
+
+    def _what_is_known(self) -> str:
+        if self.site.is_incident:
+            return "Much of this job failed together: one incident, which a re-run may clear."
+        if self.fault.is_generic:
+            return "It printed nothing by which we could recognise it."
+        if pulls := {each.site.pull for each in self.alike_elsewhere if not each.site.is_tracked} - {None}:
+            return f"{count(len(pulls), 'other pull request')} failed this way too: a re-run would tell."
+        if self.alike_elsewhere:
+            return "It has failed this way before, but was never shown to be a flake: a re-run would tell."
+        if self.fault.cause is Cause.TEST and self.outside_evidence:
+            old = Flake(self.timeline, self.outside_evidence, self.until)
+            if old.is_over_at(self.site.position):
+                return "This test's old flake has stayed away; this failure is a new one."
+            return "This test is flaky, but has never failed this way."
+        if self.other_tests_hit:
+            return f"It is new here, though this error has hit {count(self.other_tests_hit, 'other test')}."
+        return "It has never failed this way outside this change."
+
+    @cached_property
+    def outside_evidence(self) -> list[Evidence]:
+        """Of any fingerprint: what was known by then, less this change's own and unmerged forks'."""
+        return [
+            each
+            for each in self.assessment.evidence
+            if each.at <= self.until
+            and not self._is_own(each.fail.site)
+            and (not each.fail.site.is_fork or each.fail.site.merged <= self.until)
+        ]
+
+    @cached_property
+    def flake(self) -> Flake | None:
+        found = [
+            each for each in self.outside_evidence if each.fail.fault.fingerprint == self.fault.fingerprint
+        ]
+        return Flake(self.timeline, found, self.until) if found else None
+
+    @cached_property
+    def alike(self) -> list[Fail]:
+        return [
+            each
+            for each in self.timeline.fails
+            if each.fault.fingerprint == self.fault.fingerprint and each.site.finished <= self.until
+        ]
+
+    @cached_property
+    def alike_elsewhere(self) -> list[Fail]:
+        return [each for each in self.alike if not self._is_own(each.site)]
+
+    def _is_own(self, site: Site) -> bool:
+        return site.change == self.site.change or (bool(site.sha) and site.sha == self.site.sha)
+
+    def _is_trusted(self, flake: Flake) -> bool:
+        sites = [each.fail.site for each in flake.evidence]
+        landed = any(site.is_tracked or site.merged <= self.until for site in sites)
+        return landed or len({site.change for site in sites}) >= CHANGES_TO_TRUST
+
+    def _nearest_result(self) -> Fail | None:
+        """The same failure at the nearest ancestor with a result, in this variant if that ran there."""
+        passing: set[int] = set()
+        for tries in islice(self._ancestor_commits(), ANCESTORS_TO_SEARCH):
+            latest = {each.site.variant: each for each in reversed(tries)}
+            if self.site.variant in latest:
+                return self._if_alike(latest[self.site.variant])
+            for variant, each in latest.items():
+                if variant not in passing and (alike := self._if_alike(each)):
+                    return alike
+            passing.update(latest)
+        return None
+
+    def _ancestor_commits(self) -> Iterator[list[Try]]:
+        known = (
+            each
+            for each in self.timeline.ancestors(self.site.branch, self.site.position)
+            if each.site.finished <= self.until
+            and not (self.site.is_tracked and each.site.position == self.site.position)
+        )
+        return (list(tries) for _, tries in groupby(known, lambda each: each.site.position))
+
+    def _if_alike(self, each: Try) -> Fail | None:
+        if isinstance(each, Fail) and ended_red(each) and each.fault.fingerprint == self.fault.fingerprint:
+            return each
+        return None
+
+    def _is_just_the_flake(self, broken: Fail) -> bool:
+        if not self.flake:
+            return False
+        same_variant = (
+            each
+            for tries in self._ancestor_commits()
+            for each in tries
+            if each.site.variant == broken.site.variant
+        )
+        streak = len(list(takewhile(self._if_alike, islice(same_variant, SHORT_EPISODE + 1))))
+        fails_steadily = streak > SHORT_EPISODE
+        return not fails_steadily and self.flake.streak(broken).is_plausible
+
+
+def _place(site: Site) -> str:
+    if site.is_tracked:
+        return f"commit {site.sha[:7]}" if site.sha else "the default branch"
+    return f"pull request {site.pull}" if site.pull else "another branch"
+
+
+def _proofs(evidence: Iterable[Evidence]) -> tuple[Link, ...]:
+    return tuple(
+        Link(f"{_place(each.fail.site)}: {_PROOFS[each.proof]}", each.fail.site.run, each.fail.site.attempt)
+        for each in reversed(list(evidence)[-LINKS_SHOWN:])
+    )
+
+
+def _hits(fails: list[Fail]) -> tuple[Link, ...]:
+    links = (
+        Link(f"{_place(each.site)}: failed", each.site.run, each.site.attempt) for each in reversed(fails)
+    )
+    return tuple(dict.fromkeys(links))[:LINKS_SHOWN]

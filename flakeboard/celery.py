@@ -1,0 +1,46 @@
+"""The Celery app. Messages only wake workers: the work itself waits in the database."""
+
+import os
+from typing import Any
+
+from celery import Celery, signals
+from django.conf import settings
+from kombu import Queue
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "flakeboard.settings")
+# Django's checks would load every page's libraries into each worker.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
+
+DISPATCH_SECONDS = 0.3
+
+
+def _every(seconds: float, task: str) -> dict[str, Any]:
+    return {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 2)}}
+
+
+app = Celery("flakeboard")
+app.conf.update(
+    broker_url=settings.REDIS_URL or "memory://",
+    broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.05},
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    task_queues=[Queue("live"), Queue("backfill")],
+    task_default_queue="live",
+    task_ignore_result=True,
+    worker_prefetch_multiplier=1 if settings.REDIS_URL else 0,
+    worker_enable_remote_control=bool(settings.REDIS_URL),
+    worker_cancel_long_running_tasks_on_connection_loss=False,
+    beat_scheduler="celery.beat:Scheduler",  # in memory: beat keeps no file
+    beat_schedule={
+        "inbox": _every(DISPATCH_SECONDS, "ingest.tasks.dispatch"),
+        "outbox": _every(DISPATCH_SECONDS, "bot.tasks.dispatch"),
+        "poll": _every(15, "ingest.tasks.poll"),
+        "prune": _every(1800, "ingest.tasks.prune"),
+    },
+)
+app.autodiscover_tasks(["ingest", "bot"])
+
+
+@signals.setup_logging.connect
+def _keep_django_logging(**_: Any) -> None:
+    """Connecting anything here stops Celery from replacing the handlers of `LOGGING`."""

@@ -1,0 +1,35 @@
+"""The `flakeboard` command: Django's own, with a shorter help page."""
+
+import os
+import sys
+from importlib.metadata import version
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands, load_command_class
+
+OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot")
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "flakeboard.settings"
+    arguments = sys.argv[1:]
+    try:
+        django.setup()
+        if arguments in ([], ["help"], ["-h"], ["--help"]):
+            print(_overview())
+        elif arguments in (["version"], ["--version"]):
+            print(version("flakeboard"))
+        else:
+            execute_from_command_line(["flakeboard", *arguments])
+    except ImproperlyConfigured as mistake:
+        sys.exit(str(mistake))
+    except KeyboardInterrupt:
+        print("\nStopped. Nothing is lost: run the same command to go on.", file=sys.stderr)
+        sys.exit(130)
+
+
+def _overview() -> str:
+    ours = sorted((name, app) for name, app in get_commands().items() if app in OUR_APPS)
+    rows = [f"  {name:<10}{load_command_class(app, name).help}" for name, app in ours]
+    return "\n".join(["Usage: flakeboard COMMAND [--help]", "", *rows])

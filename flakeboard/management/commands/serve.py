@@ -1,0 +1,84 @@
+import errno
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from typing import Any
+
+from dashboard.models import User
+from django.conf import settings
+from django.core.management import CommandError, CommandParser, call_command
+from django.core.wsgi import get_wsgi_application
+from django.urls import get_resolver
+from waitress import create_server
+
+from analysis.limits import UPLOAD_BYTES
+from history.commands import Command as BaseCommand
+
+EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+class Command(BaseCommand):
+    help = "Run the web server, the worker and the scheduler."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000, metavar="N")
+        parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other machines in")
+        parser.add_argument("--no-worker", action="store_true", help="when Celery workers run apart")
+
+    def handle(self, *_: Any, host: str, port: int, no_worker: bool, **options: Any) -> None:
+        listener = _listen(host, port)
+        _adopt_address(host, listener.getsockname()[1])
+        if not no_worker:
+            threading.Thread(target=_keep_worker_running, daemon=True).start()
+        server = create_server(
+            get_wsgi_application(),
+            sockets=[listener],
+            threads=8,
+            # Above our own limit, whose refusal names it.
+            max_request_body_size=2 * UPLOAD_BYTES,
+            clear_untrusted_proxy_headers=False,
+        )
+        _ = get_resolver().url_patterns  # import every page now, so that the first webhook doesn't wait
+        self.stdout.write(f"Flakeboard is at {settings.SITE_URL}  (data in {settings.HOME})")
+        if not User.objects.filter(is_admin=True).exists():
+            self.stdout.write("Open this one-time link to make the first admin:")
+            call_command("login", stdout=self.stdout)
+        self.stdout.flush()
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        server.run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OverflowError:
+        raise CommandError(f"There is no port {port}: choose one from 1 to 65535.") from None
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CommandError(f"Port {port} is in use: choose another, such as --port {port + 1}.") from None
+        raise CommandError(
+            f"Can't listen on {host}:{port} ({error.strerror}): check --host and --port."
+        ) from None
+
+
+def _adopt_address(host: str, port: int) -> None:
+    """Without FLAKEBOARD_URL, links lead to where we listen. The worker and other commands read the file."""
+    if settings.CONFIGURED_URL:
+        return
+    name = socket.gethostname() if host in EVERY_INTERFACE else f"[{host}]" if ":" in host else host
+    settings.SITE_URL = f"http://{name}:{port}"
+    settings.ADDRESS_FILE.write_text(settings.SITE_URL)
+    settings.ALLOWED_HOSTS.append("*" if host in EVERY_INTERFACE else name)
+
+
+def _keep_worker_running() -> None:
+    while True:
+        # The child exits when this pipe closes, that is when we end, however we end.
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "flakeboard.embedded"], stdin=subprocess.PIPE
+        ) as worker:
+            worker.wait()
+        time.sleep(1)

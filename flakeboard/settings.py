@@ -1,0 +1,92 @@
+"""Settings, all from the environment. docs/settings.md lists the variables; none is needed to start."""
+
+from pathlib import Path
+
+import django_stubs_ext
+
+from flakeboard import environment as env
+
+django_stubs_ext.monkeypatch()
+
+HOME = env.home()
+ADDRESS_FILE = HOME / "address"
+CONFIGURED_URL = env.url("FLAKEBOARD_URL")
+SITE_URL = CONFIGURED_URL or env.last_address(ADDRESS_FILE)
+PUBLIC = env.flag("FLAKEBOARD_PUBLIC")
+RETENTION_DAYS = env.count("FLAKEBOARD_RETENTION_DAYS", 400)
+REDIS_URL = env.url("REDIS_URL", schemes=("redis", "rediss"))
+GITHUB_API_URL = env.url("GITHUB_API_URL", "https://api.github.com")
+GITHUB_TOKEN = env.text("GITHUB_TOKEN")
+GITHUB_WEBHOOK_SECRET = env.text("GITHUB_WEBHOOK_SECRET")
+
+SECRET_KEY = env.text("FLAKEBOARD_SECRET_KEY") or env.secret_key(HOME)
+DATABASES = {"default": env.database(HOME)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "flakeboard",
+    "history",
+    "ingest",
+    "bot",
+    "dashboard",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "flakeboard.urls"
+
+# A checkout has templates/ and static/ at its top; a wheel has them inside the dashboard app.
+_CHECKOUT = Path(__file__).resolve().parent.parent
+_IN_CHECKOUT = (_CHECKOUT / "manage.py").exists() and (_CHECKOUT / "templates").is_dir()
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_CHECKOUT / "templates"] if _IN_CHECKOUT else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_CHECKOUT / "static"] if _IN_CHECKOUT else []
+WHITENOISE_USE_FINDERS = True
+
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", env.hostname(SITE_URL)]
+CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if SITE_URL.startswith("https://"):
+    # We never speak TLS ourselves, so there is a proxy in front.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^metrics$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"fields": {"()": "flakeboard.logs.FieldsFormatter"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "fields"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

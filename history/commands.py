@@ -1,0 +1,72 @@
+"""What our management commands share."""
+
+import re
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+
+from history.models import Repository
+
+MIGRATION_LOCK = 0x666C616B  # any number that no other program on the database uses
+_FULL_NAME = re.compile(
+    r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:]|github\.com/)?([\w.-]+/[\w.-]+)(/.*)?", re.A
+)
+
+
+class Command(BaseCommand):
+    """Makes or migrates the database first, and ends a mistake with one line."""
+
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath"),
+        *("--traceback", "--no-color", "--force-color"),
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            migrate()
+        except OperationalError as error:
+            cause = str(error).strip().splitlines()[0]
+            raise CommandError(
+                f"Can't open the database ({cause}): check DATABASE_URL or FLAKEBOARD_HOME."
+            ) from None
+        return super().execute(*args, **options)
+
+
+def migrate() -> None:
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return
+    takes_turns = connection.vendor == "postgresql"
+    with connection.cursor() as cursor:
+        if takes_turns:
+            cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        call_command("migrate", verbosity=0, skip_checks=True)
+        if takes_turns:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+
+
+def full_name_in(text: str) -> str | None:
+    """OWNER/NAME, from just that or from any URL of the repository."""
+    match = _FULL_NAME.fullmatch(text.strip())
+    is_url = match and match.start(1) > 0
+    if not match or len(match[1]) > 200 or (not is_url and match[2] not in (None, "/")):
+        return None
+    return match[1].removesuffix(".git")
+
+
+def full_name(text: str) -> str:
+    name = full_name_in(text)
+    if name is None:
+        raise CommandError(f"{text!r} is not a repository: write it as OWNER/NAME, such as pallets/flask.")
+    return name
+
+
+def find_repository(text: str) -> Repository:
+    name = full_name(text)
+    repository = Repository.objects.named(name).first()
+    if repository is None:
+        raise CommandError(f"There is no {name} here: add it with `flakeboard sync` or `flakeboard import`.")
+    return repository

@@ -1,0 +1,138 @@
+from django.db import models
+
+from analysis import results
+from analysis.stats.words import Proof, Verdict
+from history import packing
+from history.models.repositories import Repository
+from history.models.results import Report, Test
+from history.models.runs import Job
+from history.models.triage_fields import Triaged
+
+
+class Cluster(Triaged):
+    """Fingerprints that share a cause. For browsing, never for excusing."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="clusters")
+    name = models.TextField(default="")  # a person's, in place of the title
+    # A merged cluster stays, so that its id still leads somewhere.
+    merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
+
+    # Derived by `history.summarising`.
+    title = models.TextField(default="")
+    first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
+
+    @property
+    def label(self) -> str:
+        return self.name or self.title
+
+
+class ClusterKey(models.Model):
+    """A fingerprint with this key joins this cluster."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="+", db_index=False)
+    key = models.CharField(max_length=40)
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="keys")
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "key", name="cluster_key")]
+
+
+class Fingerprint(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="fingerprints", db_index=False)
+    key = models.CharField(max_length=40)
+    version = models.SmallIntegerField()  # of the grouping algorithm
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="fingerprints")
+    is_pinned = models.BooleanField(default=False)  # a person split it off, so no key moves it
+    is_generic = models.BooleanField(default=False)  # identifies nothing, so excuses nothing
+    exception = models.TextField(default="")
+    title = models.TextField(default="")
+    parts = models.JSONField(default=list)  # [label, value] of all that went into it
+    features = models.JSONField(default=dict)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "key", name="fingerprint_key")]
+
+
+class NeighbourKey(models.Model):
+    """Fingerprints that share one are worth comparing."""
+
+    fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="neighbour_keys")
+    key = models.CharField(max_length=40, db_index=True)
+
+
+class FailureQuerySet(models.QuerySet["Failure"]):
+    def counted(self) -> "FailureQuerySet":
+        return self.filter(is_counted=True)
+
+
+class Failure(models.Model):
+    """A failed test, or a failed job with no test to blame. Show only those that are `counted()`."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="failures", db_index=False)
+    job = models.ForeignKey(Job, models.CASCADE, related_name="failures")
+    # None for a red job of which we could read nothing.
+    report = models.ForeignKey(Report, models.CASCADE, null=True, related_name="failures")
+    test = models.ForeignKey(Test, models.CASCADE, null=True, related_name="failures", db_index=False)
+    fingerprint = models.ForeignKey(Fingerprint, models.RESTRICT, related_name="failures", db_index=False)
+    cause = models.TextField(choices=[(cause, cause) for cause in results.Cause])
+    passed_on_retry = models.BooleanField(default=False)
+    failed_tries = models.IntegerField(default=1)
+    at = models.DateTimeField()  # when its job finished
+    # False for the second telling of one failure (log and report), and in jobs that are no failure.
+    is_counted = models.BooleanField(default=False)
+
+    # Derived by `history.assessing`. Read verdicts through `history.queries.verdicts`.
+    is_flake = models.BooleanField(default=False)
+    is_first_try = models.BooleanField(default=True)  # of its test, in its run and variant
+    verdict = models.TextField(choices=[(verdict, verdict) for verdict in Verdict], default="")
+    grounds = models.JSONField(default=dict)
+
+    packed_text = models.BinaryField(default=b"")
+    packed_excerpt = models.BinaryField(default=b"")  # emptied by retention
+
+    objects = FailureQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["repository", "at"]),
+            models.Index(fields=["test", "at"]),
+            models.Index(fields=["fingerprint", "at"]),
+        ]
+
+    @property
+    def as_read(self) -> results.Failure:
+        """The failure as its reader returned it: text, message, step and excerpt."""
+        return results.Failure(
+            test=self.test.identity if self.test else None,
+            cause=results.Cause(self.cause),
+            passed_on_retry=self.passed_on_retry,
+            failed_tries=self.failed_tries,
+            excerpt=results.Excerpt(**packing.unpack_json(self.packed_excerpt))
+            if self.packed_excerpt
+            else None,
+            **packing.unpack_json(self.packed_text),
+        )
+
+
+class Evidence(models.Model):
+    """Why a failure is known to be a flake, and since when. Outlives retention."""
+
+    failure = models.OneToOneField(Failure, models.CASCADE, primary_key=True, related_name="evidence")
+    proof = models.TextField(choices=[(proof, proof) for proof in Proof])
+    at = models.DateTimeField()
+    passed_in = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+
+
+class Way(models.Model):
+    """One way in which one test fails. Derived by `history.assessing`."""
+
+    test = models.ForeignKey(Test, models.CASCADE, related_name="ways", db_index=False)
+    fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="ways")
+    state = models.TextField()  # as a test's, but "healthy" here means: not known to flake
+    failures = models.IntegerField()
+    flakes = models.IntegerField()
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("test", "fingerprint", name="way_of_failing")]

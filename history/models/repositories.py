@@ -1,0 +1,82 @@
+from django.db import models
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+
+class RepositoryQuerySet(models.QuerySet["Repository"]):
+    def named(self, full_name: str) -> "RepositoryQuerySet":
+        return self.filter(full_name__iexact=full_name)
+
+
+class Repository(models.Model):
+    class Mode(models.TextChoices):
+        OFF = "off"
+        DRY_RUN = "dry_run"  # records what it would have done
+        ON = "on"
+
+    full_name = models.CharField(max_length=200)
+    github_id = models.BigIntegerField(null=True, unique=True)  # None until `sync` adopts it
+    default_branch = models.TextField(default="main")
+    web_url = models.TextField(default="")  # for links only; never requested
+    codeowners = models.TextField(default="")
+    is_public = models.BooleanField(default=False)
+    is_simulated = models.BooleanField(default=False)
+    # The bot speaks only of attempts that finish after this, so a backfill posts nothing.
+    comment_since = models.DateTimeField(null=True)
+    rerun_mode = models.TextField(choices=Mode, default=Mode.OFF)
+    reruns_per_run = models.PositiveSmallIntegerField(default=1)
+    reruns_per_day = models.PositiveSmallIntegerField(default=20)
+    check_mode = models.TextField(choices=Mode, default=Mode.OFF)  # on: the check run follows the gate
+    # Passes of runs before this day are gone, and what was derived from them is final.
+    pruned_before = models.DateField(null=True)
+    added_at = models.DateTimeField(default=timezone.now)
+
+    objects = RepositoryQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(Lower("full_name"), name="repository_name")]
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.full_name.partition("/")[2]
+
+
+class Commit(models.Model):
+    """A commit on the first-parent line of a tracked branch."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="commits", db_index=False)
+    branch = models.TextField()
+    sha = models.CharField(max_length=64)
+    parent_sha = models.CharField(max_length=64, default="")
+    title = models.TextField(default="")
+    author = models.TextField(default="")
+    committed_at = models.DateTimeField()
+    # The commit's date, moved where needed so that it rises along the line. Order by this.
+    landed_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "branch", "sha", name="commit_on_branch")]
+
+
+class PullRequest(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="pulls", db_index=False)
+    number = models.IntegerField()
+    title = models.TextField(default="")
+    author = models.TextField(default="")
+    is_fork = models.BooleanField(default=False)
+    head_repository_id = models.BigIntegerField(null=True)
+    head_branch = models.TextField(default="")
+    head_sha = models.CharField(max_length=64, default="")
+    base_branch = models.TextField(default="")
+    merge_sha = models.CharField(max_length=64, default="")  # set only once it is merged
+    opened_at = models.DateTimeField(null=True)
+    updated_at = models.DateTimeField(null=True)  # GitHub's, so that a late event changes nothing
+    closed_at = models.DateTimeField(null=True)
+    merged_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "number", name="pull_number")]

@@ -1,0 +1,78 @@
+from django.db import models
+
+from analysis.results import TestName
+from analysis.stats.words import State
+from history.models.repositories import Repository
+from history.models.runs import Job
+from history.models.triage_fields import Triaged
+
+
+class TestQuerySet(models.QuerySet["Test"]):
+    def joined_in(self, repository: Repository) -> dict[int, int]:
+        """For each renamed test's old id, its present one."""
+        # Asked this way round, it reads the few joined tests and not all of the repository's.
+        joined = self.filter(joined_to__gt=0).values_list("pk", "joined_to", "repository")
+        return {old: new for old, new, owner in joined if new and owner == repository.pk}
+
+
+class Test(Triaged):
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="tests", db_index=False)
+    key = models.TextField()
+    name = models.TextField()
+    file = models.TextField(default="")
+    classname = models.TextField(default="")
+    title = models.TextField(default="")
+    runner = models.TextField(default="")
+    # Set on the old name of a renamed test: its history then counts as the other's.
+    joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
+
+    # Derived by `history.assessing`.
+    state = models.TextField(choices=[(state, state) for state in State], default=State.HEALTHY)
+    state_since = models.DateTimeField(null=True)
+    first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
+    # Passes alone can't change its state before this many more have come in.
+    recheck_in = models.IntegerField(null=True)
+
+    objects = TestQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "key", name="test_key")]
+        indexes = [
+            models.Index(fields=["repository", "state"]),
+            models.Index(
+                fields=["repository"], condition=models.Q(recheck_in__isnull=False), name="test_watched"
+            ),
+        ]
+
+    @property
+    def identity(self) -> TestName:
+        return TestName(self.key, self.name, self.file, self.classname, self.title, self.runner)
+
+
+class Roster(models.Model):
+    """The tests that a job named. Jobs mostly repeat one another, so they share rosters."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="rosters", db_index=False)
+    digest = models.CharField(max_length=32)
+    ran = models.BinaryField()  # an IdSet: passed or failed
+    skipped = models.BinaryField()  # an IdSet; empty when none were
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "digest", name="roster_digest")]
+
+
+class Report(models.Model):
+    """One file of a job, a JUnit report or a log, as we read it. Never changed."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="reports", db_index=False)
+    name = models.TextField()
+    digest = models.CharField(max_length=64)
+    is_log = models.BooleanField(default=False)
+    error = models.TextField(default="")  # why it couldn't be read
+    cases = models.IntegerField(default=0)  # named or not
+    others_passed = models.BooleanField(default=False)
+    tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
+    line_hashes = models.BinaryField(default=b"")  # of a green log
+
+    class Meta:
+        constraints = [models.UniqueConstraint("job", "digest", name="report_digest")]

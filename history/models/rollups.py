@@ -1,0 +1,38 @@
+from django.db import models
+
+from history.models.repositories import Repository
+
+
+class Tally(models.Model):
+    """One day of one workflow on one branch, for list pages. Rebuilt whole, never incremented."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="tallies", db_index=False)
+    day = models.DateField()  # on which the runs were created, in UTC
+    workflow = models.TextField()
+    branch = models.TextField()  # a tracked branch, or empty for all changes
+
+    runs = models.IntegerField()
+    red_runs = models.IntegerField()  # some attempt was red
+    flaky_runs = models.IntegerField()  # a flake made some attempt red
+    hidden_runs = models.IntegerField()  # a test failed, and a retry inside the job hid it
+    reruns = models.IntegerField()  # attempts that followed one that only flakes had made red
+    seconds_lost = models.IntegerField()  # in jobs that only flakes made red
+
+    test_runs = models.BinaryField()  # IdCounts: first tries by test
+    unnamed_runs = models.JSONField()  # by variant id: runs to add for each of its known tests
+    failures = models.BinaryField()  # a row a counted failure; see `history.tallies.FAILURE_COLUMNS`
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "day", "workflow", "branch", name="tally_day")]
+
+
+class StaleMark(models.Model):
+    """Says that what was derived no longer holds. Written with the change, removed once summarised."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="stale_marks")
+    since = models.DateTimeField(null=True)  # verdicts from then on may change
+    run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # its results did
+    test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # was triaged
+    day = models.DateField(null=True)  # a run has left it
+    is_everything = models.BooleanField(default=False)
+    marked_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,108 @@
+from django.db import models
+from django.utils import timezone
+
+from history.models.repositories import PullRequest, Repository
+
+
+class Run(models.Model):
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="runs", db_index=False)
+    key = models.CharField(max_length=200)  # GitHub's run id, or what an import or upload called it
+    from_github = models.BooleanField(default=False)
+    workflow = models.TextField(default="")  # its file's name, such as ci.yml
+    title = models.TextField(default="")
+    event = models.TextField(default="push")
+    sha = models.CharField(max_length=64, default="")  # on a pull request: its head
+    branch = models.TextField(default="")
+    is_fork = models.BooleanField(default=False)
+    pull = models.ForeignKey(PullRequest, models.SET_NULL, null=True, related_name="runs")
+    is_tracked = models.BooleanField(default=False)  # it tested a commit of a tracked branch
+    base_sha = models.CharField(max_length=64, default="")  # of a change, where we know it
+    created_at = models.DateTimeField()
+    received_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "key", name="run_key")]
+        indexes = [
+            models.Index(fields=["repository", "created_at"]),
+            models.Index(fields=["repository", "sha"]),
+        ]
+
+
+class Attempt(models.Model):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
+    number = models.IntegerField()
+    is_complete = models.BooleanField(default=True)
+    conclusion = models.TextField(default="")  # GitHub's word; empty for files
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True, db_index=True)  # of its last job
+    is_red = models.BooleanField(default=False)  # it has a failure that no retry mended
+
+    class Meta:
+        constraints = [models.UniqueConstraint("run", "number", name="attempt_number")]
+
+
+class Variant(models.Model):
+    """Where tests run: a workflow and a job's name, less any shard number."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="variants", db_index=False)
+    workflow = models.TextField()
+    name = models.TextField()
+    is_matched = models.BooleanField(default=True)  # False: holds reports that fit no job
+    known_tests = models.BinaryField(default=b"")  # an IdSet of every test seen to run here
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("repository", "workflow", "name", "is_matched", name="variant_name")
+        ]
+
+
+class Job(models.Model):
+    """A finished job that really ran. GitHub's copies of earlier jobs are not stored."""
+
+    class Stop(models.TextChoices):
+        """Why it was cut short, where its annotations or its shape tell."""
+
+        NONE = ""
+        TIMEOUT = "timeout"
+        RUNNER = "runner"
+        DISMISSED = "dismissed"  # superseded, or cancelled by a sibling or a person: no failure
+
+    class Log(models.TextChoices):
+        UNREAD = "unread"
+        READ = "read"
+        MISSING = "missing"
+
+    class Coverage(models.IntegerChoices):
+        """What it says about tests that its roster doesn't name."""
+
+        NAMED_ONLY = 0
+        OTHERS_PASSED = 1
+        OTHERS_ASSUMED = 2  # green but unread: counts as a run, proves nothing
+
+    attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="jobs", db_index=False)
+    key = models.TextField()  # GitHub's job id, or else the job's name
+    github_id = models.BigIntegerField(null=True)
+    variant = models.ForeignKey(Variant, models.CASCADE, related_name="jobs")
+    name = models.TextField()
+    conclusion = models.TextField(default="")  # GitHub's word; empty for files
+    stop = models.TextField(choices=Stop, default=Stop.NONE)
+    failed_step = models.TextField(default="")
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField()
+    runner_name = models.TextField(default="")
+    runner_host = models.TextField(default="")
+    os = models.TextField(default="")
+    image_version = models.TextField(default="")
+    tested_sha = models.CharField(max_length=64, default="")
+    artifact_ids = models.JSONField(default=list)  # as its log names them
+    log = models.TextField(choices=Log, default=Log.UNREAD)
+
+    # Derived from its reports by `history.settling`.
+    roster = models.ForeignKey("history.Roster", models.RESTRICT, null=True, related_name="jobs")
+    coverage = models.SmallIntegerField(choices=Coverage, default=Coverage.NAMED_ONLY)
+    is_incident = models.BooleanField(default=False)
+    is_red = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("attempt", "key", name="job_key")]
+        indexes = [models.Index(fields=["variant", "finished_at"])]

@@ -1,0 +1,38 @@
+from django.db import models
+from django.utils import timezone
+
+from history.models.repositories import Repository
+
+
+class WorkItem(models.Model):
+    """A piece of work that must not be lost. `history.mailbox` says how it is handed out."""
+
+    class Priority(models.IntegerChoices):
+        LIVE = 0
+        SUMMARY = 10  # from here on, work waits in the backfill queue
+        FAILED_JOBS = 20
+        TRACKED_JOBS = 30
+        SPARE = 40
+
+    kind = models.CharField(max_length=40)
+    key = models.CharField(max_length=250)  # putting the same kind and key again adds no second item
+    repository = models.ForeignKey(Repository, models.CASCADE, null=True, related_name="+")
+    payload = models.JSONField(default=dict)
+    priority = models.SmallIntegerField(choices=Priority, default=Priority.LIVE)
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(default=timezone.now)
+    puts = models.IntegerField(default=1)  # rises when it is put again, so that it then runs again
+    attempts = models.IntegerField(default=0)
+    lease = models.CharField(max_length=32, default="")
+    leased_until = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+    parked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+        constraints = [models.UniqueConstraint("kind", "key", name="%(class)s_key")]
+        indexes = [models.Index(fields=["priority", "repository", "id"], name="%(class)s_order")]
+
+
+class OutboxItem(WorkItem):
+    """Something that the bot may have to tell GitHub."""

@@ -1,0 +1,1 @@
+"""The questions that pages, API, bot and commands ask. They only read."""

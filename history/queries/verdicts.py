@@ -1,0 +1,112 @@
+"""The verdicts of an attempt."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from analysis.stats.verdicts import Judgement, Link
+from analysis.stats.words import Proof, Verdict
+from history import bulk
+from history.assessing import Judge, stored_judgement
+from history.ledger import Ledger
+from history.models import Attempt, Evidence, Failure, Fingerprint, Repository, Test, Way
+
+MOST_URGENT_FIRST = (
+    *(Verdict.NEW, Verdict.UNKNOWN, Verdict.NEW_FLAKE),
+    *(Verdict.BROKEN_ON_BASE, Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE),
+)
+
+
+@dataclass(frozen=True)
+class Judged:
+    failure: Failure  # with its job, attempt, run, test, fingerprint and cluster loaded
+    verdict: Verdict
+    reason: str
+    links: tuple[Link, ...]
+    later: str  # what we have learned since, or empty
+
+    @property
+    def test(self) -> Test | None:
+        """Under its present name."""
+        test = self.failure.test
+        return (test.joined_to or test) if test else None
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return self.failure.fingerprint
+
+
+def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[Judged]:
+    """Every counted failure of the attempts, the most urgent first. Exact, even before summarising."""
+    # Asked first: a mark that goes between the two queries would leave us trusting old verdicts.
+    attempts = list(attempts)
+    is_stale = _is_stale(repository, attempts)
+    failures = list(
+        Failure.objects.counted()
+        .filter(job__attempt__in=attempts)
+        .select_related(
+            "job__attempt__run", "test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt"
+        )
+        .defer("packed_excerpt")
+    )
+    said = {each.pk: stored_judgement(each.verdict, each.grounds) for each in failures if each.verdict}
+    said |= _judge_now(repository, [each for each in failures if is_stale or not each.verdict])
+    flaking = _ways_with_flakes(failures)
+    judged = [
+        Judged(failure, it.verdict, it.reason, it.links, _later(failure, it.verdict, flaking))
+        for failure in failures
+        if (it := said.get(failure.pk))
+    ]
+    return sorted(judged, key=_urgency)
+
+
+def _is_stale(repository: Repository, attempts: list[Attempt]) -> bool:
+    ends = [attempt.finished_at for attempt in attempts if attempt.finished_at]
+    concerns = Q(is_everything=True) | Q(test__isnull=False)
+    return repository.stale_marks.filter(concerns | Q(since__lte=max(ends)) if ends else concerns).exists()
+
+
+def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
+    if not failures:
+        return {}
+    ledger, wanted, said = Ledger(repository), {failure.pk for failure in failures}, {}
+    for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
+        judgement = Judge(ledger, subjects)
+        for subject in subjects:
+            fails = (fail for fail in subject.assessment.timeline.fails if fail.fault.id in wanted)
+            said |= {fail.fault.id: judgement(fail, subject) for fail in fails}
+    # A failure that we can't place, as in a run older than retention, is never an all-clear.
+    lost = Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept.")
+    return {each.pk: said.get(each.pk, lost) for each in failures if each.pk in said or not each.verdict}
+
+
+def _ways_with_flakes(failures: list[Failure]) -> set[tuple[int, int]]:
+    return {
+        way
+        for batch in bulk.batches({failure.fingerprint_id for failure in failures})
+        for way in Way.objects.filter(fingerprint__in=batch, flakes__gt=0).values_list("test", "fingerprint")
+    }
+
+
+def _later(failure: Failure, verdict: Verdict, flaking: set[tuple[int, int]]) -> str:
+    evidence: Evidence | None = getattr(failure, "evidence", None)
+    news = []
+    if evidence and evidence.proof == Proof.ATTEMPT and evidence.passed_in:
+        news.append(f"passed on attempt {evidence.passed_in.attempt.number}")
+    elif evidence and evidence.proof == Proof.COMMIT:
+        news.append("passed in another run of this commit")
+    way = (failure.test and (failure.test.joined_to_id or failure.test_id), failure.fingerprint_id)
+    if failure.is_flake and way in flaking and verdict not in (Verdict.KNOWN_FLAKE, Verdict.NEW_FLAKE):
+        news.append("now known to flake")
+    return f"{'; '.join(news).capitalize()}." if news else ""
+
+
+def _urgency(judged: Judged) -> tuple[int, int, str, str]:
+    job = judged.failure.job
+    return (
+        job.attempt.number,
+        MOST_URGENT_FIRST.index(judged.verdict),
+        judged.test.name if judged.test else "",
+        job.name,
+    )

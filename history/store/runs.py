@@ -1,0 +1,103 @@
+"""Repositories, runs, attempts and jobs."""
+
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+
+from analysis.jobs import variant_name
+from history.models import Attempt, Job, Repository, Run, StaleMark, Variant
+from history.store.branches import is_tracked
+from history.store.rows import revise
+
+
+def add_repository(full_name: str) -> Repository:
+    return Repository.objects.get_or_create(full_name__iexact=full_name, defaults={"full_name": full_name})[0]
+
+
+@transaction.atomic(savepoint=False)
+def record_run(repository: Repository, key: str, *, created_at: datetime, **fields: Any) -> Run:
+    """`fields` are `Run`'s. Once GitHub has described a run, an upload's guesses change nothing."""
+    run = Run.objects.filter(repository=repository, key=key).first()
+    if run is None:
+        tracked = is_tracked(Run(repository=repository, **fields))
+        defaults = {**fields, "created_at": created_at, "is_tracked": tracked}
+        run, is_new = Run.objects.get_or_create(repository=repository, key=key, defaults=defaults)
+        if is_new:
+            return run
+    run.repository = repository
+    if not fields.get("from_github"):
+        if run.from_github:
+            return run
+        created_at = min(created_at, run.created_at)
+    was_created_at = run.created_at
+    changed = revise(run, created_at=created_at, **{name: value for name, value in fields.items() if value})
+    if "workflow" in changed:
+        for job in Job.objects.filter(attempt__run=run).select_related("variant"):
+            revise(job, variant=_variant(run, job.name, job.variant.is_matched))
+    if (changed | revise(run, is_tracked=is_tracked(run))) - {"title"}:
+        StaleMark.objects.create(repository=repository, run=run, since=min(created_at, was_created_at))
+    if was_created_at.date() != created_at.date():
+        StaleMark.objects.create(repository=repository, day=was_created_at.date())
+    return run
+
+
+def record_attempt(run: Run, number: int, *, started_at: datetime, **fields: Any) -> Attempt:
+    """`fields` are `is_complete` and `conclusion`. A late event never undoes a conclusion."""
+    attempt, is_new = Attempt.objects.get_or_create(
+        run=run, number=number, defaults={"started_at": started_at, **fields}
+    )
+    attempt.run = run
+    if not is_new and (fields.get("conclusion") or not attempt.conclusion):
+        revise(attempt, started_at=min(started_at, attempt.started_at), **fields)
+    return attempt
+
+
+def record_job(
+    attempt: Attempt,
+    name: str,
+    *,
+    started_at: datetime,
+    finished_at: datetime,
+    github_id: int | None = None,
+    is_matched: bool = True,
+    **fields: Any,
+) -> Job:
+    """Call it inside `changing(attempt)`. `fields` are `Job`'s; empty ones leave what we know.
+
+    Without `github_id` it stands in for a job that only files tell of. `is_matched=False` is for an
+    artifact that fits no job.
+    """
+    fields = {field: value for field, value in fields.items() if value}
+    key = f"id:{github_id}" if github_id else f"{'name' if is_matched else 'artifact'}:{name}"
+    job = Job.objects.filter(attempt=attempt, key=key).first()
+    if job is None:
+        job = Job.objects.create(
+            attempt=attempt,
+            key=key,
+            name=name,
+            github_id=github_id,
+            variant=_variant(attempt.run, name, is_matched),
+            started_at=started_at,
+            finished_at=finished_at,
+            **fields,
+        )
+    elif github_id:
+        revise(job, started_at=started_at, finished_at=finished_at, **fields)
+    else:
+        span = {
+            "started_at": min(started_at, job.started_at),
+            "finished_at": max(finished_at, job.finished_at),
+        }
+        revise(job, **span, **fields)
+    job.attempt = attempt
+    return job
+
+
+def _variant(run: Run, job_name: str, is_matched: bool) -> Variant:
+    return Variant.objects.get_or_create(
+        repository_id=run.repository_id,
+        workflow=run.workflow[:300],
+        name=variant_name(job_name[:300]),
+        is_matched=is_matched,
+    )[0]

@@ -1,0 +1,218 @@
+"""Works out what an attempt's jobs amount to, from all the files that we have for them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from django.db import transaction
+
+from analysis import results
+from analysis.jobs import Shape, is_incident, only_sums_up
+from analysis.results import Cause, Outcome
+from history import bulk
+from history.models import Attempt, Failure, Job, Report, Roster, StaleMark, Variant
+from history.packing import IdSet, Tries
+from history.store.adoption import adopt_uploads
+from history.store.files import record_failures
+from history.store.rows import revise
+
+RED = ("failure", "timed_out", "cancelled")
+
+
+@contextmanager
+def changing(attempt: Attempt) -> Iterator[None]:
+    """One transaction in which an attempt gets jobs and files. Read the files before you enter it."""
+    with transaction.atomic():
+        locked = Attempt.objects.select_for_update(no_key=True).filter(pk=attempt.pk)
+        attempt.finished_at, attempt.is_red = locked.values_list("finished_at", "is_red").get()
+        yield
+        _settle(attempt)
+
+
+class _Told(NamedTuple):
+    """A failure as one file tells it."""
+
+    pk: int
+    job_id: int
+    report_id: int | None
+    test_id: int | None
+    cause: str
+    passed_on_retry: bool
+    is_counted: bool
+    fingerprint__is_generic: bool
+    fingerprint__key: str
+    at: object
+
+
+@dataclass
+class _Files:
+    job: Job
+    reports: list[Report] = field(default_factory=list)
+    told: list[_Told] = field(default_factory=list)
+
+    @cached_property
+    def logs(self) -> set[int]:
+        return {report.pk for report in self.reports if report.is_log}
+
+    @cached_property
+    def failures(self) -> list[_Told]:
+        """One telling of each: a final failure before a retried one, a report's before a log's."""
+        best: dict[int | str, _Told] = {}
+        for told in sorted(
+            (told for told in self.told if told.report_id),
+            key=lambda t: (
+                t.passed_on_retry,
+                t.fingerprint__is_generic,
+                t.report_id in self.logs,
+                t.fingerprint__key,
+            ),
+        ):
+            best.setdefault(told.test_id or told.fingerprint__key, told)
+        found = list(best.values())
+        from_logs = [told for told in self.told if told.report_id in self.logs and not told.passed_on_retry]
+        if [(told.test_id, told.cause) for told in from_logs] == [(None, Cause.UNKNOWN)] and any(
+            told.test_id and not told.passed_on_retry for told in found
+        ):
+            # We don't know this runner's log, and the report says what its "exit code 1" was about.
+            found.remove(from_logs[0])
+        return found
+
+    @property
+    def is_unexplained(self) -> bool:
+        """It is red, or a report of it is broken, and nothing that we read says what failed."""
+        broken = any(report.error for report in self.reports) and not self.logs
+        if broken and self.job.conclusion != "success":
+            return True
+        was_stopped = bool(self.job.stop) and not self.logs
+        return self.job.conclusion in RED and (
+            was_stopped or all(told.passed_on_retry for told in self.failures)
+        )
+
+    @property
+    def shape(self) -> Shape:
+        job = self.job
+        speaks = any(r.cases for r in self.reports) or any(t.cause != Cause.UNKNOWN for t in self.failures)
+        return Shape(job.started_at, job.finished_at, job.conclusion not in RED, speaks or bool(job.stop))
+
+    @property
+    def coverage(self) -> Job.Coverage:
+        if not self.reports:
+            is_unread_green = self.job.conclusion == "success"
+            return Job.Coverage.OTHERS_ASSUMED if is_unread_green else Job.Coverage.NAMED_ONLY
+        only_logs = all(report.is_log and report.others_passed for report in self.reports)
+        return Job.Coverage.OTHERS_PASSED if only_logs else Job.Coverage.NAMED_ONLY
+
+
+def _settle(attempt: Attempt) -> None:
+    jobs = _load(attempt)
+    if adopt_uploads([files.job for files in jobs], [report for files in jobs for report in files.reports]):
+        jobs = _load(attempt)
+    # Where one shard stopped short, the others can't vouch for the variant's unnamed tests.
+    partial = {
+        files.job.variant_id
+        for files in jobs
+        if files.coverage == Job.Coverage.NAMED_ONLY or files.job.stop == Job.Stop.DISMISSED
+    }
+    ran: defaultdict[int, list[IdSet]] = defaultdict(list)
+    for files in jobs:
+        job = files.job
+        siblings = [other.shape for other in jobs if other is not files and other.job.github_id]
+        if job.stop == Job.Stop.DISMISSED or (job.conclusion in RED and only_sums_up(files.shape, siblings)):
+            _count(files, [], unexplained=False)
+            revise(job, roster_id=None, coverage=Job.Coverage.NAMED_ONLY, is_incident=False, is_red=False)
+            continue
+        _count(files, files.failures, files.is_unexplained)
+        failed = [told.test_id for told in files.failures if told.test_id]
+        named, skipped = _named(files, failed)
+        ran[job.variant_id].append(named)
+        revise(
+            job,
+            roster_id=_roster_id(attempt.run.repository_id, named, skipped, job.roster),
+            coverage=Job.Coverage.NAMED_ONLY if job.variant_id in partial else files.coverage,
+            is_incident=is_incident(len(failed), max([len(named), *(r.cases for r in files.reports)])),
+            is_red=files.is_unexplained or any(not told.passed_on_retry for told in files.failures),
+        )
+    for variant in sorted({files.job.variant for files in jobs}, key=lambda variant: variant.pk):
+        _widen(variant, IdSet.union(ran[variant.pk]))
+    revise(
+        attempt,
+        finished_at=max((files.job.finished_at for files in jobs), default=None),
+        is_red=any(files.job.is_red for files in jobs),
+    )
+    since = min([attempt.started_at, *(files.job.finished_at for files in jobs)])
+    StaleMark.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
+
+
+def _load(attempt: Attempt) -> list[_Files]:
+    jobs = {job.pk: _Files(job) for job in attempt.jobs.select_related("variant", "roster")}
+    for report in Report.objects.filter(job__in=list(jobs)):
+        jobs[report.job_id].reports.append(report)
+    for row in Failure.objects.filter(job__in=list(jobs)).values_list(*_Told._fields):
+        jobs[row[1]].told.append(_Told(*row))
+    return list(jobs.values())
+
+
+def _count(files: _Files, counted: list[_Told], unexplained: bool) -> None:
+    job, chosen = files.job, {told.pk for told in counted}
+    read = [told for told in files.told if told.report_id]
+    changed = [told for told in read if (told.is_counted, told.at) != (told.pk in chosen, job.finished_at)]
+    bulk.update(
+        Failure, [(told.pk in chosen, job.finished_at, told.pk) for told in changed], ["is_counted", "at"]
+    )
+
+    stand_in = _stand_in(files) if unexplained else None
+    had = [told for told in files.told if not told.report_id]
+    if [(told.cause, told.at) for told in had] != ([(stand_in.cause, job.finished_at)] if stand_in else []):
+        Failure.objects.filter(pk__in=[told.pk for told in had]).delete()
+        if stand_in:
+            record_failures(job, None, [stand_in])
+
+
+def _stand_in(files: _Files) -> results.Failure:
+    """The failure of a red job that left us nothing to read."""
+    job = files.job
+    if job.stop == Job.Stop.RUNNER:
+        return results.Failure(None, Cause.RUNNER, "", "The runner was lost.", step=job.failed_step)
+    # Which test hung we can't tell, so a timeout with no log is as unknown as any other.
+    cause = Cause.CANCELLED if job.conclusion == "cancelled" and not job.stop else Cause.UNKNOWN
+    return results.Failure(None, cause, "", step=job.failed_step)
+
+
+def _named(files: _Files, failed: list[int]) -> tuple[IdSet, IdSet]:
+    """The tests that ran, and those that are named but neither passed nor have a failure."""
+    every = [Tries.unpack(report.tries) for report in files.reports]
+
+    def ending(outcome: Outcome) -> IdSet:
+        return IdSet.of(np.concatenate([[], *(each.test_ids[each.outcomes == outcome] for each in every)]))
+
+    not_passed = ending(Outcome.FAILED)
+    ran = IdSet.union([ending(Outcome.PASSED) - not_passed, IdSet.of(failed)])
+    return ran, IdSet.union([ending(Outcome.SKIPPED), not_passed]) - ran
+
+
+def _roster_id(repository_id: int, ran: IdSet, skipped: IdSet, current: Roster | None) -> int | None:
+    if not (ran or skipped):
+        return None
+    digest = hashlib.blake2b(ran.edges.tobytes() + b"/" + skipped.edges.tobytes(), digest_size=16).hexdigest()
+    if current and current.digest == digest:
+        return current.pk
+    packed = {"ran": ran.pack(), "skipped": skipped.pack() if skipped else b""}
+    return Roster.objects.get_or_create(repository_id=repository_id, digest=digest, defaults=packed)[0].pk
+
+
+def _widen(variant: Variant, ran: IdSet) -> None:
+    if not ran - IdSet.unpack(variant.known_tests):
+        return
+    variant = Variant.objects.select_for_update(no_key=True).get(pk=variant.pk)
+    known = IdSet.unpack(variant.known_tests)
+    revise(variant, known_tests=IdSet.union([known, ran]).pack())
+    # Tallies took named skips off the unnamed passes only for the tests that were known then.
+    skipping = Roster.objects.filter(jobs__variant=variant, jobs__coverage=Job.Coverage.OTHERS_PASSED)
+    skipped = IdSet.union(map(IdSet.unpack, skipping.values_list("skipped", flat=True).distinct()))
+    if len(ran - known - skipped) < len(ran - known):
+        StaleMark.objects.create(repository_id=variant.repository_id, is_everything=True)

@@ -1,0 +1,104 @@
+"""Brings everything derived up to date with a repository's stale marks. Run one at a time a repository."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from django.db import transaction
+from django.db.models import F, OuterRef, QuerySet, Subquery
+
+from analysis.stats.timeline import FOREVER
+from history import bulk
+from history.assessing import assess
+from history.ledger import Ledger
+from history.models import Attempt, Failure, Job, Repository, Run, StaleMark
+from history.novelty import explain_failures
+from history.tallies import TallyBuilder
+
+
+def summarise(repository: Repository) -> None:
+    marks = list(repository.stale_marks.all())
+    if not marks:
+        return
+    repository.refresh_from_db()
+    everything = any(mark.is_everything for mark in marks)
+    runs = {mark.run_id for mark in marks if mark.run_id}
+    since = min((mark.since for mark in marks if mark.since), default=None)
+    judge_since = -FOREVER if everything else since.timestamp() if since else FOREVER
+
+    if everything:
+        touched = [repository.failures.all()]
+    else:
+        later = Attempt.objects.filter(finished_at__gte=since, run__repository=repository) if since else None
+        touched = [
+            *_on_code_of(repository, runs),
+            *([Failure.objects.filter(job__attempt__in=later)] if since else []),
+        ]
+    for failures in touched:
+        explain_failures(failures)
+
+    ledger = Ledger(repository)
+    triaged = {ledger.canonical(mark.test_id) for mark in marks if mark.test_id}
+    tests = {
+        ledger.canonical(pk)
+        for failures in touched
+        for pk in failures.values_list("test", flat=True).distinct()
+    }
+    tests |= triaged | _due_for_recheck(repository, runs, everything)
+    changed_jobs = assess(ledger, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
+
+    days = {mark.day for mark in marks if mark.day}
+    if everything:
+        days |= {*_days(repository.runs.all()), *repository.tallies.values_list("day", flat=True)}
+    for batch in bulk.batches(runs):
+        days |= _days(Run.objects.filter(pk__in=batch))
+    for batch in bulk.batches(changed_jobs):
+        days |= _days(Run.objects.filter(attempts__jobs__in=batch))
+    builder = TallyBuilder(repository)
+    for day in sorted(days, reverse=True):
+        builder.rebuild(day)
+
+    _describe_clusters(repository, touched)
+    for batch in bulk.batches(mark.pk for mark in marks):
+        StaleMark.objects.filter(pk__in=batch).delete()
+
+
+def _on_code_of(repository: Repository, runs: set[int]) -> Iterable[QuerySet[Failure]]:
+    """The failures that these runs hold, or that their passes may prove to be flakes."""
+    for batch in bulk.batches(runs):
+        shas = Run.objects.filter(pk__in=batch).exclude(sha="").values("sha")
+        same_code = {*batch, *repository.runs.filter(sha__in=shas).values_list("pk", flat=True)}
+        yield Failure.objects.filter(job__attempt__run__in=same_code)
+
+
+def _due_for_recheck(repository: Repository, runs: set[int], everything: bool) -> set[int]:
+    """Tests that the new passes may have resolved or mended. Counting too many passes does no harm."""
+    watched = repository.tests.filter(recheck_in__isnull=False)
+    if not everything:
+        passes = sum(Job.objects.filter(attempt__run__in=batch).count() for batch in bulk.batches(runs))
+        watched.update(recheck_in=F("recheck_in") - passes)
+        watched = watched.filter(recheck_in__lte=0)
+    return set(watched.values_list("pk", flat=True))
+
+
+def _days(runs: QuerySet[Run]) -> set[date]:
+    return {at.date() for at in runs.values_list("created_at", flat=True)}
+
+
+def _describe_clusters(repository: Repository, touched: list[QuerySet[Failure]]) -> None:
+    clusters = {
+        pk for each in touched for pk in each.values_list("fingerprint__cluster", flat=True).distinct()
+    }
+    orphaned = repository.clusters.filter(first_failure=None, merged_into=None, fingerprints__isnull=False)
+    describe_clusters(repository, clusters | set(orphaned.values_list("pk", flat=True)))
+
+
+def describe_clusters(repository: Repository, cluster_ids: Iterable[int]) -> None:
+    """A cluster goes by its earliest failure, so that the order of arrival doesn't show."""
+    failures = Failure.objects.counted().filter(fingerprint__cluster=OuterRef("pk"))
+    earliest = failures.order_by("at", "job__attempt__run__key", "fingerprint__key", "job__name", "test__key")
+    for batch in bulk.batches(cluster_ids):
+        clusters = repository.clusters.filter(pk__in=batch)
+        with transaction.atomic():
+            clusters.update(first_failure=Subquery(earliest.values("pk")[:1]))
+            title = Failure.objects.filter(pk=OuterRef("first_failure")).values("fingerprint__title")
+            clusters.exclude(first_failure=None).update(title=Subquery(title))

@@ -1,0 +1,161 @@
+"""Reports and logs that are handed to us: imported, uploaded or dropped on a page."""
+
+import hashlib
+import re
+import time
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from analysis.files import FileResult, read_file
+from analysis.results import NotTestOutput
+from history import outbox, store
+from history.mailbox import Hopeless
+from history.models import Attempt, Repository, Run
+from ingest import chunks
+from ingest.inbox import inbox
+from ingest.models import InboxItem, RefusedFile
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The job that some files came from, as far as their sender knows."""
+
+    run: str = ""  # without it, the files' content names the run
+    attempt: int = 1
+    job: str = "tests"
+    workflow: str = ""
+    commit: str = ""
+    branch: str = ""  # without it or `pr`, the default branch
+    pr: int | None = None
+    runner: str = ""
+    label: str = ""  # for people, when there is no `run`
+    is_live: bool = False  # sent as the job ends, so that the bot may speak of it
+    dated: float | None = None  # seconds since the epoch, for files that hold no date
+
+    def __post_init__(self) -> None:
+        """Raises ValueError, whose message begins with the field's name."""
+        if not re.fullmatch(r"[\w.-]{0,200}", self.run, re.ASCII) or self.run in (".", ".."):
+            raise ValueError("run may hold up to 200 letters, digits, dots, dashes and underscores.")
+        if not re.fullmatch(r"([0-9a-f]{7,64})?", self.commit):
+            raise ValueError("commit must be a commit's SHA, as `git rev-parse HEAD` prints it.")
+        for name, number in (("attempt", self.attempt), ("pr", self.pr)):
+            if number is not None and not 0 < number < 2**31:
+                raise ValueError(f"{name} must be a number from 1 up.")
+        for name in ("job", "workflow", "branch", "runner"):
+            if not getattr(self, name).isprintable() or len(getattr(self, name)) > 300:
+                raise ValueError(f"{name} must be one line of at most 300 characters.")
+
+
+def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, BinaryIO]]) -> InboxItem:
+    """Once this returns, the files are safe in the inbox."""
+    names: list[str] = []
+    priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
+    with transaction.atomic():
+        item = InboxItem.objects.create(
+            kind="files", key=uuid.uuid4().hex, repository=repository, priority=priority
+        )
+        for name, stream in files:
+            chunks.save(item, len(names), stream)
+            names.append(name.encode(errors="replace").decode().replace("\0", ""))
+        item.payload = {"origin": asdict(origin), "names": names}
+        item.save(update_fields=["payload"])
+    return item
+
+
+def wait_for(item: InboxItem) -> list[RefusedFile]:
+    """Read a submitted item here and now, unless a worker gets to it first. Returns what was refused."""
+    ours = Q(pk=item.pk)
+    inbox.work_one(ours)
+    while waiting := inbox.items.filter(ours).first():
+        if waiting.parked_at or waiting.attempts > 2:
+            raise Hopeless(waiting.error)
+        if not inbox.work_one(ours):
+            time.sleep(0.05)
+    return list(RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"))
+
+
+def read_files(item: InboxItem) -> None:
+    assert item.repository
+    found = [
+        result
+        for place, name in enumerate(item.payload["names"])
+        for result in read_file(name, chunks.load(item, place))
+    ]
+    with transaction.atomic():
+        store_files(item.repository, Origin(**item.payload["origin"]), found, item.created_at)
+        record_refusals(item, found)
+
+
+def record_refusals(item: InboxItem, files: Sequence[FileResult], can_retry: bool = False) -> None:
+    assert item.repository
+    if refused := [file for file in files if file.error]:
+        RefusedFile.objects.filter(
+            kind=item.kind, key=item.key, name__in=[each.name for each in refused]
+        ).delete()
+        RefusedFile.objects.bulk_create(
+            RefusedFile(
+                repository=item.repository,
+                kind=item.kind,
+                key=item.key,
+                payload=item.payload if can_retry else None,
+                name=file.name,
+                reason=str(file.error),
+                is_other_format=isinstance(file.error, NotTestOutput),
+            )
+            for file in refused
+        )
+
+
+def store_files(
+    repository: Repository, origin: Origin, files: Sequence[FileResult], received: datetime
+) -> Attempt | None:
+    """None if there was no test output among them. A broken report is stored, as an unknown failure."""
+    files = [file for file in files if not isinstance(file.error, NotTestOutput)]
+    if not files:
+        return None
+    dates = [file.reading.started_at for file in files if file.reading and file.reading.started_at]
+    fallback = datetime.fromtimestamp(origin.dated, UTC) if origin.dated else received
+    started = received if origin.is_live else min([*(dates or [fallback]), timezone.now()])
+    run = _record_run(repository, origin, files, started)
+    # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
+    is_complete = not (origin.is_live and repository.github_id and origin.run.isdecimal())
+    attempt = store.record_attempt(run, origin.attempt, started_at=started, is_complete=is_complete)
+    with store.changing(attempt):
+        job = store.record_job(
+            attempt, origin.job, started_at=started, finished_at=started, runner_name=origin.runner
+        )
+        for file in files:
+            store.record_file(job, file)
+    if origin.is_live and run.pull:
+        outbox.pull_changed(run.pull)
+    return attempt
+
+
+def _record_run(repository: Repository, origin: Origin, files: Sequence[FileResult], at: datetime) -> Run:
+    key = origin.run
+    if not key:
+        content = [origin.commit, origin.branch, str(origin.pr), *sorted(file.digest for file in files)]
+        key = hashlib.sha256("\n".join(content).encode()).hexdigest()[:12]
+        key = f"{origin.label[:150]}-{key[:6]}" if origin.label else key
+    pull = None
+    if origin.pr:
+        # GitHub's own word on a pull request has a date, and so outranks this.
+        heads = {"head_sha": origin.commit, "head_branch": origin.branch}
+        pull = store.record_pull(repository, origin.pr, **{name: it for name, it in heads.items() if it})
+    return store.record_run(
+        repository,
+        key,
+        created_at=at,
+        workflow=origin.workflow,
+        event="pull_request" if pull else "push",
+        sha=origin.commit,
+        branch=origin.branch or ("" if pull else repository.default_branch),
+        pull=pull,
+    )

@@ -1,0 +1,3 @@
+"""The inbox's kinds of GitHub work, and the function that does each."""
+
+HANDLERS: dict[str, str] = {}

@@ -1,0 +1,14 @@
+"""Everything that comes in waits here, in the database, until it has been stored."""
+
+from history.mailbox import Mailbox
+from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
+from ingest.models import InboxItem
+
+inbox = Mailbox(
+    InboxItem,
+    {
+        "files": "ingest.files.read_files",
+        "summarise": "ingest.summaries.summarise_item",
+        **GITHUB_HANDLERS,
+    },
+)

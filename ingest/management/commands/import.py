@@ -1,0 +1,121 @@
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from django.core.management import CommandError, CommandParser
+from rich.console import Console
+from rich.progress import track
+
+from analysis.files import walk
+from analysis.wording import count
+from history import store
+from history.commands import Command as BaseCommand
+from history.commands import full_name
+from history.mailbox import Hopeless
+from history.models import Repository
+from ingest.files import Origin, submit, wait_for
+from ingest.summaries import summarise_now
+
+_SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(\.(xml|log|txt|zip|tar|tgz|gz))+$", re.IGNORECASE)
+
+
+class Command(BaseCommand):
+    help = "Read reports, logs, folders and archives into a repository's history."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="the files of one run")
+        parser.add_argument("--repo", required=True, metavar="OWNER/NAME")
+        parser.add_argument(
+            "--history", type=Path, metavar="DIR", help="each entry of DIR is one default-branch run"
+        )
+        parser.add_argument("--commit", default="", metavar="SHA", help="of a pull request: its head")
+        parser.add_argument("--branch", default="", help="the default branch, if not given")
+        parser.add_argument("--run", default="", metavar="ID", help="joins files imported apart")
+        parser.add_argument("--attempt", type=int, default=1, metavar="N")
+        parser.add_argument("--job", default=Origin.job, metavar="NAME", help='such as "test (linux)"')
+        parser.add_argument("--pr", type=int, metavar="N")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        name = full_name(options["repo"])
+        fields = {field: options[field] for field in ("branch", "run", "attempt", "job", "pr")}
+        try:
+            origin = Origin(commit=options["commit"].lower(), **fields)
+        except ValueError as mistake:
+            raise CommandError(f"--{mistake}") from None
+        runs = _runs(origin, options["paths"], options["history"])
+        is_new = not Repository.objects.named(name).exists()
+        repository = store.add_repository(name)
+        read = refused = 0
+        for origin, files in track(
+            runs, "Reading", console=Console(stderr=True), disable=not sys.stderr.isatty()
+        ):
+            good, bad = self._import(repository, origin, files, named=set(options["paths"]))
+            read, refused = read + good, refused + bad
+        if not read and not repository.runs.exists() and is_new:
+            repository.delete()
+        else:
+            summarise_now(repository)
+        if not read:
+            raise CommandError("Nothing could be read: give JUnit XML reports or CI logs.")
+        self.stdout.write(
+            f"Read {count(read, 'file')} of {count(len(runs), 'run')} into {repository.full_name}. "
+            "`flakeboard serve` shows them."
+        )
+        if refused:
+            raise CommandError(f"{count(refused, 'file')} couldn't be read; the others went in.")
+
+    def _import(
+        self, repository: Repository, origin: Origin, files: list[Path], named: set[Path]
+    ) -> tuple[int, int]:
+        """How many files were read, and how many should have been."""
+        try:
+            origin = replace(origin, dated=max(file.stat().st_mtime for file in files))
+            refusals = wait_for(submit(repository, origin, _opened(files)))
+        except OSError as error:
+            raise CommandError(f"Can't open {error.filename}: {error.strerror}.") from None
+        except Hopeless as error:
+            self.stderr.write(f"{files[0]}: {error} It waits on the Status page.")
+            return 0, len(files)
+        # A folder of results holds other things too, and they are no mistake.
+        faults = [each for each in refusals if not each.is_other_format or Path(each.name) in named]
+        for fault in faults:
+            self.stderr.write(f"{fault.name}: {fault.reason}")
+        return len({str(file) for file in files} - {each.name for each in refusals}), len(faults)
+
+
+def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[tuple[Origin, list[Path]]]:
+    if bool(paths) == bool(history):
+        raise CommandError("Give either the files of one run, or --history DIR.")
+    for path in [history] if history else paths:
+        if not path.exists():
+            raise CommandError(f"There is no file or folder {path}.")
+    if not history:
+        runs = [(origin, list(walk(paths)))]
+    elif not history.is_dir():
+        raise CommandError(f"{history} is a file: --history takes a folder with an entry for each run.")
+    elif origin.run or origin.commit or origin.pr:
+        raise CommandError("--run, --commit and --pr describe one run: leave them out with --history.")
+    else:
+        entries = sorted(entry for entry in history.iterdir() if not entry.name.startswith("."))
+        runs = [(_of_entry(origin, entry), list(walk([entry]))) for entry in entries]
+    if not any(files for _, files in runs):
+        raise CommandError(f"There are no files in {history or ', '.join(map(str, paths))}.")
+    return [(origin, files) for origin, files in runs if files]
+
+
+def _of_entry(origin: Origin, entry: Path) -> Origin:
+    sha = _SHA.search(entry.name)
+    label = _SHA.sub(lambda match: match[0][:7], _SUFFIXES.sub("", entry.name))
+    return replace(
+        origin, commit=sha[0].lower() if sha else "", label=re.sub(r"[^\w.-]", "-", label, flags=re.A)
+    )
+
+
+def _opened(files: list[Path]) -> Iterator[tuple[str, BinaryIO]]:
+    for file in files:
+        with file.open("rb") as stream:
+            yield str(file), stream

@@ -1,0 +1,32 @@
+from django.db import models
+
+from history.models import Repository, WorkItem
+
+
+class InboxItem(WorkItem):
+    """Something that came in, or that we must go and fetch."""
+
+
+class Chunk(models.Model):
+    """A compressed piece of a file that waits in the inbox. It goes when its item does."""
+
+    item = models.ForeignKey(InboxItem, models.CASCADE, related_name="chunks")
+    file = models.IntegerField()  # the file's place in the item's payload
+    data = models.BinaryField()
+
+
+class RefusedFile(models.Model):
+    """A file that couldn't be read, and why."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="refused_files")
+    # The inbox item that brought it. One that fetched it can be put again; an upload must be sent again.
+    kind = models.CharField(max_length=40)
+    key = models.CharField(max_length=250)
+    payload = models.JSONField(null=True)  # None when trying again can't help
+    name = models.TextField()
+    reason = models.TextField()
+    is_other_format = models.BooleanField(default=False)  # sound, but no test output
+    at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "key"])]

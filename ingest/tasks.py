@@ -1,0 +1,37 @@
+"""Celery's side of the inbox. A task carries no work: losing or repeating one is harmless."""
+
+from celery import shared_task
+from django.conf import settings
+
+from history import retention
+from history.mailbox import QUEUES
+from ingest.github import polling
+from ingest.inbox import inbox
+from ingest.summaries import schedule_summaries
+
+SLICE_SECONDS = 1  # then the worker looks at its other queues
+# Embedded, the backfill shares one process with live work and must leave it room.
+MOST_WORKERS = {"live": 16, "backfill": 16} if settings.REDIS_URL else {"live": 3, "backfill": 1}
+
+
+@shared_task
+def dispatch() -> None:
+    schedule_summaries()
+    for queue, most in MOST_WORKERS.items():
+        for _ in range(inbox.workers_wanted(queue, most)):
+            work.apply_async([queue], queue=queue, expires=SLICE_SECONDS * 2)
+
+
+@shared_task
+def work(queue: str) -> None:
+    inbox.work_for(SLICE_SECONDS, QUEUES[queue])
+
+
+@shared_task
+def poll() -> None:
+    polling.schedule_polls()
+
+
+@shared_task
+def prune() -> None:
+    retention.prune(settings.RETENTION_DAYS)

@@ -1,0 +1,143 @@
+"""Builds histories for tests, from real JUnit XML through the real readers and store."""
+
+import io
+import itertools
+from datetime import UTC, datetime, timedelta
+from xml.sax.saxutils import escape, quoteattr
+
+from analysis.files import read_file
+from history import store
+from history.models import Attempt, Test
+from history.queries.verdicts import verdicts_of
+from history.summarising import summarise
+
+
+def trace(error="TimeoutError: no reply", function="wait", source="raise TimeoutError(why)"):
+    """A failure as `pytest --tb=short` prints it."""
+    return f"shop/gateway.py:41: in {function}\n    {source}\nE   {error}"
+
+
+TIMEOUT = trace()
+KEY_ERROR = trace("KeyError: 'rate'", "total", 'rate = config["rate"]')
+SKIP = object()
+RETRIED = object()  # failed, then passed, as pytest-rerunfailures writes it
+
+
+def junit(results, at=None):
+    """`results` maps a test's name to None (passed), a trace, SKIP or RETRIED."""
+    cases = []
+    for name, result in results.items():
+        head = f'<testcase classname="tests.test_shop" name={quoteattr(name)} time="0.25"'
+        if result is SKIP:
+            cases.append(f'{head}><skipped type="pytest.skip"/></testcase>')
+        elif result is RETRIED:
+            cases += [f"{head}/>"] * 2
+        else:
+            cases.append(f"{head}><failure>{escape(result)}</failure></testcase>" if result else f"{head}/>")
+    stamp = f' timestamp="{at.isoformat()}"' if at else ""
+    return f'<testsuites><testsuite name="pytest"{stamp}>{"".join(cases)}</testsuite></testsuites>'.encode()
+
+
+class History:
+    """A repository whose clock moves on ten minutes with each run.
+
+    A job is given as its results (see `junit`), as the bytes of a log, or as None when it left nothing.
+    """
+
+    def __init__(self, name="acme/shop", tests=("test_pay", "test_cart"), days_ago=20):
+        self.repository = store.add_repository(name)
+        self.passing = dict.fromkeys(tests)
+        self.now = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days_ago)
+        self.tip = ""
+        self._numbers = itertools.count(1)
+
+    def commit(self, title="Change"):
+        """Land a commit on main without running anything."""
+        self.now += timedelta(minutes=1)
+        parent, self.tip = self.tip, f"{next(self._numbers):07x}".ljust(40, "a")
+        facts = store.CommitFacts(self.tip, parent, self.now, title)
+        store.record_commits(self.repository, "main", self.tip, [facts])
+        return self.tip
+
+    def main(self, results=(), *, jobs=None, times=1, sha=None, title="Change", **job_fields):
+        """Land a commit and run it, `times` times over. Returns the last attempt."""
+        for _ in range(times):
+            run = self._run(sha=sha or self.commit(title), branch="main", event="push")
+            attempt = self._attempt(run, 1, jobs or {"test": dict(results)}, job_fields)
+        return attempt
+
+    def pull(self, number, results=(), *, jobs=None, base=None, fork=False, **job_fields):
+        """Push to a pull request and run it."""
+        sha, branch = f"{next(self._numbers):07x}".ljust(40, "b"), f"change-{number}"
+        pull = store.record_pull(
+            self.repository,
+            number,
+            title=f"Change {number}",
+            is_fork=fork,
+            head_sha=sha,
+            head_branch=branch,
+            base_branch="main",
+            updated_at=self.now,
+        )
+        run = self._run(
+            sha=sha, branch=branch, event="pull_request", pull=pull, is_fork=fork, base_sha=base or self.tip
+        )
+        return self._attempt(run, 1, jobs or {"test": dict(results)}, job_fields)
+
+    def rerun(self, attempt, results=(), *, jobs=None, **job_fields):
+        return self._attempt(attempt.run, attempt.number + 1, jobs or {"test": dict(results)}, job_fields)
+
+    def merge(self, number):
+        """Returns the commit; run it with `main(sha=…)`."""
+        sha = self.commit(f"Change {number}")
+        times = dict.fromkeys(("merged_at", "closed_at", "updated_at"), self.now)
+        store.record_pull(self.repository, number, merge_sha=sha, **times)
+        return sha
+
+    def flake(self, name="test_pay", text=TIMEOUT, times=3, clean=9):
+        """Make a known flake: on main it fails one run in `clean` + 1, and passes when re-run."""
+        for _ in range(times):
+            self.main(times=clean)
+            self.rerun(self.main({name: text}))
+
+    def summarise(self):
+        summarise(self.repository)
+
+    def judged(self, attempt):
+        self.summarise()
+        return verdicts_of(self.repository, Attempt.objects.filter(pk=attempt.pk))
+
+    def verdicts(self, attempt):
+        return [each.verdict.value for each in self.judged(attempt)]
+
+    def test(self, name="test_pay"):
+        self.summarise()
+        return Test.objects.get(repository=self.repository, title=name)
+
+    def _run(self, **fields):
+        key = str(9000 + next(self._numbers))
+        return store.record_run(
+            self.repository, key, created_at=self.now, workflow="ci.yml", from_github=True, **fields
+        )
+
+    def _attempt(self, run, number, jobs, job_fields):
+        start, self.now = self.now + timedelta(minutes=1), self.now + timedelta(minutes=10)
+        outcomes = {name: _conclusion(output) for name, output in jobs.items()}
+        conclusion = "failure" if "failure" in outcomes.values() else "success"
+        attempt = store.record_attempt(run, number, started_at=start, conclusion=conclusion)
+        with store.changing(attempt):
+            for name, output in jobs.items():
+                times = {"started_at": start, "finished_at": start + timedelta(minutes=5)}
+                fields = {**times, "conclusion": outcomes[name], **job_fields}
+                job = store.record_job(attempt, name, github_id=next(self._numbers), **fields)
+                if output is not None:
+                    body = output if isinstance(output, bytes) else junit(self.passing | output, start)
+                    for file in read_file("output", io.BytesIO(body)):
+                        store.record_file(job, file)
+        return attempt
+
+
+def _conclusion(output):
+    if isinstance(output, dict):
+        return "failure" if any(isinstance(result, str) for result in output.values()) else "success"
+    return "failure" if output is None or b"##[error]" in output else "success"
