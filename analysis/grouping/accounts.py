@@ -17,6 +17,8 @@ _COMPLAINT = re.compile(
     r"|not found"
 )
 _MOST_LINES = 20
+_MOST_SEARCHED = 100
+_WORDS_OF_A_VERDICT = 3  # such as "Subprocess aborted", which needs the output to say why
 
 
 def account(failure: Failure) -> Trace:
@@ -55,17 +57,24 @@ def _is_beside_the_point(trace: Trace, failure: Failure) -> bool:
 
 
 def _telling_lines(failure: Failure) -> str:
-    has_message = not says_nothing(gist(failure.message))
-    if failure.test is None and has_message:
-        return failure.message  # the line that the log's reader points to
+    message = "" if says_nothing(gist(failure.message)) else failure.message.strip()
+    if failure.test is None and message:
+        return message  # the line that the log's reader points to
     lines = [line.strip() for line in failure.text[-_LONGEST_SEARCH:].split("\n")]
-    lines = [line for line in lines if not _PROGRESS.match(line)]
-    if has_message and (opening := failure.message.strip().partition("\n")[0].removesuffix("...")):
-        start = next((at for at, line in enumerate(lines) if opening in line), None)
-        return failure.message if start is None else "\n".join(lines[start : start + 2])
-    lines = [line for line in lines if not says_nothing(gist(line))] if len(lines) < 50 else lines
+    lines = [
+        line for line in lines[-_MOST_SEARCHED:] if not (_PROGRESS.match(line) or says_nothing(gist(line)))
+    ]
+    opening = message.partition("\n")[0].removesuffix("...")
+    if (
+        opening
+        and (start := next((at for at, line in enumerate(lines) if opening in line), None)) is not None
+    ):
+        return "\n".join(lines[start : start + 2])
+    if len(message.split()) > _WORDS_OF_A_VERDICT:
+        return message
     # Output tends to open the same way whatever goes wrong later, so its end tells more.
-    return "\n".join([line for line in lines if _COMPLAINT.search(line)][:2] or lines[-2:]) or failure.message
+    telling = [line for line in lines if _COMPLAINT.search(line)][:2] or lines[-1 if message else -2 :]
+    return "\n".join([message, *telling]).strip() or failure.message
 
 
 def _untraced(exception: str, message: str) -> Trace:
@@ -74,6 +83,6 @@ def _untraced(exception: str, message: str) -> Trace:
         exception, message = named[1], message[named.end() :].strip()
     elif message.startswith("assert "):
         exception = "AssertionError"
-    elif not _EXCEPTION_NAME.search(exception):
+    elif not _EXCEPTION_NAME.search(exception) or (exception[0].islower() and "." not in exception):
         exception = ""  # reports put anything in `type`: "failure", or the test's name
     return Trace("", exception, message, (), 0, 0, 0)

@@ -23,6 +23,7 @@ _TIME_LIMIT = re.compile(
     r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)"
     r"|\w++\([^()]*+\) timed out after <duration>$"
 )
+_TIME_LIMIT_EXCEPTIONS = ("", "Failed", "panic", "Exception", "TestTimedOutException", "TimeoutException")
 _STATUS_CHECK = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
 _STATUS = re.compile(r"(?<![\w.])\d{1,3}(?![\w.])")
 
@@ -33,12 +34,8 @@ def describe(failure: Failure) -> Signature:
     symptom = symptom_of(trace)
     if failure.test and _is_hang(failure, trace, symptom):
         return _apart(trace, _HUNG, (("cause", "timeout"), ("test", failure.test.key)), is_generic=False)
-    if symptom.site is None and not trace.members and _identifies_nothing(symptom):
-        subject = ("test", failure.test.key) if failure.test else ("step", _step(failure))
-        title = _title(symptom) or (
-            f"{failure.step} failed" if failure.step and not failure.test else "Failed"
-        )
-        return _apart(trace, title, (("cause", failure.cause.value), subject), is_generic=True)
+    if symptom.site is None and not trace.members and _identifies_nothing(failure, symptom):
+        return _generic(failure, trace, symptom)
     found = _parts(trace, symptom)
     if failure.test is None and not trace.language:
         found += _step_parts(failure)
@@ -61,14 +58,22 @@ def _is_hang(failure: Failure, trace: Trace, symptom: Symptom) -> bool:
     """Where a runner's time limit catches a test is chance, so those frames identify nothing."""
     if failure.cause is Cause.TIMEOUT and not (trace.exception or trace.message):
         return True
-    return bool(_TIME_LIMIT.match(symptom.gist))
+    if symptom.exception.rpartition(".")[2] not in _TIME_LIMIT_EXCEPTIONS:
+        return False
+    return bool(_TIME_LIMIT.match(symptom.gist)) or (symptom.gist == "Timeout" and not trace.language)
 
 
-def _identifies_nothing(symptom: Symptom) -> bool:
+def _identifies_nothing(failure: Failure, symptom: Symptom) -> bool:
     """With no frame to say where, "assert 1 == 2" could be any assertion."""
-    if symptom.is_check and symptom.exception and symptom.is_stock:
+    if symptom.is_check and symptom.is_stock and (symptom.exception or failure.test):
         return True
     return (symptom.is_check or symptom.exception in _VAGUE_EXCEPTIONS) and says_nothing(symptom.gist)
+
+
+def _generic(failure: Failure, trace: Trace, symptom: Symptom) -> Signature:
+    subject = ("test", failure.test.key) if failure.test else ("step", _step(failure))
+    title = f"{failure.step} failed" if failure.step and not failure.test else "Failed"
+    return _apart(trace, _title(symptom) or title, (("cause", failure.cause.value), subject), is_generic=True)
 
 
 def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signature:
@@ -105,7 +110,8 @@ def _place_parts(symptom: Symptom, site: Frame) -> list[tuple[str, str]]:
     if symptom.is_check:
         # Two checks in one test may both fail inside a shared helper.
         test = next((frame for frame in symptom.stack if frame.function.startswith("test")), site)
-        parts += [("line in the test", test.source)] if test is not site and test is not top else []
+        if test is not site and test is not top:
+            parts.append(("line in the test", test.source))
     return parts
 
 

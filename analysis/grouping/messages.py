@@ -66,10 +66,17 @@ def words(masked: str) -> list[str]:
 
 
 def says_nothing(masked: str) -> bool:
-    """Such as "exit code 1". Words in scripts other than Latin always say something."""
-    return _EMPTY_WORDS.issuperset(words(masked)) and not any(c > "\u024f" and c.isalpha() for c in masked)
+    """Such as "exit code 1"."""
+    return _made_of(_EMPTY_WORDS, masked)
 
 
 def is_stock(masked: str, form: str) -> bool:
-    """Whether an assertion's message is only its library's wording around some values, given its shape."""
-    return _STOCK_WORDS.issuperset(words(form)) or bool(_STOCK_PHRASE.search(masked))
+    """Whether an assertion's message, given its shape, is only its library's wording around values."""
+    return _made_of(_STOCK_WORDS, form) or bool(_STOCK_PHRASE.search(masked))
+
+
+def _made_of(vocabulary: frozenset[str], text: str) -> bool:
+    """A letter outside ASCII belongs to a word that is in no vocabulary of ours."""
+    if not text.isascii() and any(letter.isalpha() and not letter.isascii() for letter in text):
+        return False
+    return vocabulary.issuperset(words(text))

@@ -98,16 +98,27 @@ def _head_above(lines: list[str], floor: int, first_frame: int) -> int | None:
 
 def _with_causes(lines: list[str], head: int | None, first_frame: int) -> Trace:
     trace = last = _one(lines, head, first_frame)
-    depth = indent_of(lines[trace.first_line])
-    while (at := trace.last_line + 1) < len(lines) and (named := _HEAD.match(lines[at])) and named[1]:
+    depth = max(indent_of(lines[trace.first_line]), indent_of(lines[first_frame]) - 1)
+    while link := _link_below(lines, trace.last_line + 1, depth):
+        at, is_cause = link
         below = _one(lines, at, _frames_start(lines, at))
         trace.last_line = below.last_line
-        # What is suppressed came from closing a resource, as did the causes indented beneath it.
-        if named[1] == "Caused by" and indent_of(lines[at]) <= max(depth, indent_of(lines[first_frame]) - 1):
+        if is_cause:
             last.cause = below
             last = below
     _mark_own(trace)
     return trace
+
+
+def _link_below(lines: list[str], at: int, depth: int) -> tuple[int, bool] | None:
+    """The head of the exception that is linked at this line, and whether it is a cause."""
+    following = [line.strip() for line in lines[at : at + 3]]
+    if len(following) == 3 and following[:2] == ["", "Caused by:"] and _HEAD.match(following[2]):
+        return at + 2, True  # Gradle's layout
+    if following and (named := _HEAD.match(following[0])) and named[1]:
+        # What is suppressed came from closing a resource, as did the causes indented beneath it.
+        return at, named[1] == "Caused by" and indent_of(lines[at]) <= depth
+    return None
 
 
 def _frames_start(lines: list[str], head: int) -> int:

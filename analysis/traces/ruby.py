@@ -44,7 +44,7 @@ def _assertion(lines: list[str], at: int, place: re.Match[str]) -> Trace:
         last += 1
     frames = (frame_at(place[1], "", place[2], at),)
     message = join_message(lines[at + 1 : last + 1])
-    return Trace("ruby", "Minitest::Assertion", message, frames, at, last, min(at + 1, last), Role.REPORTED)
+    return Trace("ruby", "", message, frames, at, last, min(at + 1, last), Role.REPORTED)
 
 
 def _backtrace(lines: list[str], floor: int, first: int, uncaught: str | None) -> Trace:

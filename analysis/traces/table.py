@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from analysis.traces import dotnet, go, googletest, javascript, jvm, php, pytest, python, ruby, rust
+from analysis.traces import dotnet, ginkgo, go, googletest, javascript, jvm, php, pytest, python, ruby, rust
 from analysis.traces.model import Trace
 
 
@@ -18,6 +18,7 @@ LANGUAGES = (
     Language(jvm.read, (".java:", ".kt:", ".scala:", ".groovy:", "(Unknown Source)", "java.")),
     Language(javascript.read, ("js:", "ts:", "sx:", ".vue:", "node:")),
     Language(go.read, (".go:", "panic: ")),
+    Language(ginkgo.read, (".go:",)),
     Language(rust.read, ("panicked at ",)),
     Language(ruby.read, (":in ", ".rb:")),
     Language(dotnet.read, (":line ", "at System.")),

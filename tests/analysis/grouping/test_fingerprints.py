@@ -107,6 +107,7 @@ def test_a_bare_assertion_in_a_helper_is_known_by_its_call_too():
         failed(message="Failed"),
         failed("=== RUN   TestRefund\n--- FAIL: TestRefund (0.00s)", message="Failed"),
         failed(message="assert 1 == 2"),
+        failed("Expected: 9\n  Actual: 10"),
         failed(exception="java.lang.AssertionError"),
         failed(message="The test was running when its process ended."),
     ],
@@ -142,9 +143,19 @@ def test_a_hang_is_known_by_its_test_wherever_it_was_caught():
     assert hang.fingerprint != fingerprint(test="test_void", cause=Cause.TIMEOUT)
 
 
+def test_a_timeout_that_the_code_raises_is_no_hang():
+    signature = describe(failed(python("TimeoutError: connect() timed out after 5s")))
+    assert signature.title == "TimeoutError: connect() timed out after <duration>"
+
+
 def test_a_hang_after_a_crash_is_known_by_the_crash():
     crash = 'Traceback (most recent call last):\n  File "shop/worker.py", line 3, in run\nOSError: no pipe'
     assert fingerprint(crash, cause=Cause.TIMEOUT) == fingerprint(crash, "test_void")
+
+
+def test_a_runners_short_verdict_needs_the_output_to_say_why():
+    verdict = "Subprocess aborted"
+    assert fingerprint("double free", message=verdict) != fingerprint("stack smashed", message=verdict)
 
 
 def test_a_logged_trace_does_not_stand_in_for_the_failure():

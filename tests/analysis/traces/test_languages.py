@@ -20,6 +20,7 @@ def main(text):
     ("sample", "exception", "message", "file", "line"),
     [
         ("dotnet-inner", "System.InvalidOperationException", "no total", "Shop/Prices.cs", 12),
+        ("ginkgo-spec", "assertion", "Timed out after 1.001s.", "cart_test.go", 17),
         ("go-checks", "", "Total() = 10, want 9", "cart_test.go", 18),
         ("go-panic", "panic", "runtime error: index out of range [0] with length 0", "cart/cart.go", 4),
         ("go-race", "data race", "", "cart_test.go", 12),
@@ -34,7 +35,7 @@ def main(text):
             "Waits.java",
             22,
         ),
-        ("minitest-assertion", "Minitest::Assertion", "Expected: 9", "test/cart_test.rb", 19),
+        ("minitest-assertion", "", "Expected: 9", "test/cart_test.rb", 19),
         ("mocha-assert", "AssertionError", "Expected values to be strictly equal:", "test/cart.test.js", 11),
         ("node-cause", "Error", "no prices", "cart.js", 2),
         ("php-uncaught", "LogicException", "no total", "cart.php", 3),
@@ -59,6 +60,7 @@ def test_the_error_and_the_top_own_frame_are_read(sample, exception, message, fi
     ("sample", "root"),
     [
         ("dotnet-inner", "System.IO.FileNotFoundException"),
+        ("gradle-full", "java.lang.ArithmeticException"),
         ("jvm-suppressed", "java.lang.NumberFormatException"),
         ("node-cause", "SyntaxError"),
         ("php-uncaught", "RuntimeException"),
