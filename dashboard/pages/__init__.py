@@ -1,0 +1,1 @@
+"""The pages that show history. Views hold no logic: they ask `history.queries` and render."""
