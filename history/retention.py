@@ -41,3 +41,19 @@ def _prune(repository: Repository, received_before: datetime) -> None:
             Failure.objects.filter(job__in=jobs).update(packed_excerpt=b"")
             jobs.update(roster=None)
     repository.rosters.filter(jobs=None).delete()
+
+
+def delete_repository(repository: Repository) -> None:
+    """In chunks, so that other repositories' work goes on. If it is cut short, call it again."""
+    repository.tests.exclude(joined_to=None).update(joined_to=None)
+    for rows in (
+        repository.runs,
+        repository.tallies,
+        repository.rosters,
+        repository.tests,
+        repository.clusters,
+    ):
+        size = CHUNK if rows.model is Run else 10 * CHUNK
+        for batch in bulk.batches(list(rows.values_list("pk", flat=True)), size):
+            rows.filter(pk__in=batch).delete()
+    repository.delete()

@@ -9,6 +9,7 @@ from analysis.files import read_file
 from history import store
 from history.models import Attempt, Test
 from history.queries.verdicts import verdicts_of
+from history.queries.window import Scope, Window
 from history.summarising import summarise
 
 
@@ -141,3 +142,53 @@ def _conclusion(output):
     if isinstance(output, dict):
         return "failure" if any(isinstance(result, str) for result in output.values()) else "success"
     return "failure" if output is None or b"##[error]" in output else "success"
+
+
+def job_log(command, *lines, red=True):
+    """A GitHub Actions log of one step."""
+    step = [f"##[group]Run {command}", command, "##[endgroup]", *lines]
+    ending = ["##[error]Process completed with exit code 1."] * red + ["Cleaning up orphan processes"]
+    every = ["Current runner version: '2.330.0'", *step, *ending]
+    return "".join(f"2026-01-06T08:12:35.7758949Z {line}\n" for line in every).encode()
+
+
+def quiet_pytest_log(failed=None, passed=2):
+    """pytest without -v, which names only the tests that failed. `failed` maps names to traces."""
+    failed = failed or {}
+    lines = [" test session starts ".center(80, "="), f"collected {passed + len(failed)} items", ""]
+    lines += [f"tests/test_shop.py {'F' * len(failed)}{'.' * passed}".ljust(73) + "[100%]", ""]
+    if failed:
+        lines.append(" FAILURES ".center(80, "="))
+        for name, text in failed.items():
+            lines += [f" {name} ".center(80, "_"), *text.splitlines()]
+        lines.append(" short test summary info ".center(80, "="))
+        lines += [f"FAILED tests/test_shop.py::{name}" for name in failed]
+    totals = f"{len(failed)} failed, " * bool(failed) + f"{passed} passed"
+    return job_log("pytest", *lines, f" {totals} in 1.20s ".center(80, "="), red=bool(failed))
+
+
+def snapshot(repository):
+    """All that a user can see of a repository, with no database id in it."""
+    window = Window(Scope(repository, days=None))
+    tests = list(repository.tests.select_related("first_failure__job__attempt__run"))
+    rates = window.rates([test.pk for test in tests])
+    judged = verdicts_of(repository, Attempt.objects.filter(run__repository=repository))
+
+    def place(failure):
+        return failure.job.attempt.run.key, failure.job.attempt.number, failure.job.name
+
+    return {
+        "verdicts": {
+            (*place(each.failure), each.test and each.test.name): (each.verdict, each.reason, each.links)
+            for each in judged
+        },
+        "failures": sorted(
+            (*place(each.failure), each.later, each.fingerprint.cluster.title) for each in judged
+        ),
+        "tests": {
+            test.name: (test.state, rates[test.pk], test.first_failure and place(test.first_failure))
+            for test in tests
+        },
+        "days": window.days.to_dict("index"),
+        "trend": window.failures["verdict"].value_counts().to_dict(),
+    }
