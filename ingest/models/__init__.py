@@ -1,3 +1,4 @@
 from ingest.models.inbox import Chunk, InboxItem, RefusedFile
+from ingest.models.tokens import Token
 
-__all__ = ["Chunk", "InboxItem", "RefusedFile"]
+__all__ = ["Chunk", "InboxItem", "RefusedFile", "Token"]

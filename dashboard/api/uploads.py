@@ -1,0 +1,53 @@
+from django.http import HttpRequest
+from ninja import Field, Path, Query, Router, Schema, Status
+
+from dashboard.api.auth import needs_token, repository_of
+from ingest import uploads
+from ingest.files import Origin, submit
+
+router = Router(tags=["uploads"], auth=needs_token)
+
+# For `openapi_extra`: the body is read as a stream, so no parameter describes it.
+_FILE = {"type": "string", "format": "binary"}
+FILES_AS_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/octet-stream": {"schema": _FILE},
+            "multipart/form-data": {
+                "schema": {"type": "object", "properties": {"file": {"type": "array", "items": _FILE}}}
+            },
+        },
+    }
+}
+
+
+class Described(Schema):
+    """The query parameters that say where files came from. An empty one counts as not given."""
+
+    run: str = Field("", description="The CI's id of the run. Joins the uploads of its jobs.")
+    attempt: str = Field("", description="1, or higher for a re-run.")
+    job: str = Field("", description="The job's name, with its matrix values. `tests` if not given.")
+    workflow: str = ""
+    commit: str = Field("", description="The commit's SHA; of a pull request, its head.")
+    branch: str = Field("", description="Without it or `pr`, the default branch.")
+    pr: str = Field("", description="The pull request's number.")
+    runner: str = Field("", description="The machine's name.")
+
+    def origin(self) -> Origin:
+        return uploads.origin_from(self.model_dump())
+
+
+class Accepted(Schema):
+    files: int
+
+
+@router.post("/uploads", response={202: Accepted}, openapi_extra=FILES_AS_BODY)
+def upload(
+    request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described]
+) -> Status[Accepted]:
+    """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
+    origin = described.origin()
+    with uploads.files_in(request) as files:
+        submit(repository_of(request), origin, files)
+    return Status(202, Accepted(files=len(files)))

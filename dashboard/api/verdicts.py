@@ -1,0 +1,52 @@
+"""How a verdict looks in JSON, wherever it appears."""
+
+from typing import Self
+
+from ninja import Field, Schema
+
+from analysis.results import Cause
+from analysis.stats.words import Verdict
+from history import links
+from history.models import Repository
+from history.queries.verdicts import Judged
+
+
+class EvidenceLink(Schema):
+    label: str
+    run: str
+    attempt: int
+    url: str
+
+
+class JudgedFailure(Schema):
+    job: str
+    test: str | None = Field(description="Null when the job failed with no test to blame.")
+    test_id: int | None
+    verdict: Verdict
+    reason: str
+    later: str | None = Field(description="What was learned after the attempt finished.")
+    evidence: list[EvidenceLink]
+    cluster: int
+    error: str
+    cause: Cause
+    passed_on_retry: bool
+
+    @classmethod
+    def of(cls, repository: Repository, judged: Judged) -> Self:
+        evidence = [
+            EvidenceLink(**link._asdict(), url=links.to_attempt(repository, link.run, link.attempt))
+            for link in judged.links
+        ]
+        return cls(
+            job=judged.failure.job.name,
+            test=judged.test.name if judged.test else None,
+            test_id=judged.test.pk if judged.test else None,
+            verdict=judged.verdict,
+            reason=judged.reason,
+            later=judged.later or None,
+            evidence=evidence,
+            cluster=judged.fingerprint.cluster_id,
+            error=judged.fingerprint.title,
+            cause=Cause(judged.failure.cause),
+            passed_on_retry=judged.failure.passed_on_retry,
+        )

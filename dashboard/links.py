@@ -1,0 +1,58 @@
+"""One-time sign-in links: for the first admin, for invitations, and for a forgotten password."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.conf import settings
+from django.contrib.auth.hashers import make_password
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.models import SignInLink, User
+
+PATH = "sign-in/link/"
+LIFETIME = timedelta(days=1)
+INVITATION_LIFETIME = timedelta(days=7)
+FIRST_ADMIN = "admin"
+
+
+def make_link(user: User | None = None, *, next_path: str = "", lifetime: timedelta = LIFETIME) -> str:
+    """The URL. Without `user` it is for the oldest admin, whom opening it makes if there is none."""
+    secret, now = secrets.token_urlsafe(32), timezone.now()
+    SignInLink.objects.filter(expires_at__lte=now).delete()
+    SignInLink.objects.create(
+        digest=_digest(secret), user=user or _oldest_admin(), next_path=next_path, expires_at=now + lifetime
+    )
+    return f"{settings.SITE_URL}/{PATH}{secret}"
+
+
+def find_link(secret: str) -> SignInLink | None:
+    links = SignInLink.objects.filter(digest=_digest(secret), expires_at__gt=timezone.now())
+    return links.select_related("user").first()
+
+
+def use_link(link: SignInLink) -> User | None:
+    """Whom it signs in, or None if another request used it first."""
+    with transaction.atomic():
+        if not SignInLink.objects.filter(pk=link.pk).delete()[0]:
+            return None
+        if link.user:
+            return link.user
+        # Each start printed such a link, and logs keep them.
+        SignInLink.objects.filter(user=None).delete()
+        return _oldest_admin() or _make_first_admin()
+
+
+def _oldest_admin() -> User | None:
+    return User.objects.filter(is_admin=True).order_by("pk").first()
+
+
+def _make_first_admin() -> User:
+    is_taken = User.objects.filter(username__iexact=FIRST_ADMIN).exists()
+    name = f"{FIRST_ADMIN}-{secrets.token_hex(2)}" if is_taken else FIRST_ADMIN
+    return User.objects.create(username=name, is_admin=True, password=make_password(None))
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

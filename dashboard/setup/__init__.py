@@ -1,0 +1,1 @@
+"""Pages that run the instance: sign-in, people, first run, settings and status."""

@@ -1,0 +1,119 @@
+"""Signing in, and one's own name and password."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import auth, messages
+from django.contrib.auth import password_validation
+from django.contrib.auth.forms import AuthenticationForm
+from django.contrib.auth.views import LoginView
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from dashboard import links, throttle
+from dashboard.access import instance_view, signed_in_user
+from dashboard.models import User
+from history.models import Repository
+
+CAME_BY_LINK = "came_by_link"  # in the session: may choose a password without knowing the old one
+THROTTLED = (
+    f"Too many wrong passwords. Wait {throttle.WINDOW.seconds // 60} minutes, "
+    "or ask an admin for a sign-in link."
+)
+
+
+class SignInForm(AuthenticationForm):
+    error_messages = {**AuthenticationForm.error_messages, "invalid_login": "The name or password is wrong."}
+
+    def clean(self) -> dict[str, Any]:
+        assert self.request
+        name = self.cleaned_data.get("username")
+        if not name or not self.cleaned_data.get("password"):
+            return self.cleaned_data
+        if not throttle.admit(self.request, name):
+            raise forms.ValidationError(THROTTLED, code="throttled")
+        cleaned = super().clean()
+        throttle.forgive(name)
+        return cleaned
+
+
+class SignIn(LoginView):
+    form_class = SignInForm
+    template_name = "setup/sign_in.html"
+
+    def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.has_error("__all__", "throttled"):
+            response.status_code = 429
+        return response
+
+
+@never_cache
+def link(request: HttpRequest, secret: str) -> HttpResponse:
+    """Only the button's POST uses the link up: chat apps and mail scanners fetch what they are sent."""
+    found = links.find_link(secret)
+    if found and request.method != "POST":
+        return render(request, "setup/link.html", {"link": found})
+    user = links.use_link(found) if found else None
+    if not found or not user:
+        return render(request, "setup/link_gone.html", status=410)
+    auth.login(request, user)
+    request.session[CAME_BY_LINK] = True
+    throttle.forgive(user.username)
+    return redirect(found.next_path or "account")
+
+
+class AccountForm(forms.ModelForm[User]):
+    current_password = forms.CharField(
+        strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
+    )
+    new_password = forms.CharField(
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="At least 10 characters.",
+    )
+
+    class Meta:
+        model = User
+        fields = ["username"]
+        help_texts = {"username": "You sign in with it, and it stands beside your triage."}
+
+    def __init__(self, request: HttpRequest) -> None:
+        # A copy, so that a refused name never shows as the visitor's own.
+        user = User.objects.get(pk=signed_in_user(request).pk)
+        super().__init__(request.POST or None, instance=user)
+        self.request = request
+        if request.session.get(CAME_BY_LINK) or not user.has_usable_password():
+            del self.fields["current_password"]
+
+    def clean_current_password(self) -> None:
+        if not throttle.admit(self.request, self.instance.username):
+            raise forms.ValidationError(THROTTLED)
+        if not self.instance.check_password(self.cleaned_data["current_password"]):
+            raise forms.ValidationError("This is not your current password.")
+        throttle.forgive(self.instance.username)
+
+    def clean_new_password(self) -> str:
+        password: str = self.cleaned_data["new_password"]
+        password_validation.validate_password(password, self.instance)
+        return password
+
+    def save(self, commit: bool = True) -> User:
+        self.instance.set_password(self.cleaned_data["new_password"])
+        self.instance.links.all().delete()
+        return super().save(commit)
+
+
+@sensitive_post_parameters()
+@instance_view(writes=True)
+def account(request: HttpRequest) -> HttpResponse:
+    form = AccountForm(request)
+    onward = "/" if Repository.objects.exists() or not form.instance.is_admin else "/start"
+    if not form.is_valid():
+        return render(request, "setup/account.html", {"form": form, "onward": onward})
+    auth.update_session_auth_hash(request, form.save())
+    request.session.pop(CAME_BY_LINK, None)
+    messages.success(request, "Your name and password are saved.")
+    return redirect(onward)

@@ -1,0 +1,31 @@
+"""API tokens. They are long and random, so a fast hash protects them."""
+
+import hashlib
+import secrets
+
+from django.utils import timezone
+
+from history.models import Repository
+from ingest.models import Token
+
+PREFIX = "flakeboard_"  # so that secret scanners and people can tell what it is
+
+
+def create(repository: Repository, label: str = "") -> str:
+    secret = PREFIX + secrets.token_hex(20)
+    Token.objects.create(repository=repository, digest=_digest(secret), ending=secret[-4:], label=label)
+    return secret
+
+
+def repository_for(secret: str) -> Repository | None:
+    token = Token.objects.select_related("repository").filter(digest=_digest(secret.strip())).first()
+    if token is None:
+        return None
+    today = timezone.now().date()
+    if token.last_used_on != today:  # one write a day, so that reading doesn't wait for the write lock
+        Token.objects.filter(pk=token.pk).update(last_used_on=today)
+    return token.repository
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
