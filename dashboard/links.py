@@ -17,12 +17,16 @@ INVITATION_LIFETIME = timedelta(days=7)
 FIRST_ADMIN = "admin"
 
 
-def make_link(user: User | None = None, *, next_path: str = "", lifetime: timedelta = LIFETIME) -> str:
+def make_link(user: User | None = None, *, next_path: str = "", made_by: User | None = None) -> str:
     """The URL. Without `user` it is for the oldest admin, whom opening it makes if there is none."""
     secret, now = secrets.token_urlsafe(32), timezone.now()
     SignInLink.objects.filter(expires_at__lte=now).delete()
     SignInLink.objects.create(
-        digest=_digest(secret), user=user or _oldest_admin(), next_path=next_path, expires_at=now + lifetime
+        digest=_digest(secret),
+        user=user or _oldest_admin(),
+        made_by=made_by,
+        next_path=next_path,
+        expires_at=now + (INVITATION_LIFETIME if made_by else LIFETIME),
     )
     return f"{settings.SITE_URL}/{PATH}{secret}"
 

@@ -43,6 +43,8 @@ class SignInLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     # None for a link that makes the first admin.
     user = models.ForeignKey(User, models.CASCADE, null=True, related_name="links")
+    # So that an admin who leaves keeps no way back in. None for the command line's.
+    made_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="links_made")
     next_path = models.TextField(default="")
     expires_at = models.DateTimeField()
 

@@ -1,5 +1,6 @@
 """Settings, all from the environment. docs/settings.md lists the variables; none is needed to start."""
 
+from importlib.metadata import distribution
 from pathlib import Path
 
 import django_stubs_ext
@@ -60,6 +61,7 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
+CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
 # Cookies ignore ports, and a laptop runs other Django sites.
 SESSION_COOKIE_NAME = "flakeboard_session"
 DATA_UPLOAD_MAX_NUMBER_FILES = 500  # each may hold a temporary file open
@@ -82,7 +84,11 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_CHECKOUT / "static"] if _IN_CHECKOUT else []
+STATICFILES_DIRS = [
+    *([_CHECKOUT / "static"] if _IN_CHECKOUT else []),
+    # Swagger UI. As an installed app, ninja would be imported by every command.
+    str(distribution("django-ninja").locate_file("ninja/static")),
+]
 WHITENOISE_USE_FINDERS = True
 
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", env.hostname(SITE_URL)]

@@ -3,11 +3,19 @@ from ninja import NinjaAPI
 
 from dashboard.api import clusters, runs, tests, uploads
 from dashboard.api.auth import may_read
+from dashboard.api.docs import DESCRIPTION, LocalSwagger
 from dashboard.api.errors import handle_errors
 
 REPOSITORY = "/repos/{owner}/{name}"
 
-api = NinjaAPI(title="Flakeboard", version="1", urls_namespace="api", auth=may_read)
+api = NinjaAPI(
+    title="Flakeboard",
+    version="1",
+    description=DESCRIPTION,
+    docs=LocalSwagger(),
+    urls_namespace="api",
+    auth=may_read,
+)
 handle_errors(api)
 api.add_router(REPOSITORY, tests.router)
 api.add_router(REPOSITORY, clusters.router)

@@ -1,0 +1,56 @@
+"""Error pages that say what to do next, and the same in JSON under /api/."""
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+from dashboard.api.errors import error
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        # In plain text: it is for whoever runs the server, who may be looking through curl or a proxy's log.
+        advice = "Flakeboard doesn't answer to this host name: set FLAKEBOARD_URL to the address in use.\n"
+        return HttpResponse(advice, "text/plain", status=400)
+    return _answer(request, 400, "This request can't be read", "It is malformed or too large.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _answer(request, 403, "This needs an admin", "Ask one to do it, or to make you an admin.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    advice = (
+        "Nothing was changed. Go back, reload the page and send it again. If this keeps happening, "
+        "allow cookies, and check that FLAKEBOARD_URL is the address in your browser."
+    )
+    return _answer(request, 403, "This form is out of date", advice)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if _wants_json(request):
+        return error(404, "There is no such route: /api/v1/docs lists them.")
+    advice = "Check the address. A run that has only just ended may need a moment to arrive."
+    return _answer(request, 404, "There is nothing here", advice)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    title = "Something went wrong on our side"
+    advice = "Try again in a moment. If it goes on, the server's log has the cause."
+    if _wants_json(request):
+        return error(500, f"{title}. {advice}")
+    # Without the request, so that this asks nothing of a database that may be the cause.
+    page = render_to_string("setup/error.html", {"status": 500, "title": title, "advice": advice})
+    return HttpResponse(page, status=500)
+
+
+def _answer(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+    if _wants_json(request):
+        return error(status, f"{title}. {advice}")
+    context = {"status": status, "title": title, "advice": advice}
+    return render(request, "setup/error.html", context, status=status)
+
+
+def _wants_json(request: HttpRequest) -> bool:
+    return request.path_info.startswith("/api/")

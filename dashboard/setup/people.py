@@ -1,0 +1,80 @@
+"""Admins invite and remove people. Nobody changes their own role, so one admin always remains."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Max, Q
+from django.db.models.functions import Lower
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from dashboard import links
+from dashboard.access import instance_view, signed_in_user
+from dashboard.models import User
+
+
+class InvitationForm(forms.ModelForm[User]):
+    class Meta:
+        model = User
+        fields = ["username", "is_admin"]
+        labels = {"is_admin": "Make them an admin"}
+        help_texts = {"username": "Their GitHub login, say. They can change it."}
+        widgets = {"username": forms.TextInput({"autocomplete": "off"})}
+
+    def save(self, commit: bool = True) -> User:
+        self.instance.set_unusable_password()
+        return super().save(commit)
+
+
+@never_cache
+@instance_view(admin=True)
+def people(request: HttpRequest) -> HttpResponse:
+    form = InvitationForm(request.POST or None)
+    return _with_link(request, form.save()) if form.is_valid() else _page(request, form)
+
+
+@instance_view(admin=True)
+@require_POST
+def new_link(request: HttpRequest, pk: int) -> HttpResponse:
+    person = _someone_else(request, pk)
+    person.links.all().delete()
+    return _with_link(request, person)
+
+
+@instance_view(admin=True)
+@require_POST
+def set_role(request: HttpRequest, pk: int) -> HttpResponse:
+    person = _someone_else(request, pk)
+    person.is_admin = request.POST.get("role") == "admin"
+    person.save(update_fields=["is_admin"])
+    if not person.is_admin:
+        person.links_made.all().delete()
+    messages.success(request, f"{person} is now {'an admin' if person.is_admin else 'a member'}.")
+    return redirect("people")
+
+
+@instance_view(admin=True)
+@require_POST
+def remove(request: HttpRequest, pk: int) -> HttpResponse:
+    person = _someone_else(request, pk)
+    person.delete()
+    messages.success(request, f"{person} is removed and signed out. Their triage stays.")
+    return redirect("people")
+
+
+def _someone_else(request: HttpRequest, pk: int) -> User:
+    return get_object_or_404(User.objects.exclude(pk=signed_in_user(request).pk), pk=pk)
+
+
+def _with_link(request: HttpRequest, person: User) -> HttpResponse:
+    """No redirect: the link would have to be stored to outlive one."""
+    link = links.make_link(person, made_by=signed_in_user(request))
+    return _page(request, InvitationForm(), link=link, invited=person, days=links.INVITATION_LIFETIME.days)
+
+
+def _page(request: HttpRequest, form: InvitationForm, **shown: object) -> HttpResponse:
+    link_until = Max("links__expires_at", filter=Q(links__expires_at__gt=timezone.now()))
+    everyone = User.objects.annotate(link_until=link_until).order_by(Lower("username"))
+    return render(request, "setup/people.html", {"people": everyone, "form": form, **shown})

@@ -1,0 +1,127 @@
+"""A repository's settings and tokens."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from dashboard.access import repository_view
+from history.models import Repository
+from history.retention import delete_repository
+from ingest import tokens
+
+Mode = Repository.Mode
+MODES = [(Mode.OFF, "Off"), (Mode.DRY_RUN, "Dry run"), (Mode.ON, "On")]
+
+
+class SettingsForm(forms.ModelForm[Repository]):
+    comments = forms.BooleanField(
+        required=False,
+        label="Comment on pull requests",
+        help_text="One comment, edited in place, that says which failures are the author's. "
+        "It speaks only of runs that end from now on.",
+    )
+    check_mode = forms.ChoiceField(
+        choices=MODES,
+        label="Check run",
+        help_text="On: the check fails for a failure that the gate wouldn't let through. "
+        "Otherwise it stays neutral. Needs the GitHub App.",
+    )
+    rerun_mode = forms.ChoiceField(
+        choices=MODES,
+        label="Automatic re-runs",
+        help_text="Re-runs a pull request's failed jobs when nothing in them looks like the author's.",
+    )
+    reruns_per_run = forms.IntegerField(min_value=0, max_value=10, label="Most re-runs of one run")
+    reruns_per_day = forms.IntegerField(min_value=0, max_value=10_000, label="Most re-runs a day")
+
+    class Meta:
+        model = Repository
+        fields = ["is_public", "check_mode", "rerun_mode", "reruns_per_run", "reruns_per_day"]
+        labels = {"is_public": "Anyone may read this repository"}
+        help_texts = {
+            "is_public": "Test names, failures and the logs around them need no sign-in. "
+            "Changing anything still does."
+        }
+
+    def __init__(self, repository: Repository, data: Any = None) -> None:
+        super().__init__(data, instance=repository, initial={"comments": bool(repository.comment_since)})
+
+    def save(self, commit: bool = True) -> Repository:
+        since = self.instance.comment_since or timezone.now()
+        self.instance.comment_since = since if self.cleaned_data["comments"] else None
+        # Only these: a sync may be changing the others.
+        self.instance.save(update_fields=[*self.Meta.fields, "comment_since"])
+        return self.instance
+
+
+class TokenForm(forms.Form):
+    label = forms.CharField(
+        max_length=100,
+        required=False,
+        label="What it is for",
+        widget=forms.TextInput({"placeholder": "Jenkins", "autocomplete": "off"}),
+    )
+
+
+@never_cache
+@repository_view(admin=True)
+def edit(request: HttpRequest, repository: Repository) -> HttpResponse:
+    form = SettingsForm(repository, request.POST or None)
+    if not form.is_valid():
+        return _page(request, repository, form=form)
+    form.save()
+    messages.success(request, "The settings are saved.")
+    return _back(repository)
+
+
+@repository_view(admin=True)
+@require_POST
+def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
+    """No redirect: the token would have to be stored to outlive one."""
+    form = TokenForm(request.POST)
+    if not form.is_valid():
+        return _page(request, repository, token_form=form)
+    return _page(request, repository, secret=tokens.create(repository, form.cleaned_data["label"]))
+
+
+@repository_view(admin=True)
+@require_POST
+def revoke_token(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    token = get_object_or_404(repository.tokens, pk=pk)
+    token.delete()
+    messages.success(request, f"The token that ends in {token.ending} is revoked.")
+    return _back(repository)
+
+
+@repository_view(admin=True)
+@require_POST
+def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
+    if request.POST.get("name", "").strip().lower() != repository.full_name.lower():
+        messages.error(request, f"Nothing was deleted: type {repository.full_name} to confirm.")
+        return _back(repository)
+    delete_repository(repository)
+    messages.success(request, f"{repository.full_name} is deleted, with all its history.")
+    return redirect("repositories")
+
+
+def _back(repository: Repository) -> HttpResponse:
+    return redirect("settings", repository.owner, repository.name)
+
+
+def _page(request: HttpRequest, repository: Repository, **shown: object) -> HttpResponse:
+    context = {
+        "repository": repository,
+        "form": SettingsForm(repository),
+        "token_form": TokenForm(),
+        "tokens": repository.tokens.order_by("-pk"),
+        "site_url": settings.SITE_URL,
+        "is_all_public": settings.PUBLIC,
+    }
+    return render(request, "setup/settings.html", context | shown)
