@@ -1,0 +1,22 @@
+"""Celery's side of the outbox. A task carries no work: losing or repeating one is harmless."""
+
+from celery import shared_task
+from django.conf import settings
+
+from bot.outbox import outbox
+from history.mailbox import QUEUES
+
+SLICE_SECONDS = 1  # then the worker looks at its other work
+# GitHub asks for few writes at a time, so more workers would only wait.
+MOST_WORKERS = 4 if settings.REDIS_URL else 1
+
+
+@shared_task
+def dispatch() -> None:
+    for _ in range(outbox.workers_wanted("live", MOST_WORKERS)):
+        work.apply_async(queue="live", expires=SLICE_SECONDS * 2)
+
+
+@shared_task
+def work() -> None:
+    outbox.work_for(SLICE_SECONDS, QUEUES["live"])
