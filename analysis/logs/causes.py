@@ -26,7 +26,7 @@ _COMPILER_PHRASES = (": error", ": fatal error", "error ", "error[e0")
 _COMPILER_SIGNS = [sign for sign in SIGNS if sign.cause is Cause.BUILD and sign.phrase in _COMPILER_PHRASES]
 # A command that is only being shown, or a warning.
 _NO_COMPLAINT = re.compile(
-    r" *+(?:\d++ \| (?:>>>|   )|#\d++ \[|> \[|\+ |\[command\]|\[info\] |\[warn|warning: |npm warn )"
+    r" *+(?:\d++ \| (?:>>>|   )|#\d++ \[|> \[|\+ |\[command\]|\[info\] |\[warn|warning:? |npm warn |info )"
 )
 _PASSING_TROUBLE = re.compile(
     r"^\W{0,4}(?:npm |yarn )?(?:warn|w: |info\b|debug\b|ign:)|\[warn|warning:|^ *+(?:at |raise |except )"
@@ -116,7 +116,9 @@ class _Ending:
         # The line above a trace may say that it was only logged.
         first, last = max(self.traces[0].first_line - 1, 0), max(each.last_line for each in self.traces)
         text = "\n".join(self.lines[first : last + 1])
-        return self._diagnosis(hit.sign.cause if hit else Cause.UNKNOWN, trace.error_line, text)
+        return self._diagnosis(
+            hit.sign.cause if hit else commands.likely_cause(self.step), trace.error_line, text
+        )
 
     def by_sign(self, hit: _Hit) -> Diagnosis:
         cause, weight = hit.sign.cause, hit.sign.weight
@@ -140,9 +142,11 @@ class _Ending:
         errors = [at for at in said if looks_like_error(lines[at])]
         if error and error.number - self.first_line in said:
             errors = [error.number - self.first_line]
-        cause = Cause.DEPENDENCY if commands.only_installs(self.step) else Cause.UNKNOWN
-        if commands.only_lints(self.step) and not any("command not found" in lines[at] for at in errors):
-            cause, errors = Cause.LINT, errors or [at for at in said if not says_nothing(lines[at])]
+        cause = commands.likely_cause(self.step)
+        if any("command not found" in lines[at] for at in errors):
+            cause = Cause.DEPENDENCY
+        if cause is Cause.LINT:  # all that a linter prints is a complaint
+            errors = errors or [at for at in said if not says_nothing(lines[at])]
         if not errors:
             return None
         return self._diagnosis(cause, errors[-1], "\n".join(lines[at].strip() for at in errors[-3:]))

@@ -76,14 +76,16 @@ class Decoder:
     def _clean(self, text: str) -> str:
         text = text.replace("\0", "") if "\0" in text else text
         text = text.replace("\ufeff", "") if "\ufeff" in text else text
+        for sign, escape in _ESCAPES:
+            if sign in text:
+                text = escape.sub("", text)
+        if "\xa0" in text:
+            text = "\n".join([_with_plain_spaces(line) for line in text.split("\n")])
         if self._timestamp is None and (first := _FIRST_STAMP.search(text)):
             self._timestamp = _COLUMNS if first[1] else _TIMESTAMP
             self.started_at = _time(first[2])
         if self._timestamp:
             text = self._timestamp.sub("\n", text)
-        for sign, escape in _ESCAPES:
-            if sign in text:
-                text = escape.sub("", text)
         if "\r" in text:
             text = text.replace("\r\n", "\n").removesuffix("\r")
         if "\r" in text:
@@ -119,6 +121,11 @@ def _time(stamp: str) -> datetime | None:
         return datetime.fromisoformat(stamp)
     except ValueError:
         return None
+
+
+def _with_plain_spaces(line: str) -> str:
+    """Copying from a web page makes all of a line's spaces no-break. A test's name may mean a few."""
+    return line if " " in line else line.replace("\xa0", " ")
 
 
 def _as_last_drawn(line: str) -> str:

@@ -1,7 +1,7 @@
 """Rules out most of the runners' markers at a cost that doesn't grow with their number.
 
-A block is read as 4-byte words, and the words' hashes are ticked in a table. Wherever a marker stands,
-it covers whole words in one of four ways, so it can be there only if all of one way's words are ticked.
+The 4-byte word at every other byte of a block is hashed and ticked in a table. A marker starts at an even
+or an odd byte, so it can be there only if, for one of the two, all the words that it covers are ticked.
 """
 
 from collections.abc import Iterable
@@ -10,16 +10,16 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-_BITS = 17
+_BITS = 18
 _ALWAYS_TICKED = 1 << _BITS
 _MULTIPLIER = np.uint32(2654435761)
-_WORDS_COMPARED = 6
+_WORDS_COMPARED = 12
 
 
 class Sieve:
     def __init__(self, markers: Iterable[str]) -> None:
         self._markers = list(markers)
-        self._words = np.full((len(self._markers), 4, _WORDS_COMPARED), _ALWAYS_TICKED)
+        self._words = np.full((len(self._markers), 2, _WORDS_COMPARED), _ALWAYS_TICKED)
         for ways, marker in zip(self._words, self._markers, strict=True):
             for skipped, way in enumerate(ways):
                 hashes = _hashes(marker.encode()[skipped:])[-_WORDS_COMPARED:]
@@ -32,6 +32,8 @@ class Sieve:
         return set(compress(self._markers, ticked[self._words].all(axis=2).any(axis=1).tolist()))
 
 
-def _hashes(data: bytes) -> NDArray[np.intp]:
-    words = np.frombuffer(data, dtype="<u4", count=len(data) // 4)
-    return (words * _MULTIPLIER >> (32 - _BITS)).astype(np.intp)
+def _hashes(data: bytes) -> NDArray[np.uint32]:
+    words: NDArray[np.uint32] = np.ndarray(max(len(data) // 2 - 1, 0), "<u4", data, strides=(2,))
+    hashes = words * _MULTIPLIER
+    hashes >>= 32 - _BITS
+    return hashes

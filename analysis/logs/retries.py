@@ -42,13 +42,13 @@ def _repeats(invocations: list[Invocation]) -> list[tuple[_Round, _Round]]:
         if invocation.is_retry and invocation.runner in previous:
             repeats.append(([previous[invocation.runner]], [invocation]))
         previous[invocation.runner] = invocation
-    by_command: dict[tuple[str, str], _Round] = {}
+    by_command: dict[tuple[str, int], _Round] = {}
     for (step, _), later in rounds.items():
-        earlier = by_command.get((step.name, step.script))
+        earlier = by_command.get((step.name, step.checksum))
         # Two steps that both passed may be one command in two working directories.
         if earlier and (earlier[0].step is step or earlier[0].step.ending):
             repeats.append((earlier, later))
-        by_command[step.name, step.script] = later
+        by_command[step.name, step.checksum] = later
     return repeats
 
 

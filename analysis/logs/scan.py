@@ -1,6 +1,7 @@
 """One pass over a log: divides it into steps, and shows each step to the runners that it wakes."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 
 from analysis.limits import KB
@@ -124,6 +125,7 @@ class Scan:
         end = _END_OF_HEADING.search(text)
         cut = len(text) if end is None else end.end() if end[1] else end.start()
         self.step.script = (self.step.script + text[:cut])[:_LONGEST_SCRIPT]
+        self.step.checksum = zlib.crc32(text[:cut].encode(errors="replace"), self.step.checksum)
         self._next_line += text.count("\n", 0, cut)
         self.step.first_line = self._next_line
         self._in_heading = end is None
@@ -140,16 +142,16 @@ class Scan:
         step.close(self._next_line - 1, self.window)
         if step.ending:
             if len(self.failed_steps) == _MOST_FAILED_STEPS:
-                self.failed_steps.pop().window = Window()  # the first few and the last tell enough
+                self.failed_steps.pop().release()  # the first few and the last tell enough
             self.failed_steps.append(step)
         if not step.is_clean_up:
             if self.last_working_step not in (step, *self.failed_steps):
-                self.last_working_step.window = Window()
+                self.last_working_step.release()
             self.last_working_step = step
             self.facts.read(step)
             self.line_hashes.add(step)
         elif not step.ending:
-            step.window = Window()
+            step.release()
 
     def _end_runners(self) -> None:
         for runner in self._awake.values():

@@ -82,6 +82,7 @@ SIGNS = (
         "request timeout: /|the operation has timed out|unable to connect to the remote server",
         "premature end of content-length|mirror sync in progress|gem::remotefetcher::unknownhosterror",
         "net::opentimeout",
+        "timeout was reached|could not resolve proxy",
         ("curl: (", r"curl: \((?:6|7|18|28|35|52|55|56|92)\)"),
         ("operation timed out", r"http|connect|request|download|caused by"),
         ("error: 5", _SERVER_ERROR),
@@ -153,7 +154,6 @@ SIGNS = (
         (".py", r"\.pyi?:\d+:(?:\d+:)? (?:[a-z]{1,4}\d{3,4}:? |error: )|\.pyi?:\d+:\d+ - error: "),
         ("  error  ", r"^ +\d+:\d+ +error  "),
         (" problem", r"^\W+\d+ problems? \([1-9]"),
-        ("found ", r"^found \d+ errors?(?:\.$| \(\d+ fixed| in \d+ files? \()"),
         (" detected", r"inspected, [1-9]\d* offenses? detected"),
         ("diff in ", r"^diff in \S+\.rs"),
         (".go:", r"\.go:\d+(?::\d+)?: .{1,400} \((?!type |untyped |and )[a-z]{3,}\)$"),
@@ -168,9 +168,9 @@ SIGNS = (
         (": commands failed", rf"^error: +{_TOX_LINTER}: commands failed"),
         (
             "failed to execute goal",
-            r"checkstyle|spotless|spotbugs|findbugs|pmd-|formatter|fmt-maven|rat-plugin|license|javaformat|ktlint",
+            r"goal \S*(?:checkstyle|spotless|bugs-|pmd-|format|fmt-maven|rat-plugin|license|lint|impsort)",
         ),
-        ("execution failed for task", r"checkstyle|spotless|spotbugs|:pmd|lint|detekt|checkformat|:rat\b"),
+        ("execution failed for task", r"(?:checkstyle|spotless|spotbugs|:pmd|lint|detekt|format)\w*'"),
     ),
     *_signs(
         Cause.BUILD,

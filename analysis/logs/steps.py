@@ -25,6 +25,10 @@ _EXITED = re.compile(
     r"Process completed with exit code|(?:Error: )?The process '[^']*+' failed with exit code"
     r"|Docker run failed with exit code|(?:Bash|PowerShell|Cmd\.exe) exited with code|Final attempt failed"
 )
+_COULD_NOT_RUN = re.compile(
+    r"An error occurred trying to start process|Unable to process (?:file )?command|Can't find 'action\.yml'"
+    r"|\S++ command not found|(?:System\.IO\.IOException: )?No space left on device|The template is not valid"
+)
 # The runner's own words for why it ended a step.
 _STOPS = (
     ("The runner has received a shutdown signal", Cause.RUNNER),
@@ -49,6 +53,7 @@ class Step:
     first_line: int  # of its output, after the heading
     last_line: int = 0
     script: str = ""  # the heading's lines: command, shell, inputs and environment
+    checksum: int = 0  # of the whole heading; equal for a command that is repeated
     attempt: int = 0  # counts the repeats of an action that retries a command
     error: ErrorLine | None = None  # the last
     exit: ErrorLine | None = None
@@ -68,7 +73,8 @@ class Step:
     def ending(self) -> ErrorLine | None:
         """The line that says that the step failed. In a script, any other error is an annotation."""
         is_script = self.name.startswith("Run ") and not self.is_action
-        return self.stop or self.exit or (None if is_script else self.error)
+        is_annotation = is_script and self.error and not _COULD_NOT_RUN.match(self.error.text)
+        return self.stop or self.exit or (None if is_annotation else self.error)
 
     def note_error(self, line: ErrorLine) -> bool:
         """Whether the line is the runner's own, and so no part of the step's output."""
@@ -90,6 +96,10 @@ class Step:
             after = window.between(self.error.number + 1, last_line).lines
             if any(line.startswith(("[command]", "##[group]")) for line in after):
                 self.error = None
+
+    def release(self) -> None:
+        """Lets go of the text, once it is clear that the step won't be looked into."""
+        self.window, self.script = Window(), ""
 
     def output(self, first: int = 0) -> Lines:
         """From line `first` to where the step ended, as far as that is still in view."""

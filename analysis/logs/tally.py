@@ -41,7 +41,8 @@ class Tally:
         self.seconds: list[float] = []
         self.failed: dict[str, FailedTest] = {}
         self.invocations: list[Invocation] = []
-        self.overflowed = False
+        self.has_room = True  # for passes
+        self.overflowed = False  # something other than a pass went unrecorded
         self._known: dict[str, TestName] = {}
 
     def begin(self, runner: str, line_number: int, *, is_retry: bool = False) -> "Invocation":
@@ -56,6 +57,7 @@ class Tally:
         """The index of the new try, or None if there is no room for it."""
         known = self._known.get(test.key)
         if len(self.tests) >= _MOST_TRIES or (known is None and len(self._known) >= _MOST_TESTS):
+            self.has_room = False
             if outcome is Outcome.SKIPPED:
                 self.overflowed = True
             if outcome not in BAD:

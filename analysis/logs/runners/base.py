@@ -94,9 +94,12 @@ class Runner:
         """How the test's last try in this invocation ended."""
         return self._invocation.outcome(test) if self._invocation else None
 
-    def running(self, test: TestName | None) -> None:
-        """This test has started, and is blamed if the job hangs before its try is recorded."""
-        self._open().start(test, self.line_number)
+    def running(self, test: TestName | None, *, since: int = 0) -> None:
+        """This test has started, and is blamed if the job hangs before its try is recorded.
+
+        None says that no test is running. `since` is the line where it started, if not this one.
+        """
+        self._open().start(test, since or self.line_number)
 
     def finish(self, *, unnamed_passes: bool, stopped_early: bool = False) -> None:
         """The tool reached its summary. It may be called for each of several, as for Maven's modules.
@@ -110,6 +113,11 @@ class Runner:
     def passes(self) -> int:
         """How many passes this invocation has recorded, to compare with the summary's count."""
         return self._invocation.passes if self._invocation else 0
+
+    @property
+    def has_room(self) -> bool:
+        """Whether passes are still kept by name. In a huge log, a runner may save itself the work."""
+        return self._tally.has_room
 
     @property
     def failed_tests(self) -> int:

@@ -19,7 +19,7 @@ _TEST_FRAME = re.compile(r'  File "([^"]++)", line \d++,? in (test\w*+)')
 def split_node_id(text: str) -> tuple[str, str]:
     """The node id that the text starts with, and the rest. Parameters may hold spaces and brackets."""
     first, _, rest = text.partition(" ")
-    if "[" not in first:
+    if "[" not in first or (first.endswith("]") and first.count("[") == first.count("]")):
         return first, rest
     ends = [found.end() for found in islice(_END_OF_PARAMETERS.finditer(text), 20)]
     balanced = (end for end in ends if text.count("[", 0, end) == text.count("]", 0, end))
@@ -37,9 +37,9 @@ def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[
     for draft in sorted(
         drafts, key=lambda draft: draft.is_error
     ):  # a test's own failure beats its teardown's
-        if node_id := _named(draft, by_heading):
-            taken.add(node_id)
-            yield node_id, draft.section
+        if named := _named(draft, by_heading):
+            taken.add(named)
+            yield named, draft.section
         else:
             unknown.append(draft)
     left = [node_id for node_id in dict.fromkeys([*failed, *errors]) if node_id not in taken]

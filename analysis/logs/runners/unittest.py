@@ -30,7 +30,7 @@ _CAPTURED = ("Stdout:", "Stderr:", "-------------------- >> begin captured")
 
 class Unittest(Runner):
     name = "unittest"
-    markers = (f"\n{_HEAVY_RULE}\n", f"{_LIGHT_RULE}\nRan ", ") ... ", " test(s).")
+    markers = (f"\n{_HEAVY_RULE}\n", f"\n{_HEAVY_RULE} ", "-----\nRan ", "---- \nRan ", ") ... ", " test(s).")
     lookback = 200  # a test with a docstring is named a line before its result
 
     def __init__(self, tally: Tally) -> None:
@@ -44,12 +44,13 @@ class Unittest(Runner):
         self._ran: int | None = None
 
     def read(self, line: str) -> None:
+        line = line.rstrip()
         previous, self._previous = self._previous, line
         if previous == _HEAVY_RULE and (heading := _HEADING.match(line)):
-            self._read_heading(heading[1].rstrip())
+            self._read_heading(heading[1])
         elif previous == _LIGHT_RULE and (ran := _RAN.match(line)):
             self._ran, self.section = int(ran[1]), None
-        elif self._ran is not None and (verdict := _VERDICT.match(line.rstrip())):
+        elif self._ran is not None and (verdict := _VERDICT.match(line)):
             self._finish(self._ran, {word: int(count) for word, count in _COUNT.findall(verdict[2] or "")})
         elif self.section:
             self._read_section(line)

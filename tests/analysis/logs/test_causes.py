@@ -84,6 +84,21 @@ npm run build => oom
 npm run build => build
 »##[error]src/cart.ts(3,7): error TS2322: Type 'string' is not assignable to type 'number'.
 
+npx tsc --pretty => build
+»src/cart.ts:3:7 - error TS2322: Type 'string' is not assignable to type 'number'.
+Found 1 error.
+
+yarn build => build
+info fsevents@2.3.3: The platform "linux" is incompatible with this module.
+»Could not load src/logo.svg
+error Command failed with exit code 1.
+
+mvn package => build
+»[ERROR] Failed to execute goal maven-jar-plugin:3.4.1:jar on project license-server: no manifest
+
+ruff check => dependency
+»/home/runner/work/_temp/1.sh: line 1: ruff: command not found
+
 go build ./... => build
 »./cart.go:7:2: undefined: tea
 

@@ -31,12 +31,14 @@ def summary(reading):
         LOG.replace("\n", "\r\r\n"),
         LOG.replace("\n", "\r"),
         LOG.rstrip(),
+        LOG.replace(" ", "\xa0"),
+        "".join(f"\x1b[32m{line}\x1b[0m\n" for line in LOG.splitlines()),
         LOG.replace("pay", "p\0ay"),
         LOG.replace("Z E ", "Z  10%\r 90%\r\x1b[KE "),
         *(LOG.replace("FAILED", f"{escape}[1;31mFAILED{escape}[0m") for escape in ("\x1b", "^[", "\ufffd")),
         LOG.replace("2026-03", "test\tUNKNOWN STEP\t2026-03"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_log_reads_the_same_however_it_was_saved(saved):
     assert summary(read(saved)) == summary(read(LOG))

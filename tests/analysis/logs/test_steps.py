@@ -31,6 +31,11 @@ def test_an_action_that_got_over_an_error_did_not_fail():
     assert read(job(checkout)).failures == []
 
 
+def test_a_script_that_could_not_start_failed():
+    error = "An error occurred trying to start process '/usr/bin/bash' with working directory 'web'."
+    assert [failure.message for failure in read(job(step("./ci", f"##[error]{error}"))).failures] == [error]
+
+
 def test_an_actions_own_error_is_the_line_to_point_to():
     [failure] = read(job(step("shop/publish@v1", "Uploading", "##[error]Version 2 exists already"))).failures
     assert (failure.message, failure.step) == ("Version 2 exists already", "Run shop/publish@v1")

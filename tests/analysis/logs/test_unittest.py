@@ -58,6 +58,12 @@ def test_a_run_that_left_tests_out_vouches_for_none(run, command):
     assert not log.others_passed
 
 
+def test_spaces_at_the_ends_of_lines_change_nothing(tmp_path):
+    output = run_in_shop(tmp_path, "unittest", "tests.classic.CartTests")
+    padded = read(output.replace("\n", " \n"))
+    assert (tries(padded), padded.others_passed) == (FAILED, True)
+
+
 def test_a_hang_blames_the_test_that_was_announced():
     output = "test_a (shop.tests.Cart.test_a) ... ok\ntest_b (shop.tests.Cart.test_b)\nPays twice. ... "
     log = read(job(step("python -m unittest -v", output, CANCELLED)), stopped=Cause.TIMEOUT)
