@@ -19,7 +19,9 @@ class Cargo(RuledRunner):
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
-        self._binary = ""
+        # Cargo writes to another stream than the tests, so its lines can come a little early or late.
+        self._binary = self._next_binary = ""
+        self._gave_up = False
         self._in_nextest = self._in_binary = False
         self._uncaptured: tuple[TestName, Held] | None = None  # a test that prints before its result
 
@@ -40,13 +42,16 @@ class Cargo(RuledRunner):
         "   Doc-tests shop",
     )
     def _binary_named(self, binary: str, docs: str) -> None:
-        self._binary, self._in_nextest = binary or docs.split()[1], False
+        self._next_binary, self._in_nextest = binary or docs.split()[1], False
+        if self._in_binary and not self._binary:
+            self._binary, self._next_binary = self._next_binary, ""
 
     @on(r"running \d++ tests?", "running 5 tests")
     def _started(self) -> None:
         if not self._in_nextest and not self.section:
             self.begin()
             self._in_binary, self._uncaptured = True, None
+            self._binary, self._next_binary = self._next_binary, ""
 
     @on(
         r"test (\S.*?) \.\.\.(?: (ok|FAILED|ignored)(?:, .*| <[\d.]++s>)?| (.*))?",
@@ -97,7 +102,7 @@ class Cargo(RuledRunner):
     def _overflowed(self, name: str) -> None:
         if self._in_binary and not self.section and name not in ("main", "<unknown>"):
             self._uncaptured = None
-            self.fail(self._identify(name)).add(self.line)
+            self.failure(self._identify(name)).add(self.line)
         else:
             self.other(self.line)
 
@@ -108,12 +113,15 @@ class Cargo(RuledRunner):
             self.finish(unnamed_passes=counts(summary).get("passed", 0) > self.passes)
 
     @on(r"error: (?:doc)?test failed, to rerun .*", "error: test failed, to rerun pass `--lib`")
-    def _gave_up(self) -> None:
+    def _binary_failed(self) -> None:
         """The binaries after a failed one don't run. One that ends without a result has crashed."""
         if self._uncaptured:
             self.explain(*self._uncaptured)
-        self._in_binary, self._uncaptured = False, None
-        self.finish(unnamed_passes=False, stopped_early=True)
+        self._gave_up, self._uncaptured = True, None
+
+    def end(self) -> None:
+        if self._gave_up:
+            self.stop_early()
 
     def _identify(self, name: str) -> TestName:
         name = name.removesuffix(" - should panic").removesuffix(" - compile fail").removesuffix(" - compile")

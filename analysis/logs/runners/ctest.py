@@ -40,15 +40,15 @@ class CTest(RuledRunner):
             self._outputs[number].add(text)
 
     @on(
-        r" *+(?:\d++/(\d{1,9}) ++)?Test ++#(\d++): (.+?) \.++([^.].{0,200}?) ([\d.]++ s)ec",
+        r" *+(?:\d++/(\d{1,9}) ++)?Test ++#(\d++): (.+?) \.++( ++Passed.*|[A-Za-z ]*+\*\*\*.*)",
         "3/7 Test #3: applies_a_discount ...............***Failed    0.00 sec",
         "    Test #5: reserves_stock ...................   Passed    0.00 sec",
     )
-    def _test_ended(self, planned: str, number: str, name: str, status: str, elapsed: str) -> None:
+    def _test_ended(self, planned: str, number: str, name: str, result: str) -> None:
         self.resume()
         test, output = self.test("", name), self._outputs.pop(number, None)
-        status = " ".join(status.replace("***", " ").split()).rstrip(":")
-        if number in self._ended:  # --repeat
+        status, elapsed = _status_and_time(result)
+        if number in self._ended and status != "Skipped":  # --repeat
             self.retrying(test)
         self._ended.add(number)
         self.section, self._planned = None, int(planned or self._planned)
@@ -69,3 +69,11 @@ class CTest(RuledRunner):
     @on(RUN_ENDED, "29% tests passed, 5 tests failed out of 7")
     def _counted(self) -> None:
         self.finish(unnamed_passes=False, stopped_early=len(self._ended) < self._planned)
+
+
+def _status_and_time(result: str) -> tuple[str, str]:
+    """The time is missing when a reason runs on to the next line, as a regular expression does."""
+    words = result.replace("***", " ").split()
+    if words[-1:] == ["sec"]:
+        return " ".join(words[:-2]).rstrip(":"), " ".join(words[-2:])
+    return " ".join(words), ""

@@ -40,7 +40,7 @@ class Dotnet(RuledRunner):
         self._report(verdict or skipped, name or skipped_name, elapsed)
 
     @on(
-        r"(passed|failed|skipped) (?:\(canceled\) )?(.+) \((\d[\d hms]*+)\)",
+        r"(passed|failed|skipped) (?:\(canceled\) )?([^\s(]++(?: ?\(.*\))?) \((\d[\d hms]*+)\)",
         "failed Shop.Tests.CartTests.AppliesADiscount (1s 012ms)",
     )
     def _ended_on_platform(self, verdict: str, name: str, elapsed: str) -> None:

@@ -6,10 +6,13 @@ from analysis.logs.runners.rules import Held
 
 # • [FAILED] [1.014 seconds], or in version 1: • Failure [0.001 seconds]
 _BLOCK = re.compile(
-    r"(?:•[!.]*+ )?(?:Failure|Panic|Timeout|\[(?:FAILED|PANICKED|TIMEDOUT)\]).* seconds\]|\[\w++\] \[FAILED\].*"
+    r"(?:•[!.]*+ )?(?:Failure|Panic|Timeout|\[(?:FAILED|PANICKED|TIMEDOUT)\]).* seconds\]"
+    r"|\[\w++\] \[FAILED\].*"
 )
 #   [FAIL] Cart [It] applies a discount
 _LISTED = re.compile(r" *+\[(?:FAIL|Fail|PANICKED!|Panic!|TIMEDOUT|Timeout\.\.\.|INTERRUPTED)\] (.+)")
+#   In [It] at: /home/runner/work/shop/shop/cart_test.go:17 @ 01/06/26 08:12:35.775
+_PLACE = re.compile(r"  (?:In \[[^\]]*+\] at: )?(?:\S*/)?([^\s/:]++:\d++)(?: @ .*)?")
 _RULE = "-" * 30
 _MOST_BLOCKS = 1000
 
@@ -47,8 +50,16 @@ class Specs:
 
 
 def _failure_in(block: Held) -> Held:
-    """Without the spec's name and its timeline, which come first."""
+    """The failure as t.Errorf would print it, without the spec's name and its timeline."""
     marked = [n for n, line in enumerate(block.lines) if line.startswith(("  [FAILED] ", "  [PANICKED] "))]
     start = marked[-1] if marked else block.lines.index("") + 1 if "" in block.lines else 0
-    block.lines, block.line_number = block.lines[start:], block.line_number + start
+    lines = block.lines[start:]
+    block.line_number += start
+    for end, line in enumerate(lines):
+        if end and (place := _PLACE.fullmatch(line)):
+            first, *rest = lines[:end]
+            opening = first.strip().removeprefix("[FAILED] ")
+            lines = [f"    {place[1]}: {opening}", *(f"      {more}" for more in rest + lines[end + 1 :])]
+            break
+    block.lines = lines
     return block

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from typing import ClassVar
 
 from analysis.logs.runners.go_package import WHOLE_PACKAGE, Package, Result
 from analysis.logs.runners.rules import RuledRunner, on
@@ -11,7 +12,7 @@ from analysis.results import Outcome
 
 class GoTest(RuledRunner):
     name = "go"
-    markers: tuple[str, ...] = ("=== RUN ", "--- FAIL: ", "\nok  \t", "\nFAIL\t", '"Action":"')
+    markers: ClassVar[tuple[str, ...]] = ("=== RUN ", "--- FAIL: ", "\nok  \t", "\nFAIL\t", '"Action":"')
     lookback = 300  # a package that panics is named only after its stacks
 
     def __init__(self, tally: Tally) -> None:
@@ -19,20 +20,18 @@ class GoTest(RuledRunner):
         self._package = Package()
         self._interleaved: defaultdict[str, Package] = defaultdict(Package)  # with -json
         self._unbuilt: list[str] = []
+        self._failed_whole: dict[str, list[Result]] = {}  # packages that named no test
         self._is_rerun = False
         self._last_line = 0
         self._forget_run()
 
     def _forget_run(self) -> None:
-        self._has_packages = self._has_failures = self._has_unnamed = self._stopped = False
+        self._has_packages = self._has_results = self._has_failures = self._has_unnamed = self._stopped = (
+            False
+        )
 
     def other(self, line: str) -> None:
-        package = self._package
-        before = package.current
-        package.read(line, self.line_number)
-        if package.current is not before:
-            self.resume()
-            self.running(self.test("", package.current) if package.is_running else None)
+        self._feed("", self._package, line)
 
     @on(
         r"(ok  |FAIL)(?:\t| {4})(\S++)\s++(\(cached\)|\[\w++ failed\]|[\d.]++s).*",
@@ -56,18 +55,25 @@ class GoTest(RuledRunner):
         if line.startswith((f"ok  \t{path}", f"FAIL\t{path}", f"?   \t{path}")):
             self._settle(path, self._interleaved.pop(path, Package()), line, has_failed=line[0] == "F")
             return
-        package = self._interleaved[path]
-        package.read(line, self.line_number)
-        if line.startswith(("=== ", "--- ")):
-            self.resume()
-            self.running(self.test(path, package.current) if package.is_running else None)
+        self._feed(path, self._interleaved[path], line)
 
     def end(self) -> None:
         # A test binary that is run by hand, or by the ginkgo command, never names its package.
         for path, package in [("", self._package), *self._interleaved.items()]:
             self._report(path, package.results(has_failed=False))
-        if self._has_packages and not self._package.is_running and not self._interleaved:
+        if self._has_packages and not self._package.running and not self._interleaved:
             self._finish_run()
+        else:
+            self._report_whole_packages()
+
+    def _feed(self, path: str, package: Package, line: str) -> None:
+        before = package.running
+        package.read(line, self.line_number)
+        if package.running != before:
+            self.resume()
+            self.running(None)
+            if package.running:
+                self.running(self.test(path, package.running))
 
     def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
         self.resume()
@@ -77,14 +83,18 @@ class GoTest(RuledRunner):
             self._unbuilt.append(path)
         elif "(cached)" not in note and "[no test files]" not in note:  # those tests didn't run
             results = package.results(has_failed=has_failed)
-            self._report(path, results)
-            self._stopped |= package.has_crashed or any(result.name == WHOLE_PACKAGE for result in results)
+            if [result.name for result in results] == [WHOLE_PACKAGE]:
+                self._failed_whole[path] = results
+            else:
+                self._report(path, results)
+                self._has_results |= bool(results)
+                self._stopped |= package.has_crashed
             self._has_unnamed |= not package.names_every_pass
 
     def _report(self, path: str, results: list[Result]) -> None:
         for result in results:
             test = self.test(path, result.name)
-            if self._is_rerun:
+            if self._is_rerun and result.outcome is not Outcome.SKIPPED:
                 self.retrying(test)
             self.record(test, result.outcome, result.seconds)
             if result.outcome is Outcome.FAILED:
@@ -92,7 +102,14 @@ class GoTest(RuledRunner):
                 if result.text:
                     self.explain(test, result.text)
 
+    def _report_whole_packages(self) -> None:
+        for path, results in self._failed_whole.items():
+            self._report(path, results)
+            self._stopped = True
+        self._failed_whole.clear()
+
     def _finish_run(self) -> None:
+        self._report_whole_packages()
         # Alone, a package that doesn't compile is the job's cause. Beside a failed test it would go unseen.
         for path in self._unbuilt if self._has_failures else ():
             self.failure(self.test(path, WHOLE_PACKAGE)).message = f"{path} failed to build"

@@ -14,8 +14,8 @@ _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S++) \((-?\d{1,9}\.\d++)(?:s| sec
 _SWITCH = re.compile(r"=== (RUN|PAUSE|CONT|NAME) ++(\S*+)$")
 # Under "running tests:", after two tabs: TestWaitsForPayment (10m0s)
 _OVERDUE = re.compile(r"\t++((?:Test|Fuzz|Example)\S*+) \([\dhms.]++\)")
-_OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
-_CRASHES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
+OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
+CRASHES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
 
 # What gotestsum's report calls a package that fails outside its tests.
 WHOLE_PACKAGE = "TestMain"
@@ -31,20 +31,17 @@ class Result:
 
 class Package:
     def __init__(self) -> None:
-        self.current = ""  # the test that output belongs to
+        self._current = ""  # the test that output belongs to
+        self.running = ""  # the last test to start or go on, of those that have no result
         self.has_crashed = False
         self._results: list[Result] = []
         self._texts: dict[str, Held] = {}  # of the tests that are running or have failed
-        self._running: dict[str, bool] = {}  # False while it waits for its turn
+        self._running: dict[str, None] = {}  # in the order that they started or went on
         self._loose: Held | None = None  # output that belongs to no known test
         self._crash: Held | None = None
         self._crashed_in = ""
         self._overdue: list[str] = []
         self._specs = Specs()
-
-    @property
-    def is_running(self) -> bool:
-        return self.current in self._running
 
     @property
     def names_every_pass(self) -> bool:
@@ -53,7 +50,7 @@ class Package:
 
     def read(self, line: str, number: int) -> None:
         if "--- " in line and (found := _RESULT.search(line)):
-            self._ended(found[2], _OUTCOMES[found[1]], float(found[3]), number)
+            self._ended(found[2], OUTCOMES[found[1]], float(found[3]), number)
         elif "=== " in line and (found := _SWITCH.search(line)):
             self._switched(found[1], found[2], number)
         elif line not in ("FAIL", "PASS") and not line.startswith(("exit status ", "coverage: ")):
@@ -65,24 +62,31 @@ class Package:
         failed = [result.name for result in results if result.outcome is Outcome.FAILED]
         if has_failed and not failed:
             results.append(Result(WHOLE_PACKAGE, Outcome.FAILED, text=self._loose))
+            self.has_crashed = True
         parents = parents_of(failed)
         return [r for r in results if r.outcome is not Outcome.FAILED or r.name not in parents]
 
     def _switched(self, event: str, name: str, number: int) -> None:
-        self.current, self._crash = name, None  # a test that goes on only printed a panic
+        self._current, self._crash = name, None  # a test that goes on only printed a panic
         if event == "RUN":
             self._texts[name] = Held(number + 1)
         if event != "NAME":
-            self._running[name] = event != "PAUSE"
+            self._set_running(name, is_running=event != "PAUSE")
+
+    def _set_running(self, name: str, *, is_running: bool) -> None:
+        self._running.pop(name, None)
+        if is_running:
+            self._running[name] = None
+        self.running = next(reversed(self._running), "")
 
     def _ended(self, name: str, outcome: Outcome, seconds: float, number: int) -> None:
-        self._running.pop(name, None)
-        self._crash, self.current = None, ""
+        self._set_running(name, is_running=False)
+        self._crash, self._current = None, ""
         text = self._texts.pop(name, None)
         if outcome is Outcome.FAILED:
             if text is None or not text.lines:
                 text = self._race() or Held(number + 1)
-            self._texts[name], self.current = text, name
+            self._texts[name], self._current = text, name
             for spec, spec_text in self._specs.take_failed():
                 self._results.append(Result(f"{name}/{spec}", outcome, text=spec_text))
             self._results.append(Result(name, outcome, seconds, text))
@@ -96,14 +100,16 @@ class Package:
 
     def _printed(self, line: str, number: int) -> None:
         self._specs.read(line, number)
-        if self._crash is None and line.startswith(_CRASHES):
-            self._crash, self._crashed_in, self._overdue = Held(number), self.current, []
+        if self._crash is None and line.startswith(CRASHES):
+            self._crash, self._crashed_in, self._overdue = Held(number), self._current, []
         if self._crash:
             self._crash.add(line)
             if line.startswith("\t") and (overdue := _OVERDUE.fullmatch(line)):
                 self._overdue.append(overdue[1])
-        elif self.current in self._texts and (self.is_running or line.startswith((" ", "\t"))):
-            self._texts[self.current].add(line)
+        elif self._current in self._texts and (
+            self._current in self._running or line.startswith((" ", "\t"))
+        ):
+            self._texts[self._current].add(line)
         else:
             self._loose = self._loose or Held(number)
             self._loose.add(line)
@@ -111,7 +117,8 @@ class Package:
     def _casualties(self) -> list[Result]:
         """The tests that a panic, a timeout or an exit left without a result."""
         crash = self._crash
-        running = self._overdue or [name for name, has_turn in self._running.items() if has_turn]
+        # Subtests get their results only when their parent ends, so those before the last may have passed.
+        running = self._overdue or ([self.running] if self.running else [])
         self.has_crashed = bool(crash or self._running)
         # testing reports the test that panicked as failed, and then panics again.
         text = None if self._crashed_in in self._running else self._texts.get(self._crashed_in)
@@ -125,7 +132,7 @@ class Package:
 
 
 def parents_of(names: list[str]) -> set[str]:
-    parents = set()
+    parents: set[str] = set()
     for name in names:
         parts = name.split("/", 20)
         parents.update("/".join(parts[:depth]) for depth in range(1, len(parts)))

@@ -1,13 +1,32 @@
 """gotestsum, in any format and with --rerun-fails.
 
-It passes some or all of go test's own lines through, so one runner reads both and counts each try once.
+Some formats pass go test's own lines through, so one runner reads both and counts each try once.
 """
 
+from operator import attrgetter
+from typing import NamedTuple
+
 from analysis.logs.runners.go import GoTest
-from analysis.logs.runners.go_package import WHOLE_PACKAGE, Package, Result, parents_of
+from analysis.logs.runners.go_package import CRASHES, OUTCOMES, WHOLE_PACKAGE, Package, Result, parents_of
 from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held, counts, duration, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome
+
+
+class _Try(NamedTuple):
+    path: str  # of the package, from the module's root
+    rerun: int
+    result: Result
+
+    @property
+    def place(self) -> str:
+        """Has a slash only between a test and its subtest."""
+        return f"{self.rerun} {self.path.replace('/', ' ')} {self.result.name}"
+
+    @property
+    def has_crashed(self) -> bool:
+        lines = self.result.text.lines if self.result.text else ()
+        return self.result.name == WHOLE_PACKAGE or any(line.startswith(CRASHES) for line in lines)
 
 
 class GoTestOrGotestsum(GoTest):
@@ -16,9 +35,11 @@ class GoTestOrGotestsum(GoTest):
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         self._in_summary = False
+        self._errors_at = 0
         self._text: Held | None = None
-        self._failed: list[tuple[str, int, Result]] = []  # with the package and the number of the re-run
-        self._listed: list[tuple[str, int, Result]] = []  # likewise, what --format testname says
+        self._failed: list[_Try] = []  # from the summary
+        self._skipped: set[str] = set()  # likewise
+        self._listed: list[_Try] = []  # from --format testname
 
     def other(self, line: str) -> None:
         if not self._in_summary:
@@ -27,19 +48,21 @@ class GoTestOrGotestsum(GoTest):
             self._text.add(line)
 
     @on(
-        r"(PASS|FAIL|SKIP) (?>(\S*?\.|)(?=Test|Example|Fuzz))(\S++)(?: \(re-run (\d{1,3})\))? \(([\d.]++s)\)",
+        r"(PASS|FAIL|SKIP) (?>(\S*?\.|)(?=Test|Example|Fuzz))(\w++(?:/\S*+)?)"
+        r"(?: \(re-run (\d{1,3})\))? \(([\d.]++s)\)",
         "PASS stock.TestReservesStock (re-run 1) (0.00s)",
     )
     def _test_listed(self, verdict: str, path: str, name: str, rerun: str, elapsed: str) -> None:
-        outcome = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED}.get(verdict, Outcome.SKIPPED)
-        if outcome is Outcome.FAILED or rerun or len(self._listed) < MOST_HELD_RESULTS:
-            self._listed.append((path.rstrip("."), int(rerun or 0), Result(name, outcome, duration(elapsed))))
+        if verdict == "FAIL" or rerun or len(self._listed) < MOST_HELD_RESULTS:
+            result = Result(name, OUTCOMES[verdict], duration(elapsed))
+            self._listed.append(_Try(path.rstrip("."), int(rerun or 0), result))
         self._drop_output()
 
-    @on(r"=== (?:Failed|Skipped|Errors)", "=== Failed")
-    def _summary_started(self) -> None:
+    @on(r"=== (Failed|Skipped|Errors)", "=== Failed")
+    def _summary_started(self, heading: str) -> None:
         self._in_summary, self._text = True, None
-        self._stopped |= self.line == "=== Errors"
+        if heading == "Errors":  # the compiler's, which are the step's own
+            self._stopped, self._errors_at = True, self.line_number
         self._drop_output()
 
     @on(
@@ -51,31 +74,35 @@ class GoTestOrGotestsum(GoTest):
         self._in_summary, self._text = True, Held(self.line_number + 1)
         if verdict == "FAIL":
             result = Result(name or WHOLE_PACKAGE, Outcome.FAILED, duration(elapsed), self._text)
-            self._failed.append((path.removeprefix("."), int(rerun or 0), result))
+            self._failed.append(_Try(path.removeprefix("."), int(rerun or 0), result))
+        else:
+            self._skipped.add(name)
 
     @on(r"DONE (?:\d++ runs, )?\d++ tests?\b.*", "DONE 2 runs, 11 tests, 1 skipped, 7 failures in 1.663s")
     def _done(self) -> None:
         said = counts(self.line)
+        self._drop_output()
         if not self._in_summary and said.keys() & {"failure", "failures"}:
             self._is_rerun = True  # the summary waits for the last run
             return
-        self.resume()
-        if not self._has_packages:
+        if not self._has_results:
             self._has_unnamed = not 0 < len(self._listed) < MOST_HELD_RESULTS
             self._report_tries(said.get("runs", 1))
-        self._last_line = self.line_number
+        self._last_line = self._errors_at or self.line_number
+        self._errors_at = 0
         self._finish_run()
         self._in_summary, self._text, self._failed, self._listed = False, None, [], []
 
-    def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
-        # Formats that hide go test's lines still show this one when a package fails outside its tests.
-        if not self._in_summary and not self._listed:
-            super()._settle(path, package, note, has_failed=has_failed)
-
     def end(self) -> None:
-        if not self._has_packages:
+        if not self._has_results:
             self._report_tries(runs=1)
         super().end()
+
+    def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
+        if not self._in_summary and not self._listed:
+            super()._settle(path, package, note, has_failed=has_failed)
+        elif " failed]" in note and self._failed and self._failed[-1].result.name == WHOLE_PACKAGE:
+            self._unbuilt.append(self._failed.pop().path)
 
     def _drop_output(self) -> None:
         """What came before is repeated in the summary, with its package."""
@@ -84,33 +111,29 @@ class GoTestOrGotestsum(GoTest):
         self.running(None)
 
     def _report_tries(self, runs: int) -> None:
-        failed = self._failed or [entry for entry in self._listed if entry[2].outcome is Outcome.FAILED]
-        others = [entry for entry in self._listed if entry[2].outcome is not Outcome.FAILED]
-        parents = parents_of(
-            [f"{rerun} {path.replace('/', ' ')} {result.name}" for path, rerun, result in failed]
-        )
-        failed = [
-            (path, rerun, result)
-            for path, rerun, result in failed
-            if f"{rerun} {path.replace('/', ' ')} {result.name}" not in parents
-        ]
-        self._stopped |= any(_has_crashed(result) for _, _, result in failed)
+        if self._failed:
+            self._failed_whole.clear()  # --format standard-quiet shows only the packages' last lines
+        failed = self._failed or [each for each in self._listed if each.result.outcome is Outcome.FAILED]
+        parents = parents_of([each.place for each in failed])
+        failed = [each for each in failed if each.place not in parents]
+        self._stopped |= any(each.has_crashed for each in failed)
+        others = [each for each in self._listed if each.result.outcome is not Outcome.FAILED]
         if not self._listed and not self._stopped:
-            # Every failure is run again, so one that is missing from the next run passed in it.
-            last = {(path, result.name): rerun for path, rerun, result in failed}
-            others = [
-                (path, rerun + 1, Result(name, Outcome.PASSED))
-                for (path, name), rerun in last.items()
-                if rerun + 1 < runs
-            ]
-        for path, rerun, result in sorted(failed + others, key=lambda entry: entry[1]):
-            self._is_rerun = rerun > 0
-            self._report(path, [result])
-        self._failed, self._listed = [], []
+            passes = _unnamed_passes(failed, parents, runs)
+            others = [each for each in passes if each.result.name not in self._skipped]
+        for each in sorted(failed + others, key=attrgetter("rerun")):
+            self._is_rerun = each.rerun > 0
+            self._report(each.path, [each.result])
 
 
-def _has_crashed(result: Result) -> bool:
-    lines = result.text.lines if result.text else ()
-    return result.name == WHOLE_PACKAGE or any(
-        line.startswith(("panic: ", "fatal error: ")) for line in lines
-    )
+def _unnamed_passes(failed: list[_Try], parents: set[str], runs: int) -> list[_Try]:
+    """Every failure is run again, so one that is missing from the next run passed in it."""
+    last = {(each.path, each.result.name): each.rerun for each in failed}
+    passes = [_Try(path, rerun + 1, Result(name, Outcome.PASSED)) for (path, name), rerun in last.items()]
+    # A subtest doesn't start if its parent fails first.
+    places = {each.place for each in failed}
+    return [
+        each
+        for each in passes
+        if each.rerun < runs and each.place not in parents and places.isdisjoint(parents_of([each.place]))
+    ]

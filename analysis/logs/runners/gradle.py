@@ -23,7 +23,7 @@ class Gradle(RuledRunner):
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         self._heading = ""  # the test-logger plugin prints a class once, above its tests
-        self._after_blank = False
+        self._after_blank = self._cause_follows = False
         self._forget_build()
 
     def _forget_build(self) -> None:
@@ -39,7 +39,7 @@ class Gradle(RuledRunner):
 
     def other(self, line: str) -> None:
         if line[:1] in " \t":
-            super().other(line)
+            self._read_exception(line)
         else:
             self.section = None
             if self._after_blank:
@@ -87,6 +87,23 @@ class Gradle(RuledRunner):
         self._from_plugin = title, _OUTCOMES[verdict]
 
     @on(
+        r"  ([\w.$]*+) ++✘ (\S.*?)(?: \(([\dms. ]++)\))?",
+        "    ✘ addsPrices() (1.2s)",
+        "  shop.CartTest ✘ addsPrices()",
+    )
+    def _crossed_by_plugin(self, owner: str, title: str, elapsed: str) -> None:
+        """Its mocha themes."""
+        test = self.test(owner or self._heading, title)
+        self._test_ended(test.name, test, Outcome.FAILED, elapsed, margin=6)
+        self._from_plugin = title, Outcome.FAILED
+
+    @on(r"  ((?:[a-z_]\w*+\.)++[A-Z][\w$]*+)", "  shop.CartTest")
+    def _class_shown_by_plugin(self, name: str) -> None:
+        if self._after_blank and not name.endswith(("Error", "Exception")):
+            self.section, self._heading = None, name
+        self.other(self.line)
+
+    @on(
         r"([^\s>].*) (PASSED|FAILED|SKIPPED|STARTED)(?: \(([\dms. ]++)\))? ?",
         "CartTest > WhenEmpty > costsNothing() FAILED",
     )
@@ -100,9 +117,24 @@ class Gradle(RuledRunner):
             self.running(test)
         elif self._from_plugin != (test.title, _OUTCOMES[verdict]):
             self._test_ended(name, test, _OUTCOMES[verdict], elapsed, margin=4)
+        elif verdict == "FAILED" and self.outcome(test) is Outcome.FAILED:
+            self.fail(test, margin=4)
 
     def end(self) -> None:
         self._settle_second_chances(has_ended=False)
+
+    def _read_exception(self, line: str) -> None:
+        """Gradle gives "Caused by:" a line of its own, after an empty one. The JVM and reports don't."""
+        if self.section is None or not line:
+            return
+        text = line.removeprefix(self.margin)
+        if self._cause_follows:
+            text = f"Caused by: {text.lstrip()}"
+        elif self._after_blank and text.strip() != "Caused by:":
+            self.section.add("")
+        self._cause_follows = text.strip() == "Caused by:"
+        if not self._cause_follows:
+            self.section.add(text)
 
     def _test_ended(self, name: str, test: TestName, outcome: Outcome, elapsed: str, margin: int) -> None:
         self.resume()

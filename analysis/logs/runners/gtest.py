@@ -17,6 +17,7 @@ _CRASH = re.compile(
 class GoogleTest(RuledRunner):
     name = "gtest"
     markers = ("[==========] ", "Test project ")
+    lookback = 500  # --gtest_brief prints no heading
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)

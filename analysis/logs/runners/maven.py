@@ -12,6 +12,7 @@ _LEVEL = re.compile(r"(?:[\d:.,TZ -]{0,32}+(?:\[[\w.-]++\] )??\[(?:INFO|WARN|WAR
 _CLASS_LAST = re.compile(r"(.+)\(((?:[\w$]++\.)++[\w$]++|[\w$]*(?:Tests?|IT))\)")
 # shop.HoldsTest.holds(int)[2]
 _CLASS_FIRST = re.compile(r"((?:[\w$]++\.)++)(.*)")
+_TEST_GOAL = re.compile(r":maven-(?:surefire|failsafe)-plugin:")
 # HoldsTest>Base.holds:19->check:40 too many items
 _RECAP = re.compile(r"([\w$.]+?)(?:>[\w$]++)?[.#]([\w$]++)(?::\d++\S*+)?(?: (?:» )?(.*))?")
 
@@ -27,7 +28,6 @@ class Maven(RuledRunner):
         self._heading = ""  # of the part of the results being read
         self._recapped: TestName | None = None  # the test whose runs the results are listing
         self._has_details = self._in_frames = self._skipped_some = self._has_failures = False
-        self._results_at = 0
 
     def read(self, line: str) -> None:
         if "] " in line[:64] or line.startswith(("[", "Error:  ")):
@@ -48,44 +48,47 @@ class Maven(RuledRunner):
 
     @on(r" T E S T S", " T E S T S")
     def _module_started(self) -> None:
-        self.begin()
-        self._heading, self._has_details, self._skipped_some = "", False, False
+        if not self.runs_under_way:
+            self._heading, self._has_details, self._skipped_some = "", False, False
+        self.announce()
 
     @on(r"Running ([\w$.]++)", "Running shop.CartTest")
     def _class_started(self, name: str) -> None:
-        if "." in name or name.endswith(("Test", "Tests", "IT", "Suite")):
+        if self.runs_under_way and ("." in name or name.endswith(("Test", "Tests", "IT", "Suite"))):
             self._note_class(name)
             self.running(self.test(name, ""))
 
     @on(
         r"Tests run: \d++, Failures: \d++, Errors: \d++, Skipped: \d++,(?: Flakes: \d++,)? Time elapsed(.*)",
-        "Tests run: 2, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s <<< FAILURE! - in shop.CartTest",
+        "Tests run: 2, Failures: 1, Errors: 0, Skipped: 0, Time elapsed: 0.1 s - in shop.CartTest",
     )
     def _class_ended(self, rest: str) -> None:
         self._note_class(rest.partition("- in ")[2].strip() or self._class)
         self.running(None)
 
     @on(
-        r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes: \d++)?",
+        r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes.*)?",
         "Tests run: 5, Failures: 1, Errors: 1, Skipped: 1, Flakes: 1",
     )
     def _module_ended(self, run: str, *not_passed: str) -> None:
-        self._heading, self._results_at = "", self.line_number
+        self._heading = ""
         self._has_failures |= self.failed_tests > 0
         passed = int(run) - sum(map(int, not_passed))
-        self.finish(unnamed_passes=passed > self.passes, stopped_early=self._skipped_some)
+        self.sum_up(unnamed_passes=passed > self.passes, stopped_early=self._skipped_some)
 
     @on(
-        r"(\S.*?)(?: --| ) Time elapsed: ([\d.,]++ s)(?:ec)? *+(<<< (?:FAILURE|ERROR)!|<<< SKIPPED!)?",
+        r"(\S.*?)(?: --| ) Time elapsed: ([\d.,]++ s)(?:ec)? *+(<<< (?:FAILURE|ERROR)! *+)?",
         "appliesADiscount(shop.CartTest)  Time elapsed: 0.017 sec  <<< FAILURE!",
         "shop.CartTest.appliesADiscount -- Time elapsed: 0.012 s <<< ERROR!",
         "shop.CartTest.addsPrices -- Time elapsed: 0.012 s",
     )
     def _test_ended(self, name: str, elapsed: str, verdict: str) -> None:
         self.resume()
-        test, seconds = self._identify(name), duration(elapsed.replace(",", ""))
-        if not verdict or "SKIPPED" in verdict:
-            self.record(test, Outcome.SKIPPED if verdict else Outcome.PASSED, seconds)
+        test, seconds = self._identify(name), duration(elapsed.replace(",", "" if "." in elapsed else "."))
+        if not verdict:
+            self.section = None
+            if self.outcome(test) is not Outcome.FAILED:  # the results will say whether it was a retry
+                self.record(test, Outcome.PASSED, seconds)
             return
         self.retrying(test)
         self.fail(test, seconds)
@@ -119,14 +122,15 @@ class Maven(RuledRunner):
             self.record(test, Outcome.PASSED)
 
     @on(
-        r"Failed to execute goal (.*)|[^\t].{0,80}? \.++ ?SKIPPED",
+        r"Failed to execute goal (.*)|The forked VM terminated .*|[^\t].{0,80}? \.++ ?SKIPPED",
         "Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin:3.2.5:test on project shop",
         "shop-web ........................................... SKIPPED",
     )
     def _build_stopped(self, reason: str) -> None:
         # Without a failed test, the step is blamed, and then it vouches for nothing.
-        if self._has_failures and "There are test failures" not in reason:
-            self.finish(unnamed_passes=False, stopped_early=True, at=self._results_at)
+        is_routine = _TEST_GOAL.search(reason) and "fork" not in reason.partition(" on project ")[2]
+        if self._has_failures and not is_routine:
+            self.stop_early()
 
     def _read_results(self, line: str) -> None:
         """The list of failures after a module, which is all there is when the details went to files."""
@@ -154,6 +158,7 @@ class Maven(RuledRunner):
 
     def _note_class(self, name: str) -> None:
         self.resume()
+        self.section = None
         self._class = self._classes[name.rpartition(".")[2]] = name
 
     def _identify(self, name: str) -> TestName:

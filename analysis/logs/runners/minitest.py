@@ -28,7 +28,7 @@ class Minitest(RuledRunner):
 
     @on(r"(?:Run options:|Started with run options) -.*", "Run options: --seed 1")
     def _started(self) -> None:
-        self.begin()
+        self.announce()
         self._stopped = False
 
     @on(r"(?: *+\d++\) )?(Failure|Error|Skipped):", "  1) Failure:", "Error:")
@@ -52,7 +52,10 @@ class Minitest(RuledRunner):
         if self._heading_at != self.line_number - 1:
             self.other(self.line)
             return
-        self.fail(self.test(owner, rest.rpartition(" [")[0] if rest.endswith("]") and " [" in rest else rest))
+        has_place = rest.endswith("]") and " [" in rest
+        section = self.fail(self.test(owner, rest.rpartition(" [")[0] if has_place else rest))
+        if has_place:  # an assertion has no backtrace
+            section.add(self.line)
 
     @on(
         r"  (\S.*?)(?<! ) *+(PASS|SKIP|FAIL|ERROR) \(([\d.]++s)\)",
@@ -82,7 +85,7 @@ class Minitest(RuledRunner):
         passed = said.get("runs", said.get("tests", 0)) - sum(
             said.get(w, 0) for w in ("failures", "errors", "skips")
         )
-        self.finish(unnamed_passes=passed > self.passes, stopped_early=self._stopped)
+        self.sum_up(unnamed_passes=passed > self.passes, stopped_early=self._stopped)
 
     def _reported(self, owner: str, title: str, verdict: str, elapsed: str) -> None:
         test, self.section = self.test(owner, title), None

@@ -24,6 +24,7 @@ class Mocha(RuledRunner):
         self._outline = Outline()
         # Other tools print ticks too, so these wait for Mocha's summary.
         self._listed: deque[tuple[str, str, Outcome, float]] = deque(maxlen=MOST_HELD_RESULTS)
+        self._pending: list[tuple[str, str]] = []
         self._ended_on_failure = True
         self._to_explain = self._explained = 0
         self._titles: list[str] | None = None  # of a failure whose heading is being read
@@ -31,9 +32,9 @@ class Mocha(RuledRunner):
 
     def other(self, line: str) -> None:
         title = line.strip()
-        if self._titles is not None:
-            self._read_heading(title)
-        elif self.section:
+        if self._titles is not None and self._read_heading(self._titles, line):
+            return
+        if self.section:
             self._read_error(self.section, line)
         elif line.startswith("  ") and title:
             indent = line[: len(line) - len(line.lstrip())]
@@ -63,8 +64,7 @@ class Mocha(RuledRunner):
     def _numbered(self, indent: str, number: str, title: str) -> None:
         if indent == "  " and self._explained < self._to_explain and int(number) == self._explained + 1:
             self._explained += 1
-            self.section, self._titles = None, []
-            self._read_heading(title.strip())
+            self.section, self._titles = None, [title.strip()]
         elif self.section:
             self.other(self.line)
         else:
@@ -73,26 +73,40 @@ class Mocha(RuledRunner):
     @on(r"  (\d{1,9}) passing \([\d.]++[a-z]++\) *+", "  2 passing (20ms)")
     def _passes_counted(self, count: str) -> None:
         self.begin()
+        self._pending = []
         for suites, title, outcome, seconds in self._own_lines(int(count)):
-            self.record(self.test(suites, title), outcome, seconds)
+            if outcome is Outcome.SKIPPED:
+                self._pending.append((suites, title))
+            else:
+                self.record(self.test(suites, title), outcome, seconds)
         self.finish(unnamed_passes=int(count) > self.passes)
         self._listed.clear()
         self._outline, self._titles, self._to_explain, self._explained = Outline(), None, 0, 0
+
+    @on(r"  (\d{1,9}) pending *+", "  1 pending")
+    def _pending_counted(self, count: str) -> None:
+        # A dash also starts the lines of diffs and of lists.
+        if self.finished and len(self._pending) >= int(count):
+            for suites, title in self._pending[len(self._pending) - int(count) :]:
+                self.record(self.test(suites, title), Outcome.SKIPPED)
+            self.finish(unnamed_passes=False)
 
     @on(r"  (\d{1,9}) failing *+", "  4 failing")
     def _failures_counted(self, count: str) -> None:
         self._to_explain = int(count)
         # --bail leaves no sign but this.
         if self._to_explain == 1 and self._ended_on_failure:
-            self.finish(unnamed_passes=False, stopped_early=True)
+            self.stop_early()
 
     def _own_lines(self, passes: int) -> list[tuple[str, str, Outcome, float]]:
-        own = []
+        """Those from the summary back to its first pass. A test that failed in the end is told of later."""
+        own: list[tuple[str, str, Outcome, float]] = []
         for listed in reversed(self._listed):
             passes -= listed[2] is Outcome.PASSED
             if passes < 0:
                 break
-            own.append(listed)
+            if listed[2] is not Outcome.RETRIED or (own and own[-1][:2] == listed[:2]):
+                own.append(listed)
         return own[::-1]
 
     def _read_error(self, section: Section, line: str) -> None:
@@ -105,17 +119,20 @@ class Mocha(RuledRunner):
         section.add(line.removeprefix("      "))
         self.claim_line()
 
-    def _read_heading(self, title: str) -> None:
-        """A line for each suite and then the test's, which ends with a colon. Mocha 3 has them on one."""
-        titles = [*(self._titles or ()), title]
-        if not title.endswith(":") and len(titles) < _DEEPEST:
-            self._titles = titles
-            return
-        test = self.test(join_titles(titles[:-1]), title.removesuffix(":"))
+    def _read_heading(self, titles: list[str], line: str) -> bool:
+        """A line for each suite and then the test's, which ends with a colon. Mocha 3 has them on one.
+
+        Returns whether the line belongs to it.
+        """
+        if len(titles) < _DEEPEST and (line.startswith(" " * 7) or not titles[-1].endswith(":")):
+            titles.append(line.strip())
+            return True
+        test = self.test(join_titles(titles[:-1]), titles[-1].removesuffix(":"))
         if _is_hook(test):
-            self.finish(unnamed_passes=False, stopped_early=True)
+            self.stop_early()
         self._titles, self._in_frames, self._after_blank = None, False, False
         self.section = self.failure(test)
+        return False
 
 
 def _is_hook(test: TestName) -> bool:

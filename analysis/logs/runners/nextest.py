@@ -9,6 +9,7 @@ from analysis.results import Outcome, TestName
 RUN_STARTED = r" ++Starting \d++ tests? across \d++ binar.*"
 
 _PASSED = frozenset({"PASS", "LEAK", "FLAKY", "TMPASS", "TIMEOUT-PASS"})
+_FAILED = re.compile(r"FAIL|FL\+LK|TIMEOUT|TMT|ABO?RT|SIG|SEGV|KILL|TERM|BUS|ILL|FPE")
 _STILL_GOING = frozenset({"START", "SLOW", "TERMINATING", "TRMNTG", "RETRY", "DELAY"})
 # What Rust's harness prints around every test, such as: test result: FAILED. 0 passed; 1 failed
 _HARNESS = re.compile(
@@ -37,7 +38,8 @@ class Nextest(RuledRunner):
         self.begin()
 
     @on(
-        r" *+(?:TRY (\d{1,4}) )?([A-Z][A-Z+-]++(?: \+ LEAK| SIG \d++)?)(?: (\d{1,4})/\d++)? \[([^\]]*+)\]"
+        r" *+(?:TRY (\d{1,4}) )?([A-Z][A-Z+-]++(?: \+ LEAK| SIG \d++)?)(?: (\d{1,4})/\d++)?"
+        r" \[([ >]*+(?:[\d.]++s)?)\]"
         r" (?:\([^()]*+\) )? *+(\S++) ++(\S.*)",
         "        PASS [   0.007s] (1/5) shop tests::adds_prices",
         "  TRY 1 FAIL [   0.110s] shop::stock reserves_stock",
@@ -53,7 +55,7 @@ class Nextest(RuledRunner):
                 self.record(test, Outcome.SKIPPED)
         elif status in _PASSED:
             self._passed(test, int(attempt or tries or 1), duration(elapsed))
-        elif status != "SETUP":
+        elif _FAILED.search(status):
             if int(attempt or 1) > 1 and self._summary is None:
                 self.retrying(test)
             self.fail(test, duration(elapsed), margin=4).message = status if "FAIL" not in status else ""

@@ -108,7 +108,7 @@ class NodeTap(_Node):
         self._is_node = False  # TAP from other tools has no subtests
 
     def other(self, line: str) -> None:
-        if self._result and line.startswith(f"{self._indent}  "):
+        if self._result and (not line or line.startswith(f"{self._indent}  ")):
             self._details.add(line[len(self._indent) + 2 :])
             return
         self.end()

@@ -35,7 +35,7 @@ class PHPUnit(RuledRunner):
 
     @on(r"(?:PHPUnit|ParaTest) \S++ .{0,40}by Sebastian Bergmann.*", "PHPUnit 9.6.7 by Sebastian Bergmann.")
     def _started(self) -> None:
-        self.begin()
+        self.announce()
         self._in_failures = self._ran_all = False
 
     @on(r"[.FEWRSIDN]*+ ++\d++ / \d++ \(100%\)", ".SFE.FF      7 / 7 (100%)")
@@ -58,7 +58,8 @@ class PHPUnit(RuledRunner):
 
     @on(r" ✘ (.+?)(?:  ?[\d.]++ ms| \[[\d.]++ ms\])?", " ✘ Applies a discount")
     def _crossed(self, title: str) -> None:
-        self.fail(self.test(self._class, title), margin=3)
+        if self.runs_under_way:
+            self.fail(self.test(self._class, title), margin=3)
 
     @on(r"--|FAILURES!|ERRORS!", "FAILURES!")
     def _list_ended(self) -> None:
@@ -72,7 +73,7 @@ class PHPUnit(RuledRunner):
     def _counted(self, total: str, all_passed: str) -> None:
         passed = int(total or all_passed) - sum(map(int, _NOT_PASSED.findall(self.line)))
         has_failed = "Errors: " in self.line or "Failures: " in self.line
-        self.finish(unnamed_passes=passed > 0, stopped_early=has_failed and not self._ran_all)
+        self.sum_up(unnamed_passes=passed > 0, stopped_early=has_failed and not self._ran_all)
         self._in_failures = False
 
 

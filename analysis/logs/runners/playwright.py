@@ -9,7 +9,7 @@ from analysis.logs.runners.rules import MOST_HELD_RESULTS, RuledRunner, duration
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
 
-# [chromium] › test/cart.spec.js:9:3 › Cart › applies a discount
+# The place, which is a project in brackets, a file, a line and a column; then the titles.
 _TEST = r"((?:\[[^\]]*+\] › )?[^›]+?:\d++:\d++) › (.+)"
 # applies a discount (retry #1) (20ms)
 _NOTES = re.compile(r"( \(retry #\d++\))?(?: \(([\d.]++(?:ms|s|m|h))\))?$")
@@ -30,10 +30,14 @@ class _Case:
         if self.verdict == "interrupted" or not tries:
             return []
         *earlier, (last, seconds) = tries
+        if last is Outcome.SKIPPED and self.verdict != "failed":
+            return tries
         if self.verdict == "failed":
             last = Outcome.FAILED
-        elif self.verdict == "flaky" or (has_summary and last is Outcome.FAILED):
+        elif self.verdict == "flaky":
             last = Outcome.PASSED
+        elif has_summary and last is Outcome.FAILED:
+            return [(Outcome.SKIPPED, seconds)]  # test.fail()
         return [(Outcome.RETRIED if o is Outcome.FAILED else o, s) for o, s in earlier] + [(last, seconds)]
 
     def _unlisted_tries(self) -> list[tuple[Outcome, float]]:
@@ -92,7 +96,8 @@ class Playwright(RuledRunner):
         self._text = self._explained.setdefault(place, {})[_without_rule(titles)] = self.draft()
 
     @on(
-        r"  (\d{1,9}) (failed|flaky|interrupted|skipped|did not run|passed|errors? w)(?:as not .*|ere not .*| \(.*)?",
+        r"  (\d{1,9}) (failed|flaky|interrupted|skipped|did not run|passed|error)"
+        r"(?: was not .*|s were not .*| \(.*)?",
         "  2 failed",
         "  12 passed (19.4m)",
     )
@@ -103,14 +108,18 @@ class Playwright(RuledRunner):
     @on(rf"    (?! ){_TEST}", "    [chromium] › test/cart.spec.js:23:1 › reserves stock ──────")
     def _summed_up(self, place: str, titles: str) -> None:
         if self._verdict in ("failed", "flaky", "interrupted"):
-            self._cases.setdefault((place, _without_rule(titles)), _Case()).verdict = self._verdict
+            case = self._cases.setdefault((place, _without_rule(titles)), _Case())
+            case.verdict = case.verdict or self._verdict  # failures are listed first
             self._summed_up_at = self.line_number
         else:
             self.other(self.line)
 
     def end(self) -> None:
         self._attach_texts()
-        for (place, titles), case in self._cases.items():
+        # Projects share a test's name, and the last text counts: a failure's must outrank a flake's.
+        for (place, titles), case in sorted(
+            self._cases.items(), key=lambda item: item[1].verdict == "failed"
+        ):
             test = self._identify(place, titles)
             tries = case.settled_tries(has_summary=bool(self._counts))
             for outcome, seconds in tries:

@@ -5,8 +5,7 @@
         def _passed(self, title: str) -> None: ...
 
 The first rule to match the whole line wins, and a line that none matches goes to `other`. The rules are
-joined into one pattern, so a line costs one call. Tests check that each sample reaches its own rule, and
-stretch the samples to find patterns that backtrack.
+joined into one pattern, so a line costs one call. A test checks that each sample reaches its own rule.
 """
 
 import re
@@ -78,6 +77,7 @@ class RuledRunner(Runner):
         super().__init__(tally)
         self.line = ""
         self.finished = False
+        self.runs_under_way = self._finished_at = 0
         self.margin = ""  # what the runner indents the open section by
 
     def read(self, line: str) -> None:
@@ -100,6 +100,24 @@ class RuledRunner(Runner):
         super().begin(is_retry=is_retry)
         self.section, self.finished = None, False
 
+    def announce(self) -> None:
+        """A run has started. Others may be under way, as in a parallel build, so it may share theirs."""
+        self.resume()
+        self.runs_under_way += 1
+
+    def sum_up(self, *, unnamed_passes: bool, stopped_early: bool = False) -> None:
+        """A run that was announced has reached its summary."""
+        self.runs_under_way = max(0, self.runs_under_way - 1)
+        self.finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
+
+    def end(self) -> None:
+        if self.runs_under_way and self.finished:
+            self.stop_early()
+
+    def stop_early(self) -> None:
+        """Some tests never ran, although there was a summary."""
+        self.finish(unnamed_passes=False, stopped_early=True, at=self._finished_at)
+
     def resume(self) -> None:
         """For tools that don't announce a start: what comes after a summary is another invocation."""
         if self.finished:
@@ -109,12 +127,14 @@ class RuledRunner(Runner):
         """`at` is the run's last line, if that was earlier. Errors after it are the step's own."""
         here, self.line_number = self.line_number, at or self.line_number
         super().finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
-        self.line_number, self.section, self.finished = here, None, True
+        self._finished_at, self.line_number = self.line_number, here
+        self.section, self.finished = None, True
 
     def claim_line(self) -> None:
         """This line follows the summary, but is still about the tests."""
         if self.finished:
             super().finish(unnamed_passes=False)
+            self._finished_at = self.line_number
 
     def fail(self, test: TestName, seconds: float = nan, *, margin: int = 0) -> Section:
         """Opens the section of a test's last try, which is recorded unless it has been."""

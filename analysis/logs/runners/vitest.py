@@ -39,8 +39,7 @@ class Vitest(RuledRunner):
 
     @on(r" ++RUN  v\d.*", " RUN  v3.2.4 /home/runner/work/shop/shop")
     def _started(self) -> None:
-        self.end()
-        self.begin()
+        self.announce()
         self._stopped = False
 
     @on(r" [✓❯↓×] (.+) \(\d++ tests?\b[^()]*+\).{0,40}", " ❯ test/cart.test.js (6 tests | 3 failed) 25ms")
@@ -81,7 +80,6 @@ class Vitest(RuledRunner):
             file = _file_in(name.rpartition(" [ ")[0])
             test = self.test("", file, file) if file else None
         if test:
-            self.resume()
             if self.section is None:
                 self._sharing = []
             section = self.fail(test, self._crossed.pop(test, nan))
@@ -92,6 +90,7 @@ class Vitest(RuledRunner):
     def _rule_drawn(self, heading: str) -> None:
         self.section, self._sharing, self._file = None, [], ""
         self._stopped |= "Failed Suites" in heading
+        self.claim_line()
         is_unhandled = heading.startswith(
             (" Unhandled Rejection", " Uncaught Exception", " Unhandled Error ")
         )
@@ -109,13 +108,17 @@ class Vitest(RuledRunner):
 
     @on(r" ++Test Files  (.*)", " Test Files  2 failed | 1 passed (3)")
     def _files_counted(self, summary: str) -> None:
+        # It goes to another stream than the errors, and can land among them.
         self._stopped |= _falls_short(summary)
-        self._sharing, self._unhandled = [], None
+
+    @on(r" ++(?:Start at|Duration)  .*", "   Start at  08:12:35")
+    def _timed(self) -> None:
+        """No part of an error."""
 
     @on(r" ++Tests  (\d.*|no tests)", "      Tests  3 failed | 3 passed | 1 skipped (7)")
     def _tests_counted(self, summary: str) -> None:
         self._crossed.clear()
-        self.finish(
+        self.sum_up(
             unnamed_passes=counts(summary).get("passed", 0) > self.passes,
             stopped_early=self._stopped or _falls_short(summary),
         )
@@ -123,8 +126,8 @@ class Vitest(RuledRunner):
     def end(self) -> None:
         """Errors are printed last, so a run that was cut short has only the list."""
         for test, seconds in self._crossed.items():
-            self.record(test, Outcome.FAILED, seconds)
-        self._crossed.clear()
+            self.fail(test, seconds)
+        super().end()
 
     def _keep_unhandled(self, title: str, file: str = "") -> None:
         """An error outside any test fails the run, so it must not hide behind a test that flaked."""
