@@ -1,16 +1,46 @@
 """Lists of tests."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from django.db.models import QuerySet
 
 from analysis.stats.rates import Rate
+from analysis.stats.words import State
+from history import bulk
 from history.models import Test
 from history.queries.window import Window
+
+# Each order's columns of `_Ranking.table`, all descending.
+ORDERS = {
+    "impact": ["urgency", "pulls", "failures"],
+    "rate": ["rate", "flakes"],
+    "failures": ["failures"],
+    "pulls": ["pulls", "failures"],
+    "recent": ["last_at"],
+}
+_URGENCY = {State.BROKEN: 3, State.FLAKY: 2, State.RESOLVED: 1}
+
+
+@dataclass(frozen=True)
+class TestSearch:
+    text: str = ""  # every word of it is in the name
+    state: str = ""
+    order: str = "rate"  # of `ORDERS`
 
 
 @dataclass(frozen=True)
 class Listed:
-    test: Test
+    test: Test  # with the run of its first failure loaded
     rate: Rate
+    failures: int  # flakes or not, re-runs included
+    pulls_hit: int  # pull requests that it turned red
+    last_failed_at: datetime | None
 
     @property
     def first_seen_commit(self) -> str | None:
@@ -18,19 +48,94 @@ class Listed:
         return (first.job.attempt.run.sha or None) if first else None
 
 
+@dataclass(frozen=True)
+class TestList:
+    count: int
+    states: dict[State, int]  # of the tests that fit the text
+    items: list[Listed]
+
+
 def flakiest_first(window: Window, offset: int, limit: int) -> tuple[int, list[Listed]]:
-    """How many tests there are, and a page of them. Those with no flake follow in the order we met them."""
+    """How many tests there are, and a page of them."""
+    found = list_tests(window, TestSearch(), offset, limit)
+    return found.count, found.items
+
+
+def list_tests(window: Window, search: TestSearch, offset: int, limit: int) -> TestList:
+    """Tests with nothing to rank them by follow the others, in the order that we met them."""
+    ranking = _Ranking(window)
     tests = window.scope.repository.tests.filter(joined_to=None)
-    flaky = window.flakiest()
-    ids = flaky[offset : offset + limit]
-    if len(ids) < limit:
-        ranked = set(flaky)
-        others = [
-            pk
-            for pk in tests.order_by("pk").values_list("pk", flat=True)[: offset + limit]
-            if pk not in ranked
+    table = ranking.table
+    if search.text:
+        for word in search.text.split():
+            tests = tests.filter(name__icontains=word)
+        matching = list(tests.values_list("pk", flat=True))
+        total, table = len(matching), table[table.index.isin(matching)]
+    else:
+        total = tests.count()
+    states = Counter(ranking.states[pk] for pk in table.index.tolist() if pk in ranking.states)
+    states[State.HEALTHY] = total - states.total()
+    if search.state:
+        table = table[table["urgency"] == _URGENCY.get(State(search.state), 0)]
+    ranked = table.sort_values(ORDERS[search.order], ascending=False, kind="stable").index.tolist()
+    ids = ranked[offset : offset + limit]
+    count = states[State(search.state)] if search.state else total
+    if len(ids) < limit and count > max(len(ranked), offset):
+        ids += _unranked(tests, ranking, max(offset - len(ranked), 0), limit - len(ids))
+    return TestList(count, {state: states[state] for state in State}, ranking.listed(ids))
+
+
+def describe_tests(window: Window, test_ids: Sequence[int]) -> list[Listed]:
+    return _Ranking(window, only=test_ids).listed(test_ids)
+
+
+def _unranked(tests: QuerySet[Test], ranking: "_Ranking", offset: int, limit: int) -> list[int]:
+    taken = set(ranking.table.index.tolist())
+    ids = tests.order_by("pk").values_list("pk", flat=True)[: len(taken) + offset + limit]
+    return [pk for pk in ids if pk not in taken][offset : offset + limit]
+
+
+class _Ranking:
+    def __init__(self, window: Window, only: Sequence[int] | None = None) -> None:
+        self.window = window
+        tests = window.failures["test"]
+        self._failures = window.failures[tests > 0 if only is None else tests.isin(only)]
+
+    @cached_property
+    def states(self) -> dict[int, State]:
+        """Of the tests that aren't healthy."""
+        tests = self.window.scope.repository.tests.filter(state__in=list(_URGENCY))
+        rows = tests.values_list("pk", "state", "joined_to")
+        return {pk: State(state) for pk, state, joined_to in rows if not joined_to}
+
+    @cached_property
+    def hits(self) -> pd.DataFrame:
+        """By id, the tests that failed in the window."""
+        failures = self._failures
+        hits = failures.groupby("test")["at"].agg(failures="size", last_at="max")
+        red = failures[(failures["pull"] > 0) & ~failures["on_retry"]]
+        pulls = red[["test", "pull"]].drop_duplicates()["test"].value_counts()
+        return hits.assign(pulls=pulls.reindex(hits.index, fill_value=0))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """By rising id, the tests that failed in the window or aren't healthy."""
+        ids = np.union1d(self.hits.index.to_numpy(), np.array(list(self.states), np.int64))
+        flakes = self.window.flakes.reindex(ids, fill_value=0).to_numpy()
+        return self.hits.reindex(ids, fill_value=0).assign(
+            flakes=flakes,
+            rate=flakes / np.maximum(np.maximum(self.window.runs_of(ids), flakes), 1),
+            urgency=[_URGENCY.get(self.states.get(pk, State.HEALTHY), 0) for pk in ids.tolist()],
+        )
+
+    def listed(self, ids: Sequence[int]) -> list[Listed]:
+        tests = Test.objects.select_related("first_failure__job__attempt__run__pull").defer(
+            "first_failure__packed_text", "first_failure__packed_excerpt", "first_failure__grounds"
+        )
+        found = {test.pk: test for batch in bulk.batches(ids, 1000) for test in tests.filter(pk__in=batch)}
+        rates = self.window.rates(ids)
+        hits = self.hits.reindex(ids, fill_value=0)[["failures", "pulls", "last_at"]].to_numpy().tolist()
+        return [
+            Listed(found[pk], rates[pk], failures, pulls, datetime.fromtimestamp(at, UTC) if at else None)
+            for pk, (failures, pulls, at) in zip(ids, hits, strict=True)
         ]
-        ids += others[max(offset - len(flaky), 0) :][: limit - len(ids)]
-    found = Test.objects.select_related("first_failure__job__attempt__run").in_bulk(ids)
-    rates = window.rates(ids)
-    return tests.count(), [Listed(found[pk], rates[pk]) for pk in ids]

@@ -1,0 +1,162 @@
+"""One run, and one pull request's runs, in full."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Q
+
+from history.models import Attempt, Intervention, Job, PullRequest, Report, Repository, Run
+from history.queries.answers import Answer, Facts, Standing, answer_to, most_urgent
+from history.queries.runs import ListedRun, Outcome, describe_runs, outcome_of
+from history.queries.verdicts import Judged, verdicts_of
+
+EARLIER_RUNS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One test failing one way with one verdict, in one job or several."""
+
+    judged: Judged  # in the first of them
+    also: list[Judged]
+    is_blocking: bool
+
+
+@dataclass(frozen=True)
+class AttemptStory:
+    attempt: Attempt
+    outcome: Outcome
+    findings: list[Finding]  # the most urgent first
+    unread: list[Report]  # with their jobs
+
+
+@dataclass(frozen=True)
+class JobRow:
+    name: str
+    jobs: list[list[Job]]  # for each attempt; empty where it didn't run again
+
+
+@dataclass(frozen=True)
+class RunStory:
+    run: Run
+    outcome: Outcome
+    answer: Answer
+    attempts: list[AttemptStory]
+    jobs: list[JobRow]  # those that were ever red first
+
+    @property
+    def blocking(self) -> list[Finding]:
+        return [each for attempt in self.attempts for each in attempt.findings if each.is_blocking]
+
+
+@dataclass(frozen=True)
+class PullStory:
+    pull: PullRequest
+    answer: Answer
+    newest: list[RunStory]  # the last run of each workflow on its head
+    earlier: list[ListedRun]
+    earlier_count: int
+
+
+def story_of_run(repository: Repository, run: Run) -> RunStory:
+    return _stories(repository, [run])[0]
+
+
+def story_of_pull(repository: Repository, pull: PullRequest) -> PullStory:
+    runs = list(pull.runs.order_by("-created_at", "-pk"))
+    head = pull.head_sha or (runs[0].sha if runs else "")
+    # A merge queue tests a commit of its own, after the head's runs.
+    on_head = [run for run in runs if run.sha == head]
+    since = on_head[-1].created_at if on_head else None
+    queued = [run for run in runs if run.event == "merge_group" and since and run.created_at >= since]
+    last = {(run.workflow, run.event): run for run in reversed([*queued, *on_head])}
+    newest = _stories(repository, list(last.values()))
+    newest.sort(key=lambda story: (list(Standing).index(story.answer.standing), story.run.workflow))
+    earlier = [run for run in runs if run not in last.values()]
+    waiting = Answer(
+        Standing.RUNNING,
+        "Too early to tell: we have no run of its newest commit",
+        "Come back when its workflows have finished.",
+    )
+    answer = most_urgent([story.answer for story in newest] or [waiting])
+    return PullStory(pull, answer, newest, describe_runs(earlier[:EARLIER_RUNS_SHOWN]), len(earlier))
+
+
+def interventions_in(run: Run) -> list[Intervention]:
+    return list(run.interventions.order_by("-at")[:20])
+
+
+def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
+    attempts = list(Attempt.objects.filter(run__in=runs).order_by("number"))
+    jobs = list(Job.objects.filter(attempt__in=attempts).select_related("attempt").order_by("name", "pk"))
+    judged = verdicts_of(repository, attempts)
+    unread = list(
+        Report.objects.filter(~Q(error=""), job__attempt__in=attempts)
+        .select_related("job")
+        .defer("tries", "line_hashes")
+    )
+    return [
+        _story(
+            run,
+            [attempt for attempt in attempts if attempt.run_id == run.pk],
+            [job for job in jobs if job.attempt.run_id == run.pk],
+            [each for each in judged if each.failure.job.attempt.run_id == run.pk],
+            unread,
+        )
+        for run in runs
+    ]
+
+
+def _story(
+    run: Run, attempts: list[Attempt], jobs: list[Job], judged: list[Judged], unread: list[Report]
+) -> RunStory:
+    standing = _standing_jobs(attempts, jobs)
+    blocks = {
+        each.failure.pk
+        for each in judged
+        if each.failure.job in standing and not each.failure.passed_on_retry
+    }
+    outcome = outcome_of(attempts)
+    facts = Facts(
+        outcome,
+        blocking=[each for each in judged if each.failure.pk in blocks],
+        mended=[each for each in judged if each.failure.pk not in blocks],
+        cancelled_jobs=sum(job.stop == Job.Stop.DISMISSED for job in standing),
+        unread_files=sum(report.job in standing for report in unread),
+    )
+    told = [
+        AttemptStory(
+            attempt,
+            outcome_of([attempt]),
+            _findings([each for each in judged if each.failure.job.attempt_id == attempt.pk], blocks),
+            [report for report in unread if report.job.attempt_id == attempt.pk],
+        )
+        for attempt in attempts
+    ]
+    return RunStory(run, outcome, answer_to(facts), told, _side_by_side(attempts, jobs))
+
+
+def _standing_jobs(attempts: list[Attempt], jobs: list[Job]) -> set[Job]:
+    """Those whose result still holds: a job that nobody re-ran keeps the result that it had."""
+    if attempts and attempts[-1].conclusion == "success":
+        return {job for job in jobs if job.attempt_id == attempts[-1].pk}
+    last = {job.name: job.attempt_id for job in sorted(jobs, key=lambda job: job.attempt.number)}
+    return {job for job in jobs if job.attempt_id == last[job.name]}
+
+
+def _findings(judged: list[Judged], blocks: set[int]) -> list[Finding]:
+    alike = defaultdict(list)
+    for each in judged:
+        alike[each.failure.pk in blocks, each.test, each.fingerprint.pk, each.verdict].append(each)
+    return [Finding(first, others, is_blocking) for (is_blocking, *_), (first, *others) in alike.items()]
+
+
+def _side_by_side(attempts: list[Attempt], jobs: list[Job]) -> list[JobRow]:
+    by_name = defaultdict(list)
+    for job in jobs:
+        by_name[job.name].append(job)
+    return [
+        JobRow(name, [[job for job in named if job.attempt_id == attempt.pk] for attempt in attempts])
+        for name, named in sorted(by_name.items(), key=lambda item: not any(job.is_red for job in item[1]))
+    ]
