@@ -1,12 +1,14 @@
 """Turns an HTTP request into what `ingest.files.submit` takes. No body is ever held whole in memory."""
 
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 
@@ -51,19 +53,23 @@ def files_in(request: HttpRequest) -> Iterator[Files]:
     All has arrived before this yields, so that a slow sender never holds a transaction open.
     """
     length = _announced_length(request)
-    if request.content_type == "multipart/form-data":
-        yield _parts(request)
-        return
-    with tempfile.SpooledTemporaryFile(settings.FILE_UPLOAD_MAX_MEMORY_SIZE) as body:
-        try:
-            while piece := request.read(MB):
-                body.write(piece)
-        except UnreadablePostError:
-            raise BadUpload(CUT_SHORT) from None
+    with ExitStack() as open_files:
+        in_memory = settings.FILE_UPLOAD_MAX_MEMORY_SIZE
+        body = cast(BinaryIO, open_files.enter_context(tempfile.SpooledTemporaryFile(in_memory)))
+        # Django's multipart parser would quietly drop a last part that was cut short.
+        with suppress(UnreadablePostError):
+            shutil.copyfileobj(request, body)
         if body.tell() < length:
             raise BadUpload(CUT_SHORT)
         body.seek(0)
-        yield [("upload", cast(BinaryIO, body))]
+        if request.content_type == "multipart/form-data":
+            yield named(open_files.enter_context(part) for part in _parts(request, body))
+        else:
+            yield [("upload", body)]
+
+
+def named(parts: Iterable[UploadedFile]) -> Files:
+    return [(part.name or "upload", cast(BinaryIO, part.file)) for part in parts]
 
 
 def _announced_length(request: HttpRequest) -> int:
@@ -78,16 +84,14 @@ def _announced_length(request: HttpRequest) -> int:
     return int(announced)
 
 
-def _parts(request: HttpRequest) -> Files:
+def _parts(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]:
     try:
-        parts = [part for _, parts in request.FILES.lists() for part in parts]
+        _, fields = request.parse_file_upload(request.META, body)
     except TooManyFilesSent:
         most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
         raise BadUpload(f"An upload may have at most {most} parts: send the files as one zip.", 413) from None
-    except UnreadablePostError:
-        raise BadUpload(CUT_SHORT) from None
     except (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent):
         raise BadUpload("The multipart body can't be read: send each file with `-F file=@FILE`.") from None
-    if not parts:
+    if not fields:
         raise BadUpload(NOTHING)
-    return [(part.name or "upload", cast(BinaryIO, part.file)) for part in parts]
+    return [part for _, parts in fields.lists() for part in parts]

@@ -38,6 +38,13 @@ class Described(Schema):
         return uploads.origin_from(self.model_dump())
 
 
+def refuse_unknown_parameters(request: HttpRequest, *others: str) -> None:
+    """With `pr` misspelt, a change's failures would count as the default branch's."""
+    known = [*Described.model_fields, *others]
+    if unknown := sorted(set(request.GET) - set(known)):
+        raise uploads.BadUpload(f"There is no parameter {unknown[0]}: use {', '.join(known)}.")
+
+
 class Accepted(Schema):
     files: int
 
@@ -47,6 +54,7 @@ def upload(
     request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described]
 ) -> Status[Accepted]:
     """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
+    refuse_unknown_parameters(request)
     origin = described.origin()
     with uploads.files_in(request) as files:
         submit(repository_of(request), origin, files)
