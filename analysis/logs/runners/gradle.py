@@ -104,7 +104,7 @@ class Gradle(RuledRunner):
         self.other(self.line)
 
     @on(
-        r"([^\s>].*) (PASSED|FAILED|SKIPPED|STARTED)(?: \(([\dms. ]++)\))? ?",
+        r"(?=.*ED)([^\s>].*) (PASSED|FAILED|SKIPPED|STARTED)(?: \(([\dms. ]++)\))? ?",
         "CartTest > WhenEmpty > costsNothing() FAILED",
     )
     def _logged(self, name: str, verdict: str, elapsed: str) -> None:

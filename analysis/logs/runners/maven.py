@@ -77,14 +77,17 @@ class Maven(RuledRunner):
         self.sum_up(unnamed_passes=passed > self.passes, stopped_early=self._skipped_some)
 
     @on(
-        r"(\S.*?)(?: --| ) Time elapsed: ([\d.,]++ s)(?:ec)? *+(<<< (?:FAILURE|ERROR)! *+)?",
+        r"(\S.*)Time elapsed: ([\d.,]++ s)(?:ec)? *+(<<< (?:FAILURE|ERROR)! *+)?",
         "appliesADiscount(shop.CartTest)  Time elapsed: 0.017 sec  <<< FAILURE!",
         "shop.CartTest.appliesADiscount -- Time elapsed: 0.012 s <<< ERROR!",
         "shop.CartTest.addsPrices -- Time elapsed: 0.012 s",
     )
     def _test_ended(self, name: str, elapsed: str, verdict: str) -> None:
+        if "Tests run: " in name:  # a class's line, after output that lacked a line end
+            return
         self.resume()
-        test, seconds = self._identify(name), duration(elapsed.replace(",", "" if "." in elapsed else "."))
+        test = self._identify(name.removesuffix(" -- "))
+        seconds = duration(elapsed.replace(",", "" if "." in elapsed else "."))
         if not verdict:
             self.section = None
             if self.outcome(test) is not Outcome.FAILED:  # the results will say whether it was a retry
@@ -122,7 +125,7 @@ class Maven(RuledRunner):
             self.record(test, Outcome.PASSED)
 
     @on(
-        r"Failed to execute goal (.*)|The forked VM terminated .*|[^\t].{0,80}? \.++ ?SKIPPED",
+        r"Failed to execute goal (.*)|The forked VM terminated .*|(?=.*SKIPPED)[^\t].{0,80}? \.++ ?SKIPPED",
         "Failed to execute goal org.apache.maven.plugins:maven-surefire-plugin:3.2.5:test on project shop",
         "shop-web ........................................... SKIPPED",
     )

@@ -101,7 +101,8 @@ def test_a_failure_that_gotestsum_does_not_repeat_passed_on_its_rerun():
 
 def test_a_test_that_skips_itself_on_its_rerun_is_no_flake():
     reading = red(
-        "=== Skipped\n=== SKIP: cart TestA (0.00s)\n=== Failed\n=== FAIL: cart TestA (0.00s)\nDONE 2 runs, 2 tests"
+        "=== Skipped\n=== SKIP: cart TestA (0.00s)\n"
+        "=== Failed\n=== FAIL: cart TestA (0.00s)\nDONE 2 runs, 2 tests"
     )
 
     assert tries(reading) == {"TestA": "FAILED"}
