@@ -1,6 +1,5 @@
 """What a runner printed about one failure, kept within a budget for the whole log."""
 
-from collections import deque
 from operator import attrgetter
 
 from analysis.limits import FAILURE_CHARACTERS, KB, MB
@@ -30,7 +29,7 @@ class Section:
         self.excerpt: Excerpt | None = None
         self._sections = sections
         self._start: list[str] = []
-        self._end: deque[str] | None = None  # takes over once the start has no room
+        self._end: list[str] = []  # takes over once the start has no room
         self._end_size = self._lines = 0
         self._room = sections.allowance
 
@@ -44,20 +43,18 @@ class Section:
             self._room -= len(line) + 1
             self._sections.spend(len(line) + 60)  # a short line costs more than its characters
             return
-        if self._end is None:
-            self._end = deque()
-            self._sections.spend(allowance)
+        if not self._end:
+            self._sections.spend(2 * allowance)
         self._end.append(line)
         self._end_size += len(line) + 1
         while self._end_size > allowance and len(self._end) > 1:
-            self._end_size -= len(self._end.popleft()) + 1
+            self._end_size -= len(self._end.pop(0)) + 1
 
     @property
     def text(self) -> str:
         """Not yet redacted."""
-        end = self._end or ()
-        gap = ["…"] if len(self._start) + len(end) < self._lines else []
-        return "\n".join([*self._start, *gap, *end]).lstrip("\n").rstrip()
+        gap = ["…"] if len(self._start) + len(self._end) < self._lines else []
+        return "\n".join([*self._start, *gap, *self._end]).lstrip("\n").rstrip()
 
     def take_excerpt(self, window: Window) -> Excerpt:
         if self.excerpt is None:
