@@ -22,6 +22,16 @@ def visible_repositories(request: HttpRequest) -> QuerySet[Repository]:
     return Repository.objects.all() if sees_everything(request) else Repository.objects.filter(is_public=True)
 
 
+def find_visible(request: HttpRequest, full_name: str) -> Repository | None:
+    if "\0" in full_name:  # PostgreSQL refuses even to look for it
+        return None
+    return visible_repositories(request).filter(full_name__iexact=full_name).first()
+
+
+def sees_anything(request: HttpRequest) -> bool:
+    return sees_everything(request) or visible_repositories(request).exists()
+
+
 def sees_everything(request: HttpRequest) -> bool:
     """Only such a visitor may learn that a repository doesn't exist: to others it could be private."""
     return settings.PUBLIC or request.user.is_authenticated
@@ -66,8 +76,7 @@ def _guard_repository(view: View, writes: bool, admin: bool) -> View:
     def guarded(request: HttpRequest, owner: str, name: str, **arguments: Any) -> HttpResponseBase:
         if refusal := _refusal(request, writes, admin):
             return refusal
-        repository = visible_repositories(request).filter(full_name__iexact=f"{owner}/{name}").first()
-        if repository:
+        if repository := find_visible(request, f"{owner}/{name}"):
             return view(request, repository=repository, **arguments)
         if sees_everything(request):
             raise Http404
@@ -79,7 +88,7 @@ def _guard_repository(view: View, writes: bool, admin: bool) -> View:
 def _guard_instance(view: View, writes: bool, admin: bool) -> View:
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        if not (sees_everything(request) or visible_repositories(request).exists()):
+        if not sees_anything(request):
             return _to_sign_in(request)
         return _refusal(request, writes, admin) or view(request, **arguments)
 

@@ -4,7 +4,7 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
-from dashboard.access import sees_everything, visible_repositories
+from dashboard.access import find_visible, sees_anything, sees_everything
 from history.models import Repository
 from ingest import tokens
 
@@ -36,14 +36,19 @@ class Reader(RepositoryToken):
     def __call__(self, request: HttpRequest) -> Repository:
         if not has_token(request):
             name = _name_in_path(request)
-            if repository := visible_repositories(request).filter(full_name__iexact=name).first():
+            if repository := find_visible(request, name):
                 return repository
             if sees_everything(request):
                 raise HttpError(404, f"There is no repository {name} here.")
         return super().__call__(request)
 
 
+def _browsing(request: HttpRequest) -> bool | None:
+    return (not has_token(request) and sees_anything(request)) or None
+
+
 needs_token, may_read = RepositoryToken(), Reader()
+may_list = [_browsing, needs_token]
 
 
 def repository_of(request: HttpRequest) -> Repository:

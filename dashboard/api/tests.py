@@ -1,45 +1,162 @@
+from datetime import datetime
+from typing import Literal, Self
+
 from django.http import HttpRequest
-from ninja import Path, Query, Router, Schema
+from ninja import Field, Path, Query, Router, Schema
+from ninja.errors import HttpError
 
 from analysis.stats.words import State
 from dashboard.api.auth import repository_of
-from dashboard.api.period import Paging, Period
-from history.queries.tests import flakiest_first
+from dashboard.api.parameters import Paging, Period, Search
+from dashboard.api.shared import Sighting, Triage
+from history import links
+from history.models import Quarantine, Repository, Way
+from history.queries import tests as queries
+from history.queries.test import present_test, story_of_test
 from history.queries.window import Window
 
 router = Router(tags=["tests"])
 
 
-class TestRow(Schema):
+class TestSummary(Schema):
     id: int
     name: str
+    url: str
     state: State
-    runs: int
+    runs: int = Field(description="First tries in the period that passed or failed.")
     flakes: int
-    flake_rate: float
+    flake_rate: float = Field(description="`flakes / runs`, from 0 to 1.")
+    flake_rate_interval: tuple[float, float] = Field(description="Wilson, 95%.")
+    failures: int = Field(description="Flakes or not, re-runs included.")
+    pulls_hit: int
+    last_failed_at: datetime | None
     first_seen_commit: str | None
+
+    @classmethod
+    def of(cls, repository: Repository, listed: queries.Listed, **more: object) -> Self:
+        test, rate = listed.test, listed.rate
+        return cls(
+            id=test.pk,
+            name=test.name,
+            url=links.to_test(repository, test.pk),
+            state=State(test.state),
+            runs=rate.runs,
+            flakes=rate.flakes,
+            flake_rate=rate.value,
+            flake_rate_interval=(rate.low, rate.high),
+            failures=listed.failures,
+            pulls_hit=listed.pulls_hit,
+            last_failed_at=listed.last_failed_at,
+            first_seen_commit=listed.first_seen_commit,
+            **more,
+        )
 
 
 class TestList(Schema):
     count: int
-    items: list[TestRow]
+    items: list[TestSummary]
+
+
+class WayOfFailing(Schema):
+    """Counted over all time."""
+
+    cluster: int
+    error: str
+    failures: int
+    flakes: int
+    first_at: datetime
+    last_at: datetime
+
+    @classmethod
+    def of(cls, way: Way) -> Self:
+        return cls(
+            cluster=way.fingerprint.cluster_id,
+            error=way.fingerprint.title,
+            failures=way.failures,
+            flakes=way.flakes,
+            first_at=way.first_at,
+            last_at=way.last_at,
+        )
+
+
+class TestDetail(TestSummary):
+    file: str
+    ways: list[WayOfFailing]
+    latest_failures: list[Sighting]
+    triage: Triage
+
+
+class TestFilters(Search):
+    state: State | None = None
+    order: Literal["rate", "impact", "failures", "pulls", "recent"] = "rate"
 
 
 @router.get("/tests", response=TestList)
 def list_tests(
-    request: HttpRequest, owner: Path[str], name: Path[str], period: Query[Period], paging: Query[Paging]
+    request: HttpRequest,
+    owner: Path[str],
+    name: Path[str],
+    period: Query[Period],
+    filters: Query[TestFilters],
+    paging: Query[Paging],
 ) -> TestList:
-    count, page = flakiest_first(Window(period.of(repository_of(request))), paging.offset, paging.limit)
+    """Every known test, the flakiest first unless `order` says otherwise."""
+    repository = repository_of(request)
+    search = queries.TestSearch(filters.q, filters.state or "", filters.order)
+    found = queries.list_tests(Window(period.of(repository)), search, paging.offset, paging.limit)
+    return TestList(count=found.count, items=[TestSummary.of(repository, each) for each in found.items])
+
+
+@router.get("/tests/{id}", response=TestDetail)
+def get_test(
+    request: HttpRequest, owner: Path[str], name: Path[str], id: int, period: Query[Period]
+) -> TestDetail:
+    """The old id of a renamed test answers with its present one."""
+    repository = repository_of(request)
+    test = present_test(repository, id)
+    if test is None:
+        raise HttpError(404, f"There is no test {id} in {repository.full_name}.")
+    story = story_of_test(Window(period.of(repository)), test)
+    return TestDetail.of(
+        repository,
+        story.listed,
+        file=test.file,
+        ways=[WayOfFailing.of(way) for way in story.ways],
+        latest_failures=[Sighting.of(repository, failure) for failure in story.latest],
+        triage=Triage.of(test),
+    )
+
+
+class Quarantined(Schema):
+    test_id: int
+    test: str
+    errors: list[str] = Field(description="The ways of failing that it covers. Any other still blocks.")
+    owner: str
+    reason: str
+    expires_at: datetime
+
+
+class QuarantineList(Schema):
+    count: int
+    items: list[Quarantined]
+
+
+@router.get("/quarantine", response=QuarantineList)
+def list_quarantine(
+    request: HttpRequest, owner: Path[str], name: Path[str], paging: Query[Paging]
+) -> QuarantineList:
+    """The quarantines in force, the first to expire first."""
+    in_force = Quarantine.objects.in_force().filter(test__repository=repository_of(request))
+    listed = in_force.select_related("test").prefetch_related("fingerprints").order_by("expires_at", "pk")
     items = [
-        TestRow(
-            id=each.test.pk,
-            name=each.test.name,
-            state=State(each.test.state),
-            runs=each.rate.runs,
-            flakes=each.rate.flakes,
-            flake_rate=each.rate.value,
-            first_seen_commit=each.first_seen_commit,
+        Quarantined(
+            test_id=each.test_id,
+            test=each.test.name,
+            errors=[fingerprint.title for fingerprint in each.fingerprints.all()],
+            owner=each.owner,
+            reason=each.reason,
+            expires_at=each.expires_at,
         )
-        for each in page
+        for each in listed[paging.offset : paging.offset + paging.limit]
     ]
-    return TestList(count=count, items=items)
+    return QuarantineList(count=in_force.count(), items=items)

@@ -1,7 +1,7 @@
 from django.urls import path
 from ninja import NinjaAPI
 
-from dashboard.api import clusters, runs, tests, uploads
+from dashboard.api import clusters, repositories, runs, tests, uploads
 from dashboard.api.auth import may_read
 from dashboard.api.docs import DESCRIPTION, LocalSwagger
 from dashboard.api.errors import handle_errors
@@ -17,6 +17,7 @@ api = NinjaAPI(
     auth=may_read,
 )
 handle_errors(api)
+api.add_router("", repositories.router)
 api.add_router(REPOSITORY, tests.router)
 api.add_router(REPOSITORY, clusters.router)
 api.add_router(REPOSITORY, runs.router)

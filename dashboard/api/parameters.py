@@ -20,3 +20,7 @@ class Period(Schema):
 class Paging(Schema):
     limit: int = Field(50, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=10**9)
+
+
+class Search(Schema):
+    q: Text = Field("", description="Words that must all appear.")

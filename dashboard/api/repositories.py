@@ -1,0 +1,104 @@
+from datetime import date
+from typing import Self
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Field, Path, Query, Router, Schema
+
+from analysis.stats.words import State
+from dashboard.access import visible_repositories
+from dashboard.api.auth import has_token, may_list, repository_of
+from dashboard.api.parameters import Period
+from dashboard.api.tests import TestSummary
+from history import links
+from history.models import Repository
+from history.queries import overview as queries
+from history.queries.window import Window
+
+router = Router(tags=["repositories"])
+
+
+class RepositorySummary(Schema):
+    """Its runs are those of the last 30 days."""
+
+    name: str
+    url: str
+    is_simulated: bool
+    runs: int
+    flaky_runs: int = Field(description="Runs that a flake turned red.")
+    flaky_tests: int
+    broken_tests: int
+
+
+class RepositoryList(Schema):
+    count: int
+    items: list[RepositorySummary]
+
+
+class Totals(Schema):
+    runs: int
+    red_runs: int
+    flaky_runs: int = Field(description="Runs that a flake turned red.")
+    hidden_runs: int = Field(description="Runs in which a retry inside the job hid a failure.")
+    pulls_blocked: int
+    reruns: int
+    minutes_lost: int
+
+    @classmethod
+    def of(cls, totals: queries.Totals) -> Self:
+        return cls(**vars(totals) | {"runs": totals.flaky_runs.runs, "flaky_runs": totals.flaky_runs.flakes})
+
+
+class TrendPoint(Schema):
+    first_day: date
+    last_day: date
+    runs: int
+    flaky_runs: int
+
+
+class Overview(Schema):
+    is_simulated: bool
+    totals: Totals
+    before: Totals | None = Field(description="Of the period before this one, if it had runs.")
+    trend: list[TrendPoint]
+    states: dict[State, int] = Field(description="How many tests are in each.")
+    fix_first: list[TestSummary]
+
+
+@router.get("/repos", response=RepositoryList, auth=may_list)
+def list_repositories(request: HttpRequest) -> RepositoryList:
+    """Those that the caller may read, the worst first. A token sees only its own."""
+    items = [
+        RepositorySummary(
+            name=each.repository.full_name,
+            url=links.to_repository(each.repository),
+            is_simulated=each.repository.is_simulated,
+            runs=each.flaky_runs.runs,
+            flaky_runs=each.flaky_runs.flakes,
+            flaky_tests=each.flaky_tests,
+            broken_tests=each.broken_tests,
+        )
+        for each in queries.worst_repositories_first(_readable(request))
+    ]
+    return RepositoryList(count=len(items), items=items)
+
+
+@router.get("/repos/{owner}/{name}", response=Overview)
+def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period: Query[Period]) -> Overview:
+    repository = repository_of(request)
+    overview = queries.overview_of(Window(period.of(repository)))
+    trend = zip(overview.trend.steps.spans, overview.trend.flaky_runs, strict=True)
+    return Overview(
+        is_simulated=repository.is_simulated,
+        totals=Totals.of(overview.totals),
+        before=Totals.of(overview.before) if overview.before else None,
+        trend=[TrendPoint(**span._asdict(), runs=rate.runs, flaky_runs=rate.flakes) for span, rate in trend],
+        states=overview.states,
+        fix_first=[TestSummary.of(repository, each) for each in overview.fix_first],
+    )
+
+
+def _readable(request: HttpRequest) -> QuerySet[Repository]:
+    if has_token(request):
+        return Repository.objects.filter(pk=repository_of(request).pk)
+    return visible_repositories(request)

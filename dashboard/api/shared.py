@@ -1,0 +1,52 @@
+"""Shapes that both tests and clusters have."""
+
+from datetime import datetime
+from typing import Self
+
+from ninja import Schema
+
+from history import links
+from history.models import Cluster, Failure, Repository, Test
+
+
+class Sighting(Schema):
+    """Where a failure happened. Its attempt's route has its verdict."""
+
+    at: datetime
+    run: str
+    attempt: int
+    job: str
+    commit: str | None
+    branch: str
+    pull: int | None
+    url: str
+
+    @classmethod
+    def of(cls, repository: Repository, failure: Failure) -> Self:
+        attempt, run = failure.job.attempt, failure.job.attempt.run
+        return cls(
+            at=failure.at,
+            run=run.key,
+            attempt=attempt.number,
+            job=failure.job.name,
+            commit=run.sha or None,
+            branch=run.branch,
+            pull=run.pull.number if run.pull else None,
+            url=links.to_attempt(repository, run.key, attempt.number),
+        )
+
+
+class Triage(Schema):
+    note: str
+    issue_url: str | None
+    fix_commit: str | None
+    never_excuse: bool
+
+    @classmethod
+    def of(cls, subject: Test | Cluster) -> Self:
+        return cls(
+            note=subject.note,
+            issue_url=subject.issue_url or None,
+            fix_commit=subject.fix_sha or None,
+            never_excuse=subject.never_excuse,
+        )
