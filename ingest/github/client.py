@@ -1,0 +1,58 @@
+"""The way to call GitHub about a repository.
+
+    client = client_for(repository)
+    comments = client.pages("issues/7/comments")
+    client.post("issues/7/comments", {"body": "…"})
+
+`api.Client` has the methods, and `errors` what they raise. Call them outside any transaction: they
+record pauses and missing permissions in the database, and a rollback would forget those.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from django.conf import settings
+
+from history.models import Repository
+from ingest.github.api import Client, Json
+from ingest.github.auth import InstallationAuth, TokenAuth, auth_for
+from ingest.models import Connection
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Who GitHub takes us for."""
+
+    is_app: bool  # only an App may write check runs
+    id: int  # the App's, or the user's
+
+    def wrote(self, comment: Json) -> bool:
+        """Whether a comment or an issue, as GitHub lists it, is ours."""
+        author = comment.get("user") or {}
+        if not self.is_app:
+            return author.get("id") == self.id
+        app = comment.get("performed_via_github_app") or {}
+        return app.get("id") == self.id and author.get("type") == "Bot"
+
+
+def client_for(repository: Repository, priority: int | None = None) -> Client:
+    """With an inbox priority it keeps to that priority's share of the rate limit."""
+    connection = Connection.objects.filter(repository=repository).first()
+    auth = auth_for(connection.installation_id if connection else None)
+    # A name may pass to another repository; an id never does.
+    known = repository.github_id
+    prefix = f"/repositories/{known}" if known else f"/repos/{repository.full_name}"
+    return Client(auth, prefix, connection, priority)
+
+
+def identity_for(repository: Repository) -> Identity:
+    auth = client_for(repository).auth
+    if isinstance(auth, InstallationAuth):
+        return Identity(is_app=True, id=auth.app.github_id)
+    assert auth
+    return Identity(is_app=False, id=_user_id(settings.GITHUB_API_URL, auth.bearer()))
+
+
+@lru_cache(maxsize=4)
+def _user_id(api_url: str, token: str) -> int:
+    return int(Client(TokenAuth(token)).get("/user")["id"])

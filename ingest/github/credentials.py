@@ -1,0 +1,170 @@
+"""Giving Flakeboard a token, or making it a GitHub App. Whatever fails raises `errors.GitHubError`.
+
+The App takes three steps: the browser POSTs `app_form()`; GitHub sends it back with a code for
+`save_app()`; the admin installs the App at `install_url()`.
+"""
+
+import ipaddress
+import json
+import re
+import secrets
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode, urlsplit
+
+from django.conf import settings
+from django.db import transaction
+
+from ingest.github import vault, work
+from ingest.github.api import Client
+from ingest.github.auth import TokenAuth, stored_app
+from ingest.github.errors import BadCredential, NotFound, Refused, without_waiting
+from ingest.models import Connection, Credential, InstallationToken
+
+WEBHOOK_PATH = "/webhooks/github"
+APP_PERMISSIONS = {
+    "actions": "write",
+    "checks": "write",
+    "contents": "read",
+    "issues": "write",
+    "metadata": "read",
+    "pull_requests": "write",
+}
+# Installation events come unasked, and GitHub rejects a manifest that asks for them.
+EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
+_PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home", ".home.arpa", ".corp", ".test")
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """What may be shown of them."""
+
+    has_environment_token: bool  # GITHUB_TOKEN, which outranks a stored token
+    token_login: str  # whose token is stored; empty if none is
+    app_slug: str  # empty if there is no App
+    has_webhook_secret: bool
+
+    @property
+    def exist(self) -> bool:
+        return bool(self.has_environment_token or self.token_login or self.app_slug)
+
+
+@dataclass(frozen=True)
+class AppForm:
+    """A form to POST to `url`, with `manifest` in a field of that name."""
+
+    url: str
+    manifest: str
+    has_webhook: bool  # False: GitHub can't reach us, so the App only polls
+
+
+def describe() -> Credentials:
+    stored = list(Credential.objects.all())
+    names = {each.kind: each.name for each in stored}
+    return Credentials(
+        has_environment_token=bool(settings.GITHUB_TOKEN),
+        token_login=names.get(Credential.Kind.TOKEN, ""),
+        app_slug=names.get(Credential.Kind.APP, ""),
+        has_webhook_secret=bool(
+            settings.GITHUB_WEBHOOK_SECRET or any(each.sealed_webhook_secret for each in stored)
+        ),
+    )
+
+
+def save_token(token: str) -> str:
+    """Check it with GitHub and store it in place of any other. Returns its user's login."""
+    if not (token := token.strip()):
+        raise BadCredential("The token is empty: paste one from GitHub's developer settings.")
+    with without_waiting():
+        user = Client(TokenAuth(token)).get("/user")
+    _save(Credential.Kind.TOKEN, user["id"], user["login"], token)
+    return str(user["login"])
+
+
+def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str = "") -> AppForm:
+    """GitHub returns to `redirect_url` with `code` and `state`, and to `setup_url` after an install.
+
+    Both are absolute. The caller must check `state`. Without `organization`, the App is the user's own.
+    """
+    if not re.fullmatch(r"[\w-]{0,100}", organization := organization.strip(), re.ASCII):
+        raise Refused("Write the organization as it stands in its address on GitHub, such as pallets.")
+    manifest = {
+        "name": f"Flakeboard {secrets.token_hex(3)}",  # it must be unique on GitHub
+        "description": "Tells which failures of a red build are the author's.",
+        "url": settings.SITE_URL,
+        "redirect_url": redirect_url,
+        "setup_url": setup_url,
+        "setup_on_update": True,
+        "public": False,
+        "default_permissions": APP_PERMISSIONS,
+    }
+    if has_webhook := can_receive_webhooks():
+        manifest |= {"hook_attributes": {"url": webhook_url(), "active": True}, "default_events": EVENTS}
+    owner = f"/organizations/{organization}" if organization else ""
+    url = f"{web_root()}{owner}/settings/apps/new?{urlencode({'state': state})}"
+    return AppForm(url, json.dumps(manifest), has_webhook)
+
+
+def save_app(code: str) -> str:
+    """Trade the code for the new App's keys, and store it in place of any other. Returns its slug."""
+    try:
+        with without_waiting():
+            app = Client(None).post(f"/app-manifests/{quote(code, safe='')}/conversions")
+    except NotFound:
+        raise NotFound("GitHub's code is used up or over an hour old: create the App again.") from None
+    with transaction.atomic():
+        InstallationToken.objects.all().delete()
+        Connection.objects.update(installation_id=None)
+        _save(Credential.Kind.APP, app["id"], app["slug"], app["pem"], app.get("webhook_secret") or "")
+    return str(app["slug"])
+
+
+def install_url() -> str:
+    """Where the App is installed on repositories. Empty if there is no App."""
+    app = stored_app()
+    apps = "github-apps" if _is_enterprise_server() else "apps"
+    return f"{web_root()}/{apps}/{quote(app.name)}/installations/new" if app else ""
+
+
+def new_token_url() -> str:
+    """GitHub's page for a classic token, filled in."""
+    return f"{web_root()}/settings/tokens/new?scopes=repo&description=Flakeboard"
+
+
+def webhook_url() -> str:
+    return settings.SITE_URL + WEBHOOK_PATH
+
+
+def can_receive_webhooks() -> bool:
+    """Whether our address looks like one that GitHub can reach. Enterprise Server may share our network."""
+    host = urlsplit(settings.SITE_URL).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        is_local = f".{host}".endswith(".localhost")
+        is_public = "." in host and not host.endswith(_PRIVATE_SUFFIXES)
+    else:
+        is_local, is_public = address.is_loopback or address.is_unspecified, address.is_global
+    return is_public or (_is_enterprise_server() and not is_local)
+
+
+def web_root() -> str:
+    """GitHub's address for browsers."""
+    root: str = settings.GITHUB_API_URL
+    return root.removesuffix("/api/v3") if _is_enterprise_server() else root.replace("://api.", "://", 1)
+
+
+def _is_enterprise_server() -> bool:
+    return bool(settings.GITHUB_API_URL.endswith("/api/v3"))
+
+
+def _save(kind: str, github_id: int, name: str, secret: str, webhook_secret: str = "") -> None:
+    Credential.objects.update_or_create(
+        kind=kind,
+        defaults={
+            "github_id": github_id,
+            "name": name,
+            "sealed_secret": vault.seal(secret),
+            "sealed_webhook_secret": webhook_secret and vault.seal(webhook_secret),
+        },
+    )
+    work.resume(Connection.objects.exclude(problem=""))

@@ -1,0 +1,48 @@
+"""What a call to GitHub raises. Each message is one line for a person, and holds no secret."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from history.mailbox import Hopeless, Postponed
+
+
+class GitHubError(Exception):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unavailable(GitHubError):
+    """No answer, or a server error. A write that ends so may still have happened."""
+
+
+class NotFound(GitHubError, Hopeless):
+    """404 or 410: it is gone, never was, or is hidden from us."""
+
+
+class Refused(GitHubError, Hopeless):
+    """GitHub understood and said no, so asking again won't help. A handler that lets it out is parked."""
+
+
+class BadCredential(Refused):
+    """We have no credential, or GitHub doesn't accept it."""
+
+
+class MissingPermission(Refused):
+    def __init__(self, permission: str) -> None:
+        """`permission` is such as "Pull requests: write"."""
+        super().__init__(f'The token or App lacks the permission "{permission}": grant it on GitHub.', 403)
+        self.permission = permission
+
+
+class Paused(Postponed):
+    """A rate limit, or our own budget. It is no `GitHubError`, so that it reaches the mailbox."""
+
+
+@contextmanager
+def without_waiting() -> Iterator[None]:
+    """For calls that a person waits for: a pause becomes a `GitHubError` like any other."""
+    try:
+        yield
+    except Paused as pause:
+        raise Unavailable(f"{pause} Try again after {pause.until:%H:%M:%S} UTC.") from None

@@ -1,0 +1,74 @@
+"""Plain HTTP. Nothing here adds a credential, not even one from .netrc, or follows a redirect."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+import requests
+
+from analysis.limits import KB, MB
+from analysis.results import Unreadable
+from ingest.github.errors import Unavailable
+
+TIMEOUT_SECONDS: tuple[float, float] = (10, 30)  # to connect, and between bytes
+DOWNLOAD_SECONDS = 600
+
+_thread = threading.local()
+
+
+def send(method: str, url: str, headers: dict[str, str], **options: Any) -> requests.Response:
+    if not hasattr(_thread, "session"):
+        _thread.session = requests.Session()
+        _thread.session.trust_env = False
+        _thread.session.headers["User-Agent"] = "Flakeboard"
+    session: requests.Session = _thread.session
+    with _as_unavailable(url):
+        return session.request(
+            method,
+            url,
+            headers=headers,
+            timeout=TIMEOUT_SECONDS,
+            allow_redirects=False,
+            **_environment(*urlsplit(url)[:2]),
+            **options,
+        )
+
+
+def save(response: requests.Response, file: IO[bytes], most_bytes: int) -> None:
+    """Copy a streamed reply into a file. Raises `Unreadable` once it is too large."""
+    deadline = time.monotonic() + DOWNLOAD_SECONDS
+    with _as_unavailable(response.url):
+        for chunk in response.iter_content(256 * KB):
+            file.write(chunk)
+            if file.tell() > most_bytes:
+                raise Unreadable(f"The file is larger than the limit of {most_bytes // MB} MB.")
+            if time.monotonic() > deadline:
+                raise requests.Timeout
+
+
+@lru_cache(maxsize=64)
+def _environment(scheme: str, host: str) -> dict[str, Any]:
+    """The proxy and the certificates that the environment asks for."""
+    with requests.Session() as session:
+        found = session.merge_environment_settings(f"{scheme}://{host}", {}, None, None, None)
+    return {"proxies": found["proxies"], "verify": found["verify"]}
+
+
+@contextmanager
+def _as_unavailable(url: str) -> Iterator[None]:
+    """The library's own messages quote the URL, which for a download is a secret."""
+    try:
+        yield
+    except requests.RequestException as error:
+        host = urlsplit(url).hostname
+        if isinstance(error, requests.exceptions.SSLError):
+            message = f"TLS with {host} failed: if it has a private certificate, set REQUESTS_CA_BUNDLE."
+        elif isinstance(error, requests.Timeout):
+            message = f"{host} took too long to answer: try again later."
+        else:
+            message = f"Can't reach {host}: check the network and GITHUB_API_URL."
+        raise Unavailable(message) from None
