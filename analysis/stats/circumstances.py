@@ -1,0 +1,167 @@
+"""The circumstances of trials, as candidates for `analysis.stats.hints`."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.stats.hints import ABSENT, PRESENT, UNKNOWN, Candidate, Exposure, Factor, Ints
+
+# A value seen less often could hardly earn a hint, and trying it would raise the bar for the others.
+LEAST_TRIALS = 5
+
+# GitHub's own runners are new machines each time, whatever they are called.
+_HOSTED = re.compile(r"GitHub Actions|Hosted Agent")
+_SYSTEMS = {
+    "windows": re.compile(r"(?i)(?<![a-z])win(?:dows|32|64)?(?![a-z])"),
+    "macos": re.compile(r"(?i)(?<![a-z])(?:mac(?:os)?|osx|darwin)(?![a-z])"),
+    "linux": re.compile(r"(?i)(?<![a-z])(?:linux|ubuntu|debian|alpine|fedora)(?![a-z])"),
+}
+_SYSTEM_NAMES = {"windows": "Windows", "macos": "macOS", "linux": "Linux"}
+
+
+class Setting(NamedTuple):
+    """Where and when a trial's job ran. What we don't know is empty."""
+
+    run: str
+    started: float
+    finished: float
+    workflow: str
+    variant: str
+    runner: str = ""
+    host: str = ""
+    os: str = ""
+    image: str = ""
+
+
+class Span(NamedTuple):
+    owner: str  # a run, or a runner
+    started: float
+    finished: float
+
+
+def candidates_in(
+    settings: Sequence[Setting], runs: Iterable[Span], hosts: Mapping[str, Sequence[Span]]
+) -> list[Candidate]:
+    """`runs` says when each attempt had jobs under way, and `hosts` when each host's runners were busy."""
+    windows = _windows(settings)
+    return [
+        *_systems(settings),
+        *_matrix_values(settings),
+        *_by_value(Factor.RUNNER, [each.runner or None for each in settings], "on {}".format, _is_lasting),
+        *_shared_hosts(settings, windows, hosts),
+        *_concurrency(windows, runs),
+        *_by_value(Factor.IMAGE, [each.image or None for each in settings], "on runner image {}".format),
+    ]
+
+
+def _is_lasting(runner: str) -> bool:
+    return not _HOSTED.match(runner)
+
+
+def _by_value(
+    factor: Factor,
+    values: Sequence[str | None],
+    wording: Callable[[str], str],
+    is_fit: Callable[[str], bool] = bool,
+    groups: Ints | None = None,
+) -> Iterator[Candidate]:
+    column = np.array(values, object)
+    is_known = np.array([value is not None for value in values], bool)
+    for value, count in sorted(Counter(filter(None, values)).items()):
+        if count >= LEAST_TRIALS and is_fit(value):
+            exposure = np.where(is_known, column == value, UNKNOWN).astype(np.int8)
+            yield Candidate(factor, value, wording(value), exposure, groups=groups)
+
+
+def _systems(settings: Sequence[Setting]) -> Iterator[Candidate]:
+    """Only a log that was read names its system, and red ones are read first: so go by the variant."""
+    told: dict[tuple[str, str], set[str]] = {(each.workflow, each.variant): set() for each in settings}
+    for each in settings:
+        told[each.workflow, each.variant] |= {each.os} - {""}
+    for (_, variant), systems in told.items():
+        if not systems:
+            systems.update(system for system, words in _SYSTEMS.items() if words.search(variant))
+    usual = {variant: min(systems) for variant, systems in told.items() if len(systems) == 1}
+    values = [usual.get((each.workflow, each.variant), each.os or None) for each in settings]
+    everywhere = np.zeros(len(settings), np.int64)
+    return _by_value(Factor.OS, values, lambda os: f"on {_SYSTEM_NAMES.get(os, os)}", groups=everywhere)
+
+
+def _matrix_values(settings: Sequence[Setting]) -> Iterator[Candidate]:
+    """GitHub names a matrix job "test (a, b)". A value compares with the others in its place."""
+    matrices: dict[tuple[str, str], int] = {}
+    groups, rows = [], []
+    for each in settings:
+        job, bracket, rest = each.variant.partition("(")
+        groups.append(matrices.setdefault((each.workflow, job), len(matrices)))
+        rows.append([value.strip() for value in rest.rpartition(")")[0].split(",")] if bracket else [])
+    for place in range(max(map(len, rows), default=0)):
+        values = [row[place] if place < len(row) else None for row in rows]
+        yield from _by_value(Factor.MATRIX, values, "with {}".format, groups=np.array(groups, np.int64))
+
+
+def _windows(settings: Sequence[Setting]) -> list[Span]:
+    """Each job as if it had lasted the usual time: one that hangs meets more others, because it failed."""
+    lengths = defaultdict(list)
+    for each in settings:
+        lengths[each.workflow, each.variant].append(each.finished - each.started)
+    usual = {variant: median(seconds) for variant, seconds in lengths.items()}
+    return [
+        Span(each.run, each.started, each.started + usual[each.workflow, each.variant]) for each in settings
+    ]
+
+
+def _concurrency(windows: Sequence[Span], runs: Iterable[Span]) -> Iterator[Candidate]:
+    others = _others_under_way(windows, list(runs))
+    if not len(others):
+        return
+    yield Candidate(
+        Factor.CONCURRENCY, "other runs", "while other runs were under way", _exposure(others > 0)
+    )
+    # In a busy repository something else is nearly always running.
+    if usual := int(np.median(others)):
+        many = f"{usual + 1} or more other runs"
+        yield Candidate(Factor.CONCURRENCY, many, f"while {many} were under way", _exposure(others > usual))
+
+
+def _shared_hosts(
+    settings: Sequence[Setting], windows: Sequence[Span], hosts: Mapping[str, Sequence[Span]]
+) -> Iterator[Candidate]:
+    on_host = defaultdict(list)
+    for index, each in enumerate(settings):
+        if each.host in hosts and _is_lasting(each.runner):
+            on_host[each.host].append(index)
+    exposure = np.full(len(settings), UNKNOWN, np.int8)
+    for host, indexes in on_host.items():
+        own = [windows[index]._replace(owner=settings[index].runner) for index in indexes]
+        exposure[indexes] = _exposure(_others_under_way(own, hosts[host]) > 0)
+    yield Candidate(Factor.SHARED_HOST, "another job", "while another job ran on the same host", exposure)
+
+
+def _others_under_way(windows: Sequence[Span], spans: Sequence[Span]) -> Ints:
+    """For each window, how many spans of other owners overlap it."""
+    counts = _overlaps(windows, spans)
+    own_spans, own_windows = defaultdict(list), defaultdict(list)
+    for span in spans:
+        own_spans[span.owner].append(span)
+    for index, window in enumerate(windows):
+        own_windows[window.owner].append(index)
+    for owner, indexes in own_windows.items():
+        counts[indexes] -= _overlaps([windows[index] for index in indexes], own_spans[owner])
+    return counts
+
+
+def _overlaps(windows: Sequence[Span], spans: Sequence[Span]) -> Ints:
+    starts, ends = sorted(span.started for span in spans), sorted(span.finished for span in spans)
+    counts = [bisect_right(starts, each.finished) - bisect_left(ends, each.started) for each in windows]
+    return np.array(counts, np.int64)
+
+
+def _exposure(is_present: NDArray[np.bool_]) -> Exposure:
+    return np.where(is_present, PRESENT, ABSENT).astype(np.int8)

@@ -1,0 +1,80 @@
+"""Did the fix hold?"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from analysis.stats.assessment import Assessment
+from analysis.stats.flakes import Flake
+from analysis.wording import count
+from history.models import Fingerprint
+
+
+@dataclass(frozen=True)
+class Fix:
+    clean_runs: int
+    needed: int
+    last_flaked_at: datetime
+    fix_sha: str  # the commit that a person named, or empty
+    came_back: bool  # it has flaked the same way since that commit
+    new_ways: tuple[Fingerprint, ...]  # first seen once an old flake was fixed, which has stayed away
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.clean_runs >= self.needed
+
+    @property
+    def sentence(self) -> str:
+        if self.is_resolved:
+            said = (
+                f"It has stayed away for {count(self.clean_runs, 'clean run')}; {self.needed:,} were needed."
+            )
+        else:
+            start = self.fix_sha[:7] if self.fix_sha and not self.came_back else "it last flaked"
+            said = f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}."
+        if self.came_back:
+            said = f"The fix in {self.fix_sha[:7]} did not hold. {said}"
+        if self.new_ways:
+            said += " The old failure stayed away, and the one seen since is new."
+        return said
+
+
+def find_fix(
+    assessments: Iterable[Assessment], fingerprints: Collection[int] | None, fix_sha: str
+) -> Fix | None:
+    """Of several tests, that of the one with the furthest to go. None if none has flaked in these ways."""
+    flakes, new_ways = [], set()
+    for assessment in assessments:
+        ways = {
+            pk: way for pk, way in assessment.flakes.items() if fingerprints is None or pk in fingerprints
+        }
+        new = {pk for way in ways.values() for pk in _newer_than(way)} - set(fingerprints or ())
+        # A named fix is about the ways that it came after, and a new flake doesn't undo it.
+        fixed = {pk for pk, way in ways.items() if way.fixed_at is not None}
+        aside = new if fixed and set(ways) - new <= fixed else set()
+        evidence = [each for each in assessment.evidence if each.fail.fault.fingerprint in set(ways) - aside]
+        if evidence:
+            flakes.append(Flake(assessment.timeline, evidence))
+            new_ways |= new
+    if not flakes:
+        return None
+    progress = max((flake.progress() for flake in flakes), key=lambda it: it.needed - it.clean_runs)
+    faults = [(each.fail.fault, each.fail.site) for flake in flakes for each in flake.evidence]
+    return Fix(
+        *progress,
+        last_flaked_at=datetime.fromtimestamp(max(site.finished for _, site in faults), UTC),
+        fix_sha=fix_sha,
+        came_back=bool(fix_sha)
+        and any(fault.fixed_at is not None and site.position >= fault.fixed_at for fault, site in faults),
+        new_ways=tuple(Fingerprint.objects.filter(pk__in=new_ways).select_related("cluster").order_by("pk")),
+    )
+
+
+def _newer_than(old: Flake) -> set[int]:
+    """The fingerprints that first came on code where this flake was over."""
+    firsts = {fail.fault.fingerprint: fail for fail in reversed(old.timeline.fails)}
+    return {
+        fingerprint
+        for fingerprint, fail in firsts.items()
+        if not fail.site.is_incident and old.is_over_at(fail.site.position)
+    }

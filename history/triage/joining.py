@@ -1,0 +1,49 @@
+"""Joining a renamed test to its old history."""
+
+from django.db import transaction
+
+from analysis.stats.words import State
+from history.models import Test, TriageAction
+from history.store.rows import revise
+from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls
+
+_INHERITED = ("note", "issue_url", "fix_sha", "never_excuse")
+
+
+@transaction.atomic
+def join(test: Test, old: Test, *, by: str) -> TriageAction:
+    """`old` is an earlier name of `test`, which takes over its history and all that people said of it."""
+    if test.repository_id != old.repository_id:
+        raise Refused("Those tests are in different repositories.")
+    if test.pk == old.pk:
+        raise Refused("A test can't be joined to itself.")
+    take(test)
+    take(old)
+    before = {
+        "other": old.pk,
+        "fields": {field: getattr(test, field) for field in _INHERITED},
+        "aliases": list(old.aliases.values_list("pk", flat=True)),
+        "quarantines": list(old.quarantines.values_list("pk", flat=True)),
+    }
+    old.aliases.update(joined_to=test)
+    old.quarantines.update(test=test)
+    old.ways.all().delete()
+    revise(old, joined_to=test, state=State.HEALTHY, state_since=None, recheck_in=None)
+    inherited = {field: getattr(test, field) or getattr(old, field) for field in _INHERITED}
+    inherited["note"] = "\n\n".join(filter(None, dict.fromkeys([test.note, old.note])))
+    revise(test, **inherited)
+    rejudge(test)
+    tell_pulls(test)
+    return record(test, Kind.JOIN, f"Joined its old name {old.name} to it", by, **before)
+
+
+def undo_join(action: TriageAction, test: Test) -> None:
+    before = action.before
+    old = Test.objects.get(pk=before["other"])
+    tell_pulls(test)
+    test.aliases.filter(pk__in=before["aliases"]).update(joined_to=old)
+    test.quarantines.filter(pk__in=before["quarantines"]).update(test=old)
+    revise(old, joined_to=None)
+    revise(test, **before["fields"])
+    rejudge(test)
+    rejudge(old)
