@@ -5,6 +5,7 @@ from typing import Any
 
 from celery import Celery, signals
 from django.conf import settings
+from django.db import close_old_connections
 from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "flakeboard.settings")
@@ -38,9 +39,16 @@ app.conf.update(
         "prune": _every(1800, "ingest.tasks.prune"),
     },
 )
+# Celery would reconnect to the database around every task; `_check_connection` keeps a kept one sound.
+app.conf["CELERY_DB_REUSE_MAX"] = 10_000
 app.autodiscover_tasks(["ingest", "bot"])
 
 
 @signals.setup_logging.connect
 def _keep_django_logging(**_: Any) -> None:
     """Connecting anything here stops Celery from replacing the handlers of `LOGGING`."""
+
+
+@signals.task_prerun.connect
+def _check_connection(**_: Any) -> None:
+    close_old_connections()

@@ -14,7 +14,7 @@ THREADS = 6
 
 def _exit_with_parent() -> None:
     """The parent holds our standard input open, so this returns however the parent ends."""
-    sys.stdin.buffer.read()
+    os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 

@@ -20,6 +20,7 @@ GITHUB_API_URL = env.url("GITHUB_API_URL", "https://api.github.com")
 GITHUB_TOKEN = env.text("GITHUB_TOKEN")
 GITHUB_WEBHOOK_SECRET = env.text("GITHUB_WEBHOOK_SECRET")
 
+SECRET_KEY_IS_LOCAL = not env.text("FLAKEBOARD_SECRET_KEY")
 SECRET_KEY = env.text("FLAKEBOARD_SECRET_KEY") or env.secret_key(HOME)
 DATABASES = {"default": env.database(HOME)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -1,17 +1,20 @@
 """Brings everything derived up to date with a repository's stale marks. Run one at a time a repository."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 
 from django.db import transaction
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from analysis.stats.timeline import FOREVER
+from analysis.stats.words import State
 from history import bulk
 from history.assessing import assess
 from history.ledger import Ledger
-from history.models import Attempt, Failure, Job, Repository, Run, StaleMark
+from history.models import Attempt, Failure, Job, Repository, Run, StaleMark, Test
 from history.novelty import explain_failures
+from history.packing import IdCounts, IdSet
 from history.tallies import TallyBuilder
 
 
@@ -36,7 +39,7 @@ def summarise(repository: Repository) -> None:
     for failures in touched:
         explain_failures(failures)
 
-    ledger = Ledger(repository)
+    ledger = Ledger(repository, only_where_failed=True)
     triaged = {ledger.canonical(mark.test_id) for mark in marks if mark.test_id}
     tests = {
         ledger.canonical(pk)
@@ -72,12 +75,25 @@ def _on_code_of(repository: Repository, runs: set[int]) -> Iterable[QuerySet[Fai
 
 def _due_for_recheck(repository: Repository, runs: set[int], everything: bool) -> set[int]:
     """Tests that the new passes may have resolved or mended. Counting too many passes does no harm."""
-    watched = repository.tests.filter(recheck_in__isnull=False)
-    if not everything:
-        passes = sum(Job.objects.filter(attempt__run__in=batch).count() for batch in bulk.batches(runs))
-        watched.update(recheck_in=F("recheck_in") - passes)
-        watched = watched.filter(recheck_in__lte=0)
-    return set(watched.values_list("pk", flat=True))
+    watched = list(repository.tests.filter(recheck_in__gt=0).values_list("pk", "recheck_in"))
+    ids = [pk for pk, _ in watched]
+    if everything or not watched:
+        return set(ids)
+    passes = _most_passes(runs).at(ids).tolist()
+    left = [(count - new, pk) for (pk, count), new in zip(watched, passes, strict=True) if new]
+    bulk.update(Test, [row for row in left if row[0] > 0], ["recheck_in"])
+    # A broken test that was then deleted gets no passes, and stops being broken with time.
+    broken = repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True)
+    return {*(pk for count, pk in left if count <= 0), *broken}
+
+
+def _most_passes(runs: set[int]) -> IdCounts:
+    sets: Counter[bytes] = Counter()
+    for batch in bulk.batches(runs):
+        jobs = Job.objects.filter(attempt__run__in=batch)
+        for ran, known, coverage in jobs.values_list("roster__ran", "variant__known_tests", "coverage"):
+            sets[bytes(known if coverage else ran or b"")] += 1
+    return IdCounts.sum((IdSet.unpack(ids), count) for ids, count in sets.items())
 
 
 def _days(runs: QuerySet[Run]) -> set[date]:

@@ -53,8 +53,16 @@ class Origin:
                 raise ValueError(f"{name} must be one line of at most 300 characters.")
 
 
-def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, BinaryIO]]) -> InboxItem:
-    """Once this returns, the files are safe in the inbox."""
+def submit(
+    repository: Repository,
+    origin: Origin,
+    files: Iterable[tuple[str, BinaryIO]],
+    in_folders: Sequence[str] = (),
+) -> InboxItem:
+    """Once this returns, the files are safe in the inbox.
+
+    `in_folders` names those that were merely found in a folder, and so need not be test output.
+    """
     names: list[str] = []
     priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
@@ -63,10 +71,18 @@ def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, Bi
         )
         for name, stream in files:
             chunks.save(item, len(names), stream)
-            names.append(name.encode(errors="replace").decode().replace("\0", ""))
-        item.payload = {"origin": asdict(origin), "names": names}
+            names.append(_storable(name))
+        item.payload = {
+            "origin": asdict(origin),
+            "names": names,
+            "in_folders": [_storable(n) for n in in_folders],
+        }
         item.save(update_fields=["payload"])
     return item
+
+
+def _storable(name: str) -> str:
+    return name.encode(errors="replace").decode().replace("\0", "")
 
 
 def wait_for(item: InboxItem) -> list[RefusedFile]:
@@ -83,11 +99,15 @@ def wait_for(item: InboxItem) -> list[RefusedFile]:
 
 def read_files(item: InboxItem) -> None:
     assert item.repository
+    in_folders = set(item.payload["in_folders"])
     found = [
         result
         for place, name in enumerate(item.payload["names"])
-        for result in read_file(name, chunks.load(item, place))
+        for result in read_file(name, chunks.load(item, place), in_folder=name in in_folders)
     ]
+    if not found:
+        nothing = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
+        found = [FileResult(name, "", None, nothing) for name in item.payload["names"][:1]]
     with transaction.atomic():
         store_files(item.repository, Origin(**item.payload["origin"]), found, item.created_at)
         record_refusals(item, found)

@@ -39,9 +39,7 @@ class Test(Triaged):
         constraints = [models.UniqueConstraint("repository", "key", name="test_key")]
         indexes = [
             models.Index(fields=["repository", "state"]),
-            models.Index(
-                fields=["repository"], condition=models.Q(recheck_in__isnull=False), name="test_watched"
-            ),
+            models.Index(fields=["repository", "recheck_in"]),
         ]
 
     @property

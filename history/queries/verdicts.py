@@ -70,7 +70,8 @@ def _is_stale(repository: Repository, attempts: list[Attempt]) -> bool:
 def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
     if not failures:
         return {}
-    ledger, wanted, said = Ledger(repository), {failure.pk for failure in failures}, {}
+    ledger = Ledger(repository, only_where_failed=True)
+    wanted, said = {failure.pk for failure in failures}, {}
     for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
         judgement = Judge(ledger, subjects)
         for subject in subjects:

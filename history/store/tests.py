@@ -27,15 +27,16 @@ def ids_of(repository: Repository, names: Sequence[TestName]) -> Ints:
         return np.fromiter(map(remembered.__getitem__, names), np.int64, len(names))
     except KeyError:
         pass
-    found: dict[TestName, int] = {}
-    for batch in bulk.batches(dict.fromkeys(name for name in names if name not in remembered)):
-        found |= _register(repository, batch)
-    if len(remembered) + len(found) <= MOST_REMEMBERED:
-        transaction.on_commit(lambda: remembered.update(found))
-    return np.fromiter((found.get(name) or remembered[name] for name in names), np.int64, len(names))
+    ids = np.fromiter((remembered.get(name, 0) for name in names), np.int64, len(names))
+    for places in bulk.batches(np.flatnonzero(ids == 0)):
+        batch = [names[place] for place in places]
+        ids[places] = _register(repository, batch)
+    if len(remembered) + len(names) <= MOST_REMEMBERED:
+        transaction.on_commit(lambda: remembered.update(zip(names, ids.tolist(), strict=True)))
+    return ids
 
 
-def _register(repository: Repository, names: list[TestName]) -> dict[TestName, int]:
+def _register(repository: Repository, names: list[TestName]) -> list[int]:
     best: dict[str, TestName] = {}
     for name in names:
         best[name.key] = max(name, best.get(name.key, name), key=_fullness)
@@ -52,7 +53,7 @@ def _register(repository: Repository, names: list[TestName]) -> dict[TestName, i
         new = [name for key, name in best.items() if key not in stored]
         bulk.insert(Test, new, TestName._fields, repository_id=repository.pk)
         stored |= _stored(repository, [name.key for name in new])
-    return {name: stored[name.key][0] for name in names}
+    return [stored[name.key][0] for name in names]
 
 
 def _stored(repository: Repository, keys: list[str]) -> dict[str, tuple[int, TestName]]:

@@ -7,7 +7,6 @@ import threading
 import time
 from typing import Any
 
-from dashboard.models import User
 from django.conf import settings
 from django.core.management import CommandError, CommandParser, call_command
 from django.core.wsgi import get_wsgi_application
@@ -15,6 +14,7 @@ from django.urls import get_resolver
 from waitress import create_server
 
 from analysis.limits import UPLOAD_BYTES
+from dashboard.models import User
 from history.commands import Command as BaseCommand
 
 EVERY_INTERFACE = ("0.0.0.0", "::")

@@ -17,6 +17,7 @@ from history.commands import full_name
 from history.mailbox import Hopeless
 from history.models import Repository
 from ingest.files import Origin, submit, wait_for
+from ingest.inbox import inbox
 from ingest.summaries import summarise_now
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
@@ -49,42 +50,37 @@ class Command(BaseCommand):
         runs = _runs(origin, options["paths"], options["history"])
         is_new = not Repository.objects.named(name).exists()
         repository = store.add_repository(name)
-        read = refused = 0
+        refused = 0
         for origin, files in track(
             runs, "Reading", console=Console(stderr=True), disable=not sys.stderr.isatty()
         ):
-            good, bad = self._import(repository, origin, files, named=set(options["paths"]))
-            read, refused = read + good, refused + bad
-        if not read and not repository.runs.exists() and is_new:
+            for fault in self._import(repository, origin, files, named=set(options["paths"])):
+                self.stderr.write(fault)
+                refused += 1
+        if is_new and not repository.runs.exists() and not inbox.items.filter(repository=repository).exists():
             repository.delete()
-        else:
-            summarise_now(repository)
-        if not read:
-            raise CommandError("Nothing could be read: give JUnit XML reports or CI logs.")
+            raise CommandError("Nothing was imported: give JUnit XML reports or CI logs.")
+        summarise_now(repository)
+        tests, total = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
         self.stdout.write(
-            f"Read {count(read, 'file')} of {count(len(runs), 'run')} into {repository.full_name}. "
-            "`flakeboard serve` shows them."
+            f"{repository.full_name} now has {tests} in {total}. To look, run `flakeboard serve`."
         )
         if refused:
-            raise CommandError(f"{count(refused, 'file')} couldn't be read; the others went in.")
+            raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else went in.")
 
     def _import(
         self, repository: Repository, origin: Origin, files: list[Path], named: set[Path]
-    ) -> tuple[int, int]:
-        """How many files were read, and how many should have been."""
+    ) -> list[str]:
+        """Returns a line for each file that couldn't be read."""
         try:
             origin = replace(origin, dated=max(file.stat().st_mtime for file in files))
-            refusals = wait_for(submit(repository, origin, _opened(files)))
+            in_folders = [str(file) for file in files if file not in named]
+            refusals = wait_for(submit(repository, origin, _opened(files), in_folders))
         except OSError as error:
             raise CommandError(f"Can't open {error.filename}: {error.strerror}.") from None
         except Hopeless as error:
-            self.stderr.write(f"{files[0]}: {error} It waits on the Status page.")
-            return 0, len(files)
-        # A folder of results holds other things too, and they are no mistake.
-        faults = [each for each in refusals if not each.is_other_format or Path(each.name) in named]
-        for fault in faults:
-            self.stderr.write(f"{fault.name}: {fault.reason}")
-        return len({str(file) for file in files} - {each.name for each in refusals}), len(faults)
+            return [f"{files[0]} waits on the Status page: {error}"]
+        return [f"{refusal.name}: {refusal.reason}" for refusal in refusals]
 
 
 def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[tuple[Origin, list[Path]]]:

@@ -1,0 +1,44 @@
+"""The simulated suite that the benchmarks share: one test in 50 fails one time in ten."""
+
+import random
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+TESTS = 10_000
+
+
+def classname(test):
+    return f"tests.area_{test // 1000}.test_module_{test // 40}"
+
+
+def failure_text(test, dice):
+    """None if the test passes this time."""
+    if test % 50 or dice.random() >= 0.1:
+        return None
+    return (
+        f"{classname(test).replace('.', '/')}.py:12: in test_case_{test}\n    client.fetch()\n"
+        f"shop/service_{test // 40}.py:80: in fetch\n    raise TimeoutError(reason)\n"
+        f"E   TimeoutError: nothing came from port {dice.randrange(30000, 60000)}"
+    )
+
+
+def write_report(file, at, dice, tests=TESTS):
+    with file.open("w") as report:
+        report.write(f'<testsuite name="pytest" timestamp="{at.isoformat()}">')
+        for test in range(tests):
+            text = failure_text(test, dice)
+            head = f'classname="{classname(test)}" name="test_case_{test}" time="{dice.lognormvariate(-3, 1):.3f}"'
+            report.write(
+                f"<testcase {head}><failure>{text}</failure></testcase>" if text else f"<testcase {head}/>"
+            )
+        report.write("</testsuite>")
+
+
+def write_history(folder: Path, runs, days=28, seed=1):
+    """A report for each run, as `flakeboard import --history` takes them."""
+    dice, now = random.Random(seed), datetime.now(UTC)
+    folder.mkdir(parents=True)
+    for run in range(runs):
+        at = now - timedelta(days=days) * (1 - run / runs)
+        write_report(folder / f"{run:05}-{dice.getrandbits(160):040x}.xml", at, dice)
+    return folder

@@ -1,0 +1,76 @@
+"""Fills the configured database with a large simulated history: 100,000 tests in ten jobs a run.
+
+    FLAKEBOARD_HOME=… python -m benchmarks.large_history [--runs 1000]
+
+It goes through the real store and summaries, and skips only the XML.
+"""
+
+import argparse
+import os
+import random
+from datetime import UTC, datetime, timedelta
+
+import django
+import numpy as np
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "flakeboard.settings"
+django.setup()
+
+from analysis.files import FileResult
+from analysis.identity import from_report
+from analysis.results import Cause, Failure, Outcome, Reading
+from benchmarks.generator import TESTS, classname, failure_text
+from history import store
+from history.commands import migrate
+from ingest.summaries import summarise_now
+
+REPOSITORY = "big/suite"
+JOBS = 10
+RUNS_A_DAY = 11
+
+
+def reading(job, names, dice):
+    found = Reading(
+        names, bytearray(TESTS), np.random.default_rng(dice.getrandbits(32)).lognormal(-3, 1, TESTS)
+    )
+    for place in range(0, TESTS, 50):
+        if text := failure_text(job * TESTS + place, dice):
+            found.outcomes[place] = Outcome.FAILED
+            found.failures.append(Failure(names[place], Cause.TEST, text))
+    return found
+
+
+def fill(runs):
+    """Every other run is a pull request's."""
+    migrate()
+    repository, dice, now = store.add_repository(REPOSITORY), random.Random(1), datetime.now(UTC)
+    tests = [
+        from_report(classname(test), f"test_case_{test}", runner="pytest") for test in range(JOBS * TESTS)
+    ]
+    commits = []
+    for number in range(1, runs + 1):
+        at, sha = now - timedelta(days=(runs + 1 - number) / RUNS_A_DAY), f"{dice.getrandbits(160):040x}"
+        if number % 2:
+            commits.append(store.CommitFacts(sha, commits[-1].sha if commits else "", at))
+            where = {"branch": "main"}
+        else:
+            pull = store.record_pull(repository, number, head_sha=sha, base_branch="main")
+            where = {"event": "pull_request", "pull": pull, "base_sha": commits[-1].sha}
+        run = store.record_run(repository, str(number), created_at=at, sha=sha, workflow="ci.yml", **where)
+        attempt = store.record_attempt(run, 1, started_at=at, conclusion="failure")
+        with store.changing(attempt):
+            for job in range(JOBS):
+                times = {"started_at": at, "finished_at": at + timedelta(minutes=9)}
+                row = store.record_job(
+                    attempt, f"suite-{job}", runner_name=f"host-{dice.randrange(8)}", **times
+                )
+                found = reading(job, tests[job * TESTS : (job + 1) * TESTS], dice)
+                store.record_file(row, FileResult("junit.xml", sha, found, None))
+    store.record_commits(repository, "main", commits[-1].sha, commits)
+    summarise_now(repository)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000, help="each has 100,000 results")
+    fill(parser.parse_args().runs)

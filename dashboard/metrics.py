@@ -1,0 +1,64 @@
+"""/metrics for Prometheus. Read from the database, so every web process gives the same answer."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Min
+from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from dashboard.access import sees_everything
+from history.mailbox import QUEUES
+from history.models import StaleMark
+from history.outbox import outbox
+from ingest import tokens
+from ingest.inbox import inbox
+from ingest.models import Quota
+
+
+@require_safe
+def metrics(request: HttpRequest) -> HttpResponse:
+    """It names no repository, so any repository's token will do."""
+    token = request.headers.get("Authorization", "").partition(" ")[2]
+    if not (sees_everything(request) or tokens.repository_for(token)):
+        return HttpResponse("Send `Authorization: Bearer TOKEN`.\n", "text/plain", 401)
+    registry = CollectorRegistry()
+    registry.register(_Gauges())
+    return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
+
+
+class _Gauges(Collector):
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
+        age = _gauge("queue_age_seconds", "How long the oldest item has been due.", "queue")
+        parked = _gauge("queue_parked", "Items that kept failing, and wait for a person.", "queue")
+        queues = {name: inbox.items.filter(among) for name, among in QUEUES.items()}
+        for name, items in {**queues, "outbox": outbox.items}.items():
+            waiting = items.filter(parked_at=None)
+            depth.add_metric([name], waiting.count())
+            age.add_metric([name], _seconds_since(waiting.aggregate(at=Min("due_at"))["at"]))
+            parked.add_metric([name], items.exclude(parked_at=None).count())
+        yield from (depth, age, parked)
+
+        lag = _gauge("ingest_lag_seconds", "How long the oldest stored change has waited to be summarised.")
+        lag.add_metric([], _seconds_since(StaleMark.objects.aggregate(at=Min("marked_at"))["at"]))
+        yield lag
+
+        remaining = _gauge("github_requests_remaining", "What is left of the hour's quota.", "credential")
+        limit = _gauge("github_requests_limit", "The hour's quota.", "credential")
+        for quota in Quota.objects.filter(resets_at__gt=timezone.now()):
+            remaining.add_metric([quota.key], quota.remaining or 0)
+            limit.add_metric([quota.key], quota.limit or 0)
+        yield from (remaining, limit)
+
+
+def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"flakeboard_{name}", meaning, labels=labels)
+
+
+def _seconds_since(at: datetime | None) -> float:
+    return max((timezone.now() - at).total_seconds(), 0) if at else 0

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from history.backup import BackupError, restore
+from history.commands import Command as BaseCommand
+
+
+class Command(BaseCommand):
+    help = "Fill an empty database, SQLite or PostgreSQL, from a backup."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def handle(self, *_: Any, file: Path, **options: Any) -> None:
+        try:
+            rows = restore(file)
+        except BackupError as error:
+            raise CommandError(error) from None
+        self.stdout.write(f"Restored {rows:,} rows from {file}.")

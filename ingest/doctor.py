@@ -1,0 +1,76 @@
+"""What `flakeboard doctor` checks: settings, services, the work queues and GitHub."""
+
+import shutil
+from collections.abc import Iterator
+from datetime import timedelta
+
+import redis
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from analysis import grouping
+from analysis.wording import count
+from history.models import Fingerprint
+from history.outbox import outbox
+from ingest.github import health
+from ingest.github.health import Finding
+from ingest.inbox import inbox
+
+LOW_DISK_BYTES = 1024**3  # one archive may unpack to this much
+UNATTENDED = timedelta(minutes=2)
+
+
+def examine() -> Iterator[Finding]:
+    yield _database()
+    yield _redis()
+    yield _address()
+    yield _work()
+    if Fingerprint.objects.filter(version__lt=grouping.VERSION, failures__isnull=False).exists():
+        yield Finding("Grouping", "warning", "Older failures use older rules: run `flakeboard regroup`.")
+    yield from health.checks()
+
+
+def _database() -> Finding:
+    if connection.vendor == "postgresql":
+        if settings.SECRET_KEY_IS_LOCAL:
+            cure = "if processes run on several machines, give them all one FLAKEBOARD_SECRET_KEY"
+            return Finding(
+                "Database", "warning", f"PostgreSQL answers, but the secret key is a local file: {cure}."
+            )
+        return Finding("Database", "ok", "PostgreSQL answers.")
+    free = shutil.disk_usage(settings.HOME).free
+    where = f"SQLite, in {settings.HOME}, with {free / 1024**3:,.1f} GB free"
+    if free < LOW_DISK_BYTES:
+        return Finding("Database", "warning", f"{where}: make room, or uploads will be refused.")
+    return Finding("Database", "ok", f"{where}.")
+
+
+def _redis() -> Finding:
+    if not settings.REDIS_URL:
+        return Finding("Redis", "ok", "Not used: `flakeboard serve` runs the worker itself.")
+    try:
+        with redis.Redis.from_url(settings.REDIS_URL, socket_connect_timeout=3, socket_timeout=3) as client:
+            client.ping()
+    except redis.RedisError as error:
+        return Finding("Redis", "error", f"It doesn't answer ({error}): start it, or correct REDIS_URL.")
+    return Finding("Redis", "ok", "It answers.")
+
+
+def _address() -> Finding:
+    if settings.CONFIGURED_URL:
+        return Finding("Address", "ok", f"Links lead to {settings.SITE_URL}.")
+    cure = "set FLAKEBOARD_URL before other people follow them"
+    return Finding("Address", "warning", f"Links lead to {settings.SITE_URL}: {cure}.")
+
+
+def _work() -> Finding:
+    boxes, long_ago = (inbox, outbox), timezone.now() - UNATTENDED
+    is_busy = any(box.items.filter(leased_until__gt=long_ago).exists() for box in boxes)
+    overdue = sum(box.due().filter(due_at__lt=long_ago).count() for box in boxes)
+    if overdue and not is_busy:
+        cure = "start `flakeboard serve`, or a Celery worker and beat"
+        return Finding("Work", "error", f"Nothing is working on {count(overdue, 'overdue item')}: {cure}.")
+    if parked := sum(box.parked().count() for box in boxes):
+        return Finding("Work", "warning", f"{count(parked, 'item')} kept failing: see the Status page.")
+    return Finding("Work", "ok", "Nothing is overdue or parked.")

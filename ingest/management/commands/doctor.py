@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management import CommandError
+
+from analysis.wording import count
+from history.commands import Command as BaseCommand
+from ingest.doctor import examine
+
+
+class Command(BaseCommand):
+    help = "Check settings, services and GitHub permissions, and say what to fix."
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        styles = {"ok": self.style.SUCCESS, "warning": self.style.WARNING, "error": self.style.ERROR}
+        errors = 0
+        for finding in examine():
+            self.stdout.write(
+                f"{styles[finding.level](finding.level.ljust(8))}{finding.subject}: {finding.message}"
+            )
+            errors += finding.level == "error"
+        if errors:
+            raise CommandError(f"{count(errors, 'thing')} must be fixed.")
