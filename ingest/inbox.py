@@ -7,6 +7,7 @@ from ingest.models import InboxItem
 inbox = Mailbox(
     InboxItem,
     {
+        "demo": "ingest.demo.loading.load",
         "files": "ingest.files.read_files",
         "summarise": "ingest.summaries.summarise_item",
         **GITHUB_HANDLERS,

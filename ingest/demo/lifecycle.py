@@ -1,0 +1,91 @@
+"""Adds, follows and removes the simulated repository."""
+
+import itertools
+import time
+from datetime import timedelta
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from history.mailbox import Hopeless
+from history.models import Repository
+from history.retention import delete_repository
+from ingest.demo.content import read_text
+from ingest.demo.schedule import WORKING_DAYS
+from ingest.inbox import inbox
+from ingest.models import InboxItem
+
+NAME = "demo/simulated-shop"
+KIND = "demo"
+FRESH_FOR = timedelta(days=1)  # after that, its "today" is no longer today
+STORING_SHARE = 0.85  # of the whole load; the rest is summarising
+
+
+class Progress(NamedTuple):
+    percent: int
+    error: str = ""  # why the last go at loading failed
+
+    @property
+    def is_done(self) -> bool:
+        return self.percent == 100
+
+
+def find() -> Repository | None:
+    return Repository.objects.filter(is_simulated=True, github_id=None, full_name__startswith=NAME).first()
+
+
+def start(working_days: int = WORKING_DAYS) -> Repository:
+    """Returns at once, and the inbox loads it. A fresh demo is kept, and an older one replaced."""
+    if repository := find():
+        loading = inbox.items.filter(kind=KIND, repository=repository)
+        inbox.retry(loading.exclude(error=""))
+        if timezone.now() - repository.added_at < FRESH_FOR:
+            return repository
+        remove()
+    with transaction.atomic():
+        repository, is_new = Repository.objects.get_or_create(
+            full_name=_free_name(), is_simulated=True, defaults={"codeowners": read_text("CODEOWNERS")}
+        )
+        if is_new:
+            payload = {"working_days": working_days}
+            inbox.put(KIND, str(repository.pk), repository, payload, priority=InboxItem.Priority.FAILED_JOBS)
+    return repository
+
+
+def progress(repository: Repository) -> Progress:
+    item = inbox.items.filter(kind=KIND, repository=repository).first()
+    if item is None:
+        return Progress(100)
+    return Progress(int(100 * STORING_SHARE * item.payload.get("stored", 0)), item.error)
+
+
+def wait_for(repository: Repository) -> None:
+    """Load it here and now, unless a worker gets to it first. Raises Hopeless if that fails."""
+    ours = Q(kind=KIND, repository=repository)
+    while inbox.items.filter(ours).exists():
+        if not inbox.work_one(ours):
+            time.sleep(0.1)
+        if failed := inbox.items.filter(ours, leased_until=None).exclude(error="").first():
+            raise Hopeless(failed.error)
+
+
+def remove() -> bool:
+    """False if there was none."""
+    repository = find()
+    if repository is None:
+        return False
+    with transaction.atomic():
+        inbox.items.filter(repository=repository).delete()  # a load under way stops when it sees this
+        # Should the removal be cut short, `start` must not take what is left for a fresh demo.
+        Repository.objects.filter(pk=repository.pk).update(added_at=repository.added_at - FRESH_FOR)
+    delete_repository(repository)
+    return True
+
+
+def _free_name() -> str:
+    """A real repository keeps its name."""
+    names = itertools.chain([NAME], (f"{NAME}-{number}" for number in itertools.count(2)))
+    real = Repository.objects.exclude(is_simulated=True, github_id=None)
+    return next(name for name in names if not real.named(name).exists())

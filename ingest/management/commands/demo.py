@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+from rich.console import Console
+
+from analysis.wording import count
+from history.commands import Command as BaseCommand
+from history.mailbox import Hopeless
+from ingest import demo
+
+
+class Command(BaseCommand):
+    help = "Load 90 days of a simulated repository, to look around in."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--remove", action="store_true", help="remove it again")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        if options["remove"]:
+            self.stdout.write("Removed the demo." if demo.remove() else "There is no demo to remove.")
+            return
+        with Console(stderr=True).status("Simulating 90 days of CI"):
+            repository = demo.start()
+            try:
+                demo.wait_for(repository)
+            except Hopeless as error:
+                raise CommandError(f"The demo couldn't be loaded ({error}): run this again.") from None
+        tests, runs = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
+        self.stdout.write(
+            f"{repository.full_name} has {tests} in {runs}, all simulated. To look, run `flakeboard serve`."
+        )
