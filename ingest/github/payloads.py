@@ -37,9 +37,9 @@ class RunFacts:
     updated: str
 
     @classmethod
-    def of(cls, run: Json) -> Self:
+    def of(cls, run: Json, is_over: bool = False) -> Self:
         home, head = run["repository"]["id"], run.get("head_repository") or {}
-        is_complete = run["status"] == "completed" and run["conclusion"] != _AWAITS_APPROVAL
+        is_complete = is_over or (run["status"] == "completed" and run["conclusion"] != _AWAITS_APPROVAL)
         # GitHub adds the ref to the path of a workflow from another repository.
         path = (run.get("path") or "").partition("@")[0]
         return cls(

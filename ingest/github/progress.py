@@ -60,6 +60,21 @@ def of(repository: Repository) -> Progress:
     return _progress(repository, connection) if connection else Progress()
 
 
+def combined(each: list[Progress]) -> Progress:
+    """Of several backfills that take turns."""
+    busy = [it for it in each if not it.is_done]
+    waits = [it.waiting_until for it in busy if it.waiting_until]
+    return Progress(
+        runs_done=sum(it.runs_done for it in each),
+        runs_total=sum(it.runs_total for it in each),
+        is_listing=any(it.is_listing for it in each),
+        is_done=not busy,
+        time_left=max((it.time_left for it in each if it.time_left), default=None),
+        waiting_until=min(waits) if waits and len(waits) == len(busy) else None,
+        given_up=sum(it.given_up for it in each),
+    )
+
+
 def status(repository: Repository) -> Status | None:
     """None for a repository that isn't read from GitHub."""
     connection = Connection.objects.filter(repository=repository).first()
