@@ -1,9 +1,9 @@
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
+
+from ingest.github.credentials import web_root
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
@@ -34,13 +34,12 @@ def content_security_policy(get_response: Handler) -> Handler:
 
 
 def _policy() -> str:
-    api = urlsplit(settings.GITHUB_API_URL)
     directives = (
         "default-src 'self'",
         "script-src 'self'",
         "style-src 'self' 'unsafe-inline'",  # plotly styles what it draws
         "img-src 'self' data: blob:",
-        f"form-action 'self' {api.scheme}://{api.netloc.removeprefix('api.')}",  # the App's manifest
+        f"form-action 'self' {web_root()}",  # the App's manifest
         "base-uri 'none'",
         "object-src 'none'",
         "frame-ancestors 'none'",

@@ -5,4 +5,4 @@ handler404 = "dashboard.errors.not_found"
 handler500 = "dashboard.errors.server_error"
 handler403 = "dashboard.errors.forbidden"
 
-urlpatterns = [path("", include("dashboard.urls"))]
+urlpatterns = [path("", include("ingest.urls")), path("", include("dashboard.urls"))]

@@ -7,10 +7,11 @@ from ninja.errors import HttpError
 
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
-from dashboard.api.shared import Sighting, Triage
+from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
 from history import links
 from history.models import Cluster, Repository
 from history.queries import clusters as queries
+from history.queries import insights, similar
 from history.queries.window import Window
 
 router = Router(tags=["clusters"])
@@ -59,10 +60,11 @@ class TestHit(Schema):
     failures: int
 
 
-class ClusterDetail(ClusterSummary):
+class ClusterDetail(Diagnosis, ClusterSummary):
     trace: str = Field(description="Of its latest failure.")
     top_tests: list[TestHit]
     latest_failures: list[Sighting]
+    similar: list[int] = Field(description="Ids of clusters that look alike, the most similar first.")
     triage: Triage
 
 
@@ -96,7 +98,8 @@ def get_cluster(
     cluster = queries.present_cluster(repository, id)
     if cluster is None:
         raise HttpError(404, f"There is no cluster {id} in {repository.full_name}.")
-    story = queries.story_of_cluster(Window(period.of(repository)), cluster)
+    scope = period.of(repository)
+    story = queries.story_of_cluster(Window(scope), cluster)
     return ClusterDetail.of(
         repository,
         cluster,
@@ -104,5 +107,7 @@ def get_cluster(
         trace=story.latest[0].as_read.text if story.latest else "",
         top_tests=[TestHit(id=test.pk, name=test.name, failures=count) for test, count in story.tests],
         latest_failures=[Sighting.of(repository, failure) for failure in story.latest],
+        similar=[each.cluster.pk for each in similar.to_cluster(cluster)],
         triage=Triage.of(cluster),
+        **diagnosis(insights.of_cluster(cluster, scope)),
     )

@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Self
 
-from ninja import Schema
+from ninja import Field, Schema
 
 from history import links
 from history.models import Cluster, Failure, Repository, Test
+from history.queries.insights import Factor, Insights
 
 
 class Sighting(Schema):
@@ -50,3 +51,38 @@ class Triage(Schema):
             fix_commit=subject.fix_sha or None,
             never_excuse=subject.never_excuse,
         )
+
+
+class Hint(Schema):
+    """A circumstance in which it flakes more often than chance explains."""
+
+    factor: Factor
+    value: str
+    sentence: str
+
+
+class Fix(Schema):
+    """It is resolved once `clean_runs` reaches `needed`."""
+
+    clean_runs: int
+    needed: int
+    sentence: str
+
+
+class Diagnosis(Schema):
+    """What all of its history says, whatever the period."""
+
+    suspect_commits: list[str] = Field(description="Oldest first. Empty if it may be older than our history.")
+    hints: list[Hint]
+    owners: list[str] = Field(description="From CODEOWNERS.")
+    fix: Fix | None = Field(description="Null if it never flaked.")
+
+
+def diagnosis(insights: Insights) -> dict[str, object]:
+    """`Diagnosis`'s fields, for a schema that inherits them."""
+    return {
+        "suspect_commits": [commit.sha for commit in insights.suspects.commits] if insights.suspects else [],
+        "hints": insights.hints,
+        "owners": insights.owners,
+        "fix": insights.fix,
+    }

@@ -8,9 +8,10 @@ from ninja.errors import HttpError
 from analysis.stats.words import State
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
-from dashboard.api.shared import Sighting, Triage
+from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
 from history import links
 from history.models import Quarantine, Repository, Way
+from history.queries import insights
 from history.queries import tests as queries
 from history.queries.test import present_test, story_of_test
 from history.queries.window import Window
@@ -79,7 +80,7 @@ class WayOfFailing(Schema):
         )
 
 
-class TestDetail(TestSummary):
+class TestDetail(Diagnosis, TestSummary):
     file: str
     ways: list[WayOfFailing]
     latest_failures: list[Sighting]
@@ -116,7 +117,8 @@ def get_test(
     test = present_test(repository, id)
     if test is None:
         raise HttpError(404, f"There is no test {id} in {repository.full_name}.")
-    story = story_of_test(Window(period.of(repository)), test)
+    scope = period.of(repository)
+    story = story_of_test(Window(scope), test)
     return TestDetail.of(
         repository,
         story.listed,
@@ -124,6 +126,7 @@ def get_test(
         ways=[WayOfFailing.of(way) for way in story.ways],
         latest_failures=[Sighting.of(repository, failure) for failure in story.latest],
         triage=Triage.of(test),
+        **diagnosis(insights.of_test(test, scope)),
     )
 
 

@@ -2,9 +2,14 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from dashboard import links
-from dashboard.setup import accounts, people, repository
+from dashboard.setup import accounts, connect, people, repository, start, status
 
 _repository = [
+    path("status", status.page, name="status"),
+    path("status/intake", status.intake, name="intake"),
+    path("status/backtest", status.run_backtest, name="backtest"),
+    path("status/retry", status.retry_parked, name="retry-parked"),
+    path("status/files/<int:pk>/retry", status.retry_file, name="retry-file"),
     path("settings", repository.edit, name="settings"),
     path("settings/tokens", repository.create_token, name="create-token"),
     path("settings/tokens/<int:pk>/revoke", repository.revoke_token, name="revoke-token"),
@@ -20,5 +25,14 @@ urlpatterns = [
     path("people/<int:pk>/link", people.new_link, name="new-link"),
     path("people/<int:pk>/role", people.set_role, name="set-role"),
     path("people/<int:pk>/remove", people.remove, name="remove-person"),
+    path("start", start.page, name="start"),
+    path("start/progress", start.progress, name="start-progress"),
+    path("start/files", start.add_files, name="add-files"),
+    path("start/token", connect.save_token, name="save-token"),
+    path("start/app", connect.create_app, name="create-app"),
+    path("start/app/created", connect.app_created, name="app-created"),
+    path("start/app/installed", connect.app_installed, name="app-installed"),
+    path("start/repositories", connect.pick, name="pick"),
+    path("start/repositories/choices", connect.choices, name="choices"),
     path("r/<owner>/<name>/", include(_repository)),
 ]

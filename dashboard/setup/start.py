@@ -1,0 +1,97 @@
+"""The first run: three ways to get a history in, and how far each has come."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from analysis.limits import UPLOAD_BYTES
+from analysis.wording import count
+from dashboard.access import instance_view
+from dashboard.status import status_of
+from history import store
+from history.commands import full_name_in
+from history.models import Repository
+from ingest import uploads
+from ingest.files import Origin, submit
+from ingest.github import credentials
+
+SHOWN = 8  # the repositories added last
+
+
+class RepositoryField(forms.CharField):
+    """OWNER/NAME, or any URL of the repository."""
+
+    def clean(self, value: Any) -> str:
+        text = super().clean(value)
+        name = full_name_in(text) if text else ""
+        if name is None:
+            raise forms.ValidationError("Write it as OWNER/NAME, such as pallets/flask.")
+        return name
+
+
+class ManyFilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class ManyFilesField(forms.Field):
+    widget = ManyFilesInput
+    default_error_messages = {"required": "Choose a file, or drop one here."}
+
+    def validate(self, value: list[UploadedFile]) -> None:
+        super().validate(value)
+        if sum(file.size or 0 for file in value) > UPLOAD_BYTES:
+            raise forms.ValidationError(uploads.TOO_LARGE)
+
+
+class FilesForm(forms.Form):
+    files = ManyFilesField()
+    repository = RepositoryField(widget=forms.TextInput({"placeholder": "OWNER/NAME"}))
+
+    def clean_repository(self) -> str:
+        name: str = self.cleaned_data["repository"]
+        if Repository.objects.named(name).filter(is_simulated=True).exists():
+            raise forms.ValidationError("This is the simulated repository: choose another name.")
+        return name
+
+
+@instance_view(admin=True)
+@require_safe
+def page(request: HttpRequest) -> HttpResponse:
+    return _page(request, FilesForm())
+
+
+@instance_view(admin=True)
+@require_safe
+def progress(request: HttpRequest) -> HttpResponse:
+    return render(request, "setup/added.html", _added())
+
+
+@instance_view(admin=True)
+@require_POST
+def add_files(request: HttpRequest) -> HttpResponse:
+    form = FilesForm(request.POST, request.FILES)
+    if not form.is_valid():
+        return _page(request, form)
+    files = uploads.named(form.cleaned_data["files"])
+    submit(store.add_repository(form.cleaned_data["repository"]), Origin(), files)
+    messages.success(request, f"Received {count(len(files), 'file')}.")
+    return redirect("start")
+
+
+def _page(request: HttpRequest, form: FilesForm) -> HttpResponse:
+    context = {"form": form, "credentials": credentials.describe(), "token_url": credentials.new_token_url()}
+    return render(request, "setup/start.html", context | _added())
+
+
+def _added() -> dict[str, Any]:
+    added = [(each, status_of(each)) for each in Repository.objects.order_by("-added_at")[:SHOWN]]
+    return {
+        "added": added,
+        "is_busy": any(status.is_busy for _, status in added),
+        "older": Repository.objects.count() - len(added),
+    }

@@ -1,0 +1,104 @@
+import io
+from datetime import timedelta
+
+from django.utils import timezone
+
+from history import store
+from history.models import Intervention
+from history.outbox import outbox
+from ingest.files import Origin, submit, wait_for
+from ingest.inbox import inbox
+from ingest.models import Connection, RefusedFile
+from tests.builders import TIMEOUT, junit
+
+PAGE = "/r/acme/shop/status"
+API = "/api/v1/repos/acme/shop/status"
+
+
+def park(mailbox, repository, error):
+    return mailbox.items.create(
+        kind="k", key=error, repository=repository, error=error, parked_at=timezone.now()
+    )
+
+
+def test_a_file_that_could_not_be_read_is_listed_with_why(history, member_client):
+    wait_for(submit(history.repository, Origin(), [("<b>.xml", io.BytesIO(junit({"test_pay": None})[:80]))]))
+    (file,) = member_client.get(API).json()["refused_files"]
+    page = member_client.get(PAGE).text
+    assert file["name"] == "<b>.xml"
+    assert "&lt;b&gt;.xml" in page
+    assert "send it again" in page
+    assert member_client.post(f"{PAGE}/files/{RefusedFile.objects.get().pk}/retry").status_code == 404
+
+
+def test_a_file_from_github_can_be_fetched_again(history, member_client):
+    file = RefusedFile.objects.create(
+        repository=history.repository, kind="github.run", key="1:9", payload={"id": 9}
+    )
+    member_client.post(f"{PAGE}/files/{file.pk}/retry")
+    assert list(inbox.due().values_list("kind", "key", "payload")) == [("github.run", "1:9", {"id": 9})]
+    assert not RefusedFile.objects.exists()
+
+
+def test_parked_work_is_shown_and_retried_one_by_one_or_all_at_once(history, member_client):
+    first = park(inbox, history.repository, "first cause")
+    park(inbox, history.repository, "second cause"), park(outbox, history.repository, "third cause")
+    elsewhere = park(inbox, store.add_repository("acme/other"), "fourth cause")
+    assert member_client.get(PAGE).text.count(" cause</p>") == 3
+    member_client.post(f"{PAGE}/retry", {"item": f"inbox:{first.pk}"})
+    assert list(inbox.due()) == [first]
+    member_client.post(f"{PAGE}/retry")
+    assert [*inbox.parked(), *outbox.parked()] == [elsewhere]
+
+
+def test_work_of_no_repository_is_for_admins(history, member_client, admin_client):
+    park(inbox, None, "about acme/secret")
+    assert "acme/secret" in admin_client.get(PAGE).text
+    assert "acme/secret" not in member_client.get(PAGE).text
+
+
+def test_anonymous_readers_learn_that_work_failed_but_not_how(history, client, settings):
+    settings.PUBLIC = True
+    park(inbox, history.repository, "could not reach db.example.com")
+    assert "1 item kept failing" in client.get(PAGE).text
+    assert "db.example.com" not in client.get(PAGE).text + client.get(API).text
+
+
+def test_work_that_no_worker_takes_is_noticed(history, member_client):
+    inbox.put("files", "1", history.repository, due_at=timezone.now() - timedelta(minutes=5))
+    assert "no worker is taking it" in member_client.get(PAGE).text
+    inbox.items.update(leased_until=timezone.now() + timedelta(minutes=1))
+    assert not member_client.get(API).json()["needs_attention"]
+
+
+def test_the_page_refreshes_itself_only_until_all_is_analysed(history, member_client):
+    history.main()
+    assert "every 3s" in member_client.get(f"{PAGE}/intake").text
+    history.summarise()
+    assert "every 3s" not in member_client.get(f"{PAGE}/intake").text
+
+
+def test_a_missing_permission_is_named(history, member_client, settings):
+    settings.GITHUB_TOKEN = "token"
+    missing = ["Pull requests: write"]
+    Connection.objects.create(
+        repository=history.repository, since=timezone.now(), missing_permissions=missing
+    )
+    assert "Pull requests: write</b>, which is needed for the comment" in member_client.get(PAGE).text
+    assert member_client.get(API).json()["github"]["missing_permissions"] == missing
+
+
+def test_a_dry_run_is_told_from_what_really_happened(history, member_client):
+    told = {"repository": history.repository, "run": history.main().run, "attempt_number": 1, "passed": True}
+    Intervention.objects.create(kind="rerun", is_dry_run=True, **told)
+    Intervention.objects.create(kind="gate", **told)
+    page = member_client.get(PAGE).text
+    assert ("Would re-run" in page, "Let through" in page, "Re-ran" in page) == (True, True, False)
+
+
+def test_the_backtest_points_at_an_excuse_that_did_not_hold(history, member_client):
+    history.flake(clean=4)
+    doubtful = history.pull(7, {"test_pay": TIMEOUT})
+    history.rerun(doubtful, {"test_pay": TIMEOUT})
+    history.summarise()
+    assert f"runs/{doubtful.run.key}#attempt-1" in member_client.get(f"{PAGE}/backtest").text

@@ -1,0 +1,183 @@
+"""Walks every route that the URL resolver knows, so a new one is held to these rules without being listed."""
+
+import re
+from typing import NamedTuple
+
+import pytest
+from django.db import connection
+from django.http import HttpResponse
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import URLResolver, get_resolver, path, resolve
+
+from dashboard.access import repository_view
+from history import store
+from ingest import tokens
+
+# A route belongs here only if it shows nothing of any repository, or checks a secret of its own.
+OPEN = {
+    "sign-in",
+    "sign-in/link/<str:secret>",
+    "sign-out",
+    "api/v1/",
+    "api/v1/docs",
+    "api/v1/openapi.json",
+    "webhooks/github",
+}
+ADMINS_ONLY = re.compile(r"people|start|r/<owner>/<name>/settings")
+METHODS = ("GET", "POST", "PUT", "DELETE")
+
+
+class Route(NamedTuple):
+    pattern: str
+    url: str
+
+
+def patterns(resolver, prefix=""):
+    for entry in resolver.url_patterns:
+        if isinstance(entry, URLResolver):
+            yield from patterns(entry, prefix + str(entry.pattern))
+        else:
+            yield prefix + str(entry.pattern)
+
+
+def guarded_routes(name="shop"):
+    values = {"owner": "acme", "name": name}
+    for pattern in patterns(get_resolver()):
+        url = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda match: values.get(match[1], "1"), pattern)
+        resolve(url)  # fails for a pattern that we couldn't fill in, which would otherwise go untested
+        if pattern not in OPEN:
+            yield Route(pattern, url)
+
+
+def turns_away(response):
+    return response.status_code == 401 or response.get("Location", "").startswith("/sign-in")
+
+
+def unguarded(client):
+    found = []
+    for route in guarded_routes():
+        answers = [client.generic(method, route.url) for method in METHODS]
+        handled = [answer for answer in answers if answer.status_code != 405]
+        if not handled or not all(map(turns_away, handled)):
+            found.append(route.pattern)
+    return found
+
+
+def writable_by_anyone(client):
+    """Routes where a POST is neither refused nor just another way of reading the page."""
+    found = []
+    for route in guarded_routes():
+        with CaptureQueriesContext(connection) as queries:
+            got, posted = client.get(route.url), client.post(route.url)
+        is_refused = turns_away(posted) or posted.status_code == 405
+        only_reads = posted.status_code == got.status_code != 302
+        wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
+        if wrote or not (is_refused or only_reads or route.pattern.startswith("api/")):
+            found.append(route.pattern)
+    return found
+
+
+@pytest.fixture
+def shop(history):
+    history.flake(times=1, clean=1)
+    history.summarise()
+    return history.repository
+
+
+def test_the_open_routes_all_exist():
+    assert set(patterns(get_resolver())) >= OPEN
+
+
+def test_no_route_answers_a_stranger(shop, client):
+    assert unguarded(client) == []
+
+
+def test_a_public_repository_opens_no_other(shop, client):
+    other = store.add_repository("acme/open")
+    other.is_public = True
+    other.save()
+    opened = unguarded(client)
+    assert opened
+    assert not [pattern for pattern in opened if "<owner>" in pattern]
+    for route in guarded_routes():
+        if route.pattern in opened:
+            assert b"acme/shop" not in client.get(route.url).content
+
+
+def test_a_private_repository_answers_as_one_that_does_not_exist(shop, client):
+    def answers(name):
+        for route in guarded_routes(name):
+            response = client.get(route.url)
+            yield response.status_code, response.content, response.get("Location", "").replace(name, "")
+
+    assert list(answers("shop")) == list(answers("nothing"))
+
+
+def test_a_token_opens_only_the_api_of_its_own_repository(shop):
+    client = Client(headers={"Authorization": f"Bearer {tokens.create(store.add_repository('acme/other'))}"})
+    for route in guarded_routes():
+        for response in (client.get(route.url), client.post(route.url)):
+            if not turns_away(response) and response.status_code not in (403, 405):
+                assert "<owner>" not in route.pattern
+                assert b"acme/shop" not in response.content
+
+
+@pytest.mark.parametrize("public", ["repository", "instance"])
+def test_anonymous_readers_read_but_never_write(shop, client, settings, public):
+    settings.PUBLIC, shop.is_public = public == "instance", public == "repository"
+    shop.save()
+    assert client.get("/r/acme/shop").status_code == 200
+    assert client.get("/api/v1/repos/acme/shop/tests").status_code == 200
+    assert writable_by_anyone(client) == []
+
+
+def test_members_are_kept_from_what_admins_do(shop, member_client):
+    routes = [route for route in guarded_routes() if ADMINS_ONLY.match(route.pattern)]
+    statuses = {
+        (member_client.get(url).status_code, member_client.post(url).status_code) for _, url in routes
+    }
+    assert statuses == {(403, 403)}
+
+
+def test_no_other_site_can_post_for_a_signed_in_admin(shop, admin):
+    client = Client(enforce_csrf_checks=True)
+    client.force_login(admin)
+    for route in guarded_routes():
+        with CaptureQueriesContext(connection) as queries:
+            response = client.post(route.url)
+        assert all(query["sql"].startswith("SELECT") for query in queries), route
+        assert response.status_code == 403 or route.pattern.startswith("api/"), route
+
+
+def test_no_page_has_or_allows_inline_script(shop, admin_client):
+    for url in ["/sign-in", "/api/v1/docs", "/nowhere", *(route.url for route in guarded_routes())]:
+        response = admin_client.get(url)
+        assert "script-src 'self';" in response["Content-Security-Policy"], url
+        page = response.getvalue().decode() if "html" in response["Content-Type"] else ""
+        scripts = re.findall(r"<script\b[^>]*>", page)
+        assert all('src="/' in tag or 'type="application/json"' in tag for tag in scripts), url
+        assert not re.search(r"<[^>]*\s(on[a-z]+|hx-on[\w:-]*)=", page), url
+
+
+def _forgetful(request, owner, name):
+    return HttpResponse("secret")
+
+
+@repository_view
+def _writes_unmarked(request, repository):
+    return HttpResponse(status=204 if request.method == "POST" else 405)
+
+
+urlpatterns = [
+    path("sign-in", _forgetful, name="sign-in"),
+    path("r/<owner>/<name>/export", _forgetful),
+    path("r/<owner>/<name>/merge", _writes_unmarked),
+]
+
+
+def test_the_walk_finds_routes_that_forgot_their_guard(shop, client, settings):
+    settings.ROOT_URLCONF = type("Urls", (), {"urlpatterns": urlpatterns})
+    assert unguarded(client) == ["r/<owner>/<name>/export"]
+    settings.PUBLIC = True
+    assert writable_by_anyone(client) == ["r/<owner>/<name>/merge"]
