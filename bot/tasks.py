@@ -1,7 +1,10 @@
 """Celery's side of the outbox. A task carries no work: losing or repeating one is harmless."""
 
-from celery import shared_task
+from typing import Any
+
+from celery import shared_task, signals
 from django.conf import settings
+from django.utils.module_loading import import_string
 
 from bot.outbox import outbox
 from history.mailbox import QUEUES
@@ -20,3 +23,10 @@ def dispatch() -> None:
 @shared_task
 def work() -> None:
     outbox.work_for(SLICE_SECONDS, QUEUES["live"])
+
+
+@signals.worker_init.connect
+def _load_handlers(**_: Any) -> None:
+    """They need pandas, whose import the first comment shouldn't wait for."""
+    for path in outbox.handlers.values():
+        import_string(path)

@@ -1,7 +1,7 @@
 from django.urls import path
 from ninja import NinjaAPI
 
-from dashboard.api import clusters, repositories, runs, tests, uploads
+from dashboard.api import clusters, gate, repositories, runs, status, tests, uploads
 from dashboard.api.auth import may_read
 from dashboard.api.docs import DESCRIPTION, LocalSwagger
 from dashboard.api.errors import handle_errors
@@ -21,6 +21,8 @@ api.add_router("", repositories.router)
 api.add_router(REPOSITORY, tests.router)
 api.add_router(REPOSITORY, clusters.router)
 api.add_router(REPOSITORY, runs.router)
+api.add_router(REPOSITORY, status.router)
 api.add_router(REPOSITORY, uploads.router)
+api.add_router(REPOSITORY, gate.router)
 
 urlpatterns = [path("", api.urls)]

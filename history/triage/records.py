@@ -85,4 +85,4 @@ def rejudge(subject: Subject) -> None:
 def tell_pulls(subject: Subject) -> None:
     hit = failures_of(subject).values("job__attempt__run__pull")
     for pull in PullRequest.objects.filter(pk__in=hit, closed_at=None).select_related("repository"):
-        outbox.pull_changed(pull)
+        outbox.pull_triaged(pull)

@@ -1,0 +1,165 @@
+#!/usr/bin/env bash
+# The script of action.yml. It keeps to bash 3.2, which is what macOS has.
+
+mode=${FLAKEBOARD_MODE:-upload}
+outcome=$FLAKEBOARD_OUTCOME
+scratch=${RUNNER_TEMP//\\//}/flakeboard-$$
+most_parts=500 # that the server takes in one request
+files=()
+query=""
+
+is_red() {
+  [[ $mode == gate && $outcome != success ]]
+}
+
+# Ends with the test step's own result: nothing that goes wrong here makes a build redder, or greener.
+give_up() {
+  if is_red; then
+    echo "::error title=Flakeboard::$1 The test step's failure stands."
+    exit 1
+  fi
+  echo "::warning title=Flakeboard::$1"
+  exit 0
+}
+
+# For text that quotes the tests, which the runner must not take for its own commands.
+show() {
+  local pause="flakeboard-$RANDOM$RANDOM$RANDOM$RANDOM"
+  printf '::stop-commands::%s\n%s\n::%s::\n' "$pause" "$1" "$pause"
+}
+
+add_parameter() {
+  local LC_ALL=C encoded="" character index
+  for ((index = 0; index < ${#2}; index++)); do
+    character=${2:index:1}
+    if [[ $character != [a-zA-Z0-9._-] ]]; then
+      printf -v character %d "'$character"
+      printf -v character %%%02X $((character & 255))
+    fi
+    encoded+=$character
+  done
+  query+="${query:+&}$1=$encoded"
+}
+
+describe_job() {
+  local workflow=${GITHUB_WORKFLOW_REF%%@refs/*} branch=${GITHUB_HEAD_REF:-$GITHUB_REF_NAME}
+  case $GITHUB_EVENT_NAME in
+    push | schedule | workflow_dispatch | merge_group | pull_request*) ;;
+    *) branch="$GITHUB_EVENT_NAME:$branch" ;; # these borrow the default branch's name, whatever they test
+  esac
+  add_parameter run "$GITHUB_RUN_ID"
+  add_parameter attempt "$GITHUB_RUN_ATTEMPT"
+  add_parameter job "${FLAKEBOARD_JOB:-$GITHUB_JOB${FLAKEBOARD_MATRIX:+ ($FLAKEBOARD_MATRIX)}}"
+  add_parameter workflow "${workflow##*/}"
+  add_parameter commit "${FLAKEBOARD_HEAD:-$GITHUB_SHA}"
+  add_parameter branch "$branch"
+  add_parameter pr "$FLAKEBOARD_PR"
+  add_parameter runner "$RUNNER_NAME"
+}
+
+add_matches() {
+  local IFS="" path
+  for path in $1; do # unquoted, to expand the pattern
+    if [[ -f $path ]]; then files+=("$path"); fi
+  done
+}
+
+find_files() {
+  local pattern before levels
+  while read -r pattern; do
+    pattern=${pattern%$'\r'} before=${#files[@]}
+    if [[ $RUNNER_OS == Windows ]]; then pattern=${pattern//\\//}; fi
+    if [[ -z $pattern ]]; then
+      continue
+    elif [[ -f $pattern ]]; then
+      files+=("$pattern")
+    elif shopt -s globstar 2>/dev/null || [[ $pattern != *'**/'* ]]; then
+      add_matches "$pattern"
+    else
+      for levels in '' '*/' '*/*/' '*/*/*/' '*/*/*/*/' '*/*/*/*/*/' '*/*/*/*/*/*/' '*/*/*/*/*/*/*/'; do
+        add_matches "${pattern%%\*\*/*}$levels${pattern#*\*\*/}"
+      done
+    fi
+    if ((${#files[@]} == before)); then
+      show "No file matches $pattern"
+      if is_red; then give_up "A report is missing."; fi
+    fi
+  done <<<"$FLAKEBOARD_FILES"
+  ((${#files[@]})) || give_up "There are no reports to send."
+  if ((${#files[@]} > most_parts)); then
+    printf '%s\0' "${files[@]}" | tar -czPf - --null -T - >"$scratch.tar.gz" || give_up "The reports can't be packed."
+    files=("$scratch.tar.gz")
+  fi
+}
+
+# Sets `quoted`, as both curl's options file and its --form read strings.
+quote() {
+  local index character
+  quoted=\"
+  for ((index = 0; index < ${#1}; index++)); do
+    character=${1:index:1}
+    if [[ $character == [\\\"] ]]; then quoted+=\\; fi
+    quoted+=$character
+  done
+  quoted+=\"
+}
+
+# Given on standard input, which keeps the token out of the process list and has no limit of length.
+curl_options() {
+  local file
+  quote "Authorization: Bearer ${FLAKEBOARD_TOKEN//[[:space:]]/}"
+  echo "header = $quoted"
+  for file in "${files[@]}"; do
+    quote "$file"
+    quote "file=@$quoted"
+    echo "form = $quoted"
+  done
+}
+
+# Sets `answer`, or gives up.
+send() {
+  local status
+  status=$(curl_options | curl --disable --config - --silent --show-error --globoff \
+    --connect-timeout 10 --max-time 180 --retry 2 --retry-max-time 20 \
+    --header "Accept: text/plain" --output "$scratch.answer" --write-out '%{http_code}' \
+    --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query") || give_up "The server can't be reached."
+  answer=$(<"$scratch.answer")
+  if [[ $status != "$2" ]]; then
+    show "${answer:0:500}"
+    give_up "The server answered $status."
+  fi
+}
+
+gate() {
+  add_parameter outcome "$(is_red && echo failure || echo success)"
+  add_parameter trust "$FLAKEBOARD_TRUST"
+  add_parameter dry_run "${FLAKEBOARD_DRY_RUN:-false}"
+  send gate 200
+  show "${answer#*$'\n'}"
+  case ${answer%%$'\n'*} in
+    pass) ;;
+    block) give_up "The gate lets nothing through: see the reasons above." ;;
+    *) give_up "That is not the gate's answer: check the url." ;;
+  esac
+}
+
+if [[ $mode != upload && $mode != gate ]]; then
+  echo "::error title=Flakeboard::The mode must be upload or gate."
+  exit 1
+elif [[ $mode == gate && $outcome != success && $outcome != failure ]]; then
+  echo "::error title=Flakeboard::The gate needs the outcome of a test step that ran: steps.ID.outcome."
+  exit 1
+elif [[ -z $FLAKEBOARD_TOKEN ]]; then
+  echo "There is no token, as in a pull request from a fork, so nothing is sent."
+  if is_red; then give_up "The gate wasn't asked."; fi
+  exit 0
+fi
+
+find_files
+describe_job
+if [[ $mode == gate ]]; then
+  gate
+else
+  send uploads 202
+  echo "The reports are with Flakeboard."
+fi

@@ -1,0 +1,157 @@
+"""The gate's way in: stores a job's files like any upload, then judges those files and no others."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+from django.utils import timezone
+
+from analysis.files import read_file
+from analysis.results import Cause
+from analysis.stats.verdicts import Judgement
+from analysis.stats.words import Verdict
+from history import bulk, gate
+from history.assessing import Judge
+from history.ledger import JOB_FAILURES, Ledger
+from history.models import Attempt, Failure, Intervention, Report, Repository
+from history.queries.sizes import shortfall
+from history.queries.verdicts import MOST_URGENT_FIRST, Judged
+from ingest.files import Origin, submit, wait_for
+
+# No real branch has a space. Such files all count as one change, so they never vouch for each other.
+UNNAMED_CHANGE = "unnamed change"
+FILES_NAMED = 3
+_TOLD_TWICE = Judgement(Verdict.UNKNOWN, "This job's files tell of it failing in more than one way.")
+
+
+@dataclass(frozen=True)
+class Request:
+    origin: Origin
+    trusts_flakes: bool = False
+    is_step_red: bool = False
+    is_dry_run: bool = False
+
+
+def decide(repository: Repository, request: Request, files: Sequence[tuple[str, BinaryIO]]) -> gate.Decision:
+    digests, doubts = _identify(files)
+    origin = _as_change(request.origin, digests)
+    wait_for(submit(repository, origin, files))
+    attempts = Attempt.objects.filter(run__repository=repository, run__key=origin.run, number=origin.attempt)
+    attempt = attempts.select_related("run").first()
+    reports = _stored(attempt, origin.job, digests) if attempt else []
+    failures = _judge(repository, reports)
+    has_failed = any(not each.failure.passed_on_retry for each in failures)
+    if not doubts and (doubt := _doubt(repository, reports, digests)):
+        doubts.append(doubt)
+    if not doubts and request.is_step_red and not has_failed:
+        doubts.append("The test step failed, but its reports show no failure.")
+    decision = gate.Decision(gate.rule(repository, failures, trusts_flakes=request.trusts_flakes), doubts)
+    if has_failed or doubts:
+        gate.record(
+            repository,
+            Intervention.Kind.GATE,
+            attempt.run if attempt else None,
+            origin.attempt,
+            passed=decision.passes,
+            reason=f"{origin.job}: {decision.reason}",
+            is_dry_run=request.is_dry_run,
+        )
+    return decision
+
+
+def _identify(files: Sequence[tuple[str, BinaryIO]]) -> tuple[set[str], list[str]]:
+    """The digests of the reports and logs among the files, and what is wrong with the rest."""
+    digests, errors = set(), []
+    for name, stream in files:
+        for result in read_file(name, stream):
+            if result.error:
+                errors.append(f"{result.name}: {result.error}")
+            else:
+                digests.add(result.digest)
+        stream.seek(0)
+    if len(errors) > FILES_NAMED:
+        errors[FILES_NAMED:] = [f"In all, {len(errors):,} files can't be read."]
+    return digests, errors
+
+
+def _as_change(origin: Origin, digests: set[str]) -> Origin:
+    """Files that don't say where they come from are never taken for the default branch's."""
+    if not (origin.branch or origin.pr):
+        origin = replace(origin, branch=UNNAMED_CHANGE)
+    if origin.run:
+        return origin
+    content = "\n".join([origin.commit, origin.branch, str(origin.pr), *sorted(digests)])
+    # With the day, since the same files sent next month are a change on that day's tip.
+    return replace(
+        origin, run=f"gate-{timezone.now():%Y%m%d}-{hashlib.sha256(content.encode()).hexdigest()[:12]}"
+    )
+
+
+def _stored(attempt: Attempt, job_name: str, digests: set[str]) -> list[Report]:
+    """Under the job's own name, unless GitHub's job has adopted them already."""
+    reports = Report.objects.filter(job__attempt=attempt).select_related("job__attempt")
+    found = [report for batch in bulk.batches(digests) for report in reports.filter(digest__in=batch)]
+    return list(
+        {each.digest: each for each in sorted(found, key=lambda it: it.job.name == job_name)}.values()
+    )
+
+
+def _doubt(repository: Repository, reports: list[Report], digests: set[str]) -> str:
+    if not reports or len(reports) < len(digests):
+        return "The reports were not stored."
+    return shortfall(repository, reports[0].job, reports)
+
+
+def _judge(repository: Repository, reports: list[Report]) -> list[Judged]:
+    failures = _tellings(reports)
+    ledger, said = Ledger(repository), {}
+    jobs = {failure.job_id for failure in failures}
+    for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
+        judgement = Judge(ledger, subjects)
+        for subject in subjects:
+            timeline = subject.assessment.timeline
+            for fail in (each for each in timeline.fails if each.site.job in jobs):
+                # A running job needn't know the name that GitHub will give it, so the test's history will do.
+                has_run = subject.test_id != JOB_FAILURES and any(
+                    each.site.run != fail.site.run for each in timeline.tries
+                )
+                site = replace(
+                    fail.site,
+                    has_history=fail.site.has_history or has_run,
+                    knows_base=fail.site.knows_base or not fail.site.sha,
+                )
+                way = (site.job, subject.test_id, fail.fault.fingerprint, fail.fault.passed_on_retry)
+                said[way] = judgement(replace(fail, site=site), subject)
+    judged = []
+    for each in failures:
+        way = (each.job_id, ledger.canonical(each.test_id), each.fingerprint_id, each.passed_on_retry)
+        it = said.get(way, _TOLD_TWICE)
+        judged.append(Judged(each, it.verdict, it.reason, it.links, later=""))
+    return sorted(judged, key=lambda each: MOST_URGENT_FIRST.index(each.verdict))
+
+
+def _tellings(reports: list[Report]) -> list[Failure]:
+    """Each way in which each test failed. A log adds only what the reports don't tell."""
+    logs = {report.pk for report in reports if report.is_log}
+    told = Failure.objects.select_related("job__attempt__run", "test__joined_to", "fingerprint__cluster")
+    every = [
+        failure
+        for batch in bulk.batches(report.pk for report in reports)
+        for failure in told.filter(report__in=batch).defer("packed_excerpt").order_by("pk")
+    ]
+    reported = {each.test_id for each in every if each.report_id not in logs and not each.passed_on_retry}
+
+    def is_echo(failure: Failure) -> bool:
+        if failure.report_id not in logs or failure.is_counted:
+            return False
+        return (
+            failure.test_id in reported
+            if failure.test_id
+            else failure.cause == Cause.UNKNOWN and bool(reported)
+        )
+
+    ways = {
+        (each.test_id, each.fingerprint_id, each.passed_on_retry): each for each in every if not is_echo(each)
+    }
+    return list(ways.values())
