@@ -64,6 +64,10 @@ class ClusterStory:
     members: list[Member]
     member_count: int
 
+    @property
+    def jobs_are_sampled(self) -> bool:
+        return self.hits.failures > JOBS_COUNTED
+
 
 def present_cluster(repository: Repository, cluster_id: int) -> Cluster | None:
     """The cluster of this id, or the one that it was merged into."""

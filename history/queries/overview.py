@@ -1,5 +1,6 @@
 """Is CI getting better, and where does it hurt?"""
 
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,7 +9,7 @@ import pandas as pd
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
-from analysis.stats.rates import Rate
+from analysis.stats.rates import Rate, Z
 from analysis.stats.words import State, Verdict
 from history.models import Attempt, Intervention, Repository, Tally, Test
 from history.queries.periods import Steps
@@ -54,6 +55,20 @@ class Overview:
     states: dict[State, int]
     new_this_week: Shortlist  # turned flaky or broken
     resolved: Shortlist  # in the period
+
+    @property
+    def direction(self) -> str:
+        """Is CI getting better? Only a difference that chance hardly gives is called one."""
+        if self.before is None:
+            return "There are no earlier runs to compare this period with."
+        now, before = self.totals.flaky_runs, self.before.flaky_runs
+        pooled = Rate(now.flakes + before.flakes, now.runs + before.runs).value
+        noise = Z * math.sqrt(pooled * (1 - pooled) * (1 / max(now.runs, 1) + 1 / before.runs))
+        if abs(now.value - before.value) <= noise:
+            return "About as flaky as in the period before: the difference could be chance."
+        if now.value < before.value:
+            return "Getting better: flakes turn fewer runs red than in the period before."
+        return "Getting worse: flakes turn more runs red than in the period before."
 
 
 @dataclass(frozen=True)

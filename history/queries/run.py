@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from history.models import Attempt, Intervention, Job, PullRequest, Report, Repository, Run
+from history.models import Attempt, Failure, Intervention, Job, PullRequest, Report, Repository, Run
 from history.queries.answers import Answer, Facts, Standing, answer_to, most_urgent
 from history.queries.runs import ListedRun, Outcome, describe_runs, outcome_of
-from history.queries.verdicts import Judged, verdicts_of
+from history.queries.verdicts import MOST_URGENT_FIRST, Judged, verdicts_of
 
 EARLIER_RUNS_SHOWN = 50
 
@@ -46,8 +46,11 @@ class RunStory:
     jobs: list[JobRow]  # those that were ever red first
 
     @property
-    def blocking(self) -> list[Finding]:
-        return [each for attempt in self.attempts for each in attempt.findings if each.is_blocking]
+    def findings(self) -> list[Finding]:
+        """Over all attempts, what the answer rests on: those that still block, or else all."""
+        every = [each for attempt in reversed(self.attempts) for each in attempt.findings]
+        found = [each for each in every if each.is_blocking] or every
+        return sorted(found, key=lambda each: MOST_URGENT_FIRST.index(each.judged.verdict))
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,12 @@ def story_of_pull(repository: Repository, pull: PullRequest) -> PullStory:
     )
     answer = most_urgent([story.answer for story in newest] or [waiting])
     return PullStory(pull, answer, newest, describe_runs(earlier[:EARLIER_RUNS_SHOWN]), len(earlier))
+
+
+def finding_of(repository: Repository, failure: Failure) -> Finding | None:
+    """None for a failure that isn't counted."""
+    judged = verdicts_of(repository, [failure.job.attempt])
+    return next((Finding(each, [], is_blocking=False) for each in judged if each.failure == failure), None)
 
 
 def interventions_in(run: Run) -> list[Intervention]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from analysis.stats.rates import Rate
 from history.models import Failure, Quarantine, Repository, Test, Way
@@ -29,6 +30,10 @@ class TestStory:
     way_count: int
     latest: list[Failure]  # of all time
     quarantine: Quarantine | None  # unreleased, though perhaps overdue
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.quarantine is not None and self.quarantine.expires_at <= timezone.now()
 
 
 def story_of_test(window: Window, test: Test) -> TestStory:

@@ -1,7 +1,7 @@
 """Lists of tests."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from django.db.models import QuerySet
 
+from analysis.results import TestName
 from analysis.stats.rates import Rate
 from analysis.stats.words import State
 from history import bulk
-from history.models import Test
+from history.models import Repository, Test
+from history.queries.insights import owners_of
 from history.queries.window import Window
 
 # Each order's columns of `_Ranking.table`, all descending.
@@ -29,9 +31,19 @@ _URGENCY = {State.BROKEN: 3, State.FLAKY: 2, State.RESOLVED: 1}
 
 @dataclass(frozen=True)
 class TestSearch:
-    text: str = ""  # every word of it is in the name
+    # Every word of it is in the name. One like @team names an owner instead, and since owners aren't
+    # stored, finds only tests that failed in the window or aren't healthy.
+    text: str = ""
     state: str = ""
     order: str = "rate"  # of `ORDERS`
+
+    @property
+    def words(self) -> list[str]:
+        return [word for word in self.text.split() if not word.startswith("@")]
+
+    @property
+    def owners(self) -> set[str]:
+        return {word.lower() for word in self.text.split() if word.startswith("@")}
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,7 @@ class Listed:
     failures: int  # flakes or not, re-runs included
     pulls_hit: int  # pull requests that it turned red
     last_failed_at: datetime | None
+    owners: tuple[str, ...]
 
     @property
     def first_seen_commit(self) -> str | None:
@@ -64,35 +77,62 @@ def flakiest_first(window: Window, offset: int, limit: int) -> tuple[int, list[L
 def list_tests(window: Window, search: TestSearch, offset: int, limit: int) -> TestList:
     """Tests with nothing to rank them by follow the others, in the order that we met them."""
     ranking = _Ranking(window)
-    tests = window.scope.repository.tests.filter(joined_to=None)
-    table = ranking.table
-    if search.text:
-        for word in search.text.split():
-            tests = tests.filter(name__icontains=word)
-        matching = list(tests.values_list("pk", flat=True))
-        total, table = len(matching), table[table.index.isin(matching)]
-    else:
-        total = tests.count()
-    states = Counter(ranking.states[pk] for pk in table.index.tolist() if pk in ranking.states)
-    states[State.HEALTHY] = total - states.total()
-    if search.state:
-        table = table[table["urgency"] == _URGENCY.get(State(search.state), 0)]
-    ranked = table.sort_values(ORDERS[search.order], ascending=False, kind="stable").index.tolist()
-    ids = ranked[offset : offset + limit]
-    count = states[State(search.state)] if search.state else total
-    if len(ids) < limit and count > max(len(ranked), offset):
-        ids += _unranked(tests, ranking, max(offset - len(ranked), 0), limit - len(ids))
-    return TestList(count, {state: states[state] for state in State}, ranking.listed(ids))
+    found = _Found(ranking, search)
+    return TestList(found.count, found.states, ranking.listed(found.ids(offset, limit)))
+
+
+def every_test(window: Window, search: TestSearch) -> Iterator[Listed]:
+    """As `list_tests` without end, loaded bit by bit."""
+    ranking = _Ranking(window)
+    found = _Found(ranking, search)
+    for batch in bulk.batches(found.ids(0, found.count)):
+        yield from ranking.listed(batch)
 
 
 def describe_tests(window: Window, test_ids: Sequence[int]) -> list[Listed]:
     return _Ranking(window, only=test_ids).listed(test_ids)
 
 
-def _unranked(tests: QuerySet[Test], ranking: "_Ranking", offset: int, limit: int) -> list[int]:
-    taken = set(ranking.table.index.tolist())
-    ids = tests.order_by("pk").values_list("pk", flat=True)[: len(taken) + offset + limit]
-    return [pk for pk in ids if pk not in taken][offset : offset + limit]
+class _Found:
+    """The tests that fit a search, in its order."""
+
+    def __init__(self, ranking: "_Ranking", search: TestSearch) -> None:
+        repository, table = ranking.window.scope.repository, ranking.table
+        self._tests = repository.tests.filter(joined_to=None)
+        for word in search.words:
+            self._tests = self._tests.filter(name__icontains=word)
+        if search.text:
+            fitting = (
+                _owned_by(search.owners, repository, self._tests, table.index.tolist())
+                if search.owners
+                else list(self._tests.values_list("pk", flat=True))
+            )
+            total, table = len(fitting), table[table.index.isin(fitting)]
+        else:
+            total = self._tests.count()
+        states = Counter(ranking.states[pk] for pk in table.index.tolist() if pk in ranking.states)
+        states[State.HEALTHY] = total - states.total()
+        self.states = {state: states[state] for state in State}
+        self.count = states[State(search.state)] if search.state else total
+        self._in_table = set(table.index.tolist())
+        if search.state:
+            table = table[table["urgency"] == _URGENCY.get(State(search.state), 0)]
+        self._ranked = table.sort_values(ORDERS[search.order], ascending=False, kind="stable").index.tolist()
+
+    def ids(self, offset: int, limit: int) -> list[int]:
+        ids: list[int] = self._ranked[offset : offset + limit]
+        if len(ids) == limit or self.count <= max(len(self._ranked), offset):
+            return ids
+        start = max(offset - len(self._ranked), 0)
+        end = start + limit - len(ids)
+        first = self._tests.order_by("pk").values_list("pk", flat=True)[: len(self._in_table) + end]
+        return ids + [pk for pk in first if pk not in self._in_table][start:end]
+
+
+def _owned_by(owners: set[str], repository: Repository, tests: QuerySet[Test], among: list[int]) -> list[int]:
+    named = tests.only(*TestName._fields, "repository")
+    found = owners_of(repository, (test for ids in bulk.batches(among) for test in named.filter(pk__in=ids)))
+    return [pk for pk, its in found.items() if owners <= {owner.lower() for owner in its}]
 
 
 class _Ranking:
@@ -135,7 +175,12 @@ class _Ranking:
         found = {test.pk: test for batch in bulk.batches(ids, 1000) for test in tests.filter(pk__in=batch)}
         rates = self.window.rates(ids)
         hits = self.hits.reindex(ids, fill_value=0)[["failures", "pulls", "last_at"]].to_numpy().tolist()
+        owners = owners_of(self.window.scope.repository, found.values())
         return [
-            Listed(found[pk], rates[pk], failures, pulls, datetime.fromtimestamp(at, UTC) if at else None)
+            Listed(found[pk], rates[pk], failures, pulls, _time(at), owners[pk])
             for pk, (failures, pulls, at) in zip(ids, hits, strict=True)
         ]
+
+
+def _time(seconds: int) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if seconds else None

@@ -16,3 +16,34 @@ document.addEventListener("click", async ({ target }) => {
   await navigator.clipboard.writeText(source.value ?? source.textContent);
   button.textContent = "Copied";
 });
+
+// <form data-auto-submit> is sent when a menu is chosen from. Arrow keys change a menu at every step,
+// so those who use them get the form's button instead.
+let isUsingKeys = false;
+addEventListener("keydown", () => (isUsingKeys = true));
+addEventListener("pointerdown", () => (isUsingKeys = false));
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("[data-auto-submit] select")) return;
+  if (isUsingKeys) target.form.dataset.autoSubmit = "waiting";
+  else target.form.requestSubmit();
+});
+
+// Logs and traces open at the line that was linked to, or else at the cause. Grids open at their newest end.
+document.addEventListener("htmx:load", ({ target }) => {
+  for (const box of target.querySelectorAll(".code")) {
+    const line = box.querySelector(":target") ?? box.querySelector(".error");
+    if (line) box.scrollTop = line.offsetTop - box.clientHeight * 0.6;
+  }
+  for (const box of target.querySelectorAll("[data-from-end]")) box.scrollLeft = box.scrollWidth;
+});
+
+// A piece that couldn't be fetched says so, in place of its spinner.
+for (const name of ["htmx:responseError", "htmx:sendError"]) {
+  document.addEventListener(name, ({ target }) => {
+    const fed = target.dataset.alsoFills ? document.querySelectorAll(target.dataset.alsoFills) : [];
+    for (const spinner of [target, ...fed].map((part) => part.querySelector(".loading")).filter(Boolean)) {
+      spinner.className = "notice error";
+      spinner.textContent = "This part couldn't be loaded. Reload the page to try again.";
+    }
+  });
+}

@@ -1,0 +1,216 @@
+"""Plotly figures.
+
+Colours are the stylesheet's tokens, which charts.js resolves for light or dark. Plotly reads markup in
+labels, so a figure holds only dates, numbers and our own words. A point's `customdata` is where it leads.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+
+from analysis.stats.rates import Rate
+from analysis.stats.words import Verdict
+from analysis.wording import count
+from dashboard.pages import library
+from dashboard.pages.numbers import duration, interval, percent
+from dashboard.pages.words import VERDICTS
+from history.queries.insights import Duration
+from history.queries.periods import Span, Steps
+
+RunsAddress = Callable[..., str]  # of the list of runs, given its filters
+
+# So that colour is never all that tells two bars apart.
+_PATTERNS = {
+    Verdict.UNKNOWN: "/",
+    Verdict.NEW_FLAKE: ".",
+    Verdict.BROKEN_ON_BASE: "-",
+    Verdict.KNOWN_FLAKE: "",
+    Verdict.INFRASTRUCTURE: "x",
+    Verdict.NEW: "\\",
+}
+_AXIS = {"fixedrange": True, "zeroline": False, "automargin": True, "ticklabelstandoff": 6}
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # unique on its page
+    summary: str  # for those who can't see it
+    figure: dict[str, Any]
+    library: str = library.VERSION
+
+
+def rate_over_time(steps: Steps, rates: Sequence[Rate], runs: RunsAddress) -> Chart:
+    """A line within the band of its interval. It breaks where there were no runs."""
+    days = _days(steps)
+    seen = [(day, rate) for day, rate in zip(days, rates, strict=True) if rate.runs]
+    top = min(max((rate.value for _, rate in seen), default=0) * 1.25 or 0.1, 1.04)
+    band = go.Bar(
+        x=[day for day, _ in seen],
+        base=[rate.low for _, rate in seen],
+        y=[rate.high - rate.low for _, rate in seen],
+        width=steps.length * 86_400_000,
+        marker={"color": "var(--warn-soft)", "line": {"width": 0}},
+        hoverinfo="skip",
+        name="95% interval",
+    )
+    line = go.Scatter(
+        x=days,
+        y=[rate.value if rate.runs else None for rate in rates],
+        mode="lines+markers",
+        line={"color": "var(--warn-line)", "width": 2},
+        marker={"size": 5},
+        cliponaxis=False,
+        hovertext=[
+            f"<b>{_label(span)}</b><br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
+            f"<br>95% interval {interval(rate)}"
+            for span, rate in zip(steps.spans, rates, strict=True)
+        ],
+        hoverinfo="text",
+        customdata=_addresses(steps.spans, runs),
+        name=f"Rate by {steps.unit}",
+    )
+    summary = f"Flake rate by {steps.unit}."
+    if seen:
+        day, peak = max(seen, key=lambda point: point[1].value)
+        summary += f" At its highest {percent(peak.value)} on {day}; last {percent(seen[-1][1].value)}."
+    y_axis = {"tickformat": ".1~%", "range": [0, top]}
+    return Chart("rate", summary, _figure([band, line], steps, y_axis, hovermode="x"))
+
+
+def runs_by_verdict(steps: Steps, counts: dict[Verdict, list[int]], runs: RunsAddress) -> Chart:
+    bars = [
+        _bars(
+            steps,
+            series,
+            "run",
+            VERDICTS[verdict].label,
+            verdict,
+            _addresses(steps.spans, runs, verdict=verdict),
+        )
+        for verdict, series in counts.items()
+        if any(series)
+    ]
+    totals = (f"{VERDICTS[verdict].label}: {sum(series):,}." for verdict, series in counts.items())
+    return _stacked("verdicts", f"Runs with a failure, by {steps.unit}. {' '.join(totals)}", bars, steps)
+
+
+def failures_over_time(steps: Steps, failures: list[int], flakes: list[int], runs: RunsAddress) -> Chart:
+    others = [total - flaked for total, flaked in zip(failures, flakes, strict=True)]
+    kinds = (("Flakes", flakes, Verdict.KNOWN_FLAKE), ("Other failures", others, Verdict.NEW))
+    addresses = _addresses(steps.spans, runs)
+    bars = [
+        _bars(steps, series, "failure", name, like, addresses) for name, series, like in kinds if any(series)
+    ]
+    summary = f"Failures by {steps.unit}: {count(sum(flakes), 'flake')} and {count(sum(others), 'other')}."
+    return _stacked("failures", summary, bars, steps)
+
+
+def duration_over_time(points: Sequence[Duration], steps: Steps, runs: RunsAddress) -> Chart:
+    ends = [point.at.date() for point in points]
+    starts = [min(steps.first_day, ends[0]), *ends[:-1]]
+    addresses = _addresses(map(Span, starts, ends), runs)
+    said = [
+        f"<b>{count(point.tries, 'run')} up to {_label(Span(end, end))}</b>"
+        f"<br>Median {duration(point.median)}<br>95th percentile {duration(point.p95)}"
+        for point, end in zip(points, ends, strict=True)
+    ]
+    lines = [
+        go.Scatter(
+            x=[point.at.strftime("%Y-%m-%d %H:%M") for point in points],
+            y=seconds,
+            name=name,
+            mode="lines+markers",
+            line={"color": colour, "width": 2, "dash": dash},
+            marker={"size": 5},
+            cliponaxis=False,
+            hovertext=said,
+            hoverinfo="text",
+            customdata=addresses,
+        )
+        for name, seconds, colour, dash in (
+            ("Median", [point.median for point in points], "var(--accent)", "solid"),
+            ("95th percentile", [point.p95 for point in points], "var(--plain-mark)", "dot"),
+        )
+    ]
+    first, last = duration(points[0].median), duration(points[-1].median)
+    y_axis = {"rangemode": "tozero", "ticksuffix": " s"}
+    return Chart("duration", f"Median duration: first {first}, last {last}.", _figure(lines, steps, y_axis))
+
+
+def _bars(
+    steps: Steps, series: list[int], noun: str, name: str, like: Verdict, addresses: list[str]
+) -> go.Bar:
+    pattern = {"shape": _PATTERNS[like], "fillmode": "overlay", "size": 5, "solidity": 0.2}
+    return go.Bar(
+        x=_days(steps),
+        y=series,
+        name=name,
+        width=steps.length * 86_400_000 * 0.78,
+        marker={
+            "color": f"var(--{VERDICTS[like].tone}-mark)",
+            "pattern": {**pattern, "fgcolor": "var(--surface)", "fgopacity": 0.45},
+            "line": {"width": 0},
+        },
+        hovertext=[
+            f"<b>{_label(span)}</b><br>{name}: {count(number, noun)}"
+            for span, number in zip(steps.spans, series, strict=True)
+        ],
+        hoverinfo="text",
+        customdata=addresses,
+    )
+
+
+def _stacked(name: str, summary: str, bars: list[go.Bar], steps: Steps) -> Chart:
+    tallest = max(map(sum, zip(*(bar.y for bar in bars), strict=True)), default=0)
+    y_axis = {"tickformat": ",d", "rangemode": "tozero", "dtick": 1 if tallest < 6 else None}
+    return Chart(name, summary, _figure(bars, steps, y_axis, barmode="stack"))
+
+
+def _figure(traces: list[Any], steps: Steps, y_axis: dict[str, Any], **layout: Any) -> dict[str, Any]:
+    is_long = (steps.last_day - steps.first_day).days > 400
+    figure = go.Figure(
+        traces,
+        {
+            "template": {"layout": {}},  # the default one is larger than our data
+            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+            "paper_bgcolor": "rgba(0,0,0,0)",
+            "plot_bgcolor": "rgba(0,0,0,0)",
+            "font": {"color": "var(--muted)", "size": 12},
+            "hoverlabel": {
+                "bgcolor": "var(--surface)",
+                "bordercolor": "var(--line-strong)",
+                "font": {"color": "var(--text)"},
+                "align": "left",
+            },
+            "showlegend": True,
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+            "xaxis": {
+                **_AXIS,
+                "type": "date",
+                "showgrid": False,
+                "linecolor": "var(--line-strong)",
+                "tickformat": "%b %Y" if is_long else "%-d %b",
+                "nticks": min(7, len(steps.spans) + 1),
+            },
+            "yaxis": {**_AXIS, "gridcolor": "var(--line)", "nticks": 5, **y_axis},
+            **layout,
+        },
+    )
+    return dict(figure.to_plotly_json())
+
+
+def _days(steps: Steps) -> list[str]:
+    return [span.last_day.isoformat() for span in steps.spans]
+
+
+def _addresses(spans: Iterable[Span], runs: RunsAddress, **filters: str) -> list[str]:
+    base = runs(**filters)
+    joint = "&" if "?" in base else "?"
+    return [f"{base}{joint}since={span.first_day}&until={span.last_day}" for span in spans]
+
+
+def _label(span: Span) -> str:
+    first, last = span
+    return f"{f'{first.day} {first:%b} to ' * (first != last)}{last.day} {last:%b %Y}"

@@ -1,0 +1,168 @@
+"""Small pieces that lists repeat for every row, where a template of their own would be too slow."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from analysis import wording
+from analysis.stats.kinds import Kind
+from analysis.stats.rates import Rate
+from analysis.stats.words import State, Verdict
+from dashboard.pages import numbers
+from dashboard.pages.words import KINDS, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
+from history.models import Fingerprint, Job, Test
+from history.queries.answers import Standing
+from history.queries.results import Result
+from history.queries.runs import Outcome
+
+register = template.Library()
+
+register.filter(numbers.percent)
+register.filter(numbers.interval)
+register.filter(numbers.duration)
+register.filter(wording.count)
+
+_NOTHING = mark_safe('<span class="muted">–</span>')
+_SITE_PARTS = ("frame", "source", "step")
+_SPARK_HEIGHT = 24
+
+
+@register.filter
+def verdict(value: str, times: int = 0) -> SafeString:
+    """One that isn't in yet is unknown."""
+    word = VERDICTS[Verdict(value or Verdict.UNKNOWN)]
+    return _badge(word._replace(label=f"{word.label} ×{times:,}") if times > 1 else word)
+
+
+@register.filter
+def state(value: str) -> SafeString:
+    return _badge(STATES[State(value)])
+
+
+@register.filter
+def outcome(value: Outcome) -> SafeString:
+    return _badge(OUTCOMES[value])
+
+
+@register.filter
+def job_outcome(job: Job) -> SafeString:
+    if job.is_red:
+        return _badge(OUTCOMES[Outcome.FAILED])
+    if job.stop == Job.Stop.DISMISSED:
+        return _badge(OUTCOMES[Outcome.CANCELLED])
+    if job.conclusion in ("", "success"):
+        return _badge(OUTCOMES[Outcome.PASSED])
+    return _badge(Word(job.conclusion.replace("_", " ").capitalize(), "plain", "No failure of its own."))
+
+
+@register.filter
+def sign(value: Standing) -> Word:
+    return STANDINGS[value]
+
+
+@register.filter
+def took(job: Job) -> str:
+    seconds = (job.finished_at - job.started_at).total_seconds()
+    return numbers.duration(seconds) if seconds >= 1 else ""
+
+
+@register.filter
+def rate(value: Rate) -> SafeString:
+    if not value.runs:
+        return mark_safe('<span class="muted">No runs</span>')
+    return format_html(
+        '<span class="rate"><b>{}</b> <span title="95% interval">({})</span> <small>{} of {}</small></span>',
+        numbers.percent(value.value),
+        numbers.interval(value),
+        f"{value.flakes:,}",
+        wording.count(value.runs, "run"),
+    )
+
+
+@register.filter
+def rate_inline(value: Rate) -> str:
+    runs = wording.count(value.runs, "run")
+    return f"{numbers.percent(value.value)} ({numbers.interval(value)}), {value.flakes:,} of {runs}"
+
+
+@register.filter
+def kind(value: Kind) -> str:
+    return KINDS[value]
+
+
+@register.filter
+def site(fingerprint: Fingerprint) -> str:
+    """What its title leaves out: where it was raised."""
+    return " · ".join(value for label, value in fingerprint.parts if label in _SITE_PARTS)
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString:
+    if moment is None:
+        return _NOTHING
+    exact = f"{moment.day} {moment:%B %Y, %H:%M} UTC"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, numbers.ago(moment)
+    )
+
+
+@register.filter
+def own_name(test: Test) -> str:
+    return test.title if test.title and test.name.endswith(test.title) else test.name
+
+
+@register.filter
+def place(test: Test) -> str:
+    """What comes before a test's own name: its file or class."""
+    return test.name.removesuffix(own_name(test)).rstrip(" .:#>›/")
+
+
+@register.filter
+def strip(results: Sequence[Result]) -> SafeString:
+    if not results:
+        return _NOTHING
+    counts = Counter(results)
+    said = ", ".join(f"{counts[each]} {each}" for each in Result if counts[each])
+    return format_html(
+        '<span class="strip" role="img" aria-label="{0}" title="{0}">{1}</span>',
+        f"Last {wording.count(len(results), 'run')}: {said}",
+        mark_safe("".join(f'<i class="{each}"></i>' for each in results)),
+    )
+
+
+@register.simple_tag
+def sparkline(values: Sequence[float | Rate], label: str) -> SafeString:
+    heights = [each.value if isinstance(each, Rate) else each for each in values]
+    scale = (_SPARK_HEIGHT - 2) / (max(heights, default=0) or 1)
+    bars = ((4 * at + 1.5, f"{height * scale + 2:.1f}") for at, height in enumerate(heights) if height)
+    return format_html(
+        '<svg class="spark" role="img" aria-label="{0}" viewBox="0 0 {1} {2}" preserveAspectRatio="none">'
+        '<title>{0}</title><path d="{3}"/></svg>',
+        label,
+        4 * len(heights) - 1,
+        _SPARK_HEIGHT,
+        format_html_join("", f"M{{}} {_SPARK_HEIGHT}v-{{}}", bars),
+    )
+
+
+@register.simple_tag
+def change(now: int | Rate, before: int | Rate) -> SafeString:
+    """Against the period before, of a figure that is better low."""
+    (new, new_said), (old, old_said) = _figure(now), _figure(before)
+    if new_said == old_said:
+        return mark_safe('<span class="note">As in the period before</span>')
+    arrow, tone, word = ("↑", "bad", "Up") if new > old else ("↓", "good", "Down")
+    html = '<span class="change {}"><span aria-hidden="true">{}</span> {} from {}</span>'
+    return format_html(html, tone, arrow, word, old_said)
+
+
+def _figure(value: int | Rate) -> tuple[float, str]:
+    return (value.value, numbers.percent(value.value)) if isinstance(value, Rate) else (value, f"{value:,}")
+
+
+def _badge(word: Word) -> SafeString:
+    return format_html('<span class="badge {}" title="{}">{}</span>', word.tone, word.meaning, word.label)
