@@ -27,7 +27,8 @@ def write_report(file, at, dice, tests=TESTS):
         report.write(f'<testsuite name="pytest" timestamp="{at.isoformat()}">')
         for test in range(tests):
             text = failure_text(test, dice)
-            head = f'classname="{classname(test)}" name="test_case_{test}" time="{dice.lognormvariate(-3, 1):.3f}"'
+            seconds = dice.lognormvariate(-3, 1)
+            head = f'classname="{classname(test)}" name="test_case_{test}" time="{seconds:.3f}"'
             report.write(
                 f"<testcase {head}><failure>{text}</failure></testcase>" if text else f"<testcase {head}/>"
             )

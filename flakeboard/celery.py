@@ -6,7 +6,6 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 from django.db import close_old_connections
-from kombu import Queue
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "flakeboard.settings")
 # Django's checks would load every page's libraries into each worker.
@@ -25,7 +24,7 @@ app.conf.update(
     broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.05},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    task_queues=[Queue("live"), Queue("backfill")],
+    task_queues={"live": {}, "backfill": {"exchange": "backfill", "routing_key": "backfill"}},
     task_default_queue="live",
     task_ignore_result=True,
     worker_prefetch_multiplier=1 if settings.REDIS_URL else 0,

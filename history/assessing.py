@@ -93,15 +93,15 @@ class _Writes:
     def _add_evidence(self, subject: Subject, fail: Fail, row: Any) -> None:
         found = subject.assessment.evidence_of.get(fail)
         stored = (row.evidence__proof, row.evidence__at, row.evidence__passed_in_id)
-        wanted = (
-            (found.proof, _time(found.at), found.passed_in and found.passed_in.job) if found else (None,) * 3
-        )
-        if stored != wanted:
-            self.outdated_evidence += [row.pk] * bool(row.evidence__proof)
-            if found:
-                self.evidence.append(
-                    Evidence(failure_id=row.pk, proof=wanted[0], at=wanted[1], passed_in_id=wanted[2])
-                )
+        passed_in = found.passed_in.job if found and found.passed_in else None
+        if stored == ((found.proof, _time(found.at), passed_in) if found else (None, None, None)):
+            return
+        if row.evidence__proof:
+            self.outdated_evidence.append(row.pk)
+        if found:
+            self.evidence.append(
+                Evidence(failure_id=row.pk, proof=found.proof, at=_time(found.at), passed_in_id=passed_in)
+            )
 
     def add_test(self, subject: Subject, ledger: Ledger) -> None:
         assessment, sites = subject.assessment, ledger.sites.by_job

@@ -24,6 +24,6 @@ def load_lines(repository: Repository) -> dict[str, list[Landed]]:
     tested = repository.runs.filter(is_tracked=True).exclude(sha="").values_list("branch", "sha")
     for branch, sha, at in tested.annotate(at=Min("created_at")):
         lines.setdefault(branch, {})[sha] = Landed(sha, at)
-    for branch, *commit in repository.commits.values_list("branch", "sha", "landed_at", "title", "author"):
-        lines.setdefault(branch, {})[commit[0]] = Landed(*commit)
+    for row in repository.commits.values_list("branch", "sha", "landed_at", "title", "author"):
+        lines.setdefault(row[0], {})[row[1]] = Landed(*row[1:])
     return {branch: sorted(line.values(), key=lambda c: (c.at, c.sha)) for branch, line in lines.items()}

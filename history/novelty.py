@@ -14,7 +14,7 @@ from history.store.rows import revise
 
 def explain_failures(failures: QuerySet[Failure]) -> None:
     """Done when summarising, since a backfill brings the green log after the red one."""
-    unexplained = failures.counted().filter(cause=Cause.UNKNOWN, test=None).exclude(packed_excerpt=b"")
+    unexplained = failures.filter(is_counted=True, cause=Cause.UNKNOWN, test=None).exclude(packed_excerpt=b"")
     for failure in unexplained.select_related("job"):
         job = failure.job
         green = Report.objects.filter(

@@ -19,7 +19,7 @@ class Sites:
         self.repository = repository
         self.by_job: dict[int, Site] = {}
         self.pruned: set[int] = set()  # jobs kept for their failures alone
-        self.finished_well: set[int] = set()  # green, or red only because of tests
+        self.finished_well: set[int] = set()  # every step ran and passed
 
     def load(self, variants: Collection[int]) -> list[Any]:
         """Add the jobs of these variants, and return the rows of those whose passes we still have."""
@@ -47,7 +47,7 @@ class Sites:
                 self.pruned.add(job.pk)
                 continue
             kept.append(job)
-            if job.conclusion == "success" or job.roster_id or job.coverage:
+            if not job.is_red and (job.conclusion == "success" or job.roster_id or job.coverage):
                 self.finished_well.add(job.pk)
         return kept
 
@@ -72,12 +72,18 @@ class Sites:
 
     @cached_property
     def _pulls(self) -> dict[int, Any]:
-        fields = ("pk", "number", "base_branch", "is_fork", "merged_at", "merge_sha")
+        fields = ("pk", "number", "head_branch", "base_branch", "is_fork", "merged_at", "merge_sha")
         return {pull.pk: pull for pull in self.repository.pulls.values_list(*fields, named=True)}
 
     @cached_property
     def _merges(self) -> dict[str, Any]:
         return {pull.merge_sha: pull for pull in self._pulls.values() if pull.merge_sha}
+
+    @cached_property
+    def _pulls_by_branch(self) -> dict[str, Any]:
+        """A push to a pull request's branch is part of that change, even if it came before it was opened."""
+        ours = (pull for pull in self._pulls.values() if not pull.is_fork and pull.head_branch)
+        return {pull.head_branch: pull for pull in sorted(ours, key=lambda pull: pull.number)}
 
     def _site(self, job: Any, history_since: float) -> Site:
         sha, is_tracked = job.attempt__run__sha, job.attempt__run__is_tracked
@@ -89,6 +95,8 @@ class Sites:
             )
         else:
             pull = self._pulls.get(job.attempt__run__pull_id)
+            if not pull and job.attempt__run__event == "push" and not job.attempt__run__is_fork:
+                pull = self._pulls_by_branch.get(job.attempt__run__branch)
             branch = (pull and pull.base_branch) or self.repository.default_branch
             position = self._positions.get((branch, job.attempt__run__base_sha))
             unnamed_change = f"branch {job.attempt__run__branch}"
@@ -108,6 +116,7 @@ class Sites:
             is_tracked=is_tracked,
             change=f"pull {pull.number}" if pull else unnamed_change,
             pull=pull.number if pull else None,
+            head_branch=pull.head_branch if pull and not (is_tracked or pull.is_fork) else "",
             tested_sha=job.tested_sha,
             knows_base=is_tracked or position is not None or job.attempt__run__event in _MERGED_INTO_TIP,
             is_fork=not is_tracked and (job.attempt__run__is_fork or bool(pull and pull.is_fork)),

@@ -28,14 +28,12 @@ def summarise(repository: Repository) -> None:
     since = min((mark.since for mark in marks if mark.since), default=None)
     judge_since = -FOREVER if everything else since.timestamp() if since else FOREVER
 
-    if everything:
-        touched = [repository.failures.all()]
-    else:
-        later = Attempt.objects.filter(finished_at__gte=since, run__repository=repository) if since else None
-        touched = [
-            *_on_code_of(repository, runs),
-            *([Failure.objects.filter(job__attempt__in=later)] if since else []),
-        ]
+    touched: list[QuerySet[Failure]] = [repository.failures.all()]
+    if not everything:
+        touched = list(_on_code_of(repository, runs))
+        if since:
+            later = Attempt.objects.filter(finished_at__gte=since, run__repository=repository)
+            touched.append(Failure.objects.filter(job__attempt__in=later))
     for failures in touched:
         explain_failures(failures)
 

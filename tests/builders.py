@@ -85,6 +85,11 @@ class History:
         )
         return self._attempt(run, 1, jobs or {"test": dict(results)}, job_fields)
 
+    def push(self, branch, results=()):
+        """Push to a branch other than main, and run it."""
+        run = self._run(sha=f"{next(self._numbers):07x}".ljust(40, "c"), branch=branch, event="push")
+        return self._attempt(run, 1, {"test": dict(results)}, {})
+
     def rerun(self, attempt, results=(), *, jobs=None, **job_fields):
         return self._attempt(attempt.run, attempt.number + 1, jobs or {"test": dict(results)}, job_fields)
 

@@ -34,6 +34,7 @@ class Site:
     is_tracked: bool
     change: str  # names the pull request, branch or commit; a merge is named after its pull request
     pull: int | None = None
+    head_branch: str = ""  # of a pull request that is no fork's
     tested_sha: str = ""  # where its log tells
     knows_base: bool = True  # otherwise `position` is a guess from the time
     is_fork: bool = False

@@ -195,7 +195,12 @@ class _Case:
         return [each for each in self.alike if not self._is_own(each.site)]
 
     def _is_own(self, site: Site) -> bool:
-        return site.change == self.site.change or (bool(site.sha) and site.sha == self.site.sha)
+        return (
+            site.change == self.site.change
+            or (bool(site.sha) and site.sha == self.site.sha)
+            # With another pull request stacked on it, a pull request's branch is a tracked one.
+            or (site.is_tracked and site.branch == self.site.head_branch)
+        )
 
     def _is_trusted(self, flake: Flake) -> bool:
         sites = [each.fail.site for each in flake.evidence]

@@ -71,7 +71,8 @@ def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Jud
     if not failures:
         return {}
     ledger = Ledger(repository, only_where_failed=True)
-    wanted, said = {failure.pk for failure in failures}, {}
+    wanted = {failure.pk for failure in failures}
+    said: dict[int, Judgement] = {}
     for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
         judgement = Judge(ledger, subjects)
         for subject in subjects:

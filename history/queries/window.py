@@ -117,7 +117,7 @@ class Window:
         return runs
 
     def rates(self, test_ids: Sequence[int]) -> dict[int, Rate]:
-        flakes = self.flakes.reindex(test_ids, fill_value=0).tolist()
+        flakes = self.flakes.reindex(list(test_ids), fill_value=0).tolist()
         runs = self.runs_of(test_ids).tolist()
         return {test_id: Rate(*counts) for test_id, *counts in zip(test_ids, flakes, runs, strict=True)}
 

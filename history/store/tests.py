@@ -28,7 +28,7 @@ def ids_of(repository: Repository, names: Sequence[TestName]) -> Ints:
     except KeyError:
         pass
     ids = np.fromiter((remembered.get(name, 0) for name in names), np.int64, len(names))
-    for places in bulk.batches(np.flatnonzero(ids == 0)):
+    for places in bulk.batches(map(int, np.flatnonzero(ids == 0))):
         batch = [names[place] for place in places]
         ids[places] = _register(repository, batch)
     if len(remembered) + len(names) <= MOST_REMEMBERED:

@@ -301,3 +301,22 @@ def test_verdicts_are_exact_before_summarising(history):
     history.flake()
     attempts = Attempt.objects.filter(pk=history.pull(1, FLAKED | BROKEN).pk)
     assert [each.verdict for each in verdicts_of(history.repository, attempts)] == ["new", "known_flake"]
+
+
+@pytest.mark.parametrize("stacked", [False, True])
+def test_pushes_to_a_pull_requests_branch_are_its_own_even_with_another_stacked_on_it(history, stacked):
+    for _ in range(2):
+        history.rerun(history.pull(1, FLAKED))
+        history.rerun(history.push("change-1", FLAKED))
+    if stacked:
+        store.record_pull(history.repository, 2, base_branch="change-1")
+    else:
+        assert history.verdicts(history.pull(3, FLAKED)) == ["new"], "they are one change, not two"
+    assert history.verdicts(history.pull(1, FLAKED)) == ["new"]
+
+
+def test_a_step_that_never_ran_again_did_not_pass(history):
+    lint = job_log("ruff check .", "shop/cart.py:3:8: F401 [*] `os` imported but unused", "Found 1 error.")
+    history.rerun(history.main(jobs={"test": lint}), FLAKED)
+    history.summarise()
+    assert not Evidence.objects.exists()

@@ -1,21 +1,23 @@
 import errno
+import io
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser, call_command
 from django.core.wsgi import get_wsgi_application
-from django.urls import get_resolver
 from waitress import create_server
 
 from analysis.limits import UPLOAD_BYTES
 from dashboard.models import User
 from history.commands import Command as BaseCommand
+from history.models import Repository
 
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -27,10 +29,14 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000, metavar="N")
         parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other machines in")
         parser.add_argument("--no-worker", action="store_true", help="when Celery workers run apart")
+        parser.add_argument("--demo", action="store_true", help="load the demo, and print a link to it")
 
-    def handle(self, *_: Any, host: str, port: int, no_worker: bool, **options: Any) -> None:
+    def handle(self, *_: Any, host: str, port: int, no_worker: bool, demo: bool, **options: Any) -> None:
         listener = _listen(host, port)
         _adopt_address(host, listener.getsockname()[1])
+        if demo:
+            self.stdout.write("Simulating 90 days of CI. This takes about half a minute.")
+            call_command("demo", stdout=io.StringIO())
         if not no_worker:
             threading.Thread(target=_keep_worker_running, daemon=True).start()
         server = create_server(
@@ -41,9 +47,14 @@ class Command(BaseCommand):
             max_request_body_size=2 * UPLOAD_BYTES,
             clear_untrusted_proxy_headers=False,
         )
-        _ = get_resolver().url_patterns  # import every page now, so that the first webhook doesn't wait
+        import_module(settings.ROOT_URLCONF)  # now, so that the first webhook doesn't wait for every page
         self.stdout.write(f"Flakeboard is at {settings.SITE_URL}  (data in {settings.HOME})")
-        if not User.objects.filter(is_admin=True).exists():
+        if demo:
+            self.stdout.write("Open this one-time link to see the simulated repository:")
+            call_command(
+                "login", next=f"/r/{Repository.objects.get(is_simulated=True).full_name}", stdout=self.stdout
+            )
+        elif not User.objects.filter(is_admin=True).exists():
             self.stdout.write("Open this one-time link to make the first admin:")
             call_command("login", stdout=self.stdout)
         self.stdout.flush()
