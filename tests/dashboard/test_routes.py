@@ -23,6 +23,7 @@ OPEN = {
     "api/v1/docs",
     "api/v1/openapi.json",
     "webhooks/github",
+    "assets/plotly-<version>.min.js",
 }
 ADMINS_ONLY = re.compile(r"people|start|r/<owner>/<name>/settings")
 METHODS = ("GET", "POST", "PUT", "DELETE")
