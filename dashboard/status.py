@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Max, Min, Q, QuerySet
 from django.utils import timezone
 
 from history.mailbox import Mailbox
-from history.models import OutboxItem, Repository, WorkItem
+from history.models import Repository, WorkItem
 from history.outbox import outbox
+from ingest import demo
 from ingest.github import progress
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 
-MAILBOXES: dict[str, Mailbox[InboxItem] | Mailbox[OutboxItem]] = {"inbox": inbox, "outbox": outbox}
+MAILBOXES: dict[str, Mailbox[Any]] = {"inbox": inbox, "outbox": outbox}
 STALLED_SECONDS = 60  # workers look for work several times a second
 
 
@@ -28,6 +30,7 @@ class Queue:
 @dataclass(frozen=True)
 class Status:
     github: progress.Status | None
+    simulation: demo.Progress | None
     newest_run_at: datetime | None
     inbox: Queue
     outbox: Queue
@@ -60,6 +63,7 @@ def status_of(repository: Repository) -> Status:
     incoming, outgoing = (_queue(box.items.filter(repository=repository)) for box in (inbox, outbox))
     return Status(
         github=progress.status(repository),
+        simulation=demo.progress(repository) if repository.is_simulated else None,
         newest_run_at=repository.runs.aggregate(at=Max("created_at"))["at"],
         inbox=incoming,
         outbox=outgoing,

@@ -1,14 +1,13 @@
 from django.urls import path
-from ninja import NinjaAPI
 
 from dashboard.api import clusters, gate, repositories, runs, status, tests, uploads
 from dashboard.api.auth import may_read
-from dashboard.api.docs import DESCRIPTION, LocalSwagger
+from dashboard.api.docs import DESCRIPTION, Api, LocalSwagger
 from dashboard.api.errors import handle_errors
 
 REPOSITORY = "/repos/{owner}/{name}"
 
-api = NinjaAPI(
+api = Api(
     title="Flakeboard",
     version="1",
     description=DESCRIPTION,

@@ -14,7 +14,7 @@ from django.views.decorators.http import require_POST
 from dashboard.access import repository_view
 from history.models import Repository
 from history.retention import delete_repository
-from ingest import tokens
+from ingest import demo, tokens
 
 Mode = Repository.Mode
 MODES = [(Mode.OFF, "Off"), (Mode.DRY_RUN, "Dry run"), (Mode.ON, "On")]
@@ -106,7 +106,10 @@ def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
     if request.POST.get("name", "").strip().lower() != repository.full_name.lower():
         messages.error(request, f"Nothing was deleted: type {repository.full_name} to confirm.")
         return _back(repository)
-    delete_repository(repository)
+    if repository == demo.find():
+        demo.remove()
+    else:
+        delete_repository(repository)
     messages.success(request, f"{repository.full_name} is deleted, with all its history.")
     return redirect("repositories")
 

@@ -16,7 +16,7 @@ from dashboard.status import status_of
 from history import store
 from history.commands import full_name_in
 from history.models import Repository
-from ingest import uploads
+from ingest import demo, uploads
 from ingest.files import Origin, submit
 from ingest.github import credentials
 
@@ -49,7 +49,7 @@ class ManyFilesField(forms.Field):
 
 
 class FilesForm(forms.Form):
-    files = ManyFilesField()
+    reports = ManyFilesField()
     repository = RepositoryField(widget=forms.TextInput({"placeholder": "OWNER/NAME"}))
 
     def clean_repository(self) -> str:
@@ -77,14 +77,26 @@ def add_files(request: HttpRequest) -> HttpResponse:
     form = FilesForm(request.POST, request.FILES)
     if not form.is_valid():
         return _page(request, form)
-    files = uploads.named(form.cleaned_data["files"])
+    files = uploads.named(form.cleaned_data["reports"])
     submit(store.add_repository(form.cleaned_data["repository"]), Origin(), files)
     messages.success(request, f"Received {count(len(files), 'file')}.")
     return redirect("start")
 
 
+@instance_view(admin=True)
+@require_POST
+def load_demo(request: HttpRequest) -> HttpResponse:
+    demo.start()
+    return redirect("start")
+
+
 def _page(request: HttpRequest, form: FilesForm) -> HttpResponse:
-    context = {"form": form, "credentials": credentials.describe(), "token_url": credentials.new_token_url()}
+    context = {
+        "form": form,
+        "credentials": credentials.describe(),
+        "token_url": credentials.new_token_url(),
+        "demo": demo.find(),
+    }
     return render(request, "setup/start.html", context | _added())
 
 

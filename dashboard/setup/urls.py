@@ -28,6 +28,7 @@ urlpatterns = [
     path("start", start.page, name="start"),
     path("start/progress", start.progress, name="start-progress"),
     path("start/files", start.add_files, name="add-files"),
+    path("start/demo", start.load_demo, name="load-demo"),
     path("start/token", connect.save_token, name="save-token"),
     path("start/app", connect.create_app, name="create-app"),
     path("start/app/created", connect.app_created, name="app-created"),
