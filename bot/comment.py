@@ -21,7 +21,7 @@ _SIGNS = {Mood.YOURS: "🔴", Mood.UNSURE: "🟠", Mood.WAITING: "⏳", Mood.NOT
 _IN_FULL = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
 _FOLDED = {
     Verdict.BROKEN_ON_BASE: "rebase once the base is mended",
-    Verdict.KNOWN_FLAKE: "seen to flake this very way outside this change",
+    Verdict.KNOWN_FLAKE: "failed in just this way before, and not because of this change",
     Verdict.INFRASTRUCTURE: "no test is to blame",
 }
 
@@ -71,7 +71,7 @@ class _Page:
             line += (
                 f" ⚠️ This change may have brought a flake: {self._names(suspects)} failed{when}, then passed."
             )
-        return f"{line} <sub>{self._home('Details')}</sub>"
+        return f"{line} {self._home('Details')}"
 
     def _in_full(self, label: str, rows: list[Row]) -> Iterator[str]:
         by_error = defaultdict(list)
@@ -85,9 +85,7 @@ class _Page:
                 reason = (
                     "It didn't fail on the re-run, but is no known flake: this change may have brought it."
                 )
-            yield f"**{label}:** {self._name(judged)}{self._where(first)}\\\n" + " · ".join(
-                [reason, *self._evidence(judged), *self._held(judged)]
-            )
+            yield f"**{label}:** {self._title(first)}\\\n{reason} {self._facts(judged, [])}".rstrip()
             if trace := evidence.short_trace(judged.failure):
                 yield fenced(trace)
             if others:
@@ -102,22 +100,30 @@ class _Page:
         items = []
         for row in shown:
             judged = row.judged
-            lines = [f"- {self._name(judged)}{self._where(row)}", code(judged.fingerprint.title)]
-            lines.append(" · ".join([judged.reason, *self._evidence(judged), *self._held(judged)]))
-            if judged.verdict is Verdict.KNOWN_FLAKE:
-                lines.append(self._record(next(records)))
-            items.append("\\\n  ".join(lines))
+            facts = self._record(next(records)) if judged.verdict is Verdict.KNOWN_FLAKE else []
+            lines = [
+                self._title(row),
+                code(judged.fingerprint.title),
+                judged.reason,
+                self._facts(judged, facts),
+            ]
+            items.append("- " + "\\\n  ".join(filter(None, lines)))
         if len(rows) > len(shown):
             items.append(f"- and {self._home(f'{len(rows) - len(shown):,} more')}")
         return "\n".join(items)
 
-    def _record(self, record: evidence.Record) -> str:
-        facts = [record.rate_in_words.capitalize()]
+    def _record(self, record: evidence.Record) -> list[str]:
+        facts = []
+        if rate := record.rate:
+            counts = f"{rate.flakes:,} of {rate.runs:,} in {evidence.RATE_DAYS} days"
+            facts.append(
+                f"Flakes in **{rate.value:.1%}** of runs ({counts}; {rate.low:.1%} to {rate.high:.1%})"
+            )
         if record.first_sha:
-            facts.append(f"first seen in {self._commit(record.first_sha)}")
+            facts.append(f"First seen in {self._commit(record.first_sha)}")
         if record.issue_url:
-            facts.append(link("issue", record.issue_url))
-        return " · ".join(facts)
+            facts.append(link("Issue", record.issue_url))
+        return facts
 
     def _notes(self) -> Iterator[str]:
         summary = self.summary
@@ -147,23 +153,23 @@ class _Page:
                 links.to_test(repository, judged.test.pk),
             )
         step = judged.failure.as_read.step or judged.failure.job.failed_step
-        label = f"step {code(step)}" if step else "the job"
+        label = f"step {code(step)}" if step else "a failure"
         return link(label, links.to_cluster(repository, judged.fingerprint.cluster_id))
 
     def _names(self, rows: list[Row]) -> str:
-        return _some([self._name(row.judged) for row in rows[:NAMES_SHOWN]], len(rows), "more")
+        return _some([self._name(row.judged) for row in rows[:NAMES_SHOWN]], len(rows))
 
-    def _where(self, row: Row) -> str:
+    def _title(self, row: Row) -> str:
         jobs = row.jobs
-        shown = [link(code(job.name, 80), self._job_url(job)) for job in jobs[:NAMES_SHOWN]]
-        return f" in {_some(shown, len(jobs), 'more of the jobs')}"
+        shown = _some([link(code(job.name, 80), self._job_url(job)) for job in jobs[:NAMES_SHOWN]], len(jobs))
+        return f"{self._name(row.judged)} in {f'{len(jobs):,} jobs: ' * (len(jobs) > NAMES_SHOWN)}{shown}"
 
-    def _evidence(self, judged: Judged) -> list[str]:
-        return [link("evidence", self._url(judged.failure.job.attempt))] if judged.links else []
-
-    def _held(self, judged: Judged) -> list[str]:
-        quarantine = self._quarantines.get(judged.failure.pk)
-        return [f"quarantined until {quarantine.expires_at:%Y-%m-%d}"] if quarantine else []
+    def _facts(self, judged: Judged, facts: list[str]) -> str:
+        if quarantine := self._quarantines.get(judged.failure.pk):
+            facts.append(f"Quarantined until {quarantine.expires_at:%Y-%m-%d}")
+        if judged.links:
+            facts.append(link("Evidence", self._url(judged.failure.job.attempt)))
+        return " · ".join(facts)
 
     @cached_property
     def _quarantines(self) -> dict[int, Quarantine]:
@@ -189,6 +195,6 @@ class _Page:
         return self._url(job.attempt)
 
 
-def _some(shown: list[str], total: int, rest: str) -> str:
-    *others, last = [*shown, f"{total - len(shown):,} {rest}"] if total > len(shown) else shown
+def _some(shown: list[str], total: int) -> str:
+    *others, last = [*shown, f"{total - len(shown):,} more"] if total > len(shown) else shown
     return f"{', '.join(others)} and {last}" if others else last

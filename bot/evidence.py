@@ -8,12 +8,13 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from analysis.stats.rates import Rate
-from analysis.traces import find_traces, main_trace
+from analysis.traces import Trace, find_traces, main_trace
 from history.models import Failure, Repository
 from history.queries.verdicts import Judged
 from history.queries.window import Scope, Window
 
 TRACE_LINES = 12
+TRACE_FRAMES = 3
 RATE_DAYS = 30
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]")
 
@@ -22,14 +23,6 @@ class Record(NamedTuple):
     rate: Rate | None  # None if its test hasn't flaked lately
     first_sha: str
     issue_url: str
-
-    @property
-    def rate_in_words(self) -> str:
-        if not self.rate:
-            return f"no flake in the last {RATE_DAYS} days"
-        rate = self.rate
-        counts = f"{rate.flakes:,} of {rate.runs:,} in {RATE_DAYS} days"
-        return f"flakes in {rate.value:.1%} of runs ({counts}; likely {rate.low:.1%} to {rate.high:.1%})"
 
 
 def records_of(repository: Repository, flakes: Sequence[Judged]) -> list[Record]:
@@ -49,15 +42,29 @@ def _record(judged: Judged, rate: Rate | None) -> Record:
 
 
 def short_trace(failure: Failure) -> list[str]:
-    """The lines around the error, on the side where its frames are."""
+    """As it was printed, or if that is long, the project's innermost frames and the error."""
     read = failure.as_read
     text = _COLOUR.sub("", read.text if read.text.strip() else read.message)
     lines = text.split("\n")
-    start, end = 0, len(lines)
     if trace := main_trace(find_traces(text)):
-        start, end = trace.first_line, trace.last_line + 1
-        if trace.error_line >= start + TRACE_LINES - 3:
-            end = min(end, trace.error_line + 4)
-            start = max(start, end - TRACE_LINES)
-    shown = [line for line in lines[start:end] if line.strip()][:TRACE_LINES]
+        lines = lines[trace.first_line : trace.last_line + 1]
+        if len(lines) > TRACE_LINES and (trace.exception or trace.message):
+            return _outline(trace)
+    shown = [line for line in lines if line.strip()][:TRACE_LINES]
     return textwrap.dedent("\n".join(shown)).split("\n") if shown else []
+
+
+def _outline(trace: Trace) -> list[str]:
+    lines = []
+    for frame in ([each for each in trace.frames if each.own] or trace.frames)[-TRACE_FRAMES:]:
+        place = (frame.repository_path or frame.path) + f":{frame.line}" * bool(frame.line)
+        lines.append(f"{place} in {frame.function}" if frame.function else place)
+        lines += [f"    {frame.source.strip()}"] * bool(frame.source)
+    lines += _error(trace)[: TRACE_LINES - len(lines)]
+    if trace.cause:
+        lines.append(f"Caused by {_error(trace.chain[-1])[0]}")
+    return lines
+
+
+def _error(trace: Trace) -> list[str]:
+    return ": ".join(filter(None, (trace.exception, trace.message))).split("\n")
