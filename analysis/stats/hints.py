@@ -13,10 +13,10 @@ from analysis.stats.rates import Rate
 from analysis.stats.trials import Trial
 
 # The most that a flake of pure chance risks getting any hint. A false one costs somebody a day.
-FALSE_HINTS = 0.005
+FALSE_HINTS = 0.002
 LEAST_RATIO = 2  # of the two rates; a smaller difference explains too little to chase
 # Trials are compared only within stretches of this many runs, so that a runner or an image isn't blamed
-# for having arrived in a bad week. Shorter stretches would lose more than a twentieth of the evidence.
+# for having arrived in a bad week. It costs about a twentieth of the evidence.
 STRETCH_RUNS = 20
 MOST_HINTS = 3
 
@@ -52,7 +52,6 @@ class Hint:
     present: Rate  # flakes and runs with the circumstance
     absent: Rate  # and without it, in the same variants
     sentence: str
-    chance: float  # of so strong a link by luck, allowing for all that was tried
 
 
 def find_hints(trials: Sequence[Trial], candidates: Sequence[Candidate]) -> list[Hint]:
@@ -74,7 +73,7 @@ def find_hints(trials: Sequence[Trial], candidates: Sequence[Candidate]) -> list
             strata = _cross(groups, alike, stretches if each.groups is not None else _within(groups))
             chance = chance_of_link(flaked, each.exposure, strata)
             if chance * tried[each.factor] * len(tried) <= FALSE_HINTS:
-                hint = _hint(each, flaked, groups, chance * tried[each.factor] * len(tried))
+                hint = _hint(each, flaked, groups)
                 if hint.present.value >= LEAST_RATIO * hint.absent.value:
                     found.append((chance, hint, each))
         if not found:
@@ -132,7 +131,7 @@ def _cross(*labels: Ints) -> Ints:
     return np.unique(combined, return_inverse=True)[1]
 
 
-def _hint(candidate: Candidate, flaked: NDArray[np.bool_], groups: Ints, chance: float) -> Hint:
+def _hint(candidate: Candidate, flaked: NDArray[np.bool_], groups: Ints) -> Hint:
     is_present, is_absent = candidate.exposure == PRESENT, candidate.exposure == ABSENT
     # A variant in which it never flaked, or that has only one side, would just dilute the counts.
     telling = np.isin(groups, list(set(groups[flaked]) & set(groups[is_present]) & set(groups[is_absent])))
@@ -152,7 +151,7 @@ def _hint(candidate: Candidate, flaked: NDArray[np.bool_], groups: Ints, chance:
             f"It flaked in {percent(present)} of {present.runs:,} runs {candidate.wording}, "
             f"and in {percent(absent)} of {absent.runs:,} otherwise."
         )
-    return Hint(candidate.factor, candidate.value, present, absent, sentence, chance)
+    return Hint(candidate.factor, candidate.value, present, absent, sentence)
 
 
 def percent(rate: Rate) -> str:

@@ -114,10 +114,10 @@ def _earliest_start(passes: NDArray[np.int64], hits: list[int], floor: int | Non
     """Every commit is as likely a start as any other, until the passes since then are weighed."""
     start, early = hits[0], hits[:EARLY_FAILURES]
     before, through = passes.searchsorted(start), passes.searchsorted(early[-1], "right")
-    lived = through - before
+    lived = float(through - before)
     if len(early) == len(hits):
         gap = (lived + len(hits)) / (len(hits) - 1) if len(hits) > 1 else np.inf
-        lived += min(len(passes) - through, TRAILING_GAPS * gap)
+        lived += min(float(len(passes) - through), TRAILING_GAPS * gap)
 
     oldest_known = min(start, passes[0]) if len(passes) else start
     # Newest first. The last stands for all that is older than the history, unless the test was new then.

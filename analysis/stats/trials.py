@@ -1,6 +1,8 @@
 """A test's or a cluster's history as one observation a job. See docs/insights.md."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from analysis.stats.assessment import Assessment
@@ -17,21 +19,35 @@ class Trial(NamedTuple):
     is_first: bool = True  # of its run and variant
 
 
-def trials_of(assessments: Iterable[Assessment], fingerprints: Collection[int] | None = None) -> list[Trial]:
-    """In the order that they finished. `fingerprints` are the ways in question; None for all."""
+def trials_of(
+    assessments: Iterable[Assessment], fingerprints: Collection[int] | None = None, more: Iterable[Trial] = ()
+) -> list[Trial]:
+    """In the order that they finished. `fingerprints` are the ways in question; None for all.
+
+    `more` are failures of tests whose timelines weren't loaded.
+    """
     by_job: dict[int, Trial] = {}
-    for assessment in assessments:
-        firsts = set(assessment.timeline.first_tries)
-        for each in assessment.timeline.tries:
-            site = each.site
-            if isinstance(each, Fail) and (fingerprints is None or each.fault.fingerprint in fingerprints):
-                trial = Trial(site, True, assessment.is_flake(each), each in firsts)
-                by_job[site.job] = max(trial, by_job.get(site.job, trial), key=lambda it: it[1:])
-            elif site.job not in by_job:
-                by_job[site.job] = Trial(site, is_first=each in firsts)
-    return sorted(
-        by_job.values(), key=lambda trial: (trial.site.finished, trial.site.run, trial.site.job_name)
-    )
+    for trial in chain(more, *(_of_one_test(each, fingerprints) for each in assessments)):
+        other = by_job.get(trial.site.job)
+        if other is None or trial[1:] > other[1:]:
+            by_job[trial.site.job] = trial
+    return sorted(by_job.values(), key=attrgetter("site.finished", "site.run", "site.job_name"))
+
+
+def _of_one_test(assessment: Assessment, fingerprints: Collection[int] | None) -> Iterator[Trial]:
+    def is_in_question(fail: Fail) -> bool:
+        return fingerprints is None or fail.fault.fingerprint in fingerprints
+
+    firsts = set(assessment.timeline.first_tries)
+    for each in assessment.timeline.tries:
+        if isinstance(each, Fail) and is_in_question(each):
+            yield Trial(each.site, True, assessment.is_flake(each), each in firsts)
+        else:
+            yield Trial(each.site, is_first=each in firsts)
+    # What has outlived its passes counts in no rate, but still shows how old the flake is.
+    for fail in assessment.evidence_of.keys() - set(assessment.timeline.fails):
+        if is_in_question(fail):
+            yield Trial(fail.site, True, True, is_first=False)
 
 
 def rate_of(trials: Iterable[Trial]) -> Rate:

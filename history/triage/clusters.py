@@ -60,6 +60,21 @@ def undo_merge(action: TriageAction, cluster: Cluster) -> None:
         _follow(each)
 
 
+def remember_heir(old: Fingerprint, heir: Fingerprint, keys: Iterable[str]) -> None:
+    """Regrouping has put `heir` in the place of `old`, so undoing must treat them alike."""
+    standing = TriageAction.objects.filter(repository=old.repository_id, undone_at=None)
+    for action in standing.filter(kind__in=[Kind.MERGE, Kind.SPLIT]):
+        before = action.before
+        if old.pk in before.get("fingerprints", ()):
+            before["fingerprints"] = sorted({*before["fingerprints"], heir.pk})
+            before["keys"] = sorted({*before["keys"], *keys})
+        elif old.pk in before.get("pinned", ()):
+            before["pinned"] = sorted({*before["pinned"], heir.pk})
+        else:
+            continue
+        action.save(update_fields=["before"])
+
+
 def _grown(cluster: Cluster, before: dict[str, Any]) -> tuple[set[int], set[str]]:
     """What the merged cluster brought, and what has come in through its keys since."""
     fingerprints, keys = set(before["fingerprints"]), set(before["keys"])

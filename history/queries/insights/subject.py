@@ -32,7 +32,7 @@ from history.queries.insights.origins import (
 from history.queries.insights.owners import owners_of
 from history.queries.window import Scope
 
-# A cluster's statistics come from the tests that it hit most. One outage can hit thousands.
+# A cluster's passes are those of the tests that it hit most. One outage can hit thousands.
 MOST_TESTS = 12
 
 
@@ -223,7 +223,21 @@ class Insights:
 
     @cached_property
     def _trials(self) -> list[Trial]:
-        return trials_of(self._assessments, self._fingerprints)
+        return trials_of(self._assessments, self._fingerprints, self._failures_of_other_tests())
+
+    def _failures_of_other_tests(self) -> list[Trial]:
+        if len(self._test_ids) < MOST_TESTS:
+            return []
+        sites = self._ledger.sites
+        loaded = [name for pk in self._test_ids for name in self._ledger.names_of(pk)]
+        others = self._failures.exclude(test__in=loaded)
+        rows = set(others.values_list("job", "job__variant", "is_flake", "is_first_try").distinct())
+        sites.load({variant for job, variant, _, _ in rows if job not in sites.by_job})
+        return [
+            Trial(sites.by_job[job], True, is_flake, is_first and job not in sites.pruned)
+            for job, _, is_flake, is_first in rows
+            if job in sites.by_job
+        ]
 
     @cached_property
     def _in_scope(self) -> Q:

@@ -1,0 +1,51 @@
+from typing import Any
+
+from django.core.management import CommandParser
+from rich.console import Console
+from rich.table import Column, Table
+
+from analysis.stats.words import Verdict
+from analysis.wording import count
+from history import links
+from history.backtest import Backtest, Sequel, backtest
+from history.commands import Command as BaseCommand
+from history.commands import find_repository
+
+
+class Command(BaseCommand):
+    help = "Hold each verdict of a repository's history against what happened next."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("repository", metavar="OWNER/NAME")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        repository = find_repository(options["repository"])
+        with Console(stderr=True).status(f"Reading {repository.full_name}"):
+            result = backtest(repository)
+        lines = [
+            f"{repository.full_name}: {count(result.failures, 'failure')} that made a job red.",
+            _table(result),
+            f"Excused: {result.excused:,}",
+            f"  and then passed on that code: {result.excused_then_passed:,}",
+            f"  as flake or infrastructure, but tried again in vain: {result.excused_never_passed:,}",
+            f"Flakes called new: {result.flakes_called_new:,}",
+            f"Can't be known, as nobody ran that code again: {result.unknowable:,}",
+        ]
+        if result.doubts:
+            lines.append("\nThe latest excuses that never passed:")
+            addresses = (links.to_attempt(repository, each.run_key, each.attempt) for each in result.doubts)
+            lines += dict.fromkeys(addresses)
+        if repository.stale_marks.exists():
+            lines.append("\nSome recent changes haven't been summarised yet: a running worker will do it.")
+        self.stdout.write("\n".join(lines))
+
+
+def _table(result: Backtest) -> str:
+    sequels = (Column(sequel.capitalize(), justify="right") for sequel in Sequel)
+    table = Table("Verdict", *sequels, box=None, pad_edge=False)
+    for verdict in Verdict:
+        table.add_row(verdict, *(f"{result.count(verdict, sequel=sequel):,}" for sequel in Sequel))
+    console = Console()
+    with console.capture() as capture:
+        console.print(table)
+    return f"\n{capture.get()}"

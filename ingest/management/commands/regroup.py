@@ -1,0 +1,39 @@
+from typing import Any
+
+from django.core.management import CommandParser
+from rich.console import Console
+
+from analysis.wording import count
+from history import links
+from history.commands import Command as BaseCommand
+from history.commands import find_repository
+from history.models import Repository
+from history.regrouping import outdated, regroup
+from ingest.summaries import summarise_now
+
+
+class Command(BaseCommand):
+    help = "Apply this version's grouping rules to stored failures. It may be stopped and run again."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("repository", nargs="?", metavar="OWNER/NAME", help="all, if not given")
+
+    def handle(self, *_: Any, **options: Any) -> None:
+        name = options["repository"]
+        chosen = [find_repository(name)] if name else Repository.objects.order_by("full_name")
+        behind = [repository for repository in chosen if outdated(repository).exists()]
+        for repository in behind:
+            with Console(stderr=True).status(f"Regrouping {repository.full_name}"):
+                result = regroup(repository)
+                summarise_now(repository)
+            self.stdout.write(
+                f"{repository.full_name}: regrouped {count(result.failures, 'failure')}; "
+                f"{result.moved:,} got another fingerprint."
+            )
+            for quarantine in result.narrowed:
+                self.stdout.write(
+                    "A quarantine lost a way of flaking that the new rules can't tell from another failure: "
+                    f"{links.to_test(repository, quarantine.test_id)}"
+                )
+        if not behind:
+            self.stdout.write("All failures are already grouped by the present rules.")

@@ -1,0 +1,159 @@
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.utils import timezone
+
+from analysis import grouping
+from analysis.grouping import fingerprints
+from history import regrouping, retention, triage
+from history.models import Cluster, Failure, Fingerprint, Quarantine, Run
+from history.queries.window import Scope, Window
+from history.regrouping import regroup
+from tests.builders import KEY_ERROR, TIMEOUT, trace
+
+BY = {"by": "admin"}
+REFUSED, RESET = (trace(f"OSError: link {how}", "send", "link.send()") for how in ("refused", "reset"))
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    """Makes a new algorithm, in which fingerprints leave out one part and may gain others."""
+    parts = fingerprints._parts
+
+    def upgrade(without="source", more=lambda trace: []):
+        def changed(trace, symptom):
+            return [part for part in parts(trace, symptom) if part[0] != without] + more(trace)
+
+        monkeypatch.setattr(fingerprints, "_parts", changed)
+        monkeypatch.setattr(grouping, "VERSION", grouping.VERSION + 1)
+
+    return upgrade
+
+
+def fail(history, text):
+    attempt = history.pull(1, {"test_pay": text})
+    history.summarise()
+    return Failure.objects.get(job__attempt=attempt)
+
+
+def cluster_of(failure):
+    return Cluster.objects.get(fingerprints__failures=failure)
+
+
+def quarantine(history):
+    expiry = timezone.now() + timedelta(days=7)
+    triage.quarantine(history.test(), owner="@acme/shop", reason="Slow", expires_at=expiry, **BY)
+    return Quarantine.objects.get()
+
+
+def test_a_flake_is_known_again_once_its_history_is_regrouped(history, upgrade):
+    history.flake(clean=3)
+    cluster = cluster_of(history.test().first_failure)
+    triage.set_note(cluster, "Gateway", **BY)
+    held = quarantine(history)
+    upgrade()
+    since = fail(history, TIMEOUT)
+    assert history.verdicts(since.job.attempt) == ["new"]
+
+    result = regroup(history.repository)
+    assert (result.failures, result.moved, result.narrowed) == (3, 3, [])
+    assert history.verdicts(since.job.attempt) == ["known_flake"]
+    assert (cluster_of(since), cluster_of(since).note) == (cluster, "Gateway")
+    assert list(held.fingerprints.all()) == list(Fingerprint.objects.all()) == [since.fingerprint]
+    assert regroup(history.repository).failures == 0
+
+
+def test_merges_and_splits_stay_and_can_still_be_undone(history, upgrade):
+    timeout, bug, refused, reset = (fail(history, text) for text in (TIMEOUT, KEY_ERROR, REFUSED, RESET))
+    apart = cluster_of(bug)
+    merge = triage.merge(cluster_of(timeout), apart, **BY)
+    split = triage.split(cluster_of(reset), [reset.fingerprint_id], **BY)
+    before = [cluster_of(each) for each in (timeout, bug, refused, reset)]
+    upgrade()
+    fail(history, RESET)
+    assert regroup(history.repository).moved == 4
+    assert [cluster_of(each) for each in (timeout, bug, refused, reset)] == before
+    assert cluster_of(fail(history, RESET)) == before[3]
+
+    triage.undo(merge, **BY)
+    triage.undo(split, **BY)
+    assert (cluster_of(bug), cluster_of(reset)) == (apart, before[2])
+
+
+def test_a_quarantine_never_grows_to_cover_another_failure(history, upgrade):
+    history.flake(text=REFUSED, clean=3)
+    history.flake(clean=3)
+    fail(history, RESET)
+    held = quarantine(history)
+    upgrade(without="message")
+    assert regroup(history.repository).narrowed == [held]
+    assert [way.exception for way in held.fingerprints.all()] == ["TimeoutError"]
+
+
+def test_a_finer_algorithm_leaves_all_the_pieces_in_quarantine(history, upgrade):
+    for seconds in (1, 2):
+        history.flake(text=trace(f"TimeoutError: no reply in {seconds}s"), times=1, clean=3)
+    held = quarantine(history)
+    assert held.fingerprints.count() == 1
+    upgrade(more=lambda trace: [("raw", trace.message)])
+    regroup(history.repository)
+    assert held.fingerprints.count() == 2
+
+
+def test_when_two_fingerprints_become_one_never_excuse_survives(history, upgrade):
+    refused, reset = fail(history, REFUSED), fail(history, RESET)
+    triage.split(cluster_of(reset), [reset.fingerprint_id], **BY)
+    emptied = cluster_of(refused)
+    triage.set_never_excuse(emptied, True, **BY)
+    upgrade(without="message")
+    regroup(history.repository)
+    emptied.refresh_from_db()
+    assert cluster_of(refused) == cluster_of(reset) == emptied.merged_into
+    assert cluster_of(reset).never_excuse
+
+
+def test_it_carries_on_where_it_was_stopped(history, upgrade, monkeypatch):
+    for text in (TIMEOUT, TIMEOUT, TIMEOUT, KEY_ERROR):
+        fail(history, text)
+    upgrade()
+    describe, allowed = grouping.describe, [True] * 2
+
+    def interrupted(failure):
+        if not allowed:
+            raise KeyboardInterrupt
+        return allowed.pop() and describe(failure)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(regrouping, "FAILURES_AT_ONCE", 2)
+        patch.setattr(grouping, "describe", interrupted)
+        regroup(history.repository)
+    assert regroup(history.repository).moved == 2
+    assert sorted(each.failures.count() for each in Fingerprint.objects.all()) == [1, 3]
+
+
+def test_days_past_retention_follow_too(history, upgrade):
+    old = fail(history, TIMEOUT)
+    Run.objects.update(received_at=timezone.now() - timedelta(days=100))
+    history.now += timedelta(days=3)
+    history.main()
+    history.summarise()
+    retention.prune(50)
+    history.repository.refresh_from_db()
+    upgrade()
+    regroup(history.repository)
+    history.summarise()
+    old.refresh_from_db()
+    assert Window(Scope(history.repository)).failures["fingerprint"].tolist() == [old.fingerprint_id]
+
+
+def test_the_command_regroups_and_summarises(history, upgrade, capsys):
+    fail(history, TIMEOUT)
+    upgrade(without="nothing")
+    call_command("regroup")
+    call_command("regroup", "acme/shop")
+    assert capsys.readouterr().out.splitlines() == [
+        "acme/shop: regrouped 1 failure; 0 got another fingerprint.",
+        "All failures are already grouped by the present rules.",
+    ]
+    assert not history.repository.stale_marks.exists()
