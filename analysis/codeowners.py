@@ -77,10 +77,15 @@ def _parts(pattern: str) -> Iterator[str]:
     return (part for part, last in zip(parts, ["", *parts], strict=False) if not part == last == _ANY_DEPTH)
 
 
+def in_checkout(path: str) -> str:
+    """Without the folder in which a runner checks the repository out."""
+    return _CHECKOUT.sub("", path, count=1)
+
+
 def likely_file(test: TestName) -> str:
     """From the repository's root. Where none was reported, the one that its language's habits suggest."""
     if test.file:
-        return _CHECKOUT.sub("", test.file, count=1)
+        return in_checkout(test.file)
     container = test.classname
     if test.runner == "go":
         host, *folders = container.split("/")

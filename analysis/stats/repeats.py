@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
+from analysis.codeowners import in_checkout
 from analysis.results import TestName
 
 Words = list[str]
@@ -11,6 +12,7 @@ Tests = Sequence[TestName]
 
 # What `analysis.identity` put in place of a part that changes from run to run, or was too long.
 _MASKED = re.compile(r"<uuid>|<address>|…")
+_SCRIPT = re.compile(r"\S+\.[cm]?[jt]sx?")
 _SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}/]")
 
 
@@ -55,14 +57,29 @@ def _gradle(tests: Tests) -> Words:
 
 
 def _go(tests: Tests) -> Words:
+    package = tests[-1].classname
+    package = _operand(package) if package and not package.startswith("_/") else "./..."
+    suite, _, spec = tests[-1].title.partition("/")
+    if " " in spec:  # Go's own subtests have underscores for spaces, so it is Ginkgo's
+        return [
+            "go",
+            "test",
+            "-count=1",
+            f"-run={_exactly([suite])}",
+            package,
+            f"-ginkgo.focus={_escaped(spec)}",
+        ]
     if len(tests) == 1:
         pattern = "/".join(f"^{_escaped(level)}$" for level in tests[0].title.split("/"))
     else:
         pattern = _exactly(test.title.partition("/")[0] for test in tests)
-    return ["go", "test", "-count=1", f"-run={pattern}", _operand(tests[-1].classname or "./...")]
+    return ["go", "test", "-count=1", f"-run={pattern}", package]
 
 
 def _cargo(tests: Tests) -> Words:
+    file, is_doctest, _ = tests[-1].title.partition(" - ")
+    if is_doctest:
+        return ["cargo", "test", "--doc", "--", _operand(file)]
     return ["cargo", "test", "--", "--exact", "--test-threads=1", *(_operand(test.title) for test in tests)]
 
 
@@ -74,6 +91,8 @@ def _by_title(*start: str, option: str) -> Callable[[Tests], Words]:
     """Runners that take files, and a pattern for the titles of a test's suites and its own."""
 
     def words(tests: Tests) -> Words:
+        if _SCRIPT.fullmatch(tests[-1].title):  # the file failed as a whole
+            return [*start, _operand(in_checkout(tests[-1].title))]
         titles = "|".join(_title_pattern(test.title) for test in tests)
         return [*start, f"{option}={titles}", *_files(tests)]
 
@@ -90,7 +109,8 @@ def _rspec(tests: Tests) -> Words:
 
 
 def _minitest(tests: Tests) -> Words:
-    chosen = f"--name=/{_exactly(_joined(test, '#', test.title) for test in tests)}/"
+    # Without the class, which some reporters get wrong.
+    chosen = f"--name=/{_exactly(test.title for test in tests)}/"
     load = "Dir['./{test,spec}/**/*_{test,spec}.rb', './test/**/test_*.rb'].each { |file| require file }"
     return ["ruby", "-Ilib", "-Itest", "-e", load, "--", chosen]
 
@@ -123,7 +143,11 @@ def _joined(test: TestName, separator: str, title: str) -> str:
 
 
 def _files(tests: Tests) -> Words:
-    return list(dict.fromkeys(_operand(test.file) for test in tests)) if all(t.file for t in tests) else []
+    return (
+        list(dict.fromkeys(_operand(in_checkout(test.file)) for test in tests))
+        if all(t.file for t in tests)
+        else []
+    )
 
 
 def _operand(word: str) -> str:
@@ -143,7 +167,6 @@ _RUNNERS: dict[str, Callable[[Tests], Words]] = {
     "cargo": _cargo,
     "ctest": _ctest,
     "dotnet": _dotnet,
-    "ginkgo": lambda tests: ["ginkgo", "-r", *(f"--focus={_title_pattern(test.title)}" for test in tests)],
     "go": _go,
     "gradle": _gradle,
     "gtest": _gtest,
