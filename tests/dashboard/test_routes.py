@@ -12,7 +12,9 @@ from django.urls import URLResolver, get_resolver, path, resolve
 
 from dashboard.access import repository_view
 from history import store
+from history.models import Failure
 from ingest import tokens
+from tests.builders import TIMEOUT
 
 # A route belongs here only if it shows nothing of any repository, or checks a secret of its own.
 OPEN = {
@@ -43,9 +45,17 @@ def patterns(resolver, prefix=""):
 
 
 def guarded_routes(name="shop"):
-    values = {"owner": "acme", "name": name}
+    """Filled in with things that exist, so that an open door isn't hidden behind a 404."""
+    failure = Failure.objects.get()
+    after = {
+        "tests/": failure.test_id,
+        "clusters/": failure.fingerprint.cluster_id,
+        "failures/": failure.pk,
+        "runs/": failure.job.attempt.run.key,
+    }
     for pattern in patterns(get_resolver()):
-        url = "/" + re.sub(r"<(?:\w+:)?(\w+)>", lambda match: values.get(match[1], "1"), pattern)
+        url = "/" + pattern.replace("<owner>/<name>", f"acme/{name}")
+        url = re.sub(r"(\w+/|)<[\w:]+>", lambda match: f"{match[1]}{after.get(match[1], 1)}", url)
         resolve(url)  # fails for a pattern that we couldn't fill in, which would otherwise go untested
         if pattern not in OPEN:
             yield Route(pattern, url)
@@ -72,16 +82,17 @@ def writable_by_anyone(client):
         with CaptureQueriesContext(connection) as queries:
             got, posted = client.get(route.url), client.post(route.url)
         is_refused = turns_away(posted) or posted.status_code == 405
-        only_reads = posted.status_code == got.status_code != 302
+        only_reads = posted.status_code == got.status_code == 200 or route.pattern.endswith("/lookup")
         wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
-        if wrote or not (is_refused or only_reads or route.pattern.startswith("api/")):
+        if wrote or not (is_refused or only_reads):
             found.append(route.pattern)
     return found
 
 
 @pytest.fixture
 def shop(history):
-    history.flake(times=1, clean=1)
+    history.main()
+    history.pull(1, {"test_pay": TIMEOUT})
     history.summarise()
     return history.repository
 

@@ -197,10 +197,9 @@ def test_query_counts_do_not_grow_with_the_rows(history, get):
                 get(path)
             yield len(queries)
 
-    history.main()
-    get("")
-    list(counts(1))
-    assert list(counts(2)) == list(counts(9))
+    history.flake(clean=4)
+    for few, many in zip(list(counts(2)), list(counts(15)), strict=True):
+        assert many <= few + 2  # Django skips a query for a list that is empty
 
 
 def test_the_documentation_loads_only_our_own_files(db, client):
@@ -216,3 +215,19 @@ def test_the_manual_lists_every_route(request):
     for route in api.get_openapi_schema()["paths"]:
         short = route.removeprefix("/api/v1").replace("/repos/{owner}/{name}/", "…/")
         assert re.sub(r"\{(\w+)\}", lambda name: name[1].upper(), short) + "`" in manual
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_pasted_trace_finds_its_cluster_however_it_was_saved(red, token_client, encoding):
+    body = TIMEOUT.replace(":41:", ":58:").replace("\n", "\r\n").encode(encoding)
+    response = token_client.post(f"{REPOSITORY}/lookup", body, "application/x-www-form-urlencoded")
+    (match,) = response.json()["items"]
+    assert (match["is_exact"], match["cluster"]["failures"]) == (True, 4)
+
+
+def test_looking_up_something_new_or_nothing_says_so(red, token_client):
+    def ask(text):
+        return token_client.post(f"{REPOSITORY}/lookup", text, "text/plain")
+
+    assert ask(trace("OSError: full", "save", "file.write(data)")).json()["items"][0]["cluster"] is None
+    assert [ask(text).status_code for text in (" ", "#7", "x" * 300_000)] == [400, 400, 413]

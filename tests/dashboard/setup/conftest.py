@@ -1,0 +1,3 @@
+from tests.fake_github.fixtures import github
+
+__all__ = ["github"]
