@@ -6,6 +6,7 @@ labels, so a figure holds only dates, numbers and our own words. A point's `cust
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 import plotly.graph_objects as go
@@ -30,6 +31,8 @@ _PATTERNS = {
     Verdict.INFRASTRUCTURE: "x",
     Verdict.NEW: "\\",
 }
+# One day has too few runs for a rate, so a point stands for several steps.
+_ROLLING = {"day": (7, "Rolling 7-day rate"), "week": (4, "Rolling 4-week rate")}
 _AXIS = {"fixedrange": True, "zeroline": False, "automargin": True, "ticklabelstandoff": 6}
 
 
@@ -42,41 +45,59 @@ class Chart:
 
 
 def rate_over_time(steps: Steps, rates: Sequence[Rate], runs: RunsAddress) -> Chart:
-    """A line within the band of its interval. It breaks where there were no runs."""
-    days = _days(steps)
-    seen = [(day, rate) for day, rate in zip(days, rates, strict=True) if rate.runs]
-    top = min(max((rate.value for _, rate in seen), default=0) * 1.25 or 0.1, 1.04)
-    band = go.Bar(
-        x=[day for day, _ in seen],
-        base=[rate.low for _, rate in seen],
-        y=[rate.high - rate.low for _, rate in seen],
-        width=steps.length * 86_400_000,
-        marker={"color": "var(--warn-soft)", "line": {"width": 0}},
+    """A rolling rate, within the band of its interval."""
+    width, name = _ROLLING.get(steps.unit, (1, f"Rate by {steps.unit}"))
+    points = _rolled(steps.spans, rates, width)
+    days = [span.last_day.isoformat() for span, _ in points]
+    band = go.Scatter(
+        x=[*days, *reversed(days)],
+        y=[
+            *(round(rate.high, 5) for _, rate in points),
+            *(round(rate.low, 5) for _, rate in reversed(points)),
+        ],
+        mode="none",
+        fill="toself",
+        fillcolor="var(--warn-band)",
         hoverinfo="skip",
         name="95% interval",
+        legendrank=2,
     )
     line = go.Scatter(
         x=days,
-        y=[rate.value if rate.runs else None for rate in rates],
-        mode="lines+markers",
+        y=[round(rate.value, 5) for _, rate in points],
+        mode="lines+markers" if len(points) < 50 else "lines",
         line={"color": "var(--warn-line)", "width": 2},
-        marker={"size": 5},
+        marker={"size": 4},
         cliponaxis=False,
         hovertext=[
             f"<b>{_label(span)}</b><br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
             f"<br>95% interval {interval(rate)}"
-            for span, rate in zip(steps.spans, rates, strict=True)
+            for span, rate in points
         ],
         hoverinfo="text",
-        customdata=_addresses(steps.spans, runs),
-        name=f"Rate by {steps.unit}",
+        customdata=_addresses((span for span, _ in points), runs),
+        name=name,
+        legendrank=1,
     )
-    summary = f"Flake rate by {steps.unit}."
-    if seen:
-        day, peak = max(seen, key=lambda point: point[1].value)
-        summary += f" At its highest {percent(peak.value)} on {day}; last {percent(seen[-1][1].value)}."
+    summary, top = f"{name}.", 0.1
+    if points:
+        span, peak = max(points, key=lambda point: point[1].value)
+        summary += f" Highest {percent(peak.value)}, {_label(span)}; last {percent(points[-1][1].value)}."
+        # A few points with hardly any runs must not flatten the rest with their wide intervals.
+        top = min(max(peak.value, median(rate.high for _, rate in points)) * 1.4, 1.04)
     y_axis = {"tickformat": ".1~%", "range": [0, top]}
     return Chart("rate", summary, _figure([band, line], steps, y_axis, hovermode="x"))
+
+
+def _rolled(spans: Sequence[Span], rates: Sequence[Rate], width: int) -> list[tuple[Span, Rate]]:
+    """For each span that had runs, the sum of it and those just before it."""
+    points = []
+    for last, rate in enumerate(rates):
+        if rate.runs:
+            first = max(last - width + 1, 0)
+            total = Rate(*map(sum, zip(*rates[first : last + 1], strict=True)))
+            points.append((Span(spans[first].first_day, spans[last].last_day), total))
+    return points
 
 
 def runs_by_verdict(steps: Steps, counts: dict[Verdict, list[int]], runs: RunsAddress) -> Chart:
@@ -190,9 +211,10 @@ def _figure(traces: list[Any], steps: Steps, y_axis: dict[str, Any], **layout: A
                 **_AXIS,
                 "type": "date",
                 "showgrid": False,
+                "tickangle": 0,
                 "linecolor": "var(--line-strong)",
                 "tickformat": "%b %Y" if is_long else "%-d %b",
-                "nticks": min(7, len(steps.spans) + 1),
+                "nticks": min(6, len(steps.spans) + 1),
             },
             "yaxis": {**_AXIS, "gridcolor": "var(--line)", "nticks": 5, **y_axis},
             **layout,

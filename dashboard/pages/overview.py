@@ -10,6 +10,7 @@ from dashboard.pages.addresses import address
 from dashboard.pages.filters import Filters
 from history.models import Repository
 from history.queries.overview import overview_of, worst_repositories_first
+from history.queries.results import recent_results
 
 
 @instance_view
@@ -27,10 +28,12 @@ def overview(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = Filters(request.GET, repository)
     found = overview_of(filters.window)
     trend, runs = found.trend, partial(address, request, repository, "runs")
+    results = recent_results(filters.scope, [each.test.pk for each in found.fix_first])
     context = {
         "repository": repository,
         "filters": filters,
         "overview": found,
+        "fix_first": [(each, results[each.test.pk]) for each in found.fix_first],
         "rate_chart": charts.rate_over_time(trend.steps, trend.flaky_runs, partial(runs, verdict="flaky")),
         "verdict_chart": charts.runs_by_verdict(trend.steps, trend.by_verdict, runs),
     }

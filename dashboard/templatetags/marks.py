@@ -16,6 +16,7 @@ from dashboard.pages import numbers
 from dashboard.pages.words import KINDS, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
 from history.models import Fingerprint, Job, Test
 from history.queries.answers import Standing
+from history.queries.failures import headline
 from history.queries.results import Result
 from history.queries.runs import Outcome
 
@@ -25,6 +26,7 @@ register.filter(numbers.percent)
 register.filter(numbers.interval)
 register.filter(numbers.duration)
 register.filter(wording.count)
+register.filter(headline)
 
 _NOTHING = mark_safe('<span class="muted">–</span>')
 _SITE_PARTS = ("frame", "source", "step")
@@ -49,25 +51,31 @@ def outcome(value: Outcome) -> SafeString:
 
 
 @register.filter
-def job_outcome(job: Job) -> SafeString:
+def job_cell(job: Job) -> SafeString:
+    html = '<span class="cell {0}" role="img" aria-label="{1}" title="{1}"></span>'
+    return format_html(html, _job_ending(job)[0], job_summary(job))
+
+
+@register.filter
+def job_summary(job: Job) -> str:
+    said, seconds = _job_ending(job)[1], (job.finished_at - job.started_at).total_seconds()
+    return f"{said} after {numbers.duration(seconds)}" if seconds >= 1 else said
+
+
+def _job_ending(job: Job) -> tuple[str, str]:
+    """Its cell's class, and the word for it."""
     if job.is_red:
-        return _badge(OUTCOMES[Outcome.FAILED])
+        return "failed", "Failed"
     if job.stop == Job.Stop.DISMISSED:
-        return _badge(OUTCOMES[Outcome.CANCELLED])
+        return "stopped", "Cancelled"
     if job.conclusion in ("", "success"):
-        return _badge(OUTCOMES[Outcome.PASSED])
-    return _badge(Word(job.conclusion.replace("_", " ").capitalize(), "plain", "No failure of its own."))
+        return "passed", "Passed"
+    return "stopped", "Failed with the others" if job.conclusion == "failure" else job.conclusion.capitalize()
 
 
 @register.filter
 def sign(value: Standing) -> Word:
     return STANDINGS[value]
-
-
-@register.filter
-def took(job: Job) -> str:
-    seconds = (job.finished_at - job.started_at).total_seconds()
-    return numbers.duration(seconds) if seconds >= 1 else ""
 
 
 @register.filter

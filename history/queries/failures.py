@@ -6,12 +6,14 @@ from urllib.parse import quote
 
 from django.db.models import QuerySet
 
+from analysis.grouping import describe
 from analysis.results import Excerpt
 from analysis.traces import Frame, Trace, find_traces, main_trace
 from history.models import Failure, Repository
 
 MOST_LINES = 400
 LONGEST_LINE = 2000
+_LONGEST_HEADLINE = 180
 _LEAD_IN = 20  # lines kept above the main trace, when a text is too long to show
 
 
@@ -40,6 +42,17 @@ def latest_failures(failures: QuerySet[Failure], most: int) -> list[Failure]:
     # Sorting ids alone keeps the joins to the few rows that are wanted.
     ids = list(failures.order_by("-at", "-pk").values_list("pk", flat=True)[:most])
     return list(with_context(Failure.objects.filter(pk__in=ids)).order_by("-at", "-pk"))
+
+
+def headline(failure: Failure) -> str:
+    """Its fingerprint's title, but with the values that the title masks."""
+    title = failure.fingerprint.title
+    if "<" not in title:
+        return title
+    signature = describe(failure.as_read)
+    message = signature.message.strip().partition("\n")[0]
+    said = ": ".join(filter(None, (signature.exception.rpartition(".")[2], message))) if message else title
+    return said if len(said) <= _LONGEST_HEADLINE else f"{said[:_LONGEST_HEADLINE]}…"
 
 
 def as_printed(repository: Repository, failure: Failure) -> Printed:

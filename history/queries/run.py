@@ -36,6 +36,10 @@ class JobRow:
     name: str
     jobs: list[list[Job]]  # for each attempt; empty where it didn't run again
 
+    @property
+    def last(self) -> Job:
+        return [job for jobs in self.jobs for job in jobs][-1]
+
 
 @dataclass(frozen=True)
 class RunStory:

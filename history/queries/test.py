@@ -15,7 +15,6 @@ from history.queries.tests import Listed, describe_tests
 from history.queries.window import Window
 
 SHOWN = 10  # ways of failing, and failures
-_CHART_POINTS = 45  # a rate needs more runs behind a point than a count does
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,6 @@ class TestStory:
     old_names: list[Test]
     steps: Steps
     rates: list[Rate]
-    other_failures: list[int]  # first tries that failed and were no flake, in each step
     hidden: int  # failures that a retry inside the job hid
     ways: list[Way]  # of all time, with their fingerprints and clusters
     way_count: int
@@ -39,7 +37,7 @@ class TestStory:
 def story_of_test(window: Window, test: Test) -> TestStory:
     old_names = list(test.aliases.all())
     names = [test.pk, *(old.pk for old in old_names)]
-    steps = Steps.over(window.scope, _CHART_POINTS)
+    steps = Steps.over(window.scope)
     failures = window.failures[window.failures["test"] == test.pk]
     firsts = failures[failures["is_first_try"]]
     flakes = steps.sums(firsts["day"][firsts["is_flake"]])
@@ -49,7 +47,6 @@ def story_of_test(window: Window, test: Test) -> TestStory:
         old_names=old_names,
         steps=steps,
         rates=list(map(Rate, flakes, _runs(window, names, steps))),
-        other_failures=steps.sums(firsts["day"][~firsts["is_flake"]]),
         hidden=int(failures["on_retry"].sum()),
         ways=list(ways[:SHOWN]),
         way_count=ways.count(),
