@@ -1,12 +1,18 @@
 import gzip
+import html
+import http.client
 import io
+import subprocess
 import tracemalloc
 import zipfile
+from contextlib import closing
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import OperationalError, connection
+from django.template.loader import render_to_string
 from django.test import RequestFactory
+from django.utils.html import strip_tags
 
 from analysis.limits import MB, UPLOAD_BYTES
 from history.models import Job, Run
@@ -14,6 +20,7 @@ from ingest import uploads
 from ingest.inbox import inbox
 from ingest.models import Chunk, InboxItem
 from tests.builders import TIMEOUT, junit
+from tests.instances import Instance
 
 URL = "/api/v1/repos/acme/shop/uploads"
 REPORT = junit({"test_pay": TIMEOUT, "test_a&b=c+d%20": None})
@@ -172,3 +179,25 @@ def test_only_a_token_may_upload(history, client, admin_client, settings):
     for response in (send(client), send(admin_client), send(client, headers={"Authorization": "Bearer "})):
         assert (response.status_code, response["WWW-Authenticate"]) == (401, "Bearer")
     assert not InboxItem.objects.exists()
+
+
+def test_the_curl_line_of_the_settings_page_works_on_a_real_server_which_names_its_limit(tmp_path):
+    server = Instance(tmp_path)
+    (tmp_path / "report.xml").write_bytes(REPORT)
+    shown = render_to_string(
+        "setup/curl.html", {"site_url": server.url, "repository": {"full_name": "acme/shop"}}
+    )
+    script = f"git() {{ echo {SHA}; }}\n{html.unescape(strip_tags(shown))}"
+    try:
+        token = server.run("token", "acme/shop").stdout.strip()
+        server.serve("--no-worker")
+        variables = server.environment | {"FLAKEBOARD_TOKEN": token, "no_proxy": "*"}
+        done = subprocess.run(
+            ["sh", "-c", script], env=variables, cwd=tmp_path, capture_output=True, check=True
+        )
+        assert done.stdout == b'{"files": 1}'
+        with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)) as huge:
+            huge.request("POST", URL, headers={"Content-Length": str(10 * UPLOAD_BYTES)})
+            assert b"at most 100 MB" in huge.getresponse().read()
+    finally:
+        server.stop()
