@@ -13,11 +13,15 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser, call_command
 from django.core.wsgi import get_wsgi_application
 from waitress import create_server
+from waitress.channel import HTTPChannel
+from waitress.task import ErrorTask
+from waitress.utilities import RequestEntityTooLarge
 
 from analysis.limits import UPLOAD_BYTES
 from dashboard.models import User
 from history.commands import Command as BaseCommand
 from history.models import Repository
+from ingest.uploads import TOO_LARGE
 
 EVERY_INTERFACE = ("0.0.0.0", "::")
 
@@ -47,6 +51,7 @@ class Command(BaseCommand):
             max_request_body_size=2 * UPLOAD_BYTES,
             clear_untrusted_proxy_headers=False,
         )
+        server.channel_class = _Channel
         import_module(settings.ROOT_URLCONF)  # now, so that the first webhook doesn't wait for every page
         self.stdout.write(f"Flakeboard is at {settings.SITE_URL}  (data in {settings.HOME})")
         if demo:
@@ -60,6 +65,19 @@ class Command(BaseCommand):
         self.stdout.flush()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         server.run()
+
+
+class _Refusal(ErrorTask):  # type: ignore[misc]
+    """A body so large that waitress itself stops it is told our limit, not waitress's."""
+
+    def execute(self) -> None:
+        if isinstance(self.request.error, RequestEntityTooLarge):
+            self.request.error.body = TOO_LARGE
+        super().execute()
+
+
+class _Channel(HTTPChannel):  # type: ignore[misc]
+    error_task_class = _Refusal
 
 
 def _listen(host: str, port: int) -> socket.socket:
