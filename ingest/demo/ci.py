@@ -111,7 +111,9 @@ def _run(job: Job, others: list[Job]) -> None:
         return
     tests = [test for test in TESTS if test.file.startswith("tests/e2e/") == (job.name == END_TO_END)]
     if job.name == LINUX:
-        job.random.shuffle(tests)
+        # As pytest-randomly does: the files, and then the tests within each.
+        places = {file: job.random.random() for file in dict.fromkeys(test.file for test in tests)}
+        tests.sort(key=lambda test: (places[test.file], job.random.random()))
     job.collected = len(tests)
     errors = _errors(job, [test.name for test in tests], others)
     pace = job.random.uniform(0.9, 1.1) * (1.6 if job.name == WINDOWS else 1)
@@ -132,6 +134,8 @@ def _errors(job: Job, order: list[str], others: list[Job]) -> dict[str, str]:
     shares_host = bool(job.host) and any(other.host == job.host for other in others)
     now = Conditions(job.name, job.push.age, order, bool(others), shares_host, job.random)
     flakes = {test: error for story in STORIES for test, error in story(now)}
+    # pytest prints traces only at its end, so a hang would leave the others unexplained.
+    flakes = {test: error for test, error in flakes.items() if ERRORS[error].hangs} or flakes
     if job.push.is_newest:
         flakes = dict([NEWEST_FLAKES[job.name]]) if job.name in NEWEST_FLAKES else {}
     return flakes | {test: bug for bug in job.push.bugs if bug != LINT for test in ERRORS[bug].tests}

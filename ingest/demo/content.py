@@ -23,12 +23,12 @@ class Test(NamedTuple):
 @dataclass(frozen=True)
 class Error:
     tests: Sequence[str]  # those that it can strike, the likeliest first
-    trace: str
+    trace: str = ""
     call: str = ""
     stderr: str = ""
     waits: float = 0  # seconds that pass before it is raised
     hangs: bool = False
-    is_retried: bool = False  # its test is marked to be run again, and then passes
+    is_retried: bool = False  # its test is marked to be run again, and then passes; no trace is left
 
 
 def read_text(name: str) -> str:

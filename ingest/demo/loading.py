@@ -5,10 +5,11 @@ import io
 from django.db import transaction
 
 from analysis.files import FileResult, read_file
-from history import store
+from history import store, triage
 from history.models import PullRequest, Repository
 from ingest.demo import ci, output
 from ingest.demo.schedule import Pull, Schedule
+from ingest.demo.stories import NAMED_FIXES
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from ingest.summaries import summarise_now
@@ -31,7 +32,15 @@ def load(item: InboxItem) -> None:
                 store.record_commits(repository, "main", schedule.commits[-1].sha, schedule.commits)
             for attempt in attempts:
                 _store(repository, attempt, files)
+            if done == len(days):
+                _name_fixes(repository, schedule)
     summarise_now(repository)
+
+
+def _name_fixes(repository: Repository, schedule: Schedule) -> None:
+    for test in repository.tests.filter(title__in=NAMED_FIXES, fix_sha=""):
+        fix = schedule.landmarks[NAMED_FIXES[test.title]]
+        triage.name_fix(test, fix.sha, by=fix.author)
 
 
 def _read(job: ci.Job) -> list[FileResult]:

@@ -60,7 +60,7 @@ def _print(failed: Try, random: Random) -> _Printed:
 
 def _matrix(random: Random) -> str:
     rows = [[f"{random.random():.8f}" for _ in range(24)] for _ in range(30)]
-    rows[random.randrange(len(rows))] = ["nan"] * 24
+    rows[-1] = ["nan"] * 24
     return "[" + ", ".join(f"[{', '.join(row)}]" for row in rows) + "]"
 
 
@@ -137,7 +137,7 @@ def _step(command: str) -> str:
 def _progress(job: Job, printed: dict[str, _Printed]) -> Iterator[str]:
     yield _rule("test session starts")
     yield f"platform {'win32' if job.os == 'windows' else 'linux'} -- Python 3.12.8, pytest-8.3.4"
-    yield "plugins: django-4.9.0, random-order-1.1.1, rerunfailures-15.0"
+    yield "plugins: django-4.9.0, randomly-3.16.0, rerunfailures-15.0"
     yield f"collecting ... collected {job.collected} items\n"
     for done, each in enumerate(job.tries, 1):
         name, share = each.test.node_id, f"[{100 * done // job.collected:3}%]"
@@ -160,7 +160,7 @@ def _summary(job: Job, printed: dict[str, _Printed]) -> Iterator[str]:
             yield f"{_rule('Captured stderr call', '-')}\n{stderr}"
     if retried:
         yield _rule("rerun test summary info")
-        yield from (f"RERUN {test.node_id}\n{printed[test.name].trace}" for test in retried)
+        yield from (f"RERUN {test.node_id}" for test in retried)
     if failed:
         yield _rule("short test summary info")
         yield from (f"FAILED {it.node_id} - {printed[it.name].message.splitlines()[0]}" for it in failed)

@@ -14,18 +14,18 @@ from string import Template
 from history.store import CommitFacts
 from ingest.demo.content import read_table
 
-SEED = 1
+SEED = 20  # one under which every story has enough cases to be found
 WORKING_DAYS = 64  # with their weekends, 90 days
 # How many working days ago each landmark of changes.toml landed.
 LANDED = {
-    "shared_queue": 56,
-    "third_host": 25,
-    "pool_fix": 24,
-    "live_sandbox": 14,
+    "shared_queue": 46,
+    "third_host": 23,
+    "pool_fix": 22,
+    "live_sandbox": 15,
     "breakage": 12,
     "repair": 11,
-    "stock_fix": 8,
-    "new_decoder": 7,
+    "stock_fix": 13,
+    "new_decoder": 9,
 }
 LINT = "lint"  # in place of an error's name
 REVIEW = timedelta(hours=2)  # at least this long passes between a pull request's pushes, and before its merge
@@ -69,6 +69,7 @@ class Schedule:
     def __init__(self, now: datetime) -> None:
         self.commits: list[CommitFacts] = []
         self.pulls: list[Pull] = []
+        self.landmarks: dict[str, CommitFacts] = {}
         self.days: list[list[Push]] = []  # oldest first; the last is today
         self._random = Random(SEED)
         self._changes = read_table("changes.toml")
@@ -88,10 +89,11 @@ class Schedule:
             # It was green on its own, and clashes with what landed meanwhile.
             self._is_broken = name == "breakage"
             yield self._merge(pull, at + timedelta(minutes=70), age)
+            self.landmarks[name] = self.commits[-1]
         at += timedelta(minutes=75)
-        for place in range(self._random.randint(6, 9)):
+        for place in range(self._random.randint(5, 8)):
             # People push in bursts, so some runs are under way together.
-            in_burst = place and self._random.random() < 0.27
+            in_burst = place and self._random.random() < 0.2
             at += timedelta(seconds=self._random.randint(*((20, 110) if in_burst else (1500, 3900))))
             yield self._next(at, age)
 
@@ -150,7 +152,11 @@ class Schedule:
     def _ideas(self) -> Iterator[Pull]:
         """Endless: when all else is done, there are dependencies to update."""
         planned = [
-            Pull(title, entry["team"], self._random.choices([[""], ["", ""], [LINT, ""]], [10, 9, 1])[0])
+            Pull(
+                title,
+                entry["team"],
+                self._random.choices([[""], ["", ""], ["", "", ""], [LINT, ""]], [9, 8, 2, 1])[0],
+            )
             for package, entry in self._changes["packages"].items()
             for title in [
                 *entry["titles"],
@@ -159,14 +165,16 @@ class Schedule:
         ]
         planned += [Pull(it["title"], it["team"], [it["error"], ""]) for it in self._changes["mistakes"]]
         self._random.shuffle(planned)
-        releases = {dependency: itertools.count(1) for dependency in self._changes["dependencies"]}
+        updates = (
+            f"Update {name} to {series}.{patch}"
+            for patch in itertools.count(1)
+            for name, series in map(str.split, self._changes["dependencies"])
+        )
         while True:
-            if planned and self._random.random() < 0.68:
+            if planned and self._random.random() < 0.77:
                 yield planned.pop()
             else:
-                dependency = self._random.choice(list(releases))
-                name, series = dependency.split()
-                yield Pull(f"Update {name} to {series}.{next(releases[dependency])}", "platform")
+                yield Pull(next(updates), "platform")
 
 
 def _working_days(today: date) -> list[date]:
