@@ -47,7 +47,7 @@ def leaky_shutdown(now: Conditions) -> Strikes:
     if now.job != LINUX or not now.has("shared_queue"):
         return
     neighbours = set(pairwise(now.order))
-    for test, chance in zip(ERRORS["worker_reset"].tests, (0.27, 0.04, 0.04), strict=True):
+    for test, chance in zip(ERRORS["worker_reset"].tests, (0.42, 0.04, 0.04), strict=True):
         if ("test_shuts_down_on_sigterm", test) in neighbours and now.by_chance(chance):
             error = now.random.choices(["worker_reset", "worker_short_read", "worker_hang"], [4, 3, 3])[0]
             yield test, error if test in ERRORS[error].tests else "worker_reset"
