@@ -27,6 +27,7 @@ HEADROOM = {
 SHORTEST_WAIT = timedelta(minutes=5)  # for headroom; then there is enough to be worth waking for
 FIRST_PAUSE = timedelta(minutes=1)  # when GitHub names none; it doubles
 WRITE_GAP = timedelta(seconds=1)
+FRESH_SECONDS = 0.1  # for so long we may miss another worker's pause
 
 
 class Budget:
@@ -34,8 +35,10 @@ class Budget:
         self.key = key
         self._row = Quota.objects.filter(key=key)
         self._last: Quota | None = None
+        self._read_at = 0.0
 
     def read(self) -> Quota:
+        self._read_at = time.monotonic()
         try:
             self._last = self._row.get()
         except Quota.DoesNotExist:
@@ -44,7 +47,8 @@ class Budget:
 
     def check(self, priority: int | None) -> None:
         """Raises `Paused` unless a request may go now. Without a priority, it may use the reserve."""
-        if pause := _pause(self.read(), priority):
+        is_fresh = time.monotonic() - self._read_at < FRESH_SECONDS
+        if pause := _pause(self._last if self._last and is_fresh else self.read(), priority):
             raise pause
 
     def allows(self, priority: int) -> bool:
@@ -74,6 +78,7 @@ class Budget:
             until = now + FIRST_PAUSE * 2**strikes
         sooner = Q(paused_until=None) | Q(paused_until__lt=until)
         self._row.filter(sooner).update(paused_until=until, strikes=strikes)
+        self._last = None
         return Paused(until, "GitHub has asked for a pause.")
 
     def wait_to_write(self) -> None:

@@ -16,6 +16,9 @@ class Unavailable(GitHubError):
     """No answer, or a server error. A write that ends so may still have happened."""
 
 
+OUTAGE = f"{Unavailable.__name__}: "  # begins the error of an inbox item that failed so
+
+
 class NotFound(GitHubError, Hopeless):
     """404 or 410: it is gone, never was, or is hidden from us."""
 

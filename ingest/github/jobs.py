@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.utils import timezone
 
 from analysis.jobs import variant_name
@@ -15,8 +16,10 @@ from ingest.github.payloads import RunFacts
 from ingest.github.work import Priority, moment, text
 
 LISTING_MAY_LAG = timedelta(minutes=5)  # behind a run that is complete
+RUN_MAY_LAG = timedelta(seconds=30)  # behind its last job
 LOGS_TO_LEARN_FROM = 3  # after this many green logs without a test, a job is taken to run none
 SAMPLE_ONE_IN = 23  # of what we skip, to notice a change; prime, since ids come in regular steps
+RAN_TESTS = Q(cases__gt=0) | Q(others_passed=True)  # of a report; a quiet log names no test
 _SYSTEMS = {"windows": "windows|win", "macos": "macos|osx|mac", "linux": "linux|ubuntu|debian"}
 
 
@@ -25,6 +28,7 @@ class Listed:
     new: list[Job] = field(default_factory=list)  # finished, and not yet stored
     busy_since: datetime | None = None  # when the first of the unfinished jobs started
     conclusion: str = ""  # the attempt's, if no more jobs will come
+    lags_since: datetime | None = None  # set if the run and its jobs disagree on whether it has ended
 
 
 def list_jobs(client: Client, attempt: Attempt, facts: RunFacts) -> Listed:
@@ -57,7 +61,17 @@ def list_jobs(client: Client, attempt: Attempt, facts: RunFacts) -> Listed:
         elif not (is_copy or job.github_id in known or job.conclusion == "skipped"):
             job.stop = inquiry.stop_of(found)
             listed.new.append(job)
+    listed.lags_since = _lags_since(facts, jobs, listed)
     return listed
+
+
+def _lags_since(facts: RunFacts, jobs: list[Json], listed: Listed) -> datetime | None:
+    if facts.conclusion:
+        return facts.updated_at if listed.busy_since else None
+    ended = (
+        None if listed.busy_since else moment(max((job["completed_at"] or "" for job in jobs), default=""))
+    )
+    return ended if ended and timezone.now() - ended < RUN_MAY_LAG else None
 
 
 def _job(found: Json, facts: RunFacts) -> Job:
@@ -105,5 +119,5 @@ def _never_runs_tests(job: Job, run: Run) -> bool:
     green = Job.objects.filter(variant=variant, conclusion="success", log=Job.Log.READ)
     return (
         green[:LOGS_TO_LEARN_FROM].count() == LOGS_TO_LEARN_FROM
-        and not Report.objects.filter(job__variant=variant, cases__gt=0).exists()
+        and not Report.objects.filter(RAN_TESTS, job__variant=variant).exists()
     )

@@ -20,7 +20,7 @@ _BY_FIRST_SEGMENT = {
 NEEDED_FOR = {
     "Actions: read": "reading runs, logs and artifacts",
     "Actions: write": "re-running failed jobs",
-    "Checks: read": "telling a timeout from a cancellation",
+    "Checks: read": "telling a timeout from a cancellation (fine-grained tokens never have it)",
     "Checks: write": "the check run",
     "Contents: read": "the order of commits, and CODEOWNERS",
     "Issues: write": "opening issues",

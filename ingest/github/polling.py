@@ -10,6 +10,7 @@ from history.models import Attempt
 from history.store.rows import revise
 from ingest.github import installations, listing, pulls, work
 from ingest.github.auth import stored_app
+from ingest.github.errors import OUTAGE
 from ingest.github.handlers import LISTING, POLL, REPOSITORY, RUN, SWEEP
 from ingest.github.work import Priority, Work
 from ingest.inbox import inbox
@@ -44,7 +45,7 @@ def schedule_polls() -> None:
 def _start_sweep(connection: Connection) -> None:
     repository = connection.repository
     items = work.items_of(repository)
-    inbox.retry(items.exclude(parked_at=None).filter(error__startswith="Unavailable"))
+    inbox.retry(items.exclude(parked_at=None).filter(error__startswith=OUTAGE))
     work.put(REPOSITORY, repository, priority=Priority.FAILED_JOBS)
     if not items.filter(kind=SWEEP, parked_at=None).exists():
         work.put(SWEEP, repository, payload={"page": 1}, priority=Priority.SUMMARY)

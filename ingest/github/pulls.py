@@ -100,7 +100,7 @@ def _stored(repository: Repository, run: RunFacts) -> PullRequest | None:
 
 
 def _page(task: Work, number: int, etag: str = "") -> Page:
-    with suppress(MissingPermission):
+    with suppress(NotFound, MissingPermission):
         return task.client.page("pulls", "", number, etag, state="all", sort="updated", direction="desc")
     return Page([], has_next=False)
 

@@ -43,14 +43,16 @@ def _fetch(task: Work) -> None:
     turn = Turn(task, Shelf(task.client, run, [attempt for attempt, _ in attempts]), is_live)
     for attempt, unsettled in attempts:
         listed = jobs.list_jobs(task.client, attempt, unsettled) if unsettled else jobs.Listed()
-        if unsettled and unsettled.conclusion and not listed.conclusion:
-            turn.look_again(unsettled.updated_at)
+        if listed.lags_since:
+            turn.look_again(listed.lags_since)
         Harvest(turn, attempt, listed).run()
     if is_live and run.pull:
         outbox.pull_changed(run.pull)
     if turn.errors:
         raise turn.errors[0]
-    later = {"id": facts.id, "live": is_live} | ({"facts": facts.as_json()} if facts.conclusion else {})
+    later = {"id": facts.id, "live": is_live} | (
+        {} if is_live and not facts.conclusion else {"facts": facts.as_json()}
+    )
     if turn.look_again_at:
         task.come_back(task.item.priority, later, turn.look_again_at)
     elif turn.left:

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from history.models import Repository
-from ingest.github.errors import Refused, Unavailable
+from ingest.github.errors import OUTAGE, Refused, Unavailable
 from ingest.github.progress import BACKFILL
 from ingest.inbox import inbox
 from ingest.models import Connection
@@ -17,6 +17,7 @@ REPORT_EVERY_SECONDS = 0.5
 FIRST_SUMMARY_SECONDS = 5
 SUMMARY_SHARE = 0.1  # of our time, at most
 MOST_ATTEMPTS = 4  # the waits between later ones are too long to sit through
+MOST_FAILING = 10  # items at once; then the fault is GitHub's or the network's
 
 
 def work_through(repositories: Sequence[Repository], report: Callable[[], None]) -> None:
@@ -25,6 +26,7 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
     Raises `GitHubError` if the rest can't be read for now. What was read is summarised all the same.
     """
     ours = BACKFILL & Q(repository__in=repositories)
+    failing = inbox.items.filter(ours, parked_at=None, attempts__gt=0)
     report_at, summary_at = 0.0, time.monotonic() + FIRST_SUMMARY_SECONDS
     while True:
         if not inbox.work_one(ours):
@@ -40,12 +42,14 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
         if time.monotonic() >= report_at:
             report()
             report_at = time.monotonic() + REPORT_EVERY_SECONDS
+            if failing.filter(error__startswith=OUTAGE).count() >= MOST_FAILING:
+                break
     _summarise(repositories)
     report()
     if shut_out := Connection.objects.filter(repository__in=repositories).exclude(problem="").first():
         raise Refused(shut_out.problem)
-    if failing := inbox.items.filter(ours, parked_at=None).first():
-        cause = failing.error.removeprefix("Unavailable: ").rstrip(".")
+    if failed := failing.exclude(error="").first():
+        cause = failed.error.removeprefix(OUTAGE).rstrip(".")
         raise Unavailable(f"{cause}. Nothing is lost: run the same command to go on.")
 
 

@@ -1,3 +1,4 @@
+import logging
 import re
 import sys
 from datetime import timedelta
@@ -47,6 +48,8 @@ class Command(BaseCommand):
             raise CommandError(f"{count(given_up, 'item')} couldn't be read: the Status page says why.")
 
     def _work_through(self, added: list[Repository]) -> None:
+        # A failure that lasts ends the command with its cause; those that pass are only noise.
+        logging.getLogger("history.mailbox").setLevel(logging.ERROR)
         is_terminal = sys.stderr.isatty()
         columns = TextColumn("Reading"), BarColumn(), TextColumn("{task.description}", markup=False)
         with Display(

@@ -1,0 +1,90 @@
+"""What has been fetched for an attempt, and goes into the store together."""
+
+from dataclasses import dataclass, field
+
+from analysis.files import FileResult
+from history import store
+from history.models import Attempt, Job, Report
+from history.store.settling import RED
+from ingest.github.artifacts import Artifact, Shelf, maker
+from ingest.github.jobs import RAN_TESTS
+
+
+@dataclass
+class Batch:
+    attempt: Attempt
+    shelf: Shelf
+    new_jobs: list[Job] = field(default_factory=list)
+    conclusion: str = ""  # the attempt's, if these are the last of its jobs
+    logs: list[tuple[Job, FileResult | None]] = field(default_factory=list)  # None: GitHub has none
+    artifacts: list[tuple[Artifact, list[FileResult]]] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.new_jobs or self.conclusion or self.logs or self.artifacts)
+
+    @property
+    def has_failures(self) -> bool:
+        return any(job.conclusion in RED for job, _ in self.logs)
+
+    @property
+    def files(self) -> list[FileResult]:
+        return [file for _, file in self.logs if file] + [file for _, each in self.artifacts for file in each]
+
+    def record(self) -> None:
+        """Call it inside `store.changing`."""
+        with_logs = {job.github_id for job, _ in self.logs}
+        for job in self.new_jobs:
+            if job.github_id not in with_logs:
+                self._record_job(job)
+        for job, file in self.logs:
+            if file and file.reading:
+                store.record_file(self._record_job(job), file)
+            else:
+                self._record_job(job, log=Job.Log.MISSING)
+        jobs = list(self.attempt.jobs.exclude(github_id=None)) if self.artifacts else []
+        for artifact, files in self.artifacts:
+            self.shelf.note_fetched(artifact, files)
+            if files:
+                self._record_reports(artifact, files, jobs)
+        if self.conclusion:
+            attempt, ended = self.attempt, {"is_complete": True, "conclusion": self.conclusion}
+            store.record_attempt(attempt.run, attempt.number, started_at=attempt.started_at, **ended)
+            attempt.is_complete, attempt.conclusion = True, self.conclusion
+
+    def _record_job(self, job: Job, log: str = "") -> Job:
+        return store.record_job(
+            self.attempt,
+            job.name,
+            github_id=job.github_id,
+            started_at=job.started_at,
+            finished_at=job.finished_at,
+            conclusion=job.conclusion,
+            stop=job.stop,
+            failed_step=job.failed_step,
+            runner_name=job.runner_name,
+            os=job.os,
+            log=log,
+        )
+
+    def _record_reports(self, artifact: Artifact, files: list[FileResult], jobs: list[Job]) -> None:
+        is_placed = self.shelf.attempt_of(artifact) or any(artifact.id in job.artifact_ids for job in jobs)
+        job = maker(artifact, files, jobs) if is_placed else None
+        # A broken report counts against its job. A broken archive may never have held one.
+        reports = [file for file in files if file.reading or (job and file.name.lower().endswith(".xml"))]
+        if not (job and (job.conclusion in RED or job.reports.filter(RAN_TESTS).exists())):
+            reports = self._without_copies(reports)
+        if not reports:
+            return
+        at = artifact.created_at or max(each.finished_at for each in jobs)
+        job = job or store.record_job(
+            self.attempt, artifact.name, started_at=at, finished_at=at, is_matched=False
+        )
+        for file in reports:
+            store.record_file(job, file)
+
+    def _without_copies(self, files: list[FileResult]) -> list[FileResult]:
+        """A job that runs no tests may upload its siblings' reports again, merged into one artifact."""
+        held = Report.objects.filter(job__attempt=self.attempt, job__github_id__isnull=False)
+        digests = set(held.values_list("digest", flat=True))
+        return [file for file in files if file.digest not in digests]
