@@ -13,11 +13,12 @@ from history.models import Repository, WorkItem
 from history.outbox import outbox
 from ingest import demo
 from ingest.github import progress
+from ingest.github.handlers import HANDLERS as GITHUB_KINDS
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 
 MAILBOXES: dict[str, Mailbox[Any]] = {"inbox": inbox, "outbox": outbox}
-STALLED_SECONDS = 60  # workers look for work several times a second
+STALLED_AFTER = timedelta(minutes=1)  # workers look for work several times a second
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def status_of(repository: Repository) -> Status:
         inbox=incoming,
         outbox=outgoing,
         is_summarising=repository.stale_marks.exists(),
-        is_stalled=_is_stalled(incoming),
+        is_stalled=_is_stalled(repository),
         refused_files=repository.refused_files.count(),
     )
 
@@ -97,8 +98,9 @@ def _queue(items: QuerySet[WorkItem]) -> Queue:
     )
 
 
-def _is_stalled(queue: Queue) -> bool:
+def _is_stalled(repository: Repository) -> bool:
+    """A backfill's items rightly wait for hours, and workers hold no lease between two of them."""
     now = timezone.now()
-    if not queue.due_since or (now - queue.due_since).total_seconds() < STALLED_SECONDS:
-        return False
-    return not inbox.items.filter(leased_until__gt=now).exists()
+    is_prompt = Q(priority__lte=InboxItem.Priority.SUMMARY) | ~Q(kind__in=GITHUB_KINDS)
+    overdue = inbox.due().filter(is_prompt, repository=repository, due_at__lt=now - STALLED_AFTER)
+    return overdue.exists() and not inbox.items.filter(leased_until__gt=now).exists()

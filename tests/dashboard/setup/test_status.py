@@ -71,6 +71,12 @@ def test_work_that_no_worker_takes_is_noticed(history, member_client):
     assert not member_client.get(API).json()["needs_attention"]
 
 
+def test_a_long_backfill_is_no_stall(history, member_client):
+    long_ago = timezone.now() - timedelta(hours=2)
+    inbox.put("github.run", "1", history.repository, priority=inbox.model.Priority.SPARE, due_at=long_ago)
+    assert not member_client.get(API).json()["needs_attention"]
+
+
 def test_the_page_refreshes_itself_only_until_all_is_analysed(history, member_client):
     history.main()
     assert "every 3s" in member_client.get(f"{PAGE}/intake").text
