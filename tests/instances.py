@@ -100,9 +100,9 @@ class Instance:
         answer = self.get(f"/api/v1/repos/{path}")
         return answer and answer.json()
 
-    def evaluate(self, expression):
-        """An expression over the test builders, in a process that has this instance's database."""
-        program = f"from tests.builders import *; import json; print(json.dumps({expression}))"
+    def evaluate(self, expression, module="tests.builders"):
+        """An expression over a module's names, in a process that has this instance's database."""
+        program = f"from {module} import *; import json; print(json.dumps({expression}))"
         return json.loads(self.run("shell", "-v0", "-c", program, PYTHONPATH=str(ROOT)).stdout)
 
     def stop(self):
