@@ -194,7 +194,7 @@ def _figure(traces: list[Any], steps: Steps, y_axis: dict[str, Any], **layout: A
     figure = go.Figure(
         traces,
         {
-            "template": {"layout": {}},  # the default one is larger than our data
+            "template": "none",  # the default one is larger than our data
             "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
             "paper_bgcolor": "rgba(0,0,0,0)",
             "plot_bgcolor": "rgba(0,0,0,0)",

@@ -210,7 +210,6 @@ class Release(ActionForm[Test]):
 class Paste(forms.Form):
     text = forms.CharField(
         label="A trace, a piece of a log, or a run's address",
-        strip=False,
         max_length=200_000,
         widget=forms.Textarea({"rows": 8, "class": "paste", "spellcheck": "false"}),
     )

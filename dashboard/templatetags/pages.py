@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 from django import template
 from django.template import Context
-from django.urls import NoReverseMatch
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -64,11 +63,9 @@ def navigation(context: Context) -> dict[str, Any]:
     request = context["request"]
     section = "".join(request.path_info.split("/")[4:5])
     current = _SECTIONS.get(section, section)
-    tabs = []
-    for page, label in _TABS.items():
-        try:
-            if page != "settings" or is_admin(request):
-                tabs.append({"label": label, "url": link(context, page), "is_current": page == current})
-        except NoReverseMatch:
-            continue
+    tabs = [
+        {"label": label, "url": link(context, page), "is_current": page == current}
+        for page, label in _TABS.items()
+        if page != "settings" or is_admin(request)
+    ]
     return {"tabs": tabs}

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
 from analysis.stats.rates import Rate
+from analysis.stats.words import State
 from history.models import Failure, Quarantine, Repository, Test, Way
 from history.packing import IdCounts, IdSet
 from history.queries.failures import latest_failures
@@ -56,8 +57,9 @@ def story_of_test(window: Window, test: Test) -> TestStory:
 
 
 def ways_of(test: Test) -> QuerySet[Way]:
-    """Flakes first, then the commonest."""
-    return test.ways.select_related("fingerprint__cluster").order_by("-flakes", "-failures", "-last_at")
+    """What still hurts comes first, and then the commonest."""
+    urgency = Case(When(state=State.BROKEN, then=0), When(state=State.FLAKY, then=1), default=2)
+    return test.ways.select_related("fingerprint__cluster").order_by(urgency, "-failures", "-last_at")
 
 
 def present_test(repository: Repository, test_id: int) -> Test | None:

@@ -47,3 +47,12 @@ for (const name of ["htmx:responseError", "htmx:sendError"]) {
     }
   });
 }
+
+// The account menu closes on Escape, and on a click elsewhere.
+const menu = document.querySelector(".menu");
+addEventListener("keydown", ({ key }) => key === "Escape" && menu?.removeAttribute("open"));
+addEventListener("click", ({ target }) => menu?.contains(target) || menu?.removeAttribute("open"));
+
+// On a phone the current tab may lie beyond the edge.
+const tab = document.querySelector(".tabs [aria-current]");
+if (tab) tab.parentElement.scrollLeft = tab.offsetLeft + tab.offsetWidth + 40 - tab.parentElement.clientWidth;
