@@ -6,20 +6,27 @@ and its title. Keys are stored, so a change to them splits the history of the te
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import repeat
 
 from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
 from analysis.results import TestName
 
-_REMEMBERED = 150_000  # names, at about 500 bytes each
+# Names, at about 600 bytes each. A log's are held beside its text, so fewer of them are.
+REMEMBERED_CASES = 150_000
+_REMEMBERED_FROM_LOGS = 20_000
+
+Parts = tuple[str, str, str, str]  # a class, a name, a file and a runner
 
 # Their reports name no file, so the titles alone make the key.
 _KNOWN_BY_TITLES = frozenset({"jest", "mocha", "node"})
 # They have no classes: the file stands in.
 _KNOWN_BY_FILE = frozenset({"playwright", "rspec", "vitest"})
+
+# Most names need no cleaning or masking, so their key is the same start with the name at its end.
+_PLAIN = re.compile(r"(?!.*0x)\w{1,120}+(?:\[[\w .,]{0,40}+(?:-[\w .,]{0,20}+){0,3}\])?", re.ASCII)
+_LONGEST_START = NAME_CHARACTERS // 2
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _QUALIFIED = re.compile(r"((?:[\w$+`]++\.)++)(\w++(?:[(\[].*)?)")
@@ -30,6 +37,11 @@ _BRACED_TYPES = re.compile(r"^(\w++)\{([^{}]*+)\}")
 _DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
 _METHOD = re.compile(r"[^ (\[]++(?:[(\[]|$)")
 _PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
+# A forge's host, an owner and a repository, or any other host and one name; then a major version.
+_GO_MODULE = re.compile(
+    r"^(?:(?:(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org)/[^/]++|golang\.org/x|[\w-]++\.[\w.-]++)"
+    r"/[^/]++(?:/v\d++(?![^/]))?/?"
+)
 _TEST_MODULE = re.compile(r"tests?(?:_\w*+)?|\w*_tests?")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -52,9 +64,9 @@ def from_report(classname: str, name: str, file: str = "", runner: str = "") -> 
     return _BY_CASE[classname, name, file, runner]
 
 
-def from_cases(classnames: list[str], names: list[str], files: list[str], runner: str) -> list[TestName]:
-    """`from_report` for a suite's cases, at half the cost."""
-    return list(map(_BY_CASE.__getitem__, zip(classnames, names, files, repeat(runner))))
+def from_cases(cases: Iterable[Parts]) -> list[TestName]:
+    """`from_report` for many, at half the cost."""
+    return list(map(_BY_CASE.__getitem__, cases))
 
 
 def _identify_node(node_id: str) -> TestName:
@@ -66,10 +78,11 @@ def _identify_node(node_id: str) -> TestName:
     return _identify(".".join(containers), name + bracket + parameters, path, "pytest")
 
 
-def _identify_case(classname: str, name: str, file: str, runner: str) -> TestName:
+def identify_case(classname: str, name: str, file: str, runner: str) -> TestName:
+    """`from_report`, without remembering the answer."""
     classname, name = classname.strip(), name.strip()
     if runner == "pytest":
-        file = _pytest_file(classname or name, file)
+        file = _pytest_file(_bounded(classname or name), _bounded(file))
     elif runner == "jest" and classname == "Test suite failed to run":
         classname, file = "", name
     elif runner in _KNOWN_BY_TITLES:
@@ -82,6 +95,7 @@ def _identify_case(classname: str, name: str, file: str, runner: str) -> TestNam
     return _identify(classname, name, file, runner)
 
 
+@lru_cache(256)
 def _pytest_file(dotted: str, file: str) -> str:
     """The file that pytest made these dots from, or nothing if they leave a doubt."""
     if file:  # where the test is written, which is another file if it was inherited
@@ -96,6 +110,24 @@ def _pytest_file(dotted: str, file: str) -> str:
 
 
 def _identify(classname: str, name: str, file: str, runner: str) -> TestName:
+    is_ordinary = 0 < len(classname) < _LONGEST_START > len(file) and _PLAIN.fullmatch(name)
+    if is_ordinary and (start := _start(classname, file, runner)) and redact(name) == name:
+        key, shown, file, classname, _, _ = start
+        return TestName(key + name, shown + name, file, classname, name, runner)
+    return _spell_out(classname, name, file, runner)
+
+
+@lru_cache(1024)
+def _start(classname: str, file: str, runner: str) -> TestName | None:
+    """What comes before a plain name in this class, where that is the same for all of them."""
+    test = _spell_out(classname, "x", file, runner)
+    is_simple = test.classname and "[" not in classname and runner not in _KNOWN_BY_TITLES
+    if is_simple and test.name.endswith("x") and max(len(test.key), len(test.name)) <= _LONGEST_START:
+        return test._replace(key=test.key[:-1], name=test.name[:-1])
+    return None
+
+
+def _spell_out(classname: str, name: str, file: str, runner: str) -> TestName:
     classname, file, name = (
         _shared(classname),
         _shared(file.replace("\\", "/").removeprefix("./")),
@@ -115,19 +147,21 @@ def _identify(classname: str, name: str, file: str, runner: str) -> TestName:
 class _Memo(dict[tuple[str, ...], TestName]):
     """The same names come in every report. Unlike `lru_cache`, this holds on to no huge one."""
 
-    def __init__(self, identify: Callable[..., TestName]) -> None:
-        self._identify = identify
+    def __init__(self, identify: Callable[..., TestName], size: int) -> None:
+        self._identify, self._size = identify, size
 
     def __missing__(self, parts: tuple[str, ...]) -> TestName:
         test = self._identify(*parts)
-        if len(self) >= _REMEMBERED:
+        if len(self) >= self._size:
             self.clear()
         if sum(map(len, parts)) <= 2 * NAME_CHARACTERS:
             self[parts] = test
         return test
 
 
-_BY_PARTS, _BY_NODE_ID, _BY_CASE = _Memo(_identify), _Memo(_identify_node), _Memo(_identify_case)
+_BY_PARTS = _Memo(_identify, _REMEMBERED_FROM_LOGS)
+_BY_NODE_ID = _Memo(_identify_node, _REMEMBERED_FROM_LOGS)
+_BY_CASE = _Memo(identify_case, REMEMBERED_CASES)
 
 
 def _key(container: str, title: str, runner: str) -> str:
@@ -135,11 +169,12 @@ def _key(container: str, title: str, runner: str) -> str:
         container, title = "", f"{container} {title}".strip()
     if not container and (qualified := _QUALIFIED.fullmatch(title)):
         container, title = qualified[1][:-1], qualified[2]
-    if title.endswith((")", "]", "}")):
+    if title.endswith((")", "]", "}")) and ("(" in title or "{" in title):
         if data_set := _DATA_SET.match(title):  # PHPUnit's log adds the values
             title = data_set[1]
         title = _NO_ARGUMENTS.sub("", _BRACED_TYPES.sub(r"\1(\2)", title))
-    return _TITLE_SEPARATOR.sub(" ", f"{_container_key(container, runner)} {title}").strip()
+    key = f"{_container_key(container, runner)} {title}"
+    return (_TITLE_SEPARATOR.sub(" ", key) if ">" in key or not key.isascii() else key).strip()
 
 
 @lru_cache(1024)
@@ -147,6 +182,8 @@ def _container_key(container: str, runner: str) -> str:
     container = container.replace("\\", "/").removeprefix("./")
     if runner == "playwright":  # its log and its report start the path at different folders
         return container.rpartition("/")[2]
+    if runner == "go":  # gotestsum's log starts the path at the module's root
+        return _GO_MODULE.sub("", container).replace("/", ".")
     if runner == "gradle":  # its log leaves out the package, and writes "Outer > Inner"
         container = _PACKAGE.sub("", container).replace(" > ", ".")
     return _CONTAINER_SEPARATOR.sub(".", container.removesuffix(".py").removesuffix(".rb"))
@@ -190,7 +227,7 @@ def _clean(text: str) -> str:
 
 def _masked(text: str) -> str:
     """Without the parts of parameters that change from run to run."""
-    if "-" in text:
+    if text.count("-") >= 4:
         text = _UUID.sub("<uuid>", text)
     if "0x" in text:
         # 0xFFFFFFFFFF is a constant, and another test than 0x7FFFFFFFFF.

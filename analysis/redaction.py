@@ -11,7 +11,7 @@ REDACTED = "[redacted]"
 
 
 class _Rule(NamedTuple):
-    hints: tuple[str, ...]  # lower case; the pattern runs only on text that holds one
+    hints: tuple[str, ...]  # lower case; the pattern runs only on lines that hold one
     pattern: re.Pattern[str]  # its first group is kept, and the rest of the match goes
 
 
@@ -24,13 +24,14 @@ _SECRET_NAME = r"(?:passw(?:or)?d|secret|token|(?:api|access|account|secret|priv
 # Eight characters or more, a digit among them: `token=None` and `password=password` are code.
 _RANDOM_VALUE = r"(?=[\w+/.~!@#$%^*-]{0,64}\d)[\w+/.~!@#$%^*-]{8,}+=*+"
 
+# The body of a key ends at its END line or, if that was cut off, with its Base64.
+_PRIVATE_KEY = re.compile(
+    r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)"
+    r"(?:(?:(?!-----)[\s\S]){1,16000}+(?=-----END)|(?:(?:\s|\\[rn]){0,80}+[\w+/=]{16,}+)++)",
+    re.ASCII,
+)
+# Unlike a key, these stay within a line.
 _RULES = (
-    # The body of a key ends at its END line or, if that was cut off, with its Base64.
-    _rule(
-        "-----begin",
-        r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)"
-        r"(?:(?:(?!-----)[\s\S]){1,16000}+(?=-----END)|(?:(?:\s|\\[rn]){0,80}+[\w+/=]{16,}+)++)",
-    ),
     _rule("://", r"(://[^\s/:@\"'\[]{0,200}+:)[^\s/\"'\[]{1,2000}(?=@)"),
     _rule("://", r"(://)[\w-]{20,2000}+(?=@)"),
     _rule(
@@ -65,20 +66,28 @@ _RULES = (
         rf"(?i)({_SECRET_NAME}\\?[\"']?(?: ?= ?|: ?| ?=> ?)b?\\?[\"']?){_RANDOM_VALUE}(?![(\[])",
     ),
 )
-# On a short text, such as a test's name, one search costs less than looking for each hint in turn.
-_ANY_HINT = re.compile("|".join(re.escape(hint) for rule in _RULES for hint in rule.hints))
-_SHORT = 100
+_HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
+# Every secret comes with one of these. Most tests' names have none, and one search says so.
+_MAY_BE_SECRET = re.compile(
+    r"[=:/\"]|eyJ|(?i:bearer )|_(?:[A-Za-z0-9]{16}|pat_|live_|test_)|A[KSI]|-[\w-]{16}"
+)
+_SHORT = 200
+_KEPT = rf"\1{REDACTED}"
 
 
 def redact(text: str) -> str:
     """The text without its secrets, and without NULs, which PostgreSQL cannot store."""
     text = text.replace("\0", "")
-    lowered = text.lower()
-    if len(text) < _SHORT and not _ANY_HINT.search(lowered):
+    if "-----BEGIN" in text:
+        text = _PRIVATE_KEY.sub(_KEPT, text)
+    if len(text) < _SHORT and not _MAY_BE_SECRET.search(text):
         return text
+    lowered = text.lower()
+    if not (found := set(filter(lowered.__contains__, _HINTS))):
+        return text
+    lines, lowered_lines = text.split("\n"), lowered.split("\n")
+    places = {hint: [at for at, line in enumerate(lowered_lines) if hint in line] for hint in found}
     for hints, pattern in _RULES:
-        for hint in hints:
-            if hint in lowered:
-                text = pattern.sub(rf"\1{REDACTED}", text)
-                break
-    return text
+        for at in {at for hint in found.intersection(hints) for at in places[hint]}:
+            lines[at] = pattern.sub(_KEPT, lines[at])
+    return "\n".join(lines)

@@ -1,9 +1,13 @@
 """What every reader returns, whether it read a report or a log."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
+
+# In a failure's text, between the accounts of a test that failed more than once: in two subtests, say.
+ALSO = "\n\n[and also]\n\n"
 
 
 class Unreadable(Exception):
@@ -103,7 +107,7 @@ class Cases(NamedTuple):
 class Reading:
     """One file, read. `tests`, `outcomes` and `seconds` hold every try in the order that it ran."""
 
-    tests: list[TestName] = field(default_factory=list)
+    tests: Sequence[TestName] = field(default_factory=list)  # of a huge report, made as they are read
     outcomes: bytearray = field(default_factory=bytearray)
     seconds: list[float] = field(default_factory=list)  # NaN where none was printed
     failures: list[Failure] = field(default_factory=list)  # at most one a test; the main failure first

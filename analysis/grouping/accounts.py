@@ -1,10 +1,12 @@
 """Finds what a failure says about itself, and gives it as a trace even where none was printed."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from analysis.grouping.messages import gist, says_nothing
-from analysis.results import Cause, Failure
+from analysis.grouping.signature import digest
+from analysis.results import ALSO, Cause, Failure
 from analysis.traces import Role, Trace, find_traces, main_trace
 
 _LONGEST_SEARCH = 20_000
@@ -16,14 +18,33 @@ _COMPLAINT = re.compile(
     r"(?i)error|exception|fail|fatal|panic|assert|expect|abort|fault|denied|refused|timed? ?out|cannot"
     r"|not found"
 )
-_MOST_LINES = 20
+_MOST_LINES = 10
+_MOST_ACCOUNTS = 50
+_UNSHOWN = re.compile(r"… and \d++ more")
 _MOST_SEARCHED = 100
 _WORDS_OF_A_VERDICT = 3  # such as "Subprocess aborted", which needs the output to say why
 
 
 def account(failure: Failure) -> Trace:
-    """The text comes first, since a summary line may be cut short and a report's attributes vary."""
+    """The test's first failure. Any others become its members, so that none can hide behind it."""
+    first, *others = failure.text.split(ALSO, _MOST_ACCOUNTS)
+    trace, further = _account(replace(failure, text=first))
+    further += [_account(replace(failure, text=text, message="", exception=""))[0] for text in others]
+    further = [member for each in further for member in (each, *each.members)]
+    return replace(trace, members=(*trace.members, *further)) if further else trace
+
+
+def _account(failure: Failure) -> tuple[Trace, list[Trace]]:
+    """With the other fatal traces, where the text may hold the failures of several tests."""
     traces = find_traces(failure.text)
+    trace = _main(failure, traces)
+    if failure.test.runner == "ctest" if failure.test else failure.cause is Cause.UNKNOWN:
+        return trace, [each for each in traces if each.role >= Role.UNCAUGHT and each is not trace]
+    return trace, []
+
+
+def _main(failure: Failure, traces: list[Trace]) -> Trace:
+    """The text comes first, since a summary line may be cut short and a report's attributes vary."""
     if failure.cause is Cause.TIMEOUT and failure.test:
         # A crashed child is the usual cause of a hang. Where the threads stood is chance.
         crashes = [trace for trace in traces if trace.role > Role.DUMP]
@@ -40,13 +61,22 @@ def account(failure: Failure) -> Trace:
 
 def further_lines(failure: Failure) -> list[str]:
     """A step's other complaints, masked: a change may add a second lint error to one that it inherited."""
-    lines = failure.text.split("\n", _MOST_LINES)[:_MOST_LINES]
+    lines = failure.text.split("\n", 2 * _MOST_SEARCHED)[: 2 * _MOST_SEARCHED]
     if failure.cause is Cause.UNKNOWN:
         lines = list(filter(_COMPLAINT.search, lines))
     elif failure.cause not in (Cause.BUILD, Cause.LINT, Cause.DEPENDENCY):
         return []
-    masked = {gist(line) for line in lines} - {gist(failure.message)}
-    return sorted(line for line in masked if not says_nothing(line))
+    # Two findings in one file may differ only in their line numbers, so they are counted.
+    counts = Counter(line if _UNSHOWN.fullmatch(line) else gist(line) for line in set(lines))
+    counts[gist(failure.message)] -= 1
+    is_counted = failure.cause in (Cause.BUILD, Cause.LINT)
+    said = sorted(
+        f"{count} × {line}" if count > 1 and is_counted else line
+        for line, count in counts.items()
+        if count > 0 and (_UNSHOWN.fullmatch(line) or not says_nothing(line))
+    )
+    shown, rest = said[:_MOST_LINES], said[_MOST_LINES:]
+    return [*shown, f"{len(rest)} more ({digest(*rest)})"] if rest else shown
 
 
 def _is_beside_the_point(trace: Trace, failure: Failure) -> bool:

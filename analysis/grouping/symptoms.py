@@ -13,6 +13,7 @@ _HELPER = re.compile(r"(?i)_*+(?:assert|check|verify|expect|fail|raise|wait_?(?:
 # Compilers number closures in order, so the numbers move with every edit.
 _CLOSURE = re.compile(
     r"\.(?:func|gowrap)\d[\d.]*+$|::\{\{closure\}\}|^block (?:\(\d++ levels\) )?in |\$\d++|lambda\$"
+    r"|^<(?:lambda|genexpr|(?:list|dict|set)comp)>$"  # which pytest's long style doesn't name
 )
 # JUnit's wording. The value that it wanted stands in the source, and unlike a line it doesn't drift.
 # A lone word, such as true or OK, is wanted by too many checks to tell them apart.

@@ -3,26 +3,26 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import BinaryIO
 
-from analysis.identity import from_cases, from_report
+from analysis.identity import Parts, from_report
 from analysis.junit import producers
 from analysis.junit.document import Document, Problem, Stretch, Suite
+from analysis.junit.names import Names
 from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
-from analysis.junit.subtests import drop_echoes
+from analysis.junit.subtests import fold_parents
 from analysis.junit.values import shorten
 from analysis.limits import FAILURE_CHARACTERS
-from analysis.results import Cases, Cause, Failure, Outcome, Reading, TestName
+from analysis.results import ALSO, Cases, Cause, Failure, Outcome, Reading, TestName
 
 _GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
 
 
 def read_report(stream: BinaryIO) -> Reading:
     """Raises `Unreadable` for a report that is broken or past a limit, and `NotTestOutput` for other XML."""
-    reading = _Reader(scan(stream)).read()
-    drop_echoes(reading)
-    return reading
+    return _Reader(scan(stream)).read()
 
 
 @dataclass(slots=True)
@@ -42,7 +42,7 @@ class _Failing:
         return Failure(
             test=None if is_build else self.test,
             cause=Cause.BUILD if is_build else Cause.TEST,
-            text=shorten("\n\n".join(texts), FAILURE_CHARACTERS),
+            text=shorten(ALSO.join(texts), FAILURE_CHARACTERS),
             message=problems[0].message,
             exception=problems[0].exception,
             passed_on_retry=not self.final,
@@ -56,6 +56,7 @@ class _Reader:
         outcomes = document.outcomes
         cases = Cases(*map(outcomes.count, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED)))
         self._reading = Reading(cases=cases, started_at=document.started_at)
+        self._tests = Names([], [], [], [])
         self._troubled = sorted(document.problems)
         self._failing: dict[str, _Failing] = {}
 
@@ -67,24 +68,37 @@ class _Reader:
         failures = [
             found.failure() for found in self._failing.values() if found.final or found.passed_at_last
         ]
+        failures, parents = fold_parents(failures)
         self._reading.failures = sorted(failures, key=lambda failure: failure.passed_on_retry)
+        if parents:
+            self._drop(parents)
+        self._reading.tests = self._tests.settled()
         return self._reading
+
+    def _drop(self, keys: set[str]) -> None:
+        """Takes out all these tests' tries but the passes."""
+        reading, tests = self._reading, self._tests
+        kept = [
+            each == Outcome.PASSED or tests[at].key not in keys for at, each in enumerate(reading.outcomes)
+        ]
+        self._tests = tests.only(kept)
+        reading.outcomes = bytearray(compress(reading.outcomes, kept))
+        reading.seconds = list(compress(reading.seconds, kept))
 
     def _read_stretch(self, stretch: Stretch) -> None:
         start, stop = stretch.cases.start, stretch.cases.stop
-        tests = self._identify(stretch)
+        tests = self._names(stretch)
         retries = find_retries(self._document, stretch, tests)
         # Only these cases need a closer look. Those between them are copied in bulk.
         troubled = self._troubled[bisect_left(self._troubled, start) : bisect_left(self._troubled, stop)]
         copied = start
         for case in sorted({*troubled, *retries.retried, *retries.last_tries}):
-            self._copy(tests[copied - start : case - start], copied)
-            self._read_case(tests[case - start], case, stretch, retries)
+            self._copy(tests, stretch, copied, case)
+            self._read_case(tests.parts_at(case - start), case, stretch, retries)
             copied = case + 1
-        del tests[: copied - start]
-        self._copy(tests, copied)
+        self._copy(tests, stretch, copied, stop)
 
-    def _identify(self, stretch: Stretch) -> list[TestName]:
+    def _names(self, stretch: Stretch) -> Names:
         document, suite, span = self._document, stretch.suite, slice(stretch.cases.start, stretch.cases.stop)
         columns = document.classnames, document.names, document.files
         is_everything = len(stretch.cases) == len(document.names)  # then spare the copies
@@ -93,15 +107,15 @@ class _Reader:
         classnames = producers.containers(suite, runner, classnames, names)
         if suite_file := producers.suite_file(suite):
             files = [file or suite_file for file in files]
-        return from_cases(classnames, names, files, runner)
+        return Names(classnames, names, files, [runner] * len(names))
 
-    def _copy(self, tests: list[TestName], start: int) -> None:
-        self._reading.tests += tests
-        self._reading.outcomes += self._document.outcomes[start : start + len(tests)]
-        self._reading.seconds += self._document.seconds[start : start + len(tests)]
+    def _copy(self, tests: Names, stretch: Stretch, start: int, stop: int) -> None:
+        self._tests.extend(tests, start - stretch.cases.start, stop - stretch.cases.start)
+        self._reading.outcomes += self._document.outcomes[start:stop]
+        self._reading.seconds += self._document.seconds[start:stop]
 
-    def _read_case(self, test: TestName, case: int, stretch: Stretch, retries: Retries) -> None:
-        document = self._document
+    def _read_case(self, parts: Parts, case: int, stretch: Stretch, retries: Retries) -> None:
+        document, test = self._document, from_report(*parts)
         problems = document.problems.get(case, [])
         failures = [problem for problem in problems if not problem.is_retry]
         outcome = Outcome.RETRIED if case in retries.retried else Outcome(document.outcomes[case])
@@ -111,10 +125,10 @@ class _Reader:
             return
         for problem in problems:
             if problem.is_retry:
-                self._add_try(test, Outcome.RETRIED)
+                self._add_try(parts, Outcome.RETRIED)
                 failing.last_retried = problem
                 failing.failed_tries += 1
-        self._add_try(test, outcome, document.seconds[case])
+        self._add_try(parts, outcome, document.seconds[case])
         if outcome is Outcome.FAILED:
             failing.final += _with_output(failures, stretch.suite)
             failing.failed_tries += 1
@@ -126,15 +140,16 @@ class _Reader:
 
     def _read_suite_error(self, suite: Suite, problems: list[Problem]) -> None:
         """Such as a class that failed to load. The suite stands in for the tests that never ran."""
-        test = from_report(suite.name, "", producers.suite_file(suite), producers.recognise(suite, "", ""))
-        self._add_try(test, Outcome.FAILED)
+        parts = suite.name, "", producers.suite_file(suite), producers.recognise(suite, "", "")
+        test = from_report(*parts)
+        self._add_try(parts, Outcome.FAILED)
         failing = self._failing.setdefault(test.key, _Failing(test))
         failing.final += _with_output(problems, suite)
         failing.failed_tries += 1
 
-    def _add_try(self, test: TestName, outcome: Outcome, seconds: float = math.nan) -> None:
-        if test.title not in _GO_BUILD_FAILURES:
-            self._reading.tests.append(test)
+    def _add_try(self, parts: Parts, outcome: Outcome, seconds: float = math.nan) -> None:
+        if from_report(*parts).title not in _GO_BUILD_FAILURES:
+            self._tests.append(parts)
             self._reading.outcomes.append(outcome)
             self._reading.seconds.append(seconds)
 

@@ -6,15 +6,15 @@ and repeats in just the shape that it gives them.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import compress, islice, pairwise
-from operator import eq
+from itertools import pairwise
 from typing import NamedTuple
 
+from analysis.identity import Parts
 from analysis.junit.document import Document, Stretch
-from analysis.redaction import REDACTED
-from analysis.results import Outcome, TestName
+from analysis.junit.names import Names
+from analysis.results import Outcome
 
 _Repeats = list[list[int]]  # for each test, the positions of its cases
 
@@ -28,9 +28,9 @@ class Retries(NamedTuple):
     teardowns: set[int]  # of cases that only add an error to the case before
 
 
-def find_retries(document: Document, stretch: Stretch, tests: list[TestName]) -> Retries:
+def find_retries(document: Document, stretch: Stretch, tests: Names) -> Retries:
     found = Retries(set(), set(), set())
-    runner = tests[0].runner
+    *_, runner = tests.parts_at(0)
     if not _repeats_retries(stretch, runner):
         return found
     repeats = _find_repeats(stretch, tests)
@@ -53,16 +53,16 @@ def _repeats_retries(stretch: Stretch, runner: str) -> bool:
     return runner in ("gradle", "pytest")
 
 
-def _find_repeats(stretch: Stretch, tests: list[TestName]) -> _Repeats:
-    keys = sorted([test.key for test in tests])  # a set of a million takes four times the memory
-    repeated = set(compress(keys, map(eq, keys, islice(keys, 1, None))))
-    if not repeated:
+def _find_repeats(stretch: Stretch, tests: Names) -> _Repeats:
+    """By the names as written: tests whose parameters are masked alike share a key, yet are no repeats."""
+    hashes = list(map(hash, tests.parts()))  # far smaller than the parts themselves
+    if len(set(hashes)) == len(hashes):
         return []
-    # Tests whose parameters are masked alike share a key but not a title. Redacted ones share both.
-    positions: defaultdict[TestName, list[int]] = defaultdict(list)
-    for case, test in zip(stretch.cases, tests, strict=True):
-        if test.key in repeated and REDACTED not in test.title:
-            positions[test].append(case)
+    counts = Counter(hashes)
+    positions: defaultdict[Parts, list[int]] = defaultdict(list)
+    for case, parts, hashed in zip(stretch.cases, tests.parts(), hashes, strict=True):
+        if counts[hashed] > 1:
+            positions[parts].append(case)
     return [cases for cases in positions.values() if len(cases) > 1]
 
 

@@ -1,35 +1,30 @@
-"""Go fails a test whenever one of its subtests fails. That is one failure, and it is the subtest's."""
+"""Folds the failures of Go's parent tests into those of their subtests. See `analysis.subtests`."""
 
-from itertools import compress
+from dataclasses import replace
 
-from analysis.results import Failure, Outcome, Reading
-
-_DEEPEST = 20
-_FRAMING = ("=== ", "--- ")
-
-
-def drop_echoes(reading: Reading) -> None:
-    """Takes out the failures, and failed tries, of parents that have nothing of their own to say."""
-    failures = {f.test.key: f for f in reading.failures if f.test and f.test.runner == "go"}
-    echoes = set()
-    for key, subtest in failures.items():
-        package, _, title = key.partition(" ")
-        parts = title.split("/", _DEEPEST)
-        for depth in range(1, len(parts)):
-            parent_key = f"{package} {'/'.join(parts[:depth])}"
-            if (parent := failures.get(parent_key)) and _is_echo(parent, subtest):
-                echoes.add(parent_key)
-    if not echoes:
-        return
-    reading.failures = [f for f in reading.failures if not (f.test and f.test.key in echoes)]
-    tries = zip(reading.tests, reading.outcomes, strict=True)
-    kept = [outcome == Outcome.PASSED or test.key not in echoes for test, outcome in tries]
-    reading.tests = list(compress(reading.tests, kept))
-    reading.outcomes = bytearray(compress(reading.outcomes, kept))
-    reading.seconds = list(compress(reading.seconds, kept))
+from analysis.junit.values import shorten
+from analysis.limits import FAILURE_CHARACTERS
+from analysis.results import Failure
+from analysis.subtests import own_words, parents_of
 
 
-def _is_echo(parent: Failure, subtest: Failure) -> bool:
-    if subtest.passed_on_retry and not parent.passed_on_retry:
-        return False
-    return all(line.lstrip().startswith(_FRAMING) for line in parent.text.splitlines() if line.strip())
+def fold_parents(failures: list[Failure]) -> tuple[list[Failure], set[str]]:
+    """The failures that remain, and the keys of the parents that went."""
+    failed = {
+        (f.test.classname, f.test.title): (f.test.key, f.passed_on_retry, own_words(f.text.splitlines()))
+        for f in failures
+        if f.test and f.test.runner == "go"
+    }
+    keys, folded = set(), []
+    for failure in failures:
+        text, test = failure.text, failure.test
+        for place in [(test.classname, title) for title in parents_of(test.title)] if failed and test else ():
+            if place not in failed:
+                continue
+            key, passed_on_retry, words = failed[place]
+            # A parent that failed on after its subtest had passed is a failure of its own.
+            if passed_on_retry or not failure.passed_on_retry:
+                keys.add(key)
+                text = shorten("\n".join([text, *words]), FAILURE_CHARACTERS)
+        folded.append(failure if text == failure.text else replace(failure, text=text))
+    return [f for f in folded if not (f.test and f.test.key in keys)], keys

@@ -9,7 +9,7 @@ from analysis.logs.scan import Scan
 from analysis.logs.steps import Step
 from analysis.logs.tally import FailedTest, Invocation, Tally
 from analysis.logs.window import LINES_AFTER, LINES_BEFORE, Window, excerpt, kept_text, shorten
-from analysis.results import Cause, Failure, Outcome
+from analysis.results import ALSO, Cause, Failure, Outcome
 from analysis.traces import Role, find_traces
 
 _LINES_OF_A_HANG = 2000
@@ -177,10 +177,14 @@ def _test_failure(tally: Tally, failed: FailedTest, counted: set[Step] | None, w
     notes = [note for note in failed.notes if counted and note.invocation.step in counted] or failed.notes
     notes = sorted(notes, key=lambda note: (not note.section.text, -note.after_tries))
     sections = [note.section for note in notes]
+    # It may have failed in another way in another invocation, as under a second version of Python.
+    lasting = {each for at, each in failed.tries if tally.outcomes[at] == Outcome.FAILED}
+    best = {note.invocation: note.section.text for note in reversed(notes) if note.invocation in lasting}
+    texts = dict.fromkeys([sections[0].text, *filter(None, best.values())])
     return Failure(
         test=failed.test,
         cause=sections[0].cause,
-        text=kept_text(sections[0].text),
+        text=kept_text(ALSO.join(texts)),
         message=tally.sections.keep(next((each.message for each in sections if each.message), "")),
         exception=tally.sections.keep(next((each.exception for each in sections if each.exception), "")),
         passed_on_retry=counted is None,

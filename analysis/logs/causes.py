@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from analysis.logs import commands
+from analysis.logs import commands, findings
 from analysis.logs.signs import SIGNS, Sign, Weight, looks_like_error, says_nothing
 from analysis.logs.steps import Step, is_exit_line
 from analysis.results import Cause
@@ -19,7 +19,7 @@ _LINES_OF_SIGNS = 300
 _LINES_OF_TRACES = 600
 _LINE_CHARACTERS = 1000
 _NEAR_THE_END = 40  # lines, not counting a trace's frames
-_MOST_COMPLAINTS = 10
+_NEAR_A_VERDICT = 15  # lines between a finding and the tool's word that there were some
 _LINES_OF_CONTEXT = 4
 
 _COMPILER_PHRASES = (": error", ": fatal error", "error ", "error[e0")
@@ -35,7 +35,15 @@ _RETRYING = re.compile(r"(?i)retrying|will retry|trying again|retry in|tries rem
 # A server on this machine is the project's own.
 _LOCAL = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]|::1:|unix:|\.sock\b")
 _FRAME = re.compile(r"\s++(?:at |File \"|from |\.\.\. \d)|\s*+$|    ")
-_FETCHING = re.compile(r"(?i)download|fetch|registry|install|^go: |^npm |^curl: |^fatal: |artifact|pull")
+_NOT_INSTALLED = re.compile(
+    r"command not found|^\S*sh: (?:line )?\d++: \S++ not found|python[\d.]*+(?:\.exe)?: No module named"
+    r"|is not recognized as (?:an internal|the name|a name)|^make\S*+ \S++ (?:No such file|Command not found)"
+)
+_FETCHING = re.compile(
+    r"(?i)download|fetch|registry|install|^go: |/@v/|^npm |^curl: |^fatal: |artifact|pull"
+    r"|^ *+\[\d++\] |successful http response"
+)
+_WRAPPERS = ("\tat org.gradle.wrapper.", "\tat org.apache.maven.wrapper.")  # they fetch the build tool
 # What tools say next, once the network has failed them.
 _GAVE_UP = re.compile(
     r"(?i)fetch|download|install|resolv|connect|network|transfer|retriev|request|http|clone|pull|remote|proxy"
@@ -67,8 +75,18 @@ def diagnose(step: Step, first_line: int = 0, *, failed: bool = True) -> Diagnos
     if failed and (hit is None or (hit.sign.weight is Weight.WEAK and hit.sign.cause is Cause.BUILD)):
         gave_up = hit is not None or any("*** " in line for line in ending.lines[-_NEAR_THE_END:])
         if gave_up and (earlier := _compiler_error(step, first_line)):
-            return earlier
-    return ending.by_trace(hit) or (ending.by_sign(hit) if hit else ending.by_wording())
+            return _with_findings(earlier, step, first_line)
+    if traced := ending.by_trace(hit):
+        return traced
+    found = ending.by_sign(hit) if hit else ending.by_wording()
+    return found and _with_findings(found, step, first_line)
+
+
+def _with_findings(found: Diagnosis, step: Step, first_line: int) -> Diagnosis:
+    if found.cause not in (Cause.BUILD, Cause.LINT):
+        return found
+    output = step.output(first_line).lines
+    return found._replace(text=findings.listed([found.message, *found.text.split("\n")], output, found.cause))
 
 
 class _Ending:
@@ -127,10 +145,19 @@ class _Ending:
         places = [at for at, sign in self.hits if (sign.cause, sign.weight) == (cause, weight)]
         # "--> path:line" stands under the complaint.
         places = [max(at - 1, 0) if self.lines[at].lstrip().startswith("--> ") else at for at in places]
+        if len(places) > 1 and self.lines[places[0]].startswith("Execution failed for task"):
+            places[:2] = places[1], places[0]  # Gradle gives the reason below
         if cause is Cause.BUILD and commands.only_lints(self.step):
             cause = Cause.LINT
-        found = self._diagnosis(cause, places[0], _complaints(self.lines, places))
+        found = self._diagnosis(cause, self._finding_near(places[0], cause), _complaints(self.lines, places))
         return found._replace(is_certain=weight is Weight.FIRM)
+
+    def _finding_near(self, at: int, cause: Cause) -> int:
+        """A line such as "Compilation failed" only says that there are findings. The first tells more."""
+        if cause is not Cause.BUILD or findings.is_finding(self.lines[at], cause):
+            return at
+        near = range(max(at - _NEAR_A_VERDICT, 0), min(at + _NEAR_A_VERDICT, len(self.lines)))
+        return next((each for each in near if findings.has_place(self.lines[each], cause)), at)
 
     def by_wording(self) -> Diagnosis | None:
         """No sign is known, so the step's command and the look of its last lines must do."""
@@ -143,13 +170,13 @@ class _Ending:
         if error and error.number - self.first_line in said:
             errors = [error.number - self.first_line]
         cause = commands.likely_cause(self.step)
-        if any("command not found" in lines[at] for at in errors):
-            cause = Cause.DEPENDENCY
+        if missing := [at for at in said if _NOT_INSTALLED.search(lines[at][:_LINE_CHARACTERS])]:
+            cause, errors = (Cause.DEPENDENCY, missing) if missing[-1:] >= errors[-1:] else (cause, errors)
         if cause is Cause.LINT:  # all that a linter prints is a complaint
             errors = errors or [at for at in said if not says_nothing(lines[at])]
         if not errors:
             return None
-        return self._diagnosis(cause, errors[-1], "\n".join(lines[at].strip() for at in errors[-3:]))
+        return self._diagnosis(cause, errors[-1], "\n".join(lines[at].strip() for at in errors))
 
     def _diagnosis(self, cause: Cause, at: int, text: str) -> Diagnosis:
         return Diagnosis(cause, self.first_line + at, self.lines[at], text)
@@ -170,7 +197,10 @@ class _Ending:
             return False
         # A test's own request is the test's failure. Only a tool that was fetching can be excused.
         was_fetching = any(hit.sign.cause is Cause.DEPENDENCY for hit in self.hits)
-        if commands.runs_tests(self.step) and not (was_fetching or _FETCHING.search(self.lines[fault.at])):
+        wrapper = (line for line in self.lines[fault.at :] if line.startswith(_WRAPPERS))
+        if commands.runs_tests(self.step) and not (
+            was_fetching or _FETCHING.search(self.lines[fault.at]) or any(wrapper)
+        ):
             return False
         later = self._after(max(fault.at, trace.last_line) if trace else fault.at)
         if any(_RETRYING.search(line) for line in later[:2]):
@@ -205,7 +235,7 @@ def _find(text: str, sign: Sign) -> Iterator[_Hit]:
 
 def _is_harmless(line: str, sign: Sign) -> bool:
     if sign.weight is not Weight.MACHINE:
-        return bool(_NO_COMPLAINT.match(line))
+        return bool(_NO_COMPLAINT.match(line)) and "code style issues" not in line  # Prettier only warns
     if sign.cause is Cause.NETWORK and _LOCAL.search(line):
         return True
     # pip's last retry is its only word on why it then finds no versions.
@@ -222,13 +252,13 @@ def _compiler_error(step: Step, first_line: int) -> Diagnosis | None:
     hits = [hit.at for hit in _hits(lines, _COMPILER_SIGNS)]
     if not hits:
         return None
-    text = "\n".join(islice(dict.fromkeys(lines[at].strip() for at in hits), _MOST_COMPLAINTS))
+    text = "\n".join(lines[at] for at in hits)
     return Diagnosis(Cause.BUILD, output.first_line + places[hits[0]], lines[hits[0]], text, is_certain=True)
 
 
 def _complaints(lines: list[str], places: list[int]) -> str:
     """The lines at these places. A lone one, such as "code ERESOLVE", needs those below it too."""
-    shown = list(dict.fromkeys(lines[at].strip() for at in places))[:_MOST_COMPLAINTS]
+    shown = list(dict.fromkeys(lines[at].strip() for at in places))
     if len(shown) == 1:
         below = (line.strip() for line in lines[places[0] + 1 : places[0] + 2 * _LINES_OF_CONTEXT])
         telling = (line for line in below if line and not says_nothing(line) and not line.startswith("##["))

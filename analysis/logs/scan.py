@@ -93,15 +93,19 @@ class Scan:
             return
         if "#" in text:
             text = _COMMAND.sub("\n", text)
-        awake = list(self._awake.values())
         woken = self._woken_by(text)
-        if not awake and not woken:
+        if not self._awake and not woken:
             return
         lines = text[1:].split("\n")
-        for runner in awake:
-            _feed(runner, first, lines)
-        for kind, at in woken.items():
-            self._wake(kind, first + text.count("\n", 0, at + 1) - 1, first, lines)
+        quoted: list[range] = []
+        for kind in RUNNERS:
+            if kind in woken:
+                self._wake(kind, first + text.count("\n", 0, woken[kind] + 1) - 1, first, lines, quoted)
+            elif kind in self._awake:
+                _feed(self._awake[kind], first, lines, quoted)
+            else:
+                continue
+            quoted += self._awake[kind].quoted
 
     def _woken_by(self, text: str) -> dict[type[Runner], int]:
         """Each sleeping runner that has a marker in the text, with the place of its first."""
@@ -111,15 +115,17 @@ class Scan:
                 woken[kind] = min(at, woken.get(kind, at))
         return woken
 
-    def _wake(self, kind: type[Runner], marked: int, first: int, lines: list[str]) -> None:
+    def _wake(
+        self, kind: type[Runner], marked: int, first: int, lines: list[str], quoted: list[range]
+    ) -> None:
         runner = self._awake[kind] = kind(self.tally)
         start = max(marked - kind.lookback, self.step.first_line)
         if start < first:
             earlier = self.window.between(start, first - 1)
             plain = [_COMMAND.sub("", f"\n{line}") if line[:3] == "##[" else line for line in earlier.lines]
-            _feed(runner, earlier.first_line, [line.removeprefix("\n") for line in plain])
+            _feed(runner, earlier.first_line, [line.removeprefix("\n") for line in plain], quoted)
             start = first
-        _feed(runner, start, lines[start - first :])
+        _feed(runner, start, lines[start - first :], quoted)
 
     def _after_heading(self, text: str) -> str:
         end = _END_OF_HEADING.search(text)
@@ -159,10 +165,14 @@ class Scan:
         self._awake.clear()
 
 
-def _feed(runner: Runner, first: int, lines: list[str]) -> None:
-    read = runner.read
-    for runner.line_number, line in enumerate(lines, first):
-        read(line)
+def _feed(runner: Runner, first: int, lines: list[str], quoted: list[range]) -> None:
+    read, stop = runner.read, first + len(lines)
+    hidden = sorted((span.start, span.stop) for span in quoted if first < span.stop and span.start < stop)
+    start = first
+    for hidden_start, hidden_stop in [*hidden, (stop, stop)]:
+        for runner.line_number, line in enumerate(lines[start - first : max(hidden_start - first, 0)], start):
+            read(line)
+        start = max(start, hidden_stop)
 
 
 def _with_whole_headings(blocks: Iterable[str]) -> Iterator[str]:

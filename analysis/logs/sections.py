@@ -4,7 +4,8 @@ from operator import attrgetter
 
 from analysis.limits import FAILURE_CHARACTERS, KB, MB
 from analysis.logs.window import LINES_AFTER, LINES_BEFORE, Window, excerpt, kept_text, shorten
-from analysis.results import Cause, Excerpt, Unreadable
+from analysis.results import ALSO, Cause, Excerpt, Unreadable
+from analysis.traces import find_traces, main_trace
 
 _MOST_SECTIONS = 100_000
 _LONGEST_EXCERPT = 400  # lines
@@ -50,6 +51,11 @@ class Section:
         while self._end_size > allowance and len(self._end) > 1:
             self._end_size -= len(self._end.pop(0)) + 1
 
+    def add_another(self, text: str = "") -> None:
+        """What follows is about a further failure of the same test."""
+        for line in (ALSO[1:] + text).removesuffix("\n").split("\n"):
+            self.add(line)
+
     @property
     def text(self) -> str:
         """Not yet redacted."""
@@ -61,11 +67,19 @@ class Section:
             last = self.line_number + min(self._lines, _LONGEST_EXCERPT)
             source = window.between(self.line_number - LINES_BEFORE, last + LINES_AFTER)
             own = window.between(self.line_number, last + 2)
-            wanted = (self.message or self.exception).strip().partition("\n")[0][:80]
+            wanted = self._telling_line().strip().partition("\n")[0][:80]
             hits = (at for at, line in enumerate(own.lines) if wanted and wanted in line)
             self.excerpt = excerpt(source, own.first_line + next(hits, 0), self._sections.allowance)
             self._sections.spend(len(self.excerpt.text))
         return self.excerpt
+
+    def _telling_line(self) -> str:
+        """The line to point to. In a log with very many failures, it isn't worth the search."""
+        if said := self.message or self.exception:
+            return said
+        text = self.text.partition(ALSO)[0] if self._sections.allowance == FAILURE_CHARACTERS else ""
+        trace = main_trace(find_traces(text))
+        return text.split("\n")[trace.error_line] if trace else text
 
 
 class Sections:

@@ -51,7 +51,7 @@ SIGNS = (
         "out of memory|outofmemoryerror|outofmemoryexception|cannot allocate memory|std::bad_alloc",
         "oomkilled|killed signal terminated program|gc overhead limit exceeded|allowed memory size of",
         "signal: killed|insufficient memory for the java runtime|paging file is too small",
-        "signal: 9, sigkill",
+        "signal: 9, sigkill|terminated with signal 9|java heap space|jvm heap space is exhausted",
         ("memoryerror", r"^[\w.]*memoryerror\b"),
         ("memory allocation of", r"bytes failed"),
         ("killed", r"^killed$|: line \d+: +\d+ killed |\*\*\* .{0,200} killed$"),
@@ -81,8 +81,11 @@ SIGNS = (
         "ssl_error_syscall|condahttperror: http 000|gnutls recv error|unexpected disconnect while reading",
         "request timeout: /|the operation has timed out|unable to connect to the remote server",
         "premature end of content-length|mirror sync in progress|gem::remotefetcher::unknownhosterror",
-        "net::opentimeout",
-        "timeout was reached|could not resolve proxy",
+        "net::opentimeout|timeout was reached|could not resolve proxy|couldn't resolve host",
+        "tls connection was non-properly terminated",
+        "internal_error; received from peer|err_pnpm_fetch_5|err_pnpm_meta_fetch_fail",
+        ("successful http response", rf"got {_SERVER_ERROR}"),
+        ("error 5", r"error 50[0234]: [a-z]"),
         ("curl: (", r"curl: \((?:6|7|18|28|35|52|55|56|92)\)"),
         ("operation timed out", r"http|connect|request|download|caused by"),
         ("error: 5", _SERVER_ERROR),
@@ -119,7 +122,14 @@ SIGNS = (
         "could not find gem|could not find compatible versions|your requirements could not be resolved",
         "unable to locate package|has no installation candidate|unmet dependencies|no available formula",
         "manifest unknown|pull access denied|unable to resolve action",
-        "could not find a package configuration file",
+        "could not find a package configuration file|doesn't have a source distribution or wheel",
+        "no candidates found|err_pnpm_unsupported_engine|err_pnpm_peer_dep|go.mod requires go >=",
+        "cannot be built because it requires rustc|is not supported by the following package",
+        "required by crate `|unable to select packages|could not find satisfied version for",
+        "unable to find installation candidates|unable to cache dependencies|no match for argument:",
+        "is not currently installed for this|is not allowed by the project|your lock file does not contain",
+        ("with arch", r"version \S+ with arch \w+ not found"),
+        ("failed to resolve source metadata", r"not found$"),
         ("could not find a version that satisfies", r"from versions: (?!none)"),
         ("lockfile at", r"needs to be updated"),
         ("error nu1", r"error nu1(?!301)\d\d\d"),
@@ -149,7 +159,10 @@ SIGNS = (
         "your code has been rated at 0|[-wclang-format-violations]|code should be clang-formatted",
         "file is not `gofmt`|file is not properly formatted|rust-clippy/|eslint found too many warnings",
         "lint found errors|too many files with unapproved license|formatter would have printed",
-        "not formatted correctly|error whitespace:|non-complying files",
+        "not formatted correctly|error whitespace:|non-complying files|would fail to reformat",
+        "errors were emitted while running checks|>> issue: [b|>>> lint for |`-d clippy::",
+        "disable some eslint rules|had style violations|run 'mvn spotless:apply'",
+        ("        d", r"^ +d[1-4]\d\d: "),
         ("- hook id: ", r"^- hook id: "),
         (".py", r"\.pyi?:\d+:(?:\d+:)? (?:[a-z]{1,4}\d{3,4}:? |error: )|\.pyi?:\d+:\d+ - error: "),
         ("  error  ", r"^ +\d+:\d+ +error  "),
@@ -195,7 +208,9 @@ SIGNS = (
         "compilation failed|failed to run custom build command|error compiling objects|** build failed **",
         "error during build|[build failed]|gyp err! build error|sphinx error|warning, treated as error",
         "build error occurred|failed to solve|error msb|error: linking with|meson.build:|fatal error: ",
-        "compilation failure",
+        "compilation failure|non-parseable pom|the build could not read|a problem occurred evaluating",
+        "build finished with problems|✘ [error] |type error: ",
+        "could not compile build file|script compilation error",
         ("compiled with", r"compiled with \d+ error"),
         ("error: command '", r"failed"),
         ("failed to execute goal", r"failed to execute goal (?!\S*(?:surefire|failsafe|exec-maven))"),
@@ -220,8 +235,8 @@ _ERROR_WORDS = re.compile(
 _SAYS_NOTHING = re.compile(
     r"(?i)exit(?:ed)? (?:with )?(?:code|status)|non-zero (?:exit|code)|^g?make(?:\[\d+\])?: |elifecycle"
     r"|^npm (?:err!|error)(?:$| (?:a complete log|code \d|path |command |errno|workspace|location| +/))"
-    r"|^info visit|build fail(?:ed|ure)|^\[error\] *(?:$|to see|re-run|for more|\[help|after correct|mvn )"
-    r"|evaluation failed|: fail code|\b0 (?:errors|fail)|^\[error\] -> \[help"
+    r"|^info (?:visit|if you think)|build fail(?:ed|ure)|evaluation failed|: fail code|\b0 (?:errors|fail)"
+    r"|^(?:\[error\]|error:) *(?:$|to see|re-run|for more|(?:-> )?\[help|after correct|mvn )"
 )
 
 

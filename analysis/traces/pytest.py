@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from analysis.traces.model import Frame, Role, Trace, indent_of, join_message
+from analysis.traces.model import MESSAGE_LINES, Frame, Role, Trace, indent_of, join_message
 from analysis.traces.paths import frame_at
 from analysis.traces.python import EXCEPTION, LINKS
 
 # "shop/cart.py:12: in total" above a short entry; "shop/cart.py:12: KeyError" below a long one.
 _LOCATION = re.compile(r"((?:[A-Za-z]:)?[^\s:>][^:=]{0,300}+):(\d{1,9}):(?: (.*))?$")
 _FILE = re.compile(r"(?:\.\w{1,8}|>)$")
-_DEF = re.compile(r"[> ] {3}\s*+(?:async )?def (\w+)")
+_DEF = re.compile(r">?\s*+(?:async )?def (\w+)")
 _ONE_LINE_ERROR = re.compile(r"assert |Failed: |[\w.]*(?:Error|Exception|Exit)(?::|$)")
+_EXAMPLE = re.compile(r"[\d?]{3,}+ ++>>> ")
 _SECTION = re.compile(r"(?:_{3,}+|={3,}+|-{3,}+) ")
 
 
@@ -44,7 +45,7 @@ class _Reader:
             return at
         if line.startswith("E   "):
             return self._error(at)
-        if line[0] in " >":
+        if line[0] in " >" or line.startswith(("def ", "async def ")):  # a report strips its first line
             if not self.function and not self.source and (defined := _DEF.match(line)):
                 self.function = defined[1]
             if line.startswith(">   "):
@@ -67,6 +68,8 @@ class _Reader:
             below = self.lines[at + 1] if at + 1 < len(self.lines) else ""
             source = below.strip() if below.startswith("    ") else ""
             self.frames.append(frame_at(path, rest[3:], number, at, source))
+        elif rest == "DocTestFailure":
+            self._doctest(path, number, at)
         elif self.source:
             self.frames.append(frame_at(path, self.function, number, at, self.source))
         elif path.endswith(".py") and _ONE_LINE_ERROR.match(rest):
@@ -74,6 +77,15 @@ class _Reader:
             frames = (frame_at(path, "", number, at),)
             self.traces.append(Trace("python", exception, message, frames, at, at, at, Role.REPORTED))
         self.function = self.source = ""
+
+    def _doctest(self, path: str, number: str, at: int) -> None:
+        """The examples are quoted down to the one that failed. Then comes what it printed."""
+        examples = [each for each in range(self.start, at) if _EXAMPLE.match(self.lines[each])]
+        last = examples[-1] if examples else max(at - 1, 0)
+        said = " ".join(" ".join(self.lines[last + 1 : at][:MESSAGE_LINES]).split())
+        frames = (frame_at(path, "", number, at, self.lines[last].lstrip("0123456789? ")),)
+        self.traces.append(Trace("python", "DocTestFailure", said, frames, last, at, last, Role.REPORTED))
+        self._restart(at + 1)
 
     def _error(self, first: int) -> int:
         lines, last = self.lines, first

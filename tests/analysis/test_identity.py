@@ -108,3 +108,27 @@ def test_any_name_can_be_stored(classname, name, file, runner):
     for test in (from_report(classname, name, file, runner), from_pytest(f"{file}::{name}")):
         assert test.key
         assert all(len(part) <= NAME_CHARACTERS and b"\0" not in part.encode() for part in test)
+
+
+@pytest.mark.parametrize(
+    ("package", "from_root"),
+    [
+        ("github.com/example/shop/internal/cart", "internal/cart"),
+        ("github.com/example/shop/v2/cart", "cart"),
+        ("example.com/shop/v2beta", "v2beta"),
+        ("example.com/shop", ""),
+    ],
+)
+def test_a_go_package_is_known_by_its_path_from_the_modules_root(package, from_root):
+    assert from_report(package, "TestA", runner="go").key == from_parts(from_root, "TestA", runner="go").key
+
+
+@given(
+    st.text("aB1_.:/ >[(-@$x0", max_size=12),
+    st.from_regex(r"[aBx0_]{1,6}(\[[a0x., -]{0,6}\])?", fullmatch=True),
+    st.sampled_from(["", "a/B.py", "a.test.js"]),
+    st.sampled_from(RUNNERS),
+)
+def test_the_short_cut_for_plain_names_changes_nothing(classname, name, file, runner):
+    # A space around a name is dropped, but sends it the long way.
+    assert from_parts(classname, name, file, runner) == from_parts(classname, f"{name} ", file, runner)

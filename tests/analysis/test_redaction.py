@@ -73,3 +73,12 @@ def test_redacting_again_changes_nothing(secrets):
     once = redact("\n".join(text.format(secret) for text, secret in secrets))
     assert redact(once) == once
     assert RANDOM not in once
+
+
+@pytest.mark.parametrize(("text", "secret"), SECRETS)
+def test_a_secret_goes_from_a_long_text_as_from_a_short_one(text, secret):
+    around = "İ is longer in lower case\n" * 20
+    assert (
+        redact(f"{around}{text.format(secret)}\n{around}")
+        == f"{around}{redact(text.format(secret))}\n{around}"
+    )

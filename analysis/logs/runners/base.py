@@ -32,6 +32,9 @@ from analysis.results import Outcome, TestName
 
 __all__ = ["Runner", "Section"]
 
+_UNENDED = 2**62
+_MOST_QUOTES = 5_000
+
 
 class Runner:
     name: ClassVar[str]
@@ -45,6 +48,7 @@ class Runner:
     def __init__(self, tally: Tally) -> None:
         self.line_number = 0  # of the line being read
         self.section: Section | None = None  # for the subclass: where the lines being read belong
+        self.quoted: list[range] = []  # see `quote`
         self._tally = tally
         self._invocation: Invocation | None = None
 
@@ -61,6 +65,18 @@ class Runner:
         `is_retry`, the tool says that it is running the earlier invocation's failures again.
         """
         self._invocation = self._tally.begin(self.name, self.line_number, is_retry=is_retry)
+
+    def quote(self, *, is_quoting: bool) -> None:
+        """From this line on is, or no longer is, some test's own output, which may be another tool's.
+
+        The runners below this one in the table are not shown it.
+        """
+        was_quoting = bool(self.quoted) and self.quoted[-1].stop == _UNENDED
+        if is_quoting and not was_quoting:
+            self.quoted.append(range(self.line_number, _UNENDED))
+        elif was_quoting and not is_quoting:
+            self.quoted[-1] = range(self.quoted[-1].start, self.line_number)
+            del self.quoted[:-_MOST_QUOTES]
 
     def record(self, test: TestName, outcome: Outcome, seconds: float = nan) -> None:
         """One try. Call it once a try, however often the tool mentions it.

@@ -4,9 +4,6 @@ from analysis.logs.runners.rules import Held, RuledRunner, duration, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome
 
-RUN_STARTED = r" *+Test project .+"
-RUN_ENDED = r" *+\d++% tests passed(?:, \d++ tests? failed)? out of \d++"
-
 # -V prints these before a test's own output.
 _PREAMBLE = ("Test command: ", "Working Directory: ", "Test timeout computed ", "Environment variables:")
 
@@ -21,7 +18,7 @@ class CTest(RuledRunner):
         self._ended: set[str] = set()
         self._planned = 0
 
-    @on(RUN_STARTED, "Test project /home/runner/work/shop/shop/build")
+    @on(r" *+Test project .+", "Test project /home/runner/work/shop/shop/build")
     def _started(self) -> None:
         self.begin()
         self._outputs, self._ended, self._planned = {}, set(), 0
@@ -31,6 +28,7 @@ class CTest(RuledRunner):
         self.resume()
         self.section, self._outputs[number] = None, Held(self.line_number + 1)
         self.running(self.test("", name))
+        self.quote(is_quoting=True)
 
     @on(r"(\d++):(?: (.*))?", "3: error: the total is 10, not 9")
     def _printed(self, number: str, text: str) -> None:
@@ -66,8 +64,12 @@ class CTest(RuledRunner):
     def _next_announced(self) -> None:
         self.section = None
 
-    @on(RUN_ENDED, "29% tests passed, 5 tests failed out of 7")
+    @on(
+        r" *+\d++% tests passed(?:, \d++ tests? failed)? out of \d++",
+        "29% tests passed, 5 tests failed out of 7",
+    )
     def _counted(self) -> None:
+        self.quote(is_quoting=False)
         self.finish(unnamed_passes=False, stopped_early=len(self._ended) < self._planned)
 
 

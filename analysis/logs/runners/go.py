@@ -58,7 +58,7 @@ class GoTest(RuledRunner):
         self._feed(path, self._interleaved[path], line)
 
     def end(self) -> None:
-        # A test binary that is run by hand, or by the ginkgo command, never names its package.
+        # A test binary that is run directly, or by the ginkgo command, never names its package.
         for path, package in [("", self._package), *self._interleaved.items()]:
             self._report(path, package.results(has_failed=False))
         if self._has_packages and not self._package.running and not self._interleaved:

@@ -7,6 +7,7 @@ from math import nan
 from analysis.logs.runners.ginkgo import Specs
 from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held
 from analysis.results import Outcome
+from analysis.subtests import own_words, parents_of
 
 # --- FAIL: TestHolds/one_item (0.00s), perhaps after output that lacked a line end
 _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S++) \((-?\d{1,9}\.\d++)(?:s| seconds)\)$")
@@ -59,11 +60,11 @@ class Package:
     def results(self, *, has_failed: bool) -> list[Result]:
         """Every try, less the tests that failed only because a subtest did."""
         results = [*self._results, *(self._casualties() if has_failed else ())]
-        failed = [result.name for result in results if result.outcome is Outcome.FAILED]
+        failed = {result.name: result for result in results if result.outcome is Outcome.FAILED}
         if has_failed and not failed:
             results.append(Result(WHOLE_PACKAGE, Outcome.FAILED, text=self._loose))
             self.has_crashed = True
-        parents = parents_of(failed)
+        parents = fold_parents(failed)
         return [r for r in results if r.outcome is not Outcome.FAILED or r.name not in parents]
 
     def _switched(self, event: str, name: str, number: int) -> None:
@@ -87,9 +88,8 @@ class Package:
             if text is None or not text.lines:
                 text = self._race() or Held(number + 1)
             self._texts[name], self._current = text, name
-            for spec, spec_text in self._specs.take_failed():
-                self._results.append(Result(f"{name}/{spec}", outcome, text=spec_text))
-            self._results.append(Result(name, outcome, seconds, text))
+            specs = [Result(f"{name}/{spec}", outcome, text=own) for spec, own in self._specs.take_failed()]
+            self._results += [*specs, Result(name, outcome, seconds, None if specs else text)]
         elif len(self._results) < MOST_HELD_RESULTS:
             self._results.append(Result(name, outcome, seconds))
         self._loose = None
@@ -131,9 +131,14 @@ class Package:
         return [Result(name, Outcome.FAILED, text=crash or self._texts.get(name)) for name in running]
 
 
-def parents_of(names: list[str]) -> set[str]:
-    parents: set[str] = set()
-    for name in names:
-        parts = name.split("/", 20)
-        parents.update("/".join(parts[:depth]) for depth in range(1, len(parts)))
+def fold_parents(failed: dict[str, Result]) -> set[str]:
+    """Adds to each subtest's text what its parents printed. Returns the parents' names."""
+    parents = {parent for name in failed for parent in parents_of(name)}
+    texts = {name: result.text for name, result in failed.items() if result.text}
+    words = {name: own_words(texts[name].lines) for name in parents & texts.keys()}
+    for name in texts.keys() - parents:
+        for parent in parents_of(name):
+            if parent in words and texts[parent] is not texts[name]:  # they share a timeout's stacks
+                for line in words[parent]:
+                    texts[name].add(line)
     return parents

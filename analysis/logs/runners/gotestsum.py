@@ -7,10 +7,11 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from analysis.logs.runners.go import GoTest
-from analysis.logs.runners.go_package import CRASHES, OUTCOMES, WHOLE_PACKAGE, Package, Result, parents_of
+from analysis.logs.runners.go_package import CRASHES, OUTCOMES, WHOLE_PACKAGE, Package, Result, fold_parents
 from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held, counts, duration, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome
+from analysis.subtests import parents_of
 
 
 class _Try(NamedTuple):
@@ -114,7 +115,7 @@ class GoTestOrGotestsum(GoTest):
         if self._failed:
             self._failed_whole.clear()  # --format standard-quiet shows only the packages' last lines
         failed = self._failed or [each for each in self._listed if each.result.outcome is Outcome.FAILED]
-        parents = parents_of([each.place for each in failed])
+        parents = fold_parents({each.place: each.result for each in failed})
         failed = [each for each in failed if each.place not in parents]
         self._stopped |= any(each.has_crashed for each in failed)
         others = [each for each in self._listed if each.result.outcome is not Outcome.FAILED]
@@ -135,5 +136,5 @@ def _unnamed_passes(failed: list[_Try], parents: set[str], runs: int) -> list[_T
     return [
         each
         for each in passes
-        if each.rerun < runs and each.place not in parents and places.isdisjoint(parents_of([each.place]))
+        if each.rerun < runs and each.place not in parents and places.isdisjoint(parents_of(each.place))
     ]

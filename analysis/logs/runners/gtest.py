@@ -2,7 +2,6 @@
 
 import re
 
-from analysis.logs.runners import ctest
 from analysis.logs.runners.rules import Held, RuledRunner, duration, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
@@ -16,39 +15,28 @@ _CRASH = re.compile(
 
 class GoogleTest(RuledRunner):
     name = "gtest"
-    markers = ("[==========] ", "Test project ")
+    markers = ("[==========] ",)
     lookback = 500  # --gtest_brief prints no heading
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
-        self._in_ctest = False
         self._started: TestName | None = None
         self._output = Held(0)
 
     def other(self, line: str) -> None:
-        if not self._in_ctest and not self.finished:
+        if not self.finished:
             self._output.add(line)
-
-    @on(ctest.RUN_STARTED, "Test project /home/runner/work/shop/shop/build")
-    def _ctest_started(self) -> None:
-        self._in_ctest = True
-
-    @on(ctest.RUN_ENDED, "29% tests passed, 5 tests failed out of 7")
-    def _ctest_ended(self) -> None:
-        self._in_ctest = False
 
     @on(r"\[={10}\] Running .*", "[==========] Running 6 tests from 2 test suites.")
     def _binary_started(self) -> None:
-        if not self._in_ctest:
-            self.end()
-            self.begin()
+        self.end()
+        self.begin()
 
     @on(r"\[ RUN      \] (\S++)", "[ RUN      ] Few/Holds.Items/0")
     def _test_started(self, name: str) -> None:
-        if not self._in_ctest:
-            self.resume()
-            self._started, self._output = self._identify(name), Held(self.line_number + 1)
-            self.running(self._started)
+        self.resume()
+        self._started, self._output = self._identify(name), Held(self.line_number + 1)
+        self.running(self._started)
 
     @on(
         r"[^\[]*+\[ ++(OK|FAILED|SKIPPED) ++\] ([^\s,]++)(?:, where .*)? \((\d++ ms)\)",
@@ -56,8 +44,6 @@ class GoogleTest(RuledRunner):
         "[  FAILED  ] Few/Holds.Items/1, where GetParam() = 2 (0 ms)",
     )
     def _test_ended(self, verdict: str, name: str, elapsed: str) -> None:
-        if self._in_ctest:
-            return
         self.resume()
         test = self._identify(name)
         self.record(test, _OUTCOMES[verdict], duration(elapsed))
@@ -70,14 +56,12 @@ class GoogleTest(RuledRunner):
         "[  FAILED  ] Tax: SetUpTestSuite or TearDownTestSuite",
     )
     def _suite_failed(self, name: str) -> None:
-        if not self._in_ctest:
-            self.failure(self.test(name, "")).message = self.line
+        self.failure(self.test(name, "")).message = self.line
 
     @on(r"\[  PASSED  \] (\d{1,9}) tests?\.", "[  PASSED  ] 2 tests.")
     def _counted(self, passed: str) -> None:
-        if not self._in_ctest:
-            self._started = None
-            self.finish(unnamed_passes=int(passed) > self.passes)
+        self._started = None
+        self.finish(unnamed_passes=int(passed) > self.passes)
 
     def end(self) -> None:
         """A test that took the process down has no result."""

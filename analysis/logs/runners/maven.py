@@ -12,6 +12,7 @@ _LEVEL = re.compile(r"(?:[\d:.,TZ -]{0,32}+(?:\[[\w.-]++\] )??\[(?:INFO|WARN|WAR
 _CLASS_LAST = re.compile(r"(.+)\(((?:[\w$]++\.)++[\w$]++|[\w$]*(?:Tests?|IT))\)")
 # shop.HoldsTest.holds(int)[2]
 _CLASS_FIRST = re.compile(r"((?:[\w$]++\.)++)(.*)")
+_TEST_CLASS = re.compile(r"^Test[A-Z]|(?:Tests?|IT)$")
 _TEST_GOAL = re.compile(r":maven-(?:surefire|failsafe)-plugin:")
 # HoldsTest>Base.holds:19->check:40 too many items
 _RECAP = re.compile(r"([\w$.]+?)(?:>[\w$]++)?[.#]([\w$]++)(?::\d++\S*+)?(?: (?:Â» )?(.*))?")
@@ -20,6 +21,7 @@ _RECAP = re.compile(r"([\w$.]+?)(?:>[\w$]++)?[.#]([\w$]++)(?::\d++\S*+)?(?: (?:Â
 class Maven(RuledRunner):
     name = "maven"
     markers = (" T E S T S", "Tests run: ")
+    lookback = 200  # with -q, the list of failures may come first
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
@@ -153,8 +155,8 @@ class Maven(RuledRunner):
         name, _, message = entry.partition(": ")
         if _CLASS_LAST.fullmatch(name):
             self.failure(self._identify(name)).add(message)
-        elif (recap := _RECAP.fullmatch(entry)) and (owner := self._owner(recap[1])):
-            self.failure(self.test(owner, recap[2])).add(recap[3] or "")
+        elif (recap := _RECAP.fullmatch(entry)) and (self._owner(recap[1]) or _TEST_CLASS.search(recap[1])):
+            self.failure(self.test(self._owner(recap[1]) or recap[1], recap[2])).add(recap[3] or "")
 
     def _owner(self, name: str) -> str:
         return self._classes.get(name.rpartition(".")[2], "")

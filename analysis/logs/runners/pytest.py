@@ -1,64 +1,35 @@
 """pytest at any verbosity and in any --tb style, with xdist, rerunfailures, subtests and pytest-timeout."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal
 
 from analysis.identity import from_pytest
+from analysis.logs.runners import pytest_lines as lines
 from analysis.logs.runners import pytest_names
-from analysis.logs.runners.base import Runner
+from analysis.logs.runners.base import Runner, Section
 from analysis.logs.runners.pytest_names import split_node_id
 from analysis.logs.runners.pytest_sections import HEADING, SectionReader
 from analysis.logs.tally import Tally
 from analysis.results import Cause, Outcome
 
-_OUTCOMES = {
-    "PASSED": Outcome.PASSED,
-    "XPASS": Outcome.PASSED,
-    "FAILED": Outcome.FAILED,
-    "ERROR": Outcome.FAILED,
-    "SKIPPED": Outcome.SKIPPED,
-    "XFAIL": Outcome.SKIPPED,
-    "RERUN": Outcome.RETRIED,
-    "RETRY": Outcome.RETRIED,
-}
-_WORD = f"({'|'.join(_OUTCOMES)})"
-_ADDRESS = r"(?=[^\s:\[.]*+\.)[^\s:\[]++(?:::[^\s:\[]++)++"
-_PROGRESS = r" *+(?:\[ *+\d++(?:%|/\d++)\]|[\d.]++[mu]?s)? *+$"
-# "tests/test_cart.py::test_total[2] PASSED [ 50%]". With -s or live logs, the word comes on a later line.
-_RESULT = re.compile(rf"({_ADDRESS}(?:\[.*\])?)(?: <- \S++)? {_WORD}(?: ?\(|{_PROGRESS})")
-_STARTED = re.compile(rf"(?=[^\s:]*\.py::){_ADDRESS}")
-_LATE_RESULT = re.compile(rf"{_WORD}(?: \(.*\))?{_PROGRESS}")
-_WORKER_RESULT = re.compile(rf"\[gw\d++\] (?:\[[ \d%/]++\] |[\d.]++[mu]?s )?{_WORD} (\S.*)")
-_DOTS = re.compile(r"(\S+\.py) ")
-_SUMMARY = re.compile(
-    rf"(?:{_WORD}|SUBFAIL(?:ED)? ?[\[(].{{0,300}}?[\])]) ((?:{_ADDRESS}|[^\s:]+\.py(?= - | *+$)).*)"
-)
-_FRAME = re.compile(r"[=!]|\d++ [a-z]|no tests ran|INTERNALERROR")
-_BANNER = re.compile(r"=++ (.+) =++ *+$")
-_TOTALS = re.compile(r"(=++ )?((?:\d++ [a-z][a-z ]{3,20}, )*+\d++ [a-z ]{4,20}|no tests ran) in [\d.]++ ?s")
-_COUNT = re.compile(r"(\d{1,9}) ([a-z]++)")
-_COUNTED = frozenset({"passed", "failed", "error", "errors", "skipped", "deselected", "xfailed", "xpassed"})
-_INTERRUPTION = re.compile(r"!++ .+ !++ *+$|INTERNALERROR>")
-_DUMP = re.compile(r"Fatal Python error|Windows fatal exception|\+\+\+ Timeout \+")
 _DUMP_LINES = 600
 _MOST_RUNNING = 1000
-
-_Part = Literal["progress", "failures", "passes", "summary", "other"]
 
 
 @dataclass(slots=True)
 class _Session:
     sections: SectionReader
     has_banner: bool = False  # -q leaves it out
-    part: _Part = "progress"
+    part: lines.Part = "progress"
+    is_instant: bool = False  # failures are shown as they happen
     is_verbose: bool = False
     stopped_early: bool = False
     nested: int = 0  # a plugin's tests print whole sessions of their own
     current: str = ""  # the node id that awaits its result
     started: dict[str, int] = field(default_factory=dict)  # with xdist, several do; each with its line
     file: str = ""
+    counts: Counter[str] = field(default_factory=Counter)
+    too_little_coverage: int = 0  # the line that says so
     dump: list[str] = field(default_factory=list)
     # Node ids in order, with their summaries' messages.
     problems: dict[str, dict[str, str]] = field(default_factory=lambda: {"FAILED": {}, "ERROR": {}})
@@ -67,7 +38,7 @@ class _Session:
 class Pytest(Runner):
     name = "pytest"
     markers = (
-        " test session starts ",
+        "est session starts ",
         ".py::",
         "= FAILURES =",
         "= ERRORS =",
@@ -84,34 +55,68 @@ class Pytest(Runner):
         self._session = _Session(SectionReader(self.draft))
 
     def read(self, line: str) -> None:
-        session, frame = self._session, _FRAME.match(line)
+        session, frame = self._session, lines.FRAME.match(line)
         if (frame and self._read_frame(line)) or session.nested:
             return
         if session.part == "progress":
             self._read_progress(line)
         elif session.part == "failures":
-            session.sections.read(line)
+            self._read_failures(line)
         elif session.part == "summary":
             self._read_summary(line)
+        elif session.part == "results":
+            self._read_count(line)
 
     def end(self) -> None:
+        if self._session.part == "results":
+            self._finish(self._session.counts)
         self._report_running()
         self._blame_dump()
         self._name_sections()
+        self._start_over()
+
+    def _start_over(self) -> None:
         self._session = _Session(SectionReader(self.draft))
+        self.quote(is_quoting=False)
+
+    def _enter(self, part: lines.Part) -> None:
+        self._session.part, self._session.current = part, ""
+        self._session.sections.close()
+        self.quote(is_quoting=False)
+
+    def _read_failures(self, line: str) -> None:
+        sections = self._session.sections
+        if self._session.is_instant and lines.is_progress(line):
+            self._enter("progress")
+            self._read_progress(line)
+            return
+        was_captured = sections.is_captured
+        sections.read(line)
+        if sections.is_captured != was_captured:
+            self.quote(is_quoting=sections.is_captured)
+
+    def _read_count(self, line: str) -> None:
+        if not line.startswith("  "):
+            self._finish(self._session.counts)
+        elif count := lines.COUNT.fullmatch(line.strip()):
+            self._session.counts[count[2]] = int(count[1])
 
     def _read_frame(self, line: str) -> bool:
         """The banners that divide a session or interrupt it, and the totals that end it."""
         session = self._session
-        if totals := _TOTALS.match(line):
+        if totals := lines.TOTALS.match(line):
             if session.nested:
                 session.nested -= 1
             elif totals[1] or not session.has_banner:
-                self._finish(Counter({word: int(count) for count, word in _COUNT.findall(totals[2])}))
-        elif banner := _BANNER.match(line):
+                self._finish(Counter({word: int(count) for count, word in lines.COUNT.findall(totals[2])}))
+        elif banner := lines.BANNER.match(line):
             self._read_banner(banner[1])
-        elif _INTERRUPTION.match(line):
+        elif lines.INTERRUPTION.match(line):
             session.stopped_early |= not session.nested
+        elif lines.RESULTS.match(line) and not session.nested:
+            self._enter("results")
+        elif line.startswith("FAIL Required test coverage"):
+            session.too_little_coverage = self.line_number
         else:
             return False
         return True
@@ -126,20 +131,24 @@ class Pytest(Runner):
                 self.end()
                 self.begin()
                 self._session.has_banner = True
-        elif not session.nested and (part := _part_called(title, session.part, in_output=in_output)):
-            session.part, session.current = part, ""
-            session.sections.close()
+        elif not session.nested and (part := lines.part_called(title, session.part, in_output=in_output)):
+            self._enter(part)
+            session.is_instant = False
 
     def _read_progress(self, line: str) -> None:
         session = self._session
         if "::" in line and self._read_test(line):
             return
-        if session.current and ("ED" in line or "R" in line or "X" in line) and (late := _late_result(line)):
+        if (
+            session.current
+            and ("ED" in line or "R" in line or "X" in line)
+            and (late := lines.late_result(line))
+        ):
             self._record(session.current, late)
         elif session.dump:
             if len(session.dump) < _DUMP_LINES:
                 session.dump.append(line)
-        elif line.startswith(("___", "run-last-failure: rerun")):
+        elif line.startswith(("___", "―――", "run-last-failure: rerun")):
             self._read_notice(line)
         elif ".py " in line or "atal " in line or "+++" in line:
             self._read_dots(line)
@@ -147,31 +156,32 @@ class Pytest(Runner):
     def _read_notice(self, line: str) -> None:
         if line.startswith("run-last-failure"):
             self._open().is_retry = True
-        elif (heading := HEADING.match(line)) and heading[1].startswith(("test", "Test", "ERROR ")):
-            self._session.part = "failures"  # an excerpt, whose banner was cut off
+        elif (heading := HEADING.match(line)) and pytest_names.is_of_a_test(heading[1]):
+            # From a plugin such as pytest-instafail, or an excerpt whose banner was cut off.
+            self._session.part, self._session.is_instant = "failures", True
             self._session.sections.read(line)
 
     def _read_dots(self, line: str) -> None:
-        if dots := _DOTS.match(line):
+        if dots := lines.DOTS.match(line):
             self._session.file = dots[1].replace("\\", "/")
-        if dump := _DUMP.search(line):
+        if dump := lines.DUMP.search(line):
             self._session.dump, self.section = [line[dump.start() :]], self.draft()
 
     def _read_test(self, line: str) -> bool:
         """Whether nothing more is to be learnt from the line."""
         session = self._session
-        if result := _WORKER_RESULT.match(line):
+        if result := lines.WORKER_RESULT.match(line):
             self._record(split_node_id(result[2])[0], result[1])
-        elif result := _RESULT.match(line):
+        elif result := lines.RESULT.match(line):
             self._record(result[1], result[2])
-        elif _STARTED.match(line) and self.is_under_way:
+        elif lines.STARTED.match(line) and self.is_under_way:
             session.current, rest = split_node_id(line.rstrip())
             session.nested += "= test session starts =" in rest
             if len(session.started) >= _MOST_RUNNING:
                 session.started.clear()
             session.started[session.current] = self.line_number
             return not rest
-        elif not session.has_banner and _SUMMARY.match(line):
+        elif not session.has_banner and lines.summary(line):
             self._read_summary(line)
         else:
             return False
@@ -190,13 +200,12 @@ class Pytest(Runner):
         if word == "ERROR" and self.is_under_way and self.outcome(test) not in (None, Outcome.RETRIED):
             self.overrule(test, Outcome.FAILED)  # in its teardown
         else:
-            self.record(test, _OUTCOMES[word])
+            self.record(test, lines.OUTCOMES[word])
 
     def _read_summary(self, line: str) -> None:
-        if not (summary := _SUMMARY.match(line)):
+        if not (summary := lines.summary(line)):
             return
-        word, session = summary[1] or "FAILED", self._session
-        node_id, rest = split_node_id(summary[2].rstrip())
+        (word, node_id, message), session = summary, self._session
         session.started.pop(node_id, None)
         if word == "PASSED" and not self.has_room:
             return
@@ -204,26 +213,29 @@ class Pytest(Runner):
         before = self.outcome(test) if self.is_under_way else None
         if word in session.problems:
             seen = session.problems[word]
-            seen[node_id] = seen.get(node_id) or rest.removeprefix("- ")[:1000]
+            seen[node_id] = seen.get(node_id) or message[:1000]
             if before in (Outcome.PASSED, Outcome.SKIPPED):
                 self.overrule(test, Outcome.FAILED)
         if before in (None, Outcome.RETRIED) and (word in session.problems or not session.is_verbose):
-            self.record(test, _OUTCOMES[word])
+            self.record(test, lines.OUTCOMES[word])
 
     def _finish(self, counts: Counter[str]) -> None:
-        session, ran = self._session, not _COUNTED.isdisjoint(counts)
+        session, ran = self._session, not lines.COUNTED.isdisjoint(counts)
         if not (ran or self.is_under_way):
+            session.part = "progress" if session.part == "results" else session.part
             return
         self._report_running()
         self._name_sections()
         named = sum(map(len, session.problems.values()))
         unnamed_failures = counts["failed"] + counts["error"] + counts["errors"] > named
         self._open()
+        if session.too_little_coverage:  # which is the step's own trouble, and no test's
+            self.line_number = session.too_little_coverage - 1
         self.finish(
             unnamed_passes=counts["passed"] > self.passes,
             stopped_early=session.stopped_early or not ran or (unnamed_failures and not counts["subtests"]),
         )
-        self._session = _Session(SectionReader(self.draft))
+        self._start_over()
 
     def _report_running(self) -> None:
         for node_id, line_number in self._session.started.items():
@@ -232,7 +244,11 @@ class Pytest(Runner):
     def _name_sections(self) -> None:
         session = self._session
         failed, errors = session.problems.values()
+        first: dict[str, Section] = {}
         for node_id, section in pytest_names.pair(session.sections.drafts, list(failed), list(errors)):
+            if first.setdefault(node_id, section) is not section:  # another subtest, or its teardown
+                first[node_id].add_another(section.text)
+                continue
             self._open()
             self.failure(from_pytest(node_id), section)
             if node_id not in errors:
@@ -257,26 +273,3 @@ class Pytest(Runner):
             self.section.cause = Cause.TIMEOUT if is_timeout else Cause.TEST
             self.record(from_pytest(node_id), Outcome.FAILED)
             self.failure(from_pytest(node_id), self.section)
-
-
-def _late_result(line: str) -> str | None:
-    """It stands alone, or runs on from output that had no line end. "status: FAILED" is only output."""
-    found = _LATE_RESULT.search(line, max(len(line) - 200, 0))
-    if found is None or (
-        found.start() and (line[found.start() - 1] in " _" or line[found.start() - 1].isupper())
-    ):
-        return None
-    return found[1]
-
-
-def _part_called(title: str, current: _Part, *, in_output: bool) -> _Part | None:
-    """None for a banner that is only some test's output."""
-    if title in ("FAILURES", "ERRORS"):
-        return "failures"
-    if title.endswith("test summary info"):
-        return "summary"
-    if title in ("PASSES", "XFAILURES", "XPASSES", "RERUNS"):
-        return "passes"
-    if title.startswith(("warnings summary", "slowest ", "tests coverage")):
-        return "other"
-    return None if in_output or current == "progress" else "other"

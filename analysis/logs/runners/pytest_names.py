@@ -27,6 +27,10 @@ def split_node_id(text: str) -> tuple[str, str]:
     return text[:end], text[end + 1 :]
 
 
+def is_of_a_test(heading: str) -> bool:
+    return heading.startswith(("test", "Test", "ERROR ", "[doctest] ")) or ".test" in heading
+
+
 def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[tuple[str, Section]]:
     """Each section with its node id. `failed` and `errors` are the ids seen, in order."""
     by_heading: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
@@ -34,9 +38,8 @@ def pair(drafts: list[Draft], failed: list[str], errors: list[str]) -> Iterator[
         for node_id in reversed(node_ids):
             by_heading[_heading(node_id), is_error].append(node_id)
     unknown, taken = [], set()
-    for draft in sorted(
-        drafts, key=lambda draft: draft.is_error
-    ):  # a test's own failure beats its teardown's
+    # A test's own failure comes before its teardown's.
+    for draft in sorted(drafts, key=lambda draft: draft.is_error):
         if named := _named(draft, by_heading):
             taken.add(named)
             yield named, draft.section
@@ -81,7 +84,7 @@ def _guess(draft: Draft) -> str:
     paths = [(quoted or bare).replace("\\", "/") for quoted, bare in _PLACE.findall(draft.section.text)]
     path = next((path for path in paths if _TEST_FILE.search(path[-200:])), paths[0] if paths else "")
     address, bracket, parameters = _PHASE.sub("", draft.heading, count=1).partition("[")
-    names = address.partition(" ")[0].split(".")
+    names = [address] if draft.heading.startswith("[doctest]") else address.partition(" ")[0].split(".")
     return "::".join([_relative(path), *names] if path else names) + bracket + parameters
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from analysis.logs.sections import Section
 
-HEADING = re.compile(r"_++ (?!_ |coverage: )(.+) _++ *+$")
+HEADING = re.compile(r"[_―]++ (?!_ |coverage: )(.+) [_―]++ *+$")
 
 _CAPTURED = re.compile(r"-++ (?:Captured |generated |coverage: |benchmark)|-{10,}+ .+ -{10,}+$")
 _WORKER = re.compile(r"\[gw\d++\] \w++ -- Python ")
@@ -40,10 +40,12 @@ class SectionReader:
 
     def read(self, line: str) -> None:
         first = line[:1]
-        if first == "_" and (heading := HEADING.match(line)):
+        if first in "_―" and (heading := HEADING.match(line)):
             self._start(heading[1])
         elif first == "-" and _CAPTURED.match(line):
             self.is_captured = True
+        elif first == " " and line.strip() == "Summary of Failures":  # pytest-pretty's table
+            self.close()
         elif first == "[" and _WORKER.match(line):
             return
         elif self._open is None or not self._open.heading:

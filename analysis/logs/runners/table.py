@@ -1,4 +1,4 @@
-"""Every runner that is read, one a line."""
+"""Every runner that is read, one a line. Those that quote other tools' output come first."""
 
 from analysis.logs.runners.base import Runner
 from analysis.logs.runners.cargo import Cargo
@@ -21,6 +21,7 @@ from analysis.logs.runners.unittest import Unittest
 from analysis.logs.runners.vitest import Vitest
 
 RUNNERS: tuple[type[Runner], ...] = (
+    CTest,
     Pytest,
     Unittest,
     Maven,
@@ -38,6 +39,5 @@ RUNNERS: tuple[type[Runner], ...] = (
     Minitest,
     PHPUnit,
     Dotnet,
-    CTest,
     GoogleTest,
 )

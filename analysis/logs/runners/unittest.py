@@ -3,7 +3,7 @@
 import re
 
 from analysis.identity import from_parts
-from analysis.logs.runners.base import Runner
+from analysis.logs.runners.base import Runner, Section
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
 
@@ -39,6 +39,7 @@ class Unittest(Runner):
         self._previous = ""
         self._current: TestName | None = None
         self._named: tuple[TestName, int] | None = None  # on a line of its own, and that line's number
+        self._explained: tuple[TestName, Section] | None = None
         self._in_heading = self._is_partial = False
         self._found = self._problems = 0
         self._ran: int | None = None
@@ -62,7 +63,12 @@ class Unittest(Runner):
         self._current, self._in_heading = None, True
         self._problems += 1
         self.running(None)
-        self.section = self.failure(test)
+        if self._explained and self._explained[0] == test:  # another of its subtests
+            self.section = self._explained[1]
+            self.section.add_another()
+        else:
+            self.section = self.failure(test)
+            self._explained = test, self.section
 
     def _read_section(self, line: str) -> None:
         assert self.section
@@ -85,7 +91,7 @@ class Unittest(Runner):
         elif test := self._announced(description, result.strip()):
             self._current = test
             self.running(test)
-        result = result.strip()
+        result = result.strip().partition(" (")[0]  # some runners add the time
         outcome = Outcome.SKIPPED if result.startswith(("skipped ", "SKIP")) else _OUTCOMES.get(result)
         if self._current and outcome is not None:
             if not (line.startswith("  ") and self.outcome(self._current) is Outcome.FAILED):  # a subtest
@@ -127,5 +133,5 @@ class Unittest(Runner):
             unnamed_passes=ran - sum(counts.values()) > self.passes + self.failed_tests,
             stopped_early=stopped_early,
         )
-        self._ran, self._current, self._is_partial = None, None, False
+        self._ran, self._current, self._explained, self._is_partial = None, None, None, False
         self._found = self._problems = 0

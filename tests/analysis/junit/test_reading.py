@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from analysis.junit import read_report
 from analysis.limits import FAILURE_CHARACTERS
-from analysis.results import Cases, Cause, Outcome
+from analysis.results import ALSO, Cases, Cause, Outcome
 
 
 def read(cases, suite='name="shop"'):
@@ -46,7 +46,7 @@ def test_a_case_has_one_outcome(body, extra, outcome):
 def test_a_failure_keeps_its_type_message_and_every_text():
     body = '<failure type="Error" message="a &lt; b">first</failure><failure><![CDATA[<second>]]></failure>'
     (failure,) = read(case(body + "<system-out>noise</system-out>")).failures
-    assert (failure.exception, failure.message, failure.text) == ("Error", "a < b", "first\n\n<second>")
+    assert (failure.exception, failure.message, failure.text) == ("Error", "a < b", f"first{ALSO}<second>")
     assert (failure.test.name, failure.cause, failure.failed_tries) == ("shop.Cart.total", Cause.TEST, 1)
 
 
@@ -74,17 +74,29 @@ def test_a_go_package_that_does_not_build_blames_no_test():
 
 
 @pytest.mark.parametrize(
-    ("parent_text", "blamed"),
-    [("=== RUN TestA\n--- FAIL: TestA (0.00s)", ["TestA/b"]), ("panic: no cart", ["TestA/b", "TestA"])],
+    ("parent_text", "text"),
+    [("=== RUN TestA\n--- FAIL: TestA (0.00s)", "want 1"), ("panic: no cart", "want 1\npanic: no cart")],
 )
-def test_a_go_test_is_not_blamed_for_its_subtest(parent_text, blamed):
+def test_a_go_test_is_not_blamed_for_its_subtest(parent_text, text):
     failed = '<testcase classname="shop/cart" name="{}"><failure>{}</failure></testcase>'
     reading = read(
         failed.format("TestA/b", "want 1") + failed.format("TestA", parent_text), 'name="shop/cart"'
     )
-    assert [failure.test.title for failure in reading.failures] == blamed
-    assert [test.title for test in reading.tests] == blamed
+    assert [(failure.test.title, failure.text) for failure in reading.failures] == [("TestA/b", text)]
+    assert [test.title for test in reading.tests] == ["TestA/b"]
     assert reading.cases.failed == 2
+
+
+def test_a_report_too_large_to_remember_gives_the_same_tests(monkeypatch):
+    cases = "".join(f'<testcase classname="shop.Cart" name="holds[{n}]"/>' for n in range(5))
+    cases += case("<flakyFailure/>")
+    wanted = read(cases).tests
+    monkeypatch.setattr("analysis.junit.names.REMEMBERED_CASES", 3)
+
+    tests = read(cases).tests
+
+    assert not isinstance(tests, list)
+    assert (list(tests), len(tests), tests[-1], list(tests[1:3])) == (wanted, 7, wanted[-1], wanted[1:3])
 
 
 def test_long_text_keeps_both_ends_and_no_secret_or_colour():

@@ -157,6 +157,140 @@ npm test => unknown
 Error: No space left on device
 {TRACE}
 
+./ci => lint
+shop/cart.py:12 in public function `total`:
+»        D103: Missing docstring in public function
+
+./ci => lint
+error: cannot format shop/cart.py: Cannot parse: 3:5: def f(:
+Oh no! 💥 💔 💥
+»12 files would be left unchanged, 1 file would fail to reformat.
+
+./ci => lint
+[warn] src/cart.ts
+»[warn] Code style issues found in the above file. Run Prettier with --write to fix.
+ ELIFECYCLE  Command failed with exit code 1.
+
+./ci => lint
+src/cart.ts:3:7 lint/correctness/noUnusedVariables  FIXABLE  ━━━━━━━━━━
+  × This variable is unused.
+Checked 12 files in 9ms. No fixes applied.
+Found 1 error.
+check ━━━━━━━━━━━━━━━━━━━━━
+»  × Some errors were emitted while running checks.
+
+npm test => dependency
+> jest
+»sh: 1: jest: not found
+
+npm run build => dependency
+»'tsc' is not recognized as an internal or external command,
+operable program or batch file.
+
+python -m pytest => dependency
+»/opt/hostedtoolcache/Python/3.11.4/x64/bin/python: No module named pytest
+
+./ci => dependency
+»➤ YN0082: │ cart@npm:^9: No candidates found
+➤ YN0000: · Failed with errors in 0s 412ms
+
+./ci => dependency
+» ERR_PNPM_UNSUPPORTED_ENGINE  Unsupported environment (bad pnpm and/or Node.js version)
+
+./ci => dependency
+»go: go.mod requires go >= 1.23 (running go 1.21.13; GOTOOLCHAIN=local)
+
+./ci => dependency
+error: failed to run custom build command for `alsa-sys v0.3.1`
+»  The system library `alsa` required by crate `alsa-sys` was not found.
+
+docker build . => dependency
+»ERROR: unable to select packages:
+  libtea (no such package):
+ERROR: failed to solve: process "/bin/sh -c apk add libtea" did not complete successfully: exit code: 1
+
+./gradlew test => network
+Downloading https://example.com/gradle-7.5-bin.zip
+»Exception in thread "main" java.net.SocketException: Connection reset
+\tat java.base/sun.nio.ch.NioSocketImpl.implRead(NioSocketImpl.java:323)
+\tat org.gradle.wrapper.Download.downloadInternal(Download.java:100)
+\tat org.gradle.wrapper.GradleWrapperMain.main(GradleWrapperMain.java:63)
+
+mvn -B verify => build
+[ERROR] Some problems were encountered while processing the POMs:
+»[FATAL] Non-parseable POM /home/runner/work/shop/shop/pom.xml: end tag name </a> must match
+[ERROR] The build could not read 1 project -> [Help 1]
+
+./gradlew check => build
+FAILURE: Build failed with an exception.
+* Where:
+Build file '/home/runner/work/shop/shop/build.gradle' line: 12
+* What went wrong:
+»A problem occurred evaluating root project 'shop'.
+> Could not find method compile() for arguments [a:b:1] on object of type Foo.
+BUILD FAILED in 3s
+
+./gradlew check => oom
+Expiring Daemon because JVM heap space is exhausted
+FAILURE: Build failed with an exception.
+* What went wrong:
+Execution failed for task ':app:dex'.
+»> Java heap space
+BUILD FAILED in 3s
+
+pnpm install => network
+» ERR_PNPM_FETCH_500  GET https://example.com/cart.tgz: Internal Server Error - 500
+
+cargo test => network
+error: failed to get `cart` as a dependency of package `shop v0.1.0`
+Caused by:
+  download of config.json failed
+Caused by:
+»  failed to get successful HTTP response from `https://example.com/config.json` (10.0.0.1), got 503
+
+cargo test => network
+error: failed to download from `https://example.com/cart/1.0/download`
+Caused by:
+»  [6] Couldn't resolve host name
+
+./ci => network
+Connecting to example.com (example.com)|10.0.0.1|:443... connected.
+HTTP request sent, awaiting response... 500 Internal Server Error
+»2023-01-01 10:00:00 ERROR 500: Internal Server Error.
+
+./ci => oom
+»collect2: fatal error: ld terminated with signal 9 [Killed]
+compilation terminated.
+
+./ci => lint
+»>> Issue: [B101:assert_used] Use of assert detected.
+   Severity: Low   Confidence: High
+
+make html => build
+/home/runner/work/shop/shop/docs/index.rst:3: WARNING: undefined label: tea
+»build finished with problems, 1 warning.
+make: *** [Makefile:20: html] Error 1
+
+npm run build => build
+»✘ [ERROR] Could not resolve "./cart"
+    src/index.ts:1:17:
+1 error
+
+mvn verify => network
+»Error:  Failed to execute goal on project shop: Could not transfer artifact a:b:1: Connection timed out
+Error:  To see the full stack trace of the errors, re-run Maven with the -e switch.
+
+go test ./... => network
+»cart.go:5:2: example.com/cart@v1.2.0: Get "https://example.com/cart/@v/v1.2.0.zip": i/o timeout
+
+yarn install => network
+»error An unexpected error occurred: "https://example.com/cart.tgz: ESOCKETTIMEDOUT".
+info If you think this is a bug, please open a bug report with the information in "yarn-error.log".
+
+mvn verify => build
+[ERROR] COMPILATION ERROR :
+»[ERROR] /home/runner/work/shop/shop/src/main/java/Cart.java:[3,8] cannot find symbol
+
 python seed.py => dependency
 Traceback (most recent call last):
   File "seed.py", line 1, in <module>

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from analysis.grouping import describe
+from analysis.results import Cause, Failure
 from analysis.traces import Role, find_traces, main_trace
 
 TESTS = """
@@ -42,6 +44,10 @@ def test_noise():
     except KeyError:
         traceback.print_exc()
     raise OSError("the till is stuck")
+
+
+def test_unnamed_function():
+    sorted([0], key=lambda count: 1 / count)
 
 
 def test_syntax():
@@ -87,6 +93,14 @@ def test_every_style_gives_the_same_trace(style):
         "SyntaxError",
         "invalid syntax",
     )
+
+
+@pytest.mark.parametrize("style", ["--tb=long", "--tb=short", "--showlocals"])
+def test_every_style_gives_the_same_fingerprints(style):
+    def fingerprints(style):
+        return [describe(Failure(None, Cause.TEST, text)).fingerprint for text in run(style)[1].values()]
+
+    assert fingerprints(style) == fingerprints(STYLES[0])
 
 
 @pytest.mark.parametrize("style", ["--tb=short", "--tb=native"])

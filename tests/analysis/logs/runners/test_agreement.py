@@ -27,6 +27,7 @@ RUNS = [
     ("node/spec.log", "node/report.xml", (NODE_FILE,)),
     ("node/tap.log", "node/report.xml", (NODE_FILE,)),
     ("go/verbose.log", "go/report.xml", ()),
+    ("go/gotestsum.log", "go/report.xml", ()),
     ("go/json.log", "go/report.xml", ()),
     ("cargo/nextest.log", "cargo/nextest.xml", ()),
     ("rspec/progress.log", "rspec/report.xml", ()),
@@ -40,9 +41,9 @@ RUNS = [
 
 
 def fingerprints(readings, by=lambda test: test.key):
-    """Of the lasting failures. A Go test that failed only through its subtests has none of its own."""
+    """Of the lasting failures."""
     failures = [f for reading in readings for f in reading.failures if not f.passed_on_retry]
-    return {by(f.test): describe(f).fingerprint for f in failures if f.test.title != "TestHolds"}
+    return {by(f.test): describe(f).fingerprint for f in failures}
 
 
 def keys(readings, *outcomes):
@@ -69,7 +70,6 @@ def test_the_log_names_no_test_or_pass_that_the_report_lacks(log, report, _unlik
 @pytest.mark.parametrize(
     ("log", "report"),
     [
-        ("go/gotestsum.log", "go/report.xml"),
         ("minitest/default.log", "minitest/report.xml"),
         ("minitest/verbose.log", "minitest/report.xml"),
         ("minitest/spec.log", "minitest/report.xml"),
@@ -80,8 +80,6 @@ def test_fingerprints_agree_where_only_one_side_has_the_whole_name(log, report):
         fingerprints(readings, by=lambda test: test.title)
         for readings in ([red(printed(log))], reports(report))
     )
-    for found in (from_log, from_report):
-        found.pop("TestWaitsForPayment", None)  # a timeout is known by its test
 
     assert from_log == from_report != {}
 

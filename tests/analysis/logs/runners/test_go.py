@@ -1,4 +1,4 @@
-"""go test, gotestsum and Ginkgo, beyond the fixtures. These logs are written by hand."""
+"""go test, gotestsum and Ginkgo, beyond the fixtures. Written, not captured from a run."""
 
 from analysis.grouping import describe
 from analysis.results import Cause

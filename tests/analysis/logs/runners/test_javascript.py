@@ -1,4 +1,4 @@
-"""Jest, Vitest, Mocha, Playwright and node:test, beyond the fixtures. These logs are written by hand."""
+"""Jest, Vitest, Mocha, Playwright and node:test, beyond the fixtures. Written, not captured from a run."""
 
 import pytest
 

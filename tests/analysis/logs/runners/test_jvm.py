@@ -1,10 +1,10 @@
-"""Maven and Gradle in versions that the fixtures don't cover. These logs are written by hand."""
+"""Maven and Gradle in versions that the fixtures don't cover. Written, not captured from a run."""
 
 import pytest
 
 from analysis.results import Cause
 from tests.analysis.logs.jobs import blamed, tries
-from tests.analysis.logs.runners.samples import failed, flaked, green, hung, red
+from tests.analysis.logs.runners.samples import failed, flaked, green, hung, printed, red
 
 TRACE = "java.lang.AssertionError: too many items\n\tat shop.CartTest.holds(CartTest.java:19)\n"
 
@@ -181,3 +181,18 @@ def test_gradle_names_the_running_test_when_it_logs_starts():
     )
 
     assert blamed(reading) == [("waits()", Cause.TIMEOUT)]
+
+
+def test_a_quiet_maven_names_its_failures_above_its_totals():
+    reading = red("""
+        [ERROR] Failures:
+        [ERROR]   CartTest.total:9 expected: <1> but was: <2>
+        [ERROR] Tests run: 2, Failures: 1, Errors: 0, Skipped: 0""")
+
+    assert failed(reading) == ["CartTest total"]
+
+
+def test_the_line_to_point_to_is_the_error_and_not_the_tests_name():
+    excerpt = red(printed("maven/default.log")).failures[0].excerpt
+
+    assert excerpt.text.split("\n")[excerpt.cause_line - excerpt.first_line].startswith("java.lang.")

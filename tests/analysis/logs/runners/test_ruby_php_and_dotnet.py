@@ -1,4 +1,4 @@
-"""RSpec, Minitest, PHPUnit and dotnet test, beyond the fixtures. These logs are written by hand."""
+"""RSpec, Minitest, PHPUnit and dotnet test, beyond the fixtures. Written, not captured from a run."""
 
 import pytest
 

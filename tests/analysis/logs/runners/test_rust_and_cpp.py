@@ -1,4 +1,4 @@
-"""cargo, nextest, CTest and GoogleTest, beyond the fixtures. These logs are written by hand."""
+"""cargo, nextest, CTest and GoogleTest, beyond the fixtures. Written, not captured from a run."""
 
 from analysis.results import Cause
 from tests.analysis.logs.jobs import blamed, tries
