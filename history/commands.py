@@ -7,6 +7,7 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
+from history import store
 from history.models import Repository
 
 MIGRATION_LOCK = 0x666C616B  # any number that no other program on the database uses
@@ -62,6 +63,13 @@ def full_name(text: str) -> str:
     if name is None:
         raise CommandError(f"{text!r} is not a repository: write it as OWNER/NAME, such as pallets/flask.")
     return name
+
+
+def add_repository(text: str) -> Repository:
+    repository = store.add_repository(full_name(text))
+    if repository.is_simulated:
+        raise CommandError(f"{repository.full_name} is the demo, which gets replaced: choose another name.")
+    return repository
 
 
 def find_repository(text: str) -> Repository:

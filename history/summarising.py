@@ -13,8 +13,8 @@ from history import bulk
 from history.assessing import assess
 from history.ledger import Ledger
 from history.models import Attempt, Failure, Job, Repository, Run, StaleMark, Test
-from history.novelty import explain_failures
 from history.packing import IdCounts, IdSet
+from history.store.novelty import explain_failures
 from history.tallies import TallyBuilder
 
 

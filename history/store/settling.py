@@ -19,6 +19,7 @@ from history.models import Attempt, Failure, Job, Report, Roster, StaleMark, Var
 from history.packing import IdSet, Tries
 from history.store.adoption import adopt_uploads
 from history.store.files import record_failures
+from history.store.novelty import explain_failures
 from history.store.rows import revise
 
 RED = ("failure", "timed_out", "cancelled")
@@ -84,13 +85,14 @@ class _Files:
 
     @property
     def is_unexplained(self) -> bool:
-        """It is red, or a report of it is broken, and nothing that we read says what failed."""
+        """It is red, or a report of it is broken, and what we read may not be all that failed."""
         broken = any(report.error for report in self.reports) and not self.logs
         if broken and self.job.conclusion != "success":
             return True
-        was_stopped = bool(self.job.stop) and not self.logs
+        # Its reports may name a flake, but only the log tells whether another step failed too.
+        lacks_log = bool(self.job.stop or self.job.log == Job.Log.MISSING) and not self.logs
         return self.job.conclusion in RED and (
-            was_stopped or all(told.passed_on_retry for told in self.failures)
+            lacks_log or all(told.passed_on_retry for told in self.failures)
         )
 
     @property
@@ -137,6 +139,8 @@ def _settle(attempt: Attempt) -> None:
             is_incident=is_incident(len(failed), max([len(named), *(r.cases for r in files.reports)])),
             is_red=files.is_unexplained or any(not told.passed_on_retry for told in files.failures),
         )
+    if any(told.cause == Cause.UNKNOWN for files in jobs for told in files.failures):
+        explain_failures(Failure.objects.filter(job__attempt=attempt))
     for variant in sorted({files.job.variant for files in jobs}, key=lambda variant: variant.pk):
         _widen(variant, IdSet.union(ran[variant.pk]))
     revise(

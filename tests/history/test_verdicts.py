@@ -178,6 +178,11 @@ def test_a_missing_log_is_unknown_even_in_a_flaky_job(history):
     assert history.verdicts(history.pull(1, jobs={"test": None})) == ["unknown"]
 
 
+def test_a_known_flake_in_the_report_is_no_all_clear_without_the_log(history):
+    history.flake()
+    assert history.verdicts(history.pull(1, FLAKED, log=Job.Log.MISSING)) == ["unknown", "known_flake"]
+
+
 def test_a_truncated_report_is_unknown_and_never_a_pass(history):
     failed = history.main(FLAKED)
     cut = history.rerun(

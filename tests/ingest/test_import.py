@@ -96,3 +96,9 @@ def test_a_mistake_names_its_cure_and_leaves_nothing_behind(write, tmp_path, arg
     with pytest.raises(CommandError, match=message):
         run_import(*(argument.format(tmp_path) for argument in arguments))
     assert not Repository.objects.exists()
+
+
+def test_nothing_real_goes_into_the_demo(write):
+    Repository.objects.create(full_name="acme/shop", is_simulated=True)
+    with pytest.raises(CommandError, match="is the demo"):
+        run_import(write("junit.xml", PASSES))

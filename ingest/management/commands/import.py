@@ -11,9 +11,8 @@ from rich.progress import track
 
 from analysis.files import walk
 from analysis.wording import count
-from history import store
 from history.commands import Command as BaseCommand
-from history.commands import full_name
+from history.commands import add_repository, full_name
 from history.mailbox import Hopeless
 from history.models import Repository
 from ingest.files import Origin, submit, wait_for
@@ -49,7 +48,7 @@ class Command(BaseCommand):
             raise CommandError(f"--{mistake}") from None
         runs = _runs(origin, options["paths"], options["history"])
         is_new = not Repository.objects.named(name).exists()
-        repository = store.add_repository(name)
+        repository = add_repository(name)
         refused = 0
         for origin, files in track(
             runs, "Reading", console=Console(stderr=True), disable=not sys.stderr.isatty()

@@ -2,9 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from history import store
 from history.commands import Command as BaseCommand
-from history.commands import full_name
+from history.commands import add_repository, full_name
 from history.models import Repository
 from ingest import tokens
 
@@ -19,4 +18,4 @@ class Command(BaseCommand):
         name = full_name(repository)
         if not Repository.objects.named(name).exists():
             self.stderr.write(f"Added the repository {name}.", style_func=str)
-        self.stdout.write(tokens.create(store.add_repository(name), "flakeboard token"))
+        self.stdout.write(tokens.create(add_repository(name), "flakeboard token"))

@@ -13,7 +13,7 @@ from history.store.rows import revise
 
 
 def explain_failures(failures: QuerySet[Failure]) -> None:
-    """Done when summarising, since a backfill brings the green log after the red one."""
+    """Done on storing, and again on summarising: a backfill brings the green log after the red one."""
     unexplained = failures.filter(is_counted=True, cause=Cause.UNKNOWN, test=None).exclude(packed_excerpt=b"")
     for failure in unexplained.select_related("job"):
         job = failure.job
