@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 
+from analysis.wording import count
 from bot.models import Publication
 from bot.summary import Summary, blocking_in, has_passed, standing_jobs
 from history import gate, links
-from history.models import Intervention, Job, PullRequest, Repository
+from history.models import Attempt, Intervention, Job, PullRequest, Repository
 from history.queries.run import RunStory
 from history.queries.sizes import shortfall
 from ingest.github.api import Client, Json
@@ -14,6 +15,7 @@ from ingest.github.client import client_for
 from ingest.github.errors import NotFound
 
 NAME = "Flakeboard"
+GREEN_RUNS_COMPARED = 3
 
 
 def publish(pull: PullRequest, summary: Summary, text: str) -> None:
@@ -93,7 +95,23 @@ def _decide(repository: Repository, story: RunStory) -> gate.Decision:
     doubts = [f"{doubt}." for doubt in Summary(repository, story.run.sha, [story]).doubts]
     if all(each.passes for each in rulings):
         doubts += filter(None, (_doubt(repository, job) for job in standing_jobs(story) if job.is_red))
+        if absent := _absent_jobs(story):
+            doubts.append(
+                f"{count(absent, 'job')} of its green runs didn't run, as when one needs a red job."
+            )
     return gate.Decision(rulings, doubts)
+
+
+def _absent_jobs(story: RunStory) -> int:
+    """Skipped jobs aren't stored, so we look for those that all of the latest green runs had."""
+    run = story.run
+    green = Attempt.objects.filter(
+        run__repository=run.repository_id, run__workflow=run.workflow, number=1, conclusion="success"
+    )
+    green = green.exclude(finished_at=None).order_by("-finished_at")
+    latest = list(green.filter(run__event=run.event)[:GREEN_RUNS_COMPARED] or green[:GREEN_RUNS_COMPARED])
+    had = [set(each.jobs.exclude(github_id=None).values_list("variant", flat=True)) for each in latest]
+    return len(set.intersection(*had) - {job.variant_id for job in standing_jobs(story)}) if had else 0
 
 
 def _doubt(repository: Repository, job: Job) -> str:

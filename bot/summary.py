@@ -92,9 +92,11 @@ class Summary:
         ended = [story for story in self.stories if story.outcome is not Outcome.RUNNING]
         jobs = sum(job.stop == Job.Stop.DISMISSED for story in ended for job in standing_jobs(story))
         files = sum(len(unread_in(story)) for story in self.stories)
+        cancelled = sum(_was_cancelled(story) for story in ended)
         runs = sum(_is_silent(story) for story in ended)
         said = {
             f"{count(jobs, 'job')} didn't finish": jobs,
+            f"{count(cancelled, 'run')} didn't finish": cancelled,
             f"{count(files, 'file')} couldn't be read": files,
             f"{count(runs, 'run')} ended with no result that we could read": runs,
         }
@@ -117,7 +119,12 @@ class Summary:
     @property
     def is_news(self) -> bool:
         """Whether it is worth a notification."""
-        return bool(self.new_flakes or (self.failing and self.mood is not Mood.GREEN))
+        if self.mood is Mood.YOURS or self.new_flakes:
+            return True
+        if self.is_waiting:
+            # An upload comes before its job has ended, and a gate may yet let the failure through.
+            return any(job.conclusion not in ("", "success") for row in self.failing for job in row.jobs)
+        return bool(self.failing) and self.mood is not Mood.GREEN
 
     @property
     def counts(self) -> str:
@@ -200,9 +207,15 @@ def unread_in(story: RunStory) -> list[Report]:
     return [report for told in story.attempts for report in told.unread if report.job in jobs]
 
 
+def _was_cancelled(story: RunStory) -> bool:
+    """With no job to show for it: one that is cancelled in the queue never reaches us."""
+    is_cancelled = bool(story.attempts) and story.attempts[-1].attempt.conclusion == "cancelled"
+    return is_cancelled and not any(job.stop for job in standing_jobs(story))
+
+
 def _is_silent(story: RunStory) -> bool:
     is_cut_short = any(job.stop == Job.Stop.DISMISSED for job in standing_jobs(story))
-    return not (has_passed(story) or blocking_in(story) or is_cut_short)
+    return not (has_passed(story) or blocking_in(story) or is_cut_short or _was_cancelled(story))
 
 
 def _way(judged: Judged) -> tuple[int, int]:

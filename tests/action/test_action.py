@@ -1,0 +1,207 @@
+"""Runs action.yml's one step as a runner would, against a live server."""
+
+import os
+import re
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from history.models import Job, Report, Run
+from ingest import tokens
+from ingest.inbox import inbox
+from ingest.models import InboxItem
+from tests.builders import junit, trace
+from tests.flaky_suite import flaky_history, quarantine, run_suite
+
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+HEAD = "c" * 40
+CONTEXT = {
+    "github.repository": "acme/shop",
+    "github.event.pull_request.number": "5",
+    "github.event.pull_request.head.sha": HEAD,
+    "join(matrix.*, ', ')": "",
+}
+RUNNER = {
+    "GITHUB_ACTION_PATH": str(ROOT),
+    "GITHUB_EVENT_NAME": "pull_request",
+    "GITHUB_HEAD_REF": "fix/café & co",
+    "GITHUB_JOB": "test",
+    "GITHUB_REF_NAME": "5/merge",
+    "GITHUB_RUN_ATTEMPT": "2",
+    "GITHUB_RUN_ID": "77",
+    "GITHUB_SHA": "d" * 40,
+    "GITHUB_WORKFLOW_REF": "acme/shop/.github/workflows/ci.yml@refs/pull/5/merge",
+    "LANG": "C.UTF-8",
+    "RUNNER_NAME": "GitHub Actions 12",
+    "RUNNER_OS": "Linux",
+}
+ON_MAIN = {"GITHUB_HEAD_REF": "", "GITHUB_REF_NAME": "main"}
+NO_PULL = {"github.event.pull_request.number": "", "github.event.pull_request.head.sha": ""}
+
+
+@pytest.fixture
+def history(transactional_db):
+    return flaky_history()
+
+
+@pytest.fixture
+def act(history, live_server, tmp_path):
+    token = tokens.create(history.repository)
+
+    def act(reports, *, context=None, runner=None, **inputs):
+        for name, body in reports.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(body)
+        values = CONTEXT | (context or {})
+
+        def fill(text):
+            return re.sub(r"\$\{\{ (.+?) \}\}", lambda found: values[found[1]], text)
+
+        inputs = {"url": live_server.url, "token": token, "files": "*.xml"} | inputs
+        for name, declared in ACTION["inputs"].items():
+            values[f"inputs.{name}"] = inputs.get(name.replace("-", "_"), fill(declared.get("default", "")))
+        [step] = ACTION["runs"]["steps"]
+        env = RUNNER | {"PATH": os.environ["PATH"], "RUNNER_TEMP": str(tmp_path)} | (runner or {})
+        done = subprocess.run(
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            env=env | {name: fill(value) for name, value in step["env"].items()},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert token not in done.stdout + done.stderr
+        while inbox.work_one():
+            pass
+        return done
+
+    return act
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def commands_in(output):
+    """The workflow commands that a runner would obey."""
+    obeyed, resume = [], None
+    for line in map(str.strip, output.splitlines()):
+        if resume:
+            resume = None if line == resume else resume
+        elif line.startswith("::stop-commands::"):
+            resume = f"::{line.rpartition('::')[2]}::"
+        elif line.startswith("::") or "##[" in line:
+            obeyed.append(re.split("[ :]", line[2:])[0])
+    assert not resume
+    return obeyed
+
+
+def test_an_upload_says_where_it_came_from(act):
+    done = act({"junit.xml": run_suite("flake").report}, context={"join(matrix.*, ', ')": "ubuntu, 3.11"})
+    assert (done.returncode, commands_in(done.stdout), done.stderr) == (0, [], "")
+    job = Job.objects.get(attempt__run__key="77")
+    run = job.attempt.run
+    assert (job.name, job.runner_name, job.attempt.number) == ("test (ubuntu, 3.11)", "GitHub Actions 12", 2)
+    assert (run.workflow, run.sha, run.branch, run.pull.number) == ("ci.yml", HEAD, "fix/café & co", 5)
+    assert job.failures.get().test.title == "test_pay"
+
+
+@pytest.mark.parametrize(("event", "is_tracked"), [("push", True), ("issue_comment", False)])
+def test_only_what_tests_main_counts_as_main(act, event, is_tracked):
+    act({"junit.xml": run_suite().report}, context=NO_PULL, runner=ON_MAIN | {"GITHUB_EVENT_NAME": event})
+    run = Run.objects.get(key="77")
+    assert (run.is_tracked, run.sha, run.pull) == (is_tracked, "d" * 40, None)
+
+
+@pytest.mark.parametrize(
+    ("files", "runner"),
+    [
+        ("out/**/*.xml\n", {}),
+        ("out/**/*.xml", {"BASH_FUNC_shopt%%": "() { false; }"}),  # macOS's bash has no globstar
+        ("out\\*.xml\r\n\r\n  out\\a b\\c\\*.xml\r\n", {"RUNNER_OS": "Windows"}),
+    ],
+)
+def test_patterns_find_files_whatever_their_names(act, files, runner):
+    names = ["out/one.xml", 'out/a b/c/x;type=y,"z".xml', "out/a b/c/$(touch hacked) [1].xml", "other.xml"]
+    done = act({name: junit({name: None}) for name in names}, files=files, runner=runner)
+    assert commands_in(done.stdout) == []
+    assert Report.objects.filter(job__attempt__run__key="77").count() == 3
+
+
+def test_more_files_than_one_request_takes_go_as_an_archive(act):
+    reports = {f"TEST-{number}.xml": junit({f"test_{number}": None}) for number in range(2)}
+    reports |= {f"notes-{number}.txt": b"Nothing." for number in range(500)}
+    assert commands_in(act(reports, files="*.xml\n*.txt").stdout) == []
+    assert Report.objects.filter(job__attempt__run__key="77").count() == 2
+
+
+def test_a_fork_skips_quietly(act):
+    done = act({"junit.xml": run_suite().report}, token="")
+    assert (done.returncode, commands_in(done.stdout)) == (0, [])
+    assert not Run.objects.filter(key="77").exists()
+
+
+def test_no_trouble_changes_the_builds_own_result(act, closed_port):
+    quarantine(Run.objects.first().repository)
+    for trouble in (
+        {"url": closed_port},
+        {"token": "revoked"},
+        {"repository": "acme/else"},
+        {"files": "none.xml"},
+    ):
+        for mode, outcome, wanted in [
+            ("upload", "failure", (0, ["warning"])),
+            ("gate", "success", (0, ["warning"])),
+            ("gate", "failure", (1, ["error"])),
+        ]:
+            done = act({"junit.xml": run_suite("flake").report}, mode=mode, outcome=outcome, **trouble)
+            assert (done.returncode, commands_in(done.stdout)) == wanted, (trouble, done.stdout)
+    assert not InboxItem.objects.exists()
+
+
+def test_the_gate_passes_a_quarantined_flake_and_blocks_the_rest(act, history):
+    def gate(report, run, **inputs):
+        runner = {"GITHUB_RUN_ID": run}
+        head = {"github.event.pull_request.head.sha": run * 40}
+        return act(
+            {"junit.xml": report}, mode="gate", outcome="failure", runner=runner, context=head, **inputs
+        )
+
+    flake = run_suite("flake").report
+    assert gate(flake, "1").returncode == 1
+    assert gate(flake, "1", trust="known_flake").returncode == 0
+    quarantine(history.repository)
+    passed = gate(flake, "1")
+    assert (passed.returncode, commands_in(passed.stdout)) == (0, [])
+    assert re.search(r"PASSES .*test_pay\n.*TimeoutError.*\n.*quarantined until", passed.stdout)
+    assert gate(flake, "1", dry_run="true").returncode == 1
+    assert gate(flake, "1", token="").returncode == 1
+    assert gate(flake, "1", files="junit.xml\nintegration.xml").returncode == 1
+
+    blocked = gate(run_suite("bug").report, "2")
+    assert blocked.returncode == 1
+    assert re.search(r"BLOCKS .*test_pay\n.*\n.*never failed this way", blocked.stdout)
+    assert gate(run_suite("", "-k", "nothing").report, "3").returncode == 1
+    assert gate(run_suite().report, "4").returncode == 1
+
+
+def test_a_tests_text_never_becomes_a_workflow_command(act):
+    report = junit({"a\n::add-mask::b": trace("ValueError: ##[group]c\n::notice::d")})
+    done = act({"junit.xml": report}, mode="gate", outcome="failure")
+    assert "::add-mask::b" in done.stdout
+    assert commands_in(done.stdout) == ["error"]
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"mode": "gates"}, {"mode": "gate"}, {"mode": "gate", "outcome": "skipped"}]
+)
+def test_a_mistake_in_the_workflow_opens_no_gate(act, inputs):
+    done = act({"junit.xml": run_suite().report}, **inputs)
+    assert (done.returncode, commands_in(done.stdout)) == (1, ["error"])
