@@ -4,7 +4,7 @@ Only the unfiltered listing is used: any filter caps it at 1,000 runs, and may b
 index that is weeks behind.
 """
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from django.db import transaction
@@ -66,7 +66,12 @@ def goes_on(page: Page, since: datetime) -> bool:
 
 def news(repository: Repository, listed: list[Json], since: datetime) -> list[RunFacts]:
     """The runs that are neither stored nor queued as they now stand."""
-    runs = [run for run in map(RunFacts.of, listed) if run.updated_at >= since]
+    kept_from = repository.pruned_before or date.min  # what retention has dropped must not come back
+    runs = [
+        run
+        for run in map(RunFacts.of, listed)
+        if run.updated_at >= since and run.created_at.date() >= kept_from
+    ]
     stored = Attempt.objects.filter(
         run__repository=repository, run__from_github=True, run__key__in=[str(run.id) for run in runs]
     )

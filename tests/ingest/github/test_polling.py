@@ -1,5 +1,6 @@
 import pytest
 
+from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
 from ingest.github import api, polling, progress, repositories
 from ingest.inbox import inbox
@@ -82,6 +83,16 @@ def test_a_poll_during_a_backfill_does_not_make_old_runs_live(shop):
     type(repository).objects.update(comment_since=repository.added_at)
     poll(sweep=True)
     assert (Job.objects.count(), OutboxItem.objects.count()) == (1, 0)
+
+
+def test_runs_that_retention_has_dropped_do_not_come_back(github, db):
+    shop = github.add_repository(days_ago=10)
+    shop.push(job())
+    sync(shop)
+    Run.objects.update(received_at=shop.now)
+    retention.prune(days=1)
+    poll(sweep=True)
+    assert not Run.objects.exists()
 
 
 def test_a_merge_is_noticed(shop):
