@@ -1,3 +1,4 @@
+from tests.browser.conftest import browser
 from tests.fake_github.fixtures import github
 
-__all__ = ["github"]
+__all__ = ["browser", "github"]

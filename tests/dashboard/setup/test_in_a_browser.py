@@ -1,11 +1,10 @@
 """What only a browser shows: the scripts of these pages, under the real Content-Security-Policy."""
 
 import json
-import shutil
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from dashboard.links import make_link
 from history.models import Repository
@@ -13,24 +12,17 @@ from tests.builders import junit
 from tests.fake_github.fixtures import work
 
 pytestmark = pytest.mark.browser
-QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-QUIET += ["--disable-background-networking", "--disable-component-update"]
 
 
 @pytest.fixture
-def first_run(live_server, settings, monkeypatch):
+def first_run(browser, live_server, settings):
     """A page at the first run, signed in by link. Any error in its console fails the test."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Chromium is not installed.")
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")  # Playwright keeps an event loop in this thread
     settings.SITE_URL = live_server.url
-    link, errors = make_link(next_path="/start"), []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+    errors = []
+    with browser.new_page() as page:
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error))
-        page.goto(link)
+        page.goto(make_link(next_path="/start"))
         page.get_by_role("button", name="Sign in").click()
         yield page
     assert errors == []
