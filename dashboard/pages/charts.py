@@ -6,6 +6,8 @@ labels, so a figure holds only dates, numbers and our own words. A point's `cust
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -34,6 +36,23 @@ _PATTERNS = {
 # One day has too few runs for a rate, so a point stands for several steps.
 _ROLLING = {"day": (7, "Rolling 7-day rate"), "week": (4, "Rolling 4-week rate")}
 _AXIS = {"fixedrange": True, "zeroline": False, "automargin": True, "ticklabelstandoff": 6}
+_LAYOUT: dict[str, Any] = go.Layout(
+    margin={"l": 8, "r": 12, "t": 8, "b": 8},
+    paper_bgcolor="rgba(0,0,0,0)",
+    plot_bgcolor="rgba(0,0,0,0)",
+    font={"color": "var(--muted)", "size": 12},
+    hoverlabel={
+        "bgcolor": "var(--surface)",
+        "bordercolor": "var(--line-strong)",
+        "font": {"color": "var(--text)"},
+        "align": "left",
+    },
+    showlegend=True,
+    legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+    xaxis={**_AXIS, "type": "date", "showgrid": False, "tickangle": 0, "linecolor": "var(--line-strong)"},
+    yaxis={**_AXIS, "gridcolor": "var(--line)", "nticks": 5},
+).to_plotly_json()
+_DAY = 86_400_000  # in milliseconds, the unit of a date axis
 
 
 @dataclass(frozen=True)
@@ -102,30 +121,23 @@ def _rolled(spans: Sequence[Span], rates: Sequence[Rate], width: int) -> list[tu
 
 def runs_by_verdict(steps: Steps, counts: dict[Verdict, list[int]], runs: RunsAddress) -> Chart:
     bars = [
-        _bars(
-            steps,
-            series,
-            "run",
-            VERDICTS[verdict].label,
-            verdict,
-            _addresses(steps.spans, runs, verdict=verdict),
-        )
+        _bars(steps, series, "run", VERDICTS[verdict].label, verdict, partial(runs, verdict=verdict))
         for verdict, series in counts.items()
         if any(series)
     ]
-    totals = (f"{VERDICTS[verdict].label}: {sum(series):,}." for verdict, series in counts.items())
-    return _stacked("verdicts", f"Runs with a failure, by {steps.unit}. {' '.join(totals)}", bars, steps)
+    totals = " ".join(f"{VERDICTS[verdict].label}: {sum(series):,}." for verdict, series in counts.items())
+    tallest = max(map(sum, zip(*counts.values(), strict=True)))
+    return Chart(
+        "verdicts", f"Runs with a failure, by {steps.unit}. {totals}", _stacked(bars, steps, tallest)
+    )
 
 
 def failures_over_time(steps: Steps, failures: list[int], flakes: list[int], runs: RunsAddress) -> Chart:
     others = [total - flaked for total, flaked in zip(failures, flakes, strict=True)]
     kinds = (("Flakes", flakes, Verdict.KNOWN_FLAKE), ("Other failures", others, Verdict.NEW))
-    addresses = _addresses(steps.spans, runs)
-    bars = [
-        _bars(steps, series, "failure", name, like, addresses) for name, series, like in kinds if any(series)
-    ]
+    bars = [_bars(steps, series, "failure", name, like, runs) for name, series, like in kinds if any(series)]
     summary = f"Failures by {steps.unit}: {count(sum(flakes), 'flake')} and {count(sum(others), 'other')}."
-    return _stacked("failures", summary, bars, steps)
+    return Chart("failures", summary, _stacked(bars, steps, max(failures)))
 
 
 def duration_over_time(points: Sequence[Duration], steps: Steps, runs: RunsAddress) -> Chart:
@@ -160,71 +172,44 @@ def duration_over_time(points: Sequence[Duration], steps: Steps, runs: RunsAddre
     return Chart("duration", f"Median duration: first {first}, last {last}.", _figure(lines, steps, y_axis))
 
 
-def _bars(
-    steps: Steps, series: list[int], noun: str, name: str, like: Verdict, addresses: list[str]
-) -> go.Bar:
+def _bars(steps: Steps, series: list[int], noun: str, name: str, like: Verdict, runs: RunsAddress) -> go.Bar:
+    """`like` is the verdict whose colour and pattern they take."""
+    points = {span: number for span, number in zip(steps.spans, series, strict=True) if number}
     pattern = {"shape": _PATTERNS[like], "fillmode": "overlay", "size": 5, "solidity": 0.2}
     return go.Bar(
-        x=_days(steps),
-        y=series,
+        x=[span.last_day.isoformat() for span in points],
+        y=list(points.values()),
         name=name,
-        width=steps.length * 86_400_000 * 0.78,
+        width=steps.length * _DAY * 0.78,
         marker={
             "color": f"var(--{VERDICTS[like].tone}-mark)",
             "pattern": {**pattern, "fgcolor": "var(--surface)", "fgopacity": 0.45},
-            "line": {"width": 0},
         },
         hovertext=[
-            f"<b>{_label(span)}</b><br>{name}: {count(number, noun)}"
-            for span, number in zip(steps.spans, series, strict=True)
+            f"<b>{_label(span)}</b><br>{name}: {count(number, noun)}" for span, number in points.items()
         ],
         hoverinfo="text",
-        customdata=addresses,
+        customdata=_addresses(points, runs),
     )
 
 
-def _stacked(name: str, summary: str, bars: list[go.Bar], steps: Steps) -> Chart:
-    tallest = max(map(sum, zip(*(bar.y for bar in bars), strict=True)), default=0)
-    y_axis = {"tickformat": ",d", "rangemode": "tozero", "dtick": 1 if tallest < 6 else None}
-    return Chart(name, summary, _figure(bars, steps, y_axis, barmode="stack"))
+def _stacked(bars: list[go.Bar], steps: Steps, tallest: int) -> dict[str, Any]:
+    y_axis = {"tickformat": ",d", "rangemode": "tozero"} | ({"dtick": 1} if tallest < 6 else {})
+    return _figure(bars, steps, y_axis, barmode="stack")
 
 
 def _figure(traces: list[Any], steps: Steps, y_axis: dict[str, Any], **layout: Any) -> dict[str, Any]:
+    """Not a `go.Figure`, which would copy every trace, check it again, and add a large template."""
     is_long = (steps.last_day - steps.first_day).days > 400
-    figure = go.Figure(
-        traces,
-        {
-            "template": "none",  # the default one is larger than our data
-            "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
-            "paper_bgcolor": "rgba(0,0,0,0)",
-            "plot_bgcolor": "rgba(0,0,0,0)",
-            "font": {"color": "var(--muted)", "size": 12},
-            "hoverlabel": {
-                "bgcolor": "var(--surface)",
-                "bordercolor": "var(--line-strong)",
-                "font": {"color": "var(--text)"},
-                "align": "left",
-            },
-            "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
-            "xaxis": {
-                **_AXIS,
-                "type": "date",
-                "showgrid": False,
-                "tickangle": 0,
-                "linecolor": "var(--line-strong)",
-                "tickformat": "%b %Y" if is_long else "%-d %b",
-                "nticks": min(6, len(steps.spans) + 1),
-            },
-            "yaxis": {**_AXIS, "gridcolor": "var(--line)", "nticks": 5, **y_axis},
-            **layout,
-        },
-    )
-    return dict(figure.to_plotly_json())
-
-
-def _days(steps: Steps) -> list[str]:
-    return [span.last_day.isoformat() for span in steps.spans]
+    first, last = (datetime.combine(span.last_day, time.min) for span in (steps.spans[0], steps.spans[-1]))
+    margin = timedelta(steps.length * 0.6)
+    x_axis = {
+        "range": [str(first - margin), str(last + margin)],
+        "tickformat": "%b %Y" if is_long else "%-d %b",
+        "nticks": min(6, len(steps.spans) + 1),
+    }
+    axes = {"xaxis": _LAYOUT["xaxis"] | x_axis, "yaxis": _LAYOUT["yaxis"] | y_axis}
+    return {"data": [trace.to_plotly_json() for trace in traces], "layout": _LAYOUT | axes | layout}
 
 
 def _addresses(spans: Iterable[Span], runs: RunsAddress, **filters: str) -> list[str]:

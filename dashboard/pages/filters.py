@@ -88,7 +88,7 @@ class Filters(forms.Form):
         """To follow a figure, as in "3 failures in the last 30 days"."""
         days = self.scope.days
         return (
-            "in all time" if days is None else f"in the last {days} days" if days > 1 else "since yesterday"
+            "over all time" if days is None else f"in the last {days} days" if days > 1 else "since yesterday"
         )
 
     @cached_property

@@ -14,7 +14,7 @@ from analysis.stats.rates import Rate
 from analysis.stats.words import State, Verdict
 from dashboard.pages import numbers
 from dashboard.pages.words import KINDS, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
-from history.models import Fingerprint, Job, Test
+from history.models import Fingerprint, Job, Run, Test
 from history.queries.answers import Standing
 from history.queries.failures import headline
 from history.queries.results import Result
@@ -127,6 +127,18 @@ def own_name(test: Test) -> str:
 def place(test: Test) -> str:
     """What comes before a test's own name: its file or class."""
     return test.name.removesuffix(own_name(test)).rstrip(" .:#>›/")
+
+
+@register.filter
+def short_place(test: Test) -> str:
+    """Without its folders or packages, which would fill a narrow list."""
+    whole = place(test)
+    return whole.rpartition("/" if "/" in whole else ".")[2] if " " not in whole else whole
+
+
+@register.filter
+def run_title(run: Run) -> str:
+    return run.title or (run.pull and run.pull.title) or f"Run {run.key}"
 
 
 @register.filter

@@ -1,19 +1,23 @@
 """One failure as it was printed: its trace and the log around it, line by line."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 from urllib.parse import quote
 
 from django.db.models import QuerySet
 
+from analysis import results
 from analysis.grouping import describe
-from analysis.results import Excerpt
 from analysis.traces import Frame, Trace, find_traces, main_trace
+from history import packing
 from history.models import Failure, Repository
 
-MOST_LINES = 400
+MOST_LINES = 1000
 LONGEST_LINE = 2000
 _LONGEST_HEADLINE = 180
+_CONTEXT = 4  # lines that stay in view around an error or an own frame
+_LEAST_FOLDED = 10
 _LEAD_IN = 20  # lines kept above the main trace, when a text is too long to show
 
 
@@ -33,6 +37,15 @@ class Printed:
     lines_left_out: int
     log: list[Line]  # empty when none was kept; its "error" is the line to point to
 
+    @property
+    def stretches(self) -> list[tuple[bool, list[Line]]]:
+        """The trace in pieces, each with whether to fold it: thread dumps and libraries bury what matters."""
+        marked = [at for at, line in enumerate(self.trace) if line.role in ("error", "own")]
+        near = {at + step for at in marked for step in range(-_CONTEXT, _CONTEXT + 1)}
+        pieces = groupby(enumerate(self.trace), lambda each: bool(marked) and each[0] not in near)
+        listed = ((is_far, [line for _, line in piece]) for is_far, piece in pieces)
+        return [(is_far and len(lines) >= _LEAST_FOLDED, lines) for is_far, lines in listed]
+
 
 def with_context(failures: QuerySet[Failure]) -> QuerySet[Failure]:
     return failures.select_related("job__attempt__run__pull", "test__joined_to", "fingerprint__cluster")
@@ -49,7 +62,9 @@ def headline(failure: Failure) -> str:
     title = failure.fingerprint.title
     if "<" not in title:
         return title
-    signature = describe(failure.as_read)
+    # Not `as_read`: lists of failures leave the excerpt unloaded.
+    printed = packing.unpack_json(failure.packed_text)
+    signature = describe(results.Failure(None, results.Cause(failure.cause), **printed))
     message = signature.message.strip().partition("\n")[0]
     said = ": ".join(filter(None, (signature.exception.rpartition(".")[2], message))) if message else title
     return said if len(said) <= _LONGEST_HEADLINE else f"{said[:_LONGEST_HEADLINE]}…"
@@ -88,14 +103,14 @@ def _source_url(repository: Repository, failure: Failure, frame: Frame) -> str:
     return f"{repository.web_url}/blob/{quote(sha)}/{quote(frame.repository_path)}{anchor}"
 
 
-def _twins_excerpt(failure: Failure) -> Excerpt | None:
+def _twins_excerpt(failure: Failure) -> results.Excerpt | None:
     """A report holds no log. The job's log tells the same failure a second time, or at least its step's."""
     told = failure.job.failures.filter(is_counted=False).exclude(packed_excerpt=b"")
     twin = told.filter(test=failure.test_id).first() or told.filter(test=None).first()
     return twin.as_read.excerpt if twin else None
 
 
-def _log(excerpt: Excerpt | None) -> list[Line]:
+def _log(excerpt: results.Excerpt | None) -> list[Line]:
     if not excerpt:
         return []
     lines = enumerate(excerpt.text.rstrip("\n").split("\n"), excerpt.first_line)

@@ -126,9 +126,8 @@ class _Tries:
             self.groups.append(({present[name] for name in names[had].tolist()}, group))
 
         self.failed: defaultdict[int, list[Try]] = defaultdict(list)
-        failures = Failure.objects.counted().filter(job__in=jobs)
+        failures = Failure.objects.counted().filter(job__in=jobs, test__in=list(present))
         for test, is_flake, *place in failures.values_list(
             "test", "is_flake", "job__attempt__run", "job", "job__variant"
         ):
-            if test in present:
-                self.failed[present[test]].append(Try(Result.FLAKED if is_flake else Result.FAILED, *place))
+            self.failed[present[test]].append(Try(Result.FLAKED if is_flake else Result.FAILED, *place))

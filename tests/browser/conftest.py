@@ -58,7 +58,7 @@ def signed_in(page, live_server, settings):
 
 @pytest.fixture
 def fill_shop(transactional_db):
-    """Gives acme/shop a flake, a pull request that it hit beside real bugs, and a name and a message far too long."""
+    """A flake, a pull request that it hit beside real bugs, and a name and a message far too long."""
 
     def fill():
         history = History(tests=("test_pay", "test_cart", LONG_NAME), days_ago=5)

@@ -40,4 +40,4 @@ def test_every_page_passes_axe_in_light_and_dark_and_fits_a_phone(page, signed_i
         found[path] += faults(page, ONLY_CONTRAST)
         if page.evaluate("document.documentElement.scrollWidth") > 360:
             found[path].append("wider than the screen")
-    assert {path: faults for path, faults in found.items() if faults} == {}
+    assert not "\n".join(f"{path}: {fault}" for path, faults in found.items() for fault in faults)

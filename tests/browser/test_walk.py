@@ -9,7 +9,7 @@ from tests.builders import TIMEOUT, junit
 from tests.fake_github.fixtures import work
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 def test_from_the_first_run_to_a_look_up(page, fill_shop):
@@ -18,6 +18,7 @@ def test_from_the_first_run_to_a_look_up(page, fill_shop):
 
     page.goto(make_link())
     go("Sign in", "button")
+    go("Not now")
     expect(page.locator("h1")).to_have_text("Welcome to Flakeboard")
     report = {"name": "junit.xml", "mimeType": "text/xml", "buffer": junit({"test_pay": None})}
     page.locator("[name=reports]").set_input_files(report)
@@ -44,13 +45,11 @@ def test_from_the_first_run_to_a_look_up(page, fill_shop):
     expect(page.get_by_role("status")).to_contain_text(f"Merged cluster {other}")
 
     # The timeline's last bar leads to its runs.
-    bar = page.locator(".chart .bars").last.locator(".point path:not([d^='M0,0'])")
-    expect(bar.first).to_be_attached()
-    tallest = max(bar.all(), key=lambda each: (each.bounding_box() or {"height": 0})["height"])
-    tallest.scroll_into_view_if_needed()
-    tallest.hover(force=True)
+    bar = page.locator(".chart .barlayer .point path").last
+    bar.scroll_into_view_if_needed()
+    bar.hover(force=True)  # a transparent layer of plotly's lies on top
     expect(page.locator(".hovertext")).to_contain_text("Other failures: 1 failure")
-    tallest.click(force=True)
+    bar.click(force=True)
     expect(page).to_have_url(re.compile(r"/runs\?cluster=\d+&since="))
 
     go("Change 7")

@@ -1,4 +1,3 @@
-
 from history.models import Fingerprint
 from tests.builders import KEY_ERROR, TIMEOUT, quiet_pytest_log, trace
 from tests.dashboard.pages.reading import SHOP, words
@@ -47,6 +46,14 @@ def test_only_own_frames_are_marked_and_linked_to_that_commit(history, see, on_g
     [box] = see(f"/clusters/{cluster_of('JSONDecodeError').pk}").root.find_class("trace")
     assert [line.get("class") for line in box] == ["", "own", "", "library", "", "error"]
     assert box.xpath(".//a/@href") == [f"{on_github}/blob/{run.sha}/shop/cart.py#L7"]
+
+
+def test_a_long_stretch_of_library_frames_is_folded(history, see):
+    head, library, error = TRACEBACK.split("\n")[:3], TRACEBACK.split("\n")[3:5], TRACEBACK.split("\n")[5:]
+    history.main({"test_cart": "\n".join([*head, *library * 20, *error])})
+    [box] = see(f"/clusters/{cluster_of('JSONDecodeError').pk}").root.find_class("trace")
+    assert box.xpath("details/summary/text()") == ["33 more lines"]
+    assert {"own", "error"} <= set(box.xpath("div/@class"))
 
 
 def test_a_cluster_says_what_its_members_share_and_what_they_do_not(history, see):

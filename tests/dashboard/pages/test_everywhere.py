@@ -65,12 +65,13 @@ def test_a_name_is_no_formula_in_the_csv(history, member_client, name):
 def test_query_counts_do_not_grow_with_rows(history, member_client):
     def grow(numbers):
         broken = {
-            f"test_{number}": trace(f"Error{'s' * number}: no", f"f{'n' * number}") for number in numbers
+            f"test_{number}": trace(f"{'A' * number}Error: no reply in 12 tries", f"f{'n' * number}")
+            for number in numbers
         }
         jobs = {"test": {"test_pay": TIMEOUT, **broken}} | {f"job {'x' * each}": {} for each in numbers}
         for number in numbers:
             history.passing[f"test_flaky_{number}"] = None
-            history.flake(f"test_flaky_{number}", times=1, clean=0)
+            history.rerun(history.main({f"test_flaky_{number}": TIMEOUT}))
             quarantine(history.test(f"test_flaky_{number}"))
             triage.set_note(history.test(), f"Note {number}", by="member")
             history.pull(1, jobs=jobs)
@@ -101,6 +102,14 @@ def test_a_simulated_repository_says_so_on_every_page(history, flaky, admin_clie
     for path in every:
         assert Page(admin_client.get(path)).all("simulated") == ["Simulated data"], path
     assert "simulated.csv" in admin_client.get(f"{SHOP}/tests.csv")["Content-Disposition"]
+
+
+def test_what_an_import_does_not_know_is_left_out(history, flaky, member_client):
+    history.pull(1, {"test_pay": TIMEOUT})
+    history.summarise()
+    history.repository.runs.update(sha="", branch="", workflow="", base_sha="")
+    for path in paths(history.repository):
+        assert "None" not in Page(member_client.get(path)).html, path
 
 
 def test_a_filter_that_makes_no_sense_is_named_and_left_out(history, see):

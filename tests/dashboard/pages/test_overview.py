@@ -57,8 +57,12 @@ def test_rescued_builds_are_those_really_let_through(history, flaky, see):
         for _ in range(2):
             Intervention.objects.create(
                 repository=history.repository,
-                run=attempt.run, attempt_number=1, kind=kind,
-                passed=passed, is_dry_run=is_dry_run, reason="It is in quarantine.",
+                run=attempt.run,
+                attempt_number=1,
+                kind=kind,
+                passed=passed,
+                is_dry_run=is_dry_run,
+                reason="It is in quarantine.",
             )
         return attempt.run
 
@@ -81,7 +85,7 @@ def test_each_bar_leads_to_just_as_many_runs(history, flaky, see):
     assert {bar["name"]: sum(bar["y"]) for bar in bars} == {"New": 2, "Known flake": 3}
     for bar in bars:
         for height, address in zip(bar["y"], bar["customdata"], strict=True):
-            assert not height or len(see(address).rows) == height
+            assert len(see(address).rows) == height
 
 
 def test_the_rate_chart_leads_to_the_runs_that_flakes_turned_red(history, flaky, see):
