@@ -92,7 +92,7 @@ def _decisions(summary: Summary) -> list[tuple[RunStory, gate.Decision]]:
 
 def _decide(repository: Repository, story: RunStory) -> gate.Decision:
     rulings = gate.rule(repository, blocking_in(story))
-    doubts = [f"{doubt}." for doubt in Summary(repository, story.run.sha, [story]).doubts]
+    doubts = [f"{doubt.capitalize()}." for doubt in Summary(repository, story.run.sha, [story]).doubts]
     if all(each.passes for each in rulings):
         doubts += filter(None, (_doubt(repository, job) for job in standing_jobs(story) if job.is_red))
         if absent := _absent_jobs(story):
@@ -117,6 +117,4 @@ def _absent_jobs(story: RunStory) -> int:
 def _doubt(repository: Repository, job: Job) -> str:
     if job.stop:
         return "A red job was cut short."
-    if job.github_id and job.log != Job.Log.READ:
-        return "We haven't read a red job's log, so another of its steps may have failed."
     return shortfall(repository, job, list(job.reports.filter(error="")))

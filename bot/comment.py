@@ -21,7 +21,7 @@ _SIGNS = {Mood.YOURS: "🔴", Mood.UNSURE: "🟠", Mood.WAITING: "⏳", Mood.NOT
 _IN_FULL = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
 _FOLDED = {
     Verdict.BROKEN_ON_BASE: "rebase once the base is mended",
-    Verdict.KNOWN_FLAKE: "failed in just this way before, and not because of this change",
+    Verdict.KNOWN_FLAKE: "seen before, outside this change",
     Verdict.INFRASTRUCTURE: "no test is to blame",
 }
 

@@ -92,15 +92,22 @@ class Summary:
         ended = [story for story in self.stories if story.outcome is not Outcome.RUNNING]
         jobs = sum(job.stop == Job.Stop.DISMISSED for story in ended for job in standing_jobs(story))
         files = sum(len(unread_in(story)) for story in self.stories)
+        logs = sum(self._awaits_log(job) for story in ended for job in standing_jobs(story))
         cancelled = sum(_was_cancelled(story) for story in ended)
         runs = sum(_is_silent(story) for story in ended)
         said = {
             f"{count(jobs, 'job')} didn't finish": jobs,
             f"{count(cancelled, 'run')} didn't finish": cancelled,
+            f"we haven't read the log of {count(logs, 'red job')} yet": logs,
             f"{count(files, 'file')} couldn't be read": files,
             f"{count(runs, 'run')} ended with no result that we could read": runs,
         }
         return [doubt for doubt, number in said.items() if number]
+
+    def _awaits_log(self, job: Job) -> bool:
+        """Its reports may have come first, and only the log tells whether another step failed too."""
+        is_fetched = bool(self.repository.github_id and job.github_id)
+        return is_fetched and job.is_red and job.conclusion != "success" and job.log == Job.Log.UNREAD
 
     @cached_property
     def mood(self) -> Mood:

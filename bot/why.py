@@ -91,7 +91,7 @@ def as_lines(summary: Summary) -> Iterator[str]:
 
 def _lines(summary: Summary) -> Iterator[str]:
     yield summary.headline
-    yield from (f"{doubt}." for doubt in summary.doubts if doubt not in summary.headline)
+    yield from (f"{doubt.capitalize()}." for doubt in summary.doubts if doubt not in summary.headline)
     gone = rows_of(each for each, is_failing in _every(summary) if not is_failing)
     sections = [summary.rows(verdict) for verdict in NOUNS if verdict is not Verdict.NEW_FLAKE]
     for rows, is_gone in [*((rows, False) for rows in sections), (gone, True)]:

@@ -64,7 +64,7 @@ def test_as_a_required_check_it_fails_closed(github, shop, repository):
     short = run_suite("flake", "-x")
     for reason, jobs in {
         "1 job didn't finish": [real_job("flake"), job("slow", conclusion="cancelled", annotation=FAIL_FAST)],
-        "haven't read a red job's log": [real_job("flake", log=410)],
+        "1 failure blocks": [real_job("flake", log=410)],
         "Only 1 test ran": [job(conclusion="failure", log=short.log, artifacts={"junit-test": short.report})],
     }.items():
         pull = shop.open_pull()

@@ -8,10 +8,12 @@ from bot.outbox import outbox
 from flakeboard.celery import app
 from history import triage
 from history.models import OutboxItem
+from ingest import tokens
 from ingest.models import Quota
 from tests.bot.helpers import announce, first_line, real_job, work_outbox
-from tests.fake_github import bad_gateway, lost_reply, rate_limit
+from tests.fake_github import bad_gateway, job, lost_reply, rate_limit
 from tests.fake_github.fixtures import deliver, sync
+from tests.flaky_suite import quarantine, run_suite
 
 POST = r"POST issues/\d+/comments"
 WRITES = "(POST|PATCH) issues/.*"
@@ -43,6 +45,12 @@ def test_one_comment_follows_a_fork_across_workflows_and_pushes(github, pull):
     assert not github.asked(".*check-runs")
 
 
+def test_no_all_clear_while_a_red_jobs_log_is_late(github, shop, pull):
+    shop.catch_up(minutes_ago=3)
+    announce(github, pull.push(real_job("flake", log=404)))
+    assert said(pull) == ["1 known flake, but we haven't read the log of 1 red job yet"]
+
+
 def test_there_is_none_if_nothing_failed_or_it_is_closed_or_off(github, shop, repository, pull):
     announce(github, pull.push(real_job()))
     run = pull.push(real_job("bug"))
@@ -53,6 +61,23 @@ def test_there_is_none_if_nothing_failed_or_it_is_closed_or_off(github, shop, re
     type(repository).objects.update(comment_since=None)
     assert work_outbox() == []
     assert not github.asked(".* issues/.*")
+
+
+def test_a_build_that_the_gate_rescued_gets_no_comment(github, repository, pull, client):
+    quarantine(repository)
+    run = pull.push(job(conclusion=None))
+    announce(github, run, "workflow_run", "in_progress")
+    answer = client.post(
+        f"/api/v1/repos/acme/shop/gate?run={run.id}&job=test&pr={pull.number}&outcome=failure",
+        run_suite("flake").report,
+        "application/xml",
+        headers={"Authorization": f"Bearer {tokens.create(repository)}"},
+    )
+    assert answer.json()["pass"] is True
+    assert work_outbox() == []
+    assert announce(github, run.finish(real_job("flake", conclusion="success"))) == []
+    assert pull.comments == []
+    assert repository.failures.counted().filter(job__attempt__run__key=run.id).count() == 1
 
 
 def test_a_backfill_and_triage_start_no_comment_but_triage_edits_one(github, shop):
