@@ -25,7 +25,7 @@ _KNOWN_BY_TITLES = frozenset({"jest", "mocha", "node"})
 _KNOWN_BY_FILE = frozenset({"playwright", "rspec", "vitest"})
 
 # Most names need no cleaning or masking, so their key is the same start with the name at its end.
-_PLAIN = re.compile(r"(?!.*0x)\w{1,120}+(?:\[[\w .,]{0,40}+(?:-[\w .,]{0,20}+){0,3}\])?", re.ASCII)
+_PLAIN = re.compile(r"\w[\w/]{0,119}+(?:\[[\w .,]{0,40}+(?:-[\w .,]{0,20}+){0,3}\])?", re.ASCII)
 _LONGEST_START = NAME_CHARACTERS // 2
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -110,7 +110,9 @@ def _pytest_file(dotted: str, file: str) -> str:
 
 
 def _identify(classname: str, name: str, file: str, runner: str) -> TestName:
-    is_ordinary = 0 < len(classname) < _LONGEST_START > len(file) and _PLAIN.fullmatch(name)
+    is_ordinary = (
+        0 < len(classname) < _LONGEST_START > len(file) and "0x" not in name and _PLAIN.fullmatch(name)
+    )
     if is_ordinary and (start := _start(classname, file, runner)) and redact(name) == name:
         key, shown, file, classname, _, _ = start
         return TestName(key + name, shown + name, file, classname, name, runner)
@@ -128,20 +130,19 @@ def _start(classname: str, file: str, runner: str) -> TestName | None:
 
 
 def _spell_out(classname: str, name: str, file: str, runner: str) -> TestName:
-    classname, file, name = (
-        _shared(classname),
-        _shared(file.replace("\\", "/").removeprefix("./")),
-        _clean(name),
-    )
+    classname, name = classname and _shared(classname), name and _clean(name)
+    file = file and _shared(file.replace("\\", "/").removeprefix("./"))
     if runner in _KNOWN_BY_FILE:
         classname = classname or file
     if not name:  # the class itself failed, as in a @BeforeAll
         classname, name = "", classname or file or "(unnamed)"
     if classname and runner not in _KNOWN_BY_TITLES:
         name = name.removeprefix(f"{classname}.")
-    key = _bounded(_masked(_key(classname, name, runner)))
-    shown = _bounded(_masked(_display_name(classname, name, file, runner)))
-    return TestName(key, shown, file, classname, _bounded(name), runner)
+    key, shown = _key(classname, name, runner), _display_name(classname, name, file, runner)
+    both = f"{key} {shown} {name}"
+    if len(both) > NAME_CHARACTERS or "0x" in both or "@" in both or both.count("-") >= 4:
+        key, shown, name = _bounded(_masked(key)), _bounded(_masked(shown)), _bounded(name)
+    return TestName(key, shown, file, classname, name, runner)
 
 
 class _Memo(dict[tuple[str, ...], TestName]):

@@ -67,9 +67,11 @@ _RULES = (
     ),
 )
 _HINTS = frozenset(hint for rule in _RULES for hint in rule.hints)
-# Every secret comes with one of these. Most tests' names have none, and one search says so.
+# Every secret comes with one of these. Most tests' names have none, and one search says so: a quick one,
+# as long as each choice starts with a literal.
 _MAY_BE_SECRET = re.compile(
-    r"[=:/\"]|eyJ|(?i:bearer )|_(?:[A-Za-z0-9]{16}|pat_|live_|test_)|A[KSI]|-[\w-]{16}"
+    r"=|\"|:(?<!::)(?!:)|://|hooks[./]|eyJ|b(?i:earer )|B(?i:earer )|AKIA|ASIA|AIza|-[\w-]{16}"
+    r"|_(?:[A-Za-z0-9]{16}|pat_|live_|test_(?<=k_test_))"
 )
 _SHORT = 200
 _KEPT = rf"\1{REDACTED}"

@@ -34,6 +34,16 @@ def only_names(n: int) -> list[str]:
     return [f"tests/orders/test_module_{n // 40}.py::TestCheckout::test_case_{n}[card] PASSED        [ 50%]"]
 
 
+def only_go_names(n: int) -> list[str]:
+    ending = [f"ok  \texample.com/shop/orders/part{n}\t0.1s"] * (n % 50 == 49)
+    return [f"=== RUN   TestCheckout{n}/by_card", f"--- PASS: TestCheckout{n}/by_card (0.00s)", *ending]
+
+
+def only_jest_names(n: int) -> list[str]:
+    file = [f"PASS test/orders/part{n}.test.js", "  Checkout"] * (n % 40 == 0)
+    return [*file, f"    ✓ pays for order {n} with a card that was saved before (3 ms)"]
+
+
 def failures(n: int) -> list[str]:
     frames = [
         f"shop/orders/step_{depth}.py:{n}: in handle\n    return forward(order)" for depth in range(200)
@@ -49,13 +59,20 @@ SHAPES = {
     "a build's output": build,
     "pytest -vs, 50 logged lines a test": chatty_tests,
     "pytest -v, a new test on every line": only_names,
+    "go test -v, nothing but new tests": only_go_names,
+    "jest --verbose, a new test on every line": only_jest_names,
     "nothing but failures": failures,
     "lines of 2 MB": endless_line,
 }
 
 
 def simulated(shape: Callable[[int], list[str]], size: int) -> Iterator[bytes]:
-    start = ["##[group]Run ./ci", "./ci", "##[endgroup]", *[SESSION] * (shape is not build)]
+    start = [
+        "##[group]Run ./ci",
+        "./ci",
+        "##[endgroup]",
+        *[SESSION] * (shape not in (build, only_go_names, only_jest_names)),
+    ]
     for n in count():
         lines = "\n".join([*start * (n == 0), *shape(n)]).split("\n")
         chunk = "".join(f"{STAMP}{line}\n" for line in lines).encode()
@@ -88,7 +105,7 @@ def measure_files(paths: list[Path]) -> Iterator[str]:
 def row(label: str, size: int, seconds: float) -> str:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return (
-        f"{label:50} {size / 1e6:5.0f} MB {size / 1e6 / seconds:6.1f} MB a CPU-second {peak:5.0f} MB at peak"
+        f"{label:52} {size / 1e6:5.0f} MB {size / 1e6 / seconds:6.1f} MB a CPU-second {peak:5.0f} MB at peak"
     )
 
 

@@ -14,7 +14,7 @@ _MOST_SHOWN = 100
 _LINE_CHARACTERS = 300
 
 # cart.py:3, Cart.java:[3,8] and cart.ts(3,7)
-_PLACE = re.compile(r"\w\.[A-Za-z]\w{0,5}(?::\[?\d|\(\d++[,)])")
+_PLACE = re.compile(r"\.(?<=\w\.)[A-Za-z]\w{0,5}(?::\[?\d|\(\d++[,)])")
 _ERROR = re.compile(r"(?i)(?!.*warning:).*\berror\b|e: ")
 # A frame, an address, and what a program logs with the place that it was logged from.
 _NO_FINDING = re.compile(r"at |https?://\S++$|\[(?:INFO|DEBUG)\]|\W?\d\d(?::|\d\d-)\d\d[:-]\d\d")
@@ -37,8 +37,8 @@ def is_finding(line: str, cause: Cause) -> bool:
 def has_place(line: str, cause: Cause) -> bool:
     """A compiler's warnings fail nothing, and come and go with what was cached."""
     line = line[:_LINE_CHARACTERS].strip()
-    is_wanted = cause is Cause.LINT or _ERROR.match(line)
-    return bool(is_wanted and _PLACE.search(line) and not _NO_FINDING.match(line))
+    is_wanted = _PLACE.search(line) and (cause is Cause.LINT or _ERROR.match(line))
+    return bool(is_wanted and not _NO_FINDING.match(line))
 
 
 def listed(known: list[str], output: list[str], cause: Cause) -> str:

@@ -101,7 +101,7 @@ SIGNS = (
         Cause.TIMEOUT,
         Weight.MACHINE,
         "timeout has been exceeded|timed out waiting for the condition|subprocess.timeoutexpired",
-        ("exit code 124", r"process completed"),
+        (" 124", r"process completed with exit code 124|\*\*\* .{0,200} error 124$"),
     ),
     *_signs(
         Cause.DEPENDENCY,
@@ -128,6 +128,8 @@ SIGNS = (
         "required by crate `|unable to select packages|could not find satisfied version for",
         "unable to find installation candidates|unable to cache dependencies|no match for argument:",
         "is not currently installed for this|is not allowed by the project|your lock file does not contain",
+        "interpreternotfound|versionconflict: |distributionnotfound: |dependencyconvergence failed",
+        ("is installed but", r"^error: .* is required"),
         ("with arch", r"version \S+ with arch \w+ not found"),
         ("failed to resolve source metadata", r"not found$"),
         ("could not find a version that satisfies", r"from versions: (?!none)"),
@@ -208,7 +210,8 @@ SIGNS = (
         "compilation failed|failed to run custom build command|error compiling objects|** build failed **",
         "error during build|[build failed]|gyp err! build error|sphinx error|warning, treated as error",
         "build error occurred|failed to solve|error msb|error: linking with|meson.build:|fatal error: ",
-        "compilation failure|non-parseable pom|the build could not read|a problem occurred evaluating",
+        ("compilation failure", r"failure(?!s +\d)"),  # a compiler cache counts them
+        "non-parseable pom|the build could not read|a problem occurred evaluating",
         "build finished with problems|✘ [error] |type error: ",
         "could not compile build file|script compilation error",
         ("compiled with", r"compiled with \d+ error"),
@@ -237,6 +240,7 @@ _SAYS_NOTHING = re.compile(
     r"|^npm (?:err!|error)(?:$| (?:a complete log|code \d|path |command |errno|workspace|location| +/))"
     r"|^info (?:visit|if you think)|build fail(?:ed|ure)|evaluation failed|: fail code|\b0 (?:errors|fail)"
     r"|^(?:\[error\]|error:) *(?:$|to see|re-run|for more|(?:-> )?\[help|after correct|mvn )"
+    r"|failures:? +0$"
 )
 
 

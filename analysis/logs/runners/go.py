@@ -21,14 +21,14 @@ class GoTest(RuledRunner):
         self._interleaved: defaultdict[str, Package] = defaultdict(Package)  # with -json
         self._unbuilt: list[str] = []
         self._failed_whole: dict[str, list[Result]] = {}  # packages that named no test
+        self._running: tuple[str, str, int] | None = None  # its package, its name and its first line
         self._is_rerun = False
         self._last_line = 0
         self._forget_run()
 
     def _forget_run(self) -> None:
-        self._has_packages = self._has_results = self._has_failures = self._has_unnamed = self._stopped = (
-            False
-        )
+        self._has_packages = self._has_results = self._has_failures = False
+        self._has_unnamed = self._stopped = False
 
     def other(self, line: str) -> None:
         self._feed("", self._package, line)
@@ -65,19 +65,19 @@ class GoTest(RuledRunner):
             self._finish_run()
         else:
             self._report_whole_packages()
+            if self._running:
+                self.running(self.test(*self._running[:2]), since=self._running[2])
 
     def _feed(self, path: str, package: Package, line: str) -> None:
         before = package.running
         package.read(line, self.line_number)
         if package.running != before:
             self.resume()
-            self.running(None)
-            if package.running:
-                self.running(self.test(path, package.running))
+            self._running = (path, package.running, self.line_number) if package.running else None
 
     def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
         self.resume()
-        self.running(None)
+        self._running = None
         self._has_packages, self._last_line = True, self.line_number
         if " failed]" in note:
             self._unbuilt.append(path)
@@ -93,6 +93,9 @@ class GoTest(RuledRunner):
 
     def _report(self, path: str, results: list[Result]) -> None:
         for result in results:
+            if result.outcome is Outcome.PASSED and not (self.has_room or self._is_rerun):
+                self._has_unnamed = True
+                continue
             test = self.test(path, result.name)
             if self._is_rerun and result.outcome is not Outcome.SKIPPED:
                 self.retrying(test)

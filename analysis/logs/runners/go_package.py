@@ -50,7 +50,7 @@ class Package:
         return has_passes and len(self._results) < MOST_HELD_RESULTS and not self._specs.have_run
 
     def read(self, line: str, number: int) -> None:
-        if "--- " in line and (found := _RESULT.search(line)):
+        if "--- " in line and (found := _RESULT.search(line)) and not self._is_quoted(line, found[2]):
             self._ended(found[2], OUTCOMES[found[1]], float(found[3]), number)
         elif "=== " in line and (found := _SWITCH.search(line)):
             self._switched(found[1], found[2], number)
@@ -66,6 +66,12 @@ class Package:
             self.has_crashed = True
         parents = fold_parents(failed)
         return [r for r in results if r.outcome is not Outcome.FAILED or r.name not in parents]
+
+    def _is_quoted(self, line: str, name: str) -> bool:
+        """Only a subtest's result is indented. Any other was logged by a test that ran go test itself."""
+        return (
+            "/" not in name and line.startswith("    ") and bool(self._current) and name not in self._running
+        )
 
     def _switched(self, event: str, name: str, number: int) -> None:
         self._current, self._crash = name, None  # a test that goes on only printed a panic

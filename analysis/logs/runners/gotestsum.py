@@ -109,7 +109,7 @@ class GoTestOrGotestsum(GoTest):
         """What came before is repeated in the summary, with its package."""
         self._package = Package()
         self.resume()
-        self.running(None)
+        self._running = None
 
     def _report_tries(self, runs: int) -> None:
         if self._failed:

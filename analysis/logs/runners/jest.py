@@ -11,7 +11,15 @@ _NOTICES = ("Console", "Cannot log after", "Deprecation Warning", "Validation Wa
 
 class Jest(RuledRunner):
     name = "jest"
-    markers = ("\nFAIL ", "\nPASS ", "\n FAIL ", "\n PASS ", "LOGGING RETRY ERRORS", "Errors thrown in ")
+    markers = (
+        "\nFAIL ",
+        "\nPASS ",
+        "\n FAIL ",
+        "\n PASS ",
+        "LOGGING RETRY ERRORS",
+        "Errors thrown in ",
+        "\n  ● ",
+    )
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
@@ -62,7 +70,9 @@ class Jest(RuledRunner):
     @on(r"  ● (\S.*)", "  ● Cart › when empty › costs nothing", "  ● Test suite failed to run")
     def _failure_shown(self, name: str) -> None:
         self.section = self._outline = None
-        if not self._file_failed or (name.startswith(_NOTICES) and " › " not in name):
+        # Some reporters name no files.
+        is_failure = self._file_failed or (" › " in name and not self._file and not self.finished)
+        if not is_failure or (name.startswith(_NOTICES) and " › " not in name):
             return
         if name.strip() == "Test suite failed to run":
             self._stopped = True

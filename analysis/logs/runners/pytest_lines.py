@@ -39,7 +39,7 @@ DUMP = re.compile(r"Fatal Python error|Windows fatal exception|\+\+\+ Timeout \+
 
 _LATE_RESULT = re.compile(rf"{_WORD}(?: \(.*\))?{_PROGRESS}")
 _SUBTEST = r"(?:[\[(].{0,300}?[\])] )?SUBFAIL(?:ED)?(?: ?[\[(].{0,300}?[\])])?"
-_SUMMARY = re.compile(rf"(?:{_WORD}|{_SUBTEST}) ((?:{_ADDRESS}|[^\s:]+\.py(?= - | *+$)).*)")
+_SUMMARY = re.compile(rf"(?:{_WORD}|{_SUBTEST}) ((?:{_ADDRESS}|[\w./\\-]++(?= - )|[^\s:]+\.py *+$).*)")
 # A folder's name may have spaces, and so may a notebook's cell or a case in a YAML file.
 _SPACED = re.compile(r"(FAILED|ERROR) (?=[^\s\[]*+ (?!- ))([^:\[]{1,300}\.\w++::[^\[]{1,300}?)(?: - (.*))?$")
 

@@ -68,6 +68,8 @@ def _heading(node_id: str) -> str:
 
 
 def _named(draft: Draft, by_heading: dict[tuple[str, bool], list[str]]) -> str | None:
+    if draft.heading == "ERROR collecting test session" and (folders := by_heading.get(("", True))):
+        return folders[-1]
     if draft.heading.startswith("ERROR collecting "):
         return draft.heading.removeprefix("ERROR collecting ")
     if crashed := _CRASHED_WORKER.match(draft.section.text):

@@ -9,6 +9,7 @@ from analysis.results import Outcome, TestName
 
 _HEAVY_RULE = "=" * 70
 _LIGHT_RULE = "-" * 70
+_STRAY_LINES = 50
 _OUTCOMES = {
     "ok": Outcome.PASSED,
     "FAIL": Outcome.FAILED,
@@ -30,13 +31,23 @@ _CAPTURED = ("Stdout:", "Stderr:", "-------------------- >> begin captured")
 
 class Unittest(Runner):
     name = "unittest"
-    markers = (f"\n{_HEAVY_RULE}\n", f"\n{_HEAVY_RULE} ", "-----\nRan ", "---- \nRan ", ") ... ", " test(s).")
+    markers = (
+        f"\n{_HEAVY_RULE}\n",
+        "==\nFAIL: ",
+        "==\nERROR: ",
+        f"\n{_HEAVY_RULE} ",
+        "-----\nRan ",
+        "---- \nRan ",
+        ") ... ",
+        " test(s).",
+    )
     lookback = 200  # a test with a docstring is named a line before its result
 
     def __init__(self, tally: Tally) -> None:
         super().__init__(tally)
         self._may_fail_fast = bool(_FAIL_FAST.search(tally.step.script))
         self._previous = ""
+        self._ruled_at = -_STRAY_LINES
         self._current: TestName | None = None
         self._named: tuple[TestName, int] | None = None  # on a line of its own, and that line's number
         self._explained: tuple[TestName, Section] | None = None
@@ -47,9 +58,11 @@ class Unittest(Runner):
     def read(self, line: str) -> None:
         line = line.rstrip()
         previous, self._previous = self._previous, line
-        if previous == _HEAVY_RULE and (heading := _HEADING.match(line)):
-            self._read_heading(heading[1])
-        elif previous == _LIGHT_RULE and (ran := _RAN.match(line)):
+        if line.endswith(_HEAVY_RULE):
+            self._ruled_at = self.line_number
+        elif self.line_number - self._ruled_at <= _STRAY_LINES and (heading := self._heading(line)):
+            self._read_heading(heading)
+        elif previous.endswith(_LIGHT_RULE) and (ran := _RAN.match(line)):
             self._ran, self.section = int(ran[1]), None
         elif self._ran is not None and (verdict := _VERDICT.match(line)):
             self._finish(self._ran, {word: int(count) for word, count in _COUNT.findall(verdict[2] or "")})
@@ -57,6 +70,12 @@ class Unittest(Runner):
             self._read_section(line)
         elif self._current or " ... " in line or line.endswith((")", "...", "(s).")):
             self._read_progress(line)
+
+    def _heading(self, line: str) -> str:
+        """What tests printed to the other stream can land below the rule. Then it takes a test's name."""
+        heading = _HEADING.match(line)
+        is_sure = heading and (self.line_number - self._ruled_at == 1 or _DESCRIBED.match(heading[1]))
+        return heading[1] if heading and is_sure else ""
 
     def _read_heading(self, description: str) -> None:
         test = self._test(description) or from_parts("", description, runner=self.name)
@@ -73,10 +92,10 @@ class Unittest(Runner):
     def _read_section(self, line: str) -> None:
         assert self.section
         if self._in_heading:
-            self._in_heading = line != _LIGHT_RULE
+            self._in_heading = not line.endswith(_LIGHT_RULE)
         elif line.startswith(_CAPTURED):
             self.section = None
-        elif line not in (_HEAVY_RULE, _LIGHT_RULE):
+        elif not line.startswith(_LIGHT_RULE):
             self.section.add(line)
 
     def _read_progress(self, line: str) -> None:

@@ -291,6 +291,16 @@ mvn verify => build
 [ERROR] COMPILATION ERROR :
 »[ERROR] /home/runner/work/shop/shop/src/main/java/Cart.java:[3,8] cannot find symbol
 
+./ci => unknown
+»error: the checkout page shows no total
+Compilation failures 0
+
+tox => dependency
+»ERROR:  py36: InterpreterNotFound: python3.6
+
+make check => timeout
+»make: *** [Makefile:3: check] Error 124
+
 python seed.py => dependency
 Traceback (most recent call last):
   File "seed.py", line 1, in <module>

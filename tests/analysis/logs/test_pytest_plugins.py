@@ -85,3 +85,11 @@ def test_under_ctest_only_its_own_tests_are_named():
     ctest = ["Test project /build", "    Start 1: py", "1/1 Test #1: py ....***Failed  0.4 sec", inner]
     reading = red(*ctest, "0% tests passed, 1 tests failed out of 1", session(passed=["test_after"]))
     assert tries(reading) == {"py": "FAILED", "test_after": "PASSED"}
+
+
+def test_an_error_in_collecting_the_session_belongs_to_its_folder():
+    error = ["=== ERRORS ===", "___ ERROR collecting test session ___", BODY]
+    [failure] = red(
+        START, *error, "=== short test summary info ===", "ERROR tests - OSError: declined"
+    ).failures
+    assert (failure.test.name, failure.text) == ("tests", BODY)

@@ -73,3 +73,12 @@ def test_a_hang_blames_the_test_that_was_announced():
 def test_other_tools_progress_is_no_test():
     output = "Building wheel for cart (setup.py) ... done\nchecking for gcc (cached) ... ok\n" + "=" * 70
     assert read(job(step("./configure", output))).tests == []
+
+
+@pytest.mark.parametrize("rule", ["=" * 80, ".F" + "=" * 70, "=" * 70 + "\npaying\nERROR: could not pay"])
+def test_a_failure_is_found_below_a_rule_that_is_longer_or_has_output_around_it(rule):
+    details = (
+        f"FAIL: test_total (shop.Tests)\n{'-' * 70}\nAssertionError: no\n{'-' * 70}\nRan 2 tests in 0.1s"
+    )
+    reading = read(job(step("./ci", rule, details, "FAILED (failures=1)", EXIT)))
+    assert [(f.test.title, f.text) for f in reading.failures] == [("test_total", "AssertionError: no")]

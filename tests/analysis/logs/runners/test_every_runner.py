@@ -16,6 +16,9 @@ SAMPLES = sorted({sample for runner in RULED for rule in runner.rules.values() f
 
 # Tries that passed, failed and were skipped; passes on retry; and whether unnamed tests passed.
 EXPECTED = {
+    "ant/brief.log": (0, 5, 1, 0, False),
+    "ant/plain.log": (2, 5, 1, 0, False),
+    "ava/default.log": (0, 2, 0, 0, False),
     "cargo/default.log": (2, 4, 1, 0, False),
     "cargo/nextest.log": (3, 5, 0, 1, False),
     "cargo/nocapture.log": (2, 2, 1, 0, False),
@@ -34,6 +37,7 @@ EXPECTED = {
     "gradle/full.log": (2, 5, 1, 0, False),
     "gradle/short.log": (0, 5, 0, 0, False),
     "gtest/default.log": (2, 3, 1, 0, False),
+    "jasmine/default.log": (0, 2, 0, 0, True),
     "jest/bail.log": (2, 3, 1, 0, False),
     "jest/default.log": (1, 5, 0, 1, False),
     "jest/github.log": (0, 4, 0, 0, False),
@@ -56,6 +60,8 @@ EXPECTED = {
     "rspec/documentation.log": (0, 3, 0, 0, False),
     "rspec/load-error.log": (0, 1, 0, 0, False),
     "rspec/progress.log": (0, 3, 0, 0, False),
+    "tap/qunit.log": (1, 1, 0, 0, False),
+    "tap/tape.log": (1, 1, 0, 0, False),
     "vitest/default.log": (2, 4, 1, 0, False),
     "vitest/projects.log": (3, 4, 1, 0, False),
     "vitest/verbose.log": (3, 4, 1, 0, False),

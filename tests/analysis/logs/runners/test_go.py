@@ -169,3 +169,9 @@ def test_ginkgo_specs_fail_alike_in_both_versions():
 
     assert old.test.title == new.test.title == "TestCart/Cart applies a discount"
     assert describe(old).fingerprint == describe(new).fingerprint
+
+
+def test_a_result_that_a_test_only_logged_is_no_test():
+    logged = "=== RUN   TestRuns\n    run_test.go:9: output:\n        --- FAIL: TestInner (0.00s)\n"
+
+    assert failed(red(f"{logged}--- PASS: TestRuns (0.00s)\n{FAILING}")) == ["shop.cart TestAdds"]

@@ -233,3 +233,29 @@ def test_newer_node_explains_failures_only_after_the_summary():
         "Tax adds": "Error: no table",
     }
     assert reading.cases == (0, 2, 1)
+
+
+@pytest.mark.parametrize(("count", "vouches"), [("2 of 3 (1 FAILED) (skipped 1)", True), ("2 of 3", False)])
+def test_karma_vouches_for_the_rest_once_all_have_run(count, vouches):
+    browser = "Chrome Headless 120.0.6099.109 (Linux x86_64)"
+    reading = red(f"""
+        {browser}: Executed 1 of 3 SUCCESS (0 secs / 0.01 secs)
+        {browser} Cart applies a discount FAILED
+        ⇥Expected 10 to be 9.
+        {browser}: Executed {count} (0.1 secs / 0.01 secs)""")
+
+    assert (failed(reading), reading.others_passed) == (["Cart applies a discount"], vouches)
+    assert reading.failures[0].text == "Expected 10 to be 9."
+
+
+def test_bats_explains_a_failure_in_comments():
+    reading = red("1..2\nok 1 adds prices\nnot ok 2 pays\n# (in test file cart.bats, line 9)")
+
+    assert tries(reading) == {"adds prices": "PASSED", "pays": "FAILED"}
+    assert reading.failures[0].text == "(in test file cart.bats, line 9)"
+
+
+def test_jest_is_read_under_a_reporter_that_names_no_files():
+    reading = red("..F\n  ● Cart › pays\n\n    declined\nTests:       1 failed, 2 passed, 3 total")
+
+    assert failed(reading) == ["Cart pays"]

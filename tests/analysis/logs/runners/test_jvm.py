@@ -196,3 +196,8 @@ def test_the_line_to_point_to_is_the_error_and_not_the_tests_name():
     excerpt = red(printed("maven/default.log")).failures[0].excerpt
 
     assert excerpt.text.split("\n")[excerpt.cause_line - excerpt.first_line].startswith("java.lang.")
+
+
+@pytest.mark.parametrize("name", ["ant/plain.log", "ant/brief.log"])
+def test_ant_names_tests_as_maven_does(name):
+    assert sorted(failed(red(printed(name)))) == sorted(failed(red(printed("maven/default.log"))))
