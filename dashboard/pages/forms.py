@@ -215,11 +215,16 @@ class Paste(forms.Form):
     )
 
 
-# Those that a page's Triage card holds, and then those that it shows elsewhere.
-TEST_CARD: tuple[type[ActionForm[Any]], ...] = (Note, Issue, Fix, NeverExcuse, Join)
-CLUSTER_CARD: tuple[type[ActionForm[Any]], ...] = (Rename, Note, Issue, Fix, NeverExcuse, Merge)
-OF_TESTS = {form.slug: form for form in (*TEST_CARD, Quarantine, Release)}
-OF_CLUSTERS = {form.slug: form for form in (*CLUSTER_CARD, Split)}
+Kind = type[ActionForm[Any]]
+# Those that a page's Triage card holds.
+TEST_CARD: list[Kind] = [Note, Issue, Fix, NeverExcuse, Join]
+CLUSTER_CARD: list[Kind] = [Rename, Note, Issue, Fix, NeverExcuse, Merge]
+OF_TESTS: list[Kind] = [*TEST_CARD, Quarantine, Release]
+OF_CLUSTERS: list[Kind] = [*CLUSTER_CARD, Split]
+
+
+def called(slug: str, among: list[Kind]) -> Kind | None:
+    return next((kind for kind in among if kind.slug == slug), None)
 
 
 def _id_in(text: str, section: str) -> int:

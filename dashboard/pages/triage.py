@@ -18,14 +18,15 @@ _form_page = require_http_methods(["GET", "HEAD", "POST"])
 @repository_view(writes=True)
 @_form_page
 def of_test(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
-    return _act(request, repository, get_object_or_404(repository.tests, pk=pk), forms.OF_TESTS.get(action))
+    test = get_object_or_404(repository.tests, pk=pk)
+    return _act(request, repository, test, forms.called(action, forms.OF_TESTS))
 
 
 @repository_view(writes=True)
 @_form_page
 def of_cluster(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
     cluster = get_object_or_404(repository.clusters, pk=pk)
-    return _act(request, repository, cluster, forms.OF_CLUSTERS.get(action))
+    return _act(request, repository, cluster, forms.called(action, forms.OF_CLUSTERS))
 
 
 @repository_view(writes=True)
@@ -61,10 +62,7 @@ def card(subject: Test | Cluster) -> dict[str, Any]:
 
 
 def _act(
-    request: HttpRequest,
-    repository: Repository,
-    subject: Test | Cluster,
-    kind: type[forms.ActionForm[Any]] | None,
+    request: HttpRequest, repository: Repository, subject: Test | Cluster, kind: forms.Kind | None
 ) -> HttpResponse:
     """A refused form comes back on a page of its own, with what was typed."""
     if kind is None:

@@ -118,8 +118,8 @@ class _Tries:
         known = dict(scope.repository.variants.values_list("pk", "known_tests"))
 
         self.groups: list[tuple[set[int], list[Try]]] = []
-        for (variant, roster, others_passed), group in alike.items():
-            ran, skipped = rosters.get(roster or 0, (_NOTHING, _NOTHING))
+        for (variant, roster_id, others_passed), group in alike.items():
+            ran, skipped = rosters.get(roster_id or 0, (_NOTHING, _NOTHING))
             had = ran.holds(names)
             if others_passed:
                 had |= IdSet.unpack(known[variant]).holds(names) & ~skipped.holds(names)

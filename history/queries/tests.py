@@ -152,7 +152,7 @@ class _Ranking:
     def hits(self) -> pd.DataFrame:
         """By id, the tests that failed in the window."""
         failures = self._failures
-        hits = failures.groupby("test")["at"].agg(failures="size", last_at="max")
+        hits: pd.DataFrame = failures.groupby("test")["at"].agg(failures="size", last_at="max")
         red = failures[(failures["pull"] > 0) & ~failures["on_retry"]]
         pulls = red[["test", "pull"]].drop_duplicates()["test"].value_counts()
         return hits.assign(pulls=pulls.reindex(hits.index, fill_value=0))
@@ -174,7 +174,9 @@ class _Ranking:
         )
         found = {test.pk: test for batch in bulk.batches(ids, 1000) for test in tests.filter(pk__in=batch)}
         rates = self.window.rates(ids)
-        hits = self.hits.reindex(ids, fill_value=0)[["failures", "pulls", "last_at"]].to_numpy().tolist()
+        hits = (
+            self.hits.reindex(list(ids), fill_value=0)[["failures", "pulls", "last_at"]].to_numpy().tolist()
+        )
         owners = owners_of(self.window.scope.repository, found.values())
         return [
             Listed(found[pk], rates[pk], failures, pulls, _time(at), owners[pk])

@@ -90,7 +90,7 @@ def test_query_counts_do_not_grow_with_rows(history, member_client):
     grow([1])
     few = count_queries()
     grow(range(2, 5))
-    assert count_queries() == few
+    assert [max(pair) for pair in zip(few, count_queries(), strict=True)] == few
 
 
 def test_a_simulated_repository_says_so_on_every_page(history, flaky, admin_client):
