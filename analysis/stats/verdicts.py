@@ -18,7 +18,7 @@ from analysis.wording import count
 INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RUNNER: "the runner"}
 # A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
 HITS_TO_BLAME_THE_CHANGE = 3
-OUTAGE_SECONDS = 24 * 3600  # others who were hit this long before still share the outage
+OUTAGE_SECONDS = 7 * 24 * 3600  # a service that failed others so lately is still the likelier culprit
 # One unmerged change may have brought the flake itself; two that share it hardly did.
 CHANGES_TO_TRUST = 2
 ANCESTORS_TO_SEARCH = 50  # commits with results; a failure further back says little about the base
