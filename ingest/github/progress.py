@@ -1,6 +1,6 @@
 """How reading a repository from GitHub stands. Nothing here calls GitHub."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Min, Q
@@ -23,6 +23,7 @@ class Progress:
     """Of the latest backfill."""
 
     runs_done: int = 0
+    runs_begun: int = 0  # not yet done, but their failures are in
     runs_total: int = 0  # it still grows while `is_listing`
     is_listing: bool = False
     is_done: bool = True
@@ -31,8 +32,13 @@ class Progress:
     given_up: int = 0  # items that are parked
 
     @property
+    def share(self) -> float:
+        """From 0 to 1. A run that is begun counts as half read."""
+        return (self.runs_done + self.runs_begun / 2) / max(self.runs_total, 1)
+
+    @property
     def percent(self) -> int:
-        return 100 if self.is_done else min(99, 100 * self.runs_done // max(self.runs_total, 1))
+        return 100 if self.is_done else min(99, int(100 * self.share))
 
 
 @dataclass(frozen=True)
@@ -66,6 +72,7 @@ def combined(each: list[Progress]) -> Progress:
     waits = [it.waiting_until for it in busy if it.waiting_until]
     return Progress(
         runs_done=sum(it.runs_done for it in each),
+        runs_begun=sum(it.runs_begun for it in each),
         runs_total=sum(it.runs_total for it in each),
         is_listing=any(it.is_listing for it in each),
         is_done=not busy,
@@ -121,18 +128,20 @@ def _progress(repository: Repository, connection: Connection) -> Progress:
     )
     total = max(connection.backfill_runs, left["runs"])
     done = total - left["runs"]
-    return Progress(
+    arrived = repository.runs.filter(received_at__gte=connection.backfill_started_at)
+    so_far = Progress(
         runs_done=done,
+        runs_begun=min(max(arrived.count() - done, 0), left["runs"]) if left["runs"] else 0,
         runs_total=total,
         is_listing=bool(left["listings"]),
         is_done=left["next_at"] is None,
-        time_left=_estimate(repository, connection, done, left["runs"]) if left["runs"] else None,
         waiting_until=_if_ahead(left["next_at"]),
         given_up=left["parked"],
     )
+    return replace(so_far, time_left=_estimate(repository, connection, so_far)) if left["runs"] else so_far
 
 
-def _estimate(repository: Repository, connection: Connection, done: int, left: int) -> timedelta | None:
+def _estimate(repository: Repository, connection: Connection, so_far: Progress) -> timedelta | None:
     """The longer of what our pace so far says, and what the rate limit allows."""
     recent = repository.runs.filter(from_github=True).order_by("-created_at").values_list("pk", flat=True)
     seen = repository.runs.filter(pk__in=list(recent[:50])).aggregate(
@@ -140,15 +149,12 @@ def _estimate(repository: Repository, connection: Connection, done: int, left: i
     )
     if not seen["jobs"]:
         return None
-    now = timezone.now()
-    # A run that has been begun is about half read.
-    begun = repository.runs.filter(received_at__gte=connection.backfill_started_at).count()
-    half_done = min(max(begun - done, 0), left) / 2
-    to_do, estimates = left - half_done, []
-    if done + half_done:
-        estimates.append((now - connection.backfill_started_at) * to_do / (done + half_done))
+    now, estimates = timezone.now(), []
+    if so_far.share:
+        estimates.append((now - connection.backfill_started_at) * (1 / so_far.share - 1))
     if limit := _rate_limit(_quota(connection)):
-        requests = to_do * (REQUESTS_PER_RUN + REQUESTS_PER_JOB * seen["jobs"] / seen["runs"])
+        runs_left = (1 - so_far.share) * so_far.runs_total
+        requests = runs_left * (REQUESTS_PER_RUN + REQUESTS_PER_JOB * seen["jobs"] / seen["runs"])
         if (beyond := requests - max(limit.remaining - budget.RESERVE * limit.limit, 0)) > 0:
             hours = beyond / ((1 - budget.RESERVE) * limit.limit)
             estimates.append(limit.resets_at - now + budget.WINDOW * hours)

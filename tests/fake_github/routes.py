@@ -61,7 +61,7 @@ class RepositoryRoutes:
             runs = [
                 run for run in runs if self._matches(run) and not (indexed_to and run.created > indexed_to)
             ]
-            runs = runs[:1000]
+            runs = runs[: self.github.filter_cap]
         return self.page(runs, shapes.run, "workflow_runs")
 
     def _matches(self, run):

@@ -30,6 +30,7 @@ class FakeGitHub:
         self.requests, self.offences = [], []
         self.denied = set()  # the token's missing permissions, such as "checks: read"
         self.index_lag = None  # how stale filtered listings of runs are
+        self.filter_cap = 1000  # and how many they hold at most
         self.lock = threading.RLock()  # hold it to change the world while clients are at work
         self._faults, self._stored, self._pauses = [], {}, {}
         self._root, self._servers = root, [wire.listen(self._api), wire.listen(self._storage)]

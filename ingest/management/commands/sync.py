@@ -59,8 +59,8 @@ class Command(BaseCommand):
 
             def report() -> None:
                 now = progress.combined([progress.of(repository) for repository in added])
-                total = None if now.is_listing else now.runs_total
-                display.update(bar, completed=now.runs_done, total=total, description=_describe(now))
+                total = None if now.is_listing else 100
+                display.update(bar, completed=now.percent, total=total, description=_describe(now))
                 if not is_terminal and _is_long_wait(now) and now.waiting_until not in announced:
                     announced.add(now.waiting_until)
                     self.stderr.write(_describe(now))
@@ -90,6 +90,8 @@ def _names(text: str) -> list[str]:
 
 def _describe(now: progress.Progress) -> str:
     parts = [f"{now.runs_done:,} of {count(now.runs_total, 'run')}"]
+    if now.runs_begun:
+        parts.append(f"{now.runs_begun:,} more begun")
     if now.time_left and now.time_left >= timedelta(minutes=1):
         parts.append(f"about {timeuntil(timezone.now() + now.time_left + timedelta(seconds=30))} left")
     if _is_long_wait(now):

@@ -44,9 +44,9 @@ def test_failed_jobs_come_first_then_the_default_branch_then_the_rest(github, sh
 
 
 def test_a_wide_matrix_under_a_small_quota_is_useful_early_and_complete_in_the_end(github, shop):
-    shop.push(*matrix(red=2))
-    shop.open_pull().push(*matrix(red=3))
-    github.set_quota(60)
+    shop.push(job("test (0)", RED), job("test (1)", GREEN))
+    shop.open_pull().push(*matrix(red=4))
+    github.set_quota(30)
     repository = repositories.connect("acme/shop")
     Repository.objects.update(comment_since=timezone.now())
     work()
@@ -54,18 +54,19 @@ def test_a_wide_matrix_under_a_small_quota_is_useful_early_and_complete_in_the_e
     assert not read().filter(is_red=False, attempt__run__is_tracked=False).exists()
     waiting = progress.of(repository)
     assert not waiting.is_done and waiting.waiting_until
-    assert waiting.time_left > timedelta(hours=1)
+    assert (waiting.runs_done, waiting.runs_begun, waiting.runs_total, waiting.percent) == (0, 2, 2, 50)
+    assert waiting.time_left > timedelta(minutes=59)
 
-    live = shop.open_pull().push(*matrix(red=4))
+    live = shop.open_pull().push(*matrix(red=1))
     deliver(github, live)
-    assert read().filter(is_red=True, attempt__run__key=str(live.id)).count() == 4
+    assert read().filter(is_red=True, attempt__run__key=str(live.id)).count() == 1
     assert OutboxItem.objects.exists()
 
-    for _ in range(8):
-        assert github.remaining >= 60 / 5
-        next_hour(github, 60)
+    for _ in range(12):
+        assert github.remaining >= 30 / 5
+        next_hour(github, 30)
     assert progress.of(repository).percent == 100
-    assert len(logs_in_order(github)) == read().count() == 120
+    assert len(logs_in_order(github)) == read().count() == 82
 
 
 def test_even_live_work_leaves_a_fifth_alone(github, shop):

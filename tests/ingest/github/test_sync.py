@@ -91,13 +91,13 @@ def test_jobs_copied_into_a_later_attempt_are_no_tries(shop):
 
 
 def test_runs_past_the_cap_and_behind_a_stale_index_are_all_queued(github, shop):
-    github.index_lag = timedelta(days=7)
-    for _ in range(1050):
+    github.index_lag, github.filter_cap = timedelta(days=7), 100
+    for _ in range(105):
         shop.run(outcome="skipped")
     repositories.connect("acme/shop")
     while inbox.work_one(~Q(kind="github.run")):
         pass
-    assert inbox.items.filter(kind="github.run").count() == 1050
+    assert inbox.items.filter(kind="github.run").count() == 105
 
 
 def test_a_listing_that_always_fails_at_full_size_is_read_in_small_pages(github, shop):
