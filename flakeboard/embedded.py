@@ -30,7 +30,7 @@ def main() -> None:
         without_heartbeat=True,
         without_mingle=True,
     )
-    EmbeddedService(app, thread=True).start()
+    EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler).start()
     worker.start()
 
 

@@ -1,6 +1,6 @@
 """Stores what `analysis.stats` concludes about tests: evidence, verdicts, ways of failing, states."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -31,13 +31,14 @@ class Judge:
                 firsts[fingerprint][test_id] = min(
                     at.timestamp(), firsts[fingerprint].get(test_id, at.timestamp())
                 )
-        self._first_hits = {fingerprint: sorted(tests.values()) for fingerprint, tests in firsts.items()}
+        self._first_hits = firsts
+        self._times = {fingerprint: sorted(tests.values()) for fingerprint, tests in firsts.items()}
 
     def __call__(self, fail: Fail, subject: Subject) -> Judgement:
-        hit = bisect_right(self._first_hits.get(fail.fault.fingerprint, []), fail.site.attempt_finished)
-        return judge(
-            fail, subject.assessment, other_tests_hit=max(hit - (subject.test_id != JOB_FAILURES), 0)
-        )
+        fingerprint, at = fail.fault.fingerprint, fail.site.finished
+        hit_before = bisect_left(self._times.get(fingerprint, []), at)
+        is_among_them = self._first_hits[fingerprint].get(subject.test_id, at) < at
+        return judge(fail, subject.assessment, other_tests_hit=hit_before - is_among_them)
 
 
 def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:

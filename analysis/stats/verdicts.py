@@ -48,7 +48,7 @@ class Judgement:
 
 
 def judge(fail: Fail, assessment: Assessment, other_tests_hit: int = 0) -> Judgement:
-    """The first rule that fits wins. `other_tests_hit`: how many had failed with this fingerprint."""
+    """The first rule that fits wins. `other_tests_hit`: how many had this fingerprint before."""
     case = _Case(fail, assessment, other_tests_hit)
     return (
         case.unknown()

@@ -6,7 +6,7 @@ from ninja.errors import HttpError
 
 from analysis.wording import one_line
 from dashboard.api.auth import needs_token, repository_of
-from dashboard.api.uploads import FILES_AS_BODY, Described
+from dashboard.api.uploads import FILES_AS_BODY, Described, refuse_unknown_parameters
 from dashboard.api.verdicts import JudgedFailure
 from history import links
 from history.gate import Decision, Ruling
@@ -52,6 +52,7 @@ def judge(
 
     With `Accept: text/plain` the answer is for a job's log, and its first line is `pass` or `block`.
     """
+    refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
     asked = gate.Request(described.origin(), bool(terms.trust), terms.outcome == "failure", terms.dry_run)
     try:

@@ -29,6 +29,7 @@ def test_serve_needs_no_settings_works_uploads_itself_and_takes_its_worker_along
         return re.findall(rf"^ *{server.pid} +[^Z ]", listed, re.M)
 
     assert len(living()) == 2
+    assert not list(instance.home.glob("celery*")), "it leaves nothing in the folder that it runs in"
     server.kill()
     instance.wait_until(lambda: not living())
 

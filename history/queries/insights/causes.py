@@ -15,7 +15,7 @@ from analysis.stats.order import order_candidates, sample_for_order
 from analysis.stats.trials import Trial, fair_trials, while_it_lived
 from history import bulk
 from history.ledger import Ledger
-from history.models import Job, Test
+from history.models import Failure, Job, Test
 from history.queries.insights.reports import find_in_reports
 
 MOST_TRIALS = 5000  # the newest; a cause that needs more to show is too weak to chase
@@ -75,8 +75,14 @@ def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
 
 
 def _order_candidates(ledger: Ledger, trials: list[Trial], test_ids: Collection[int]) -> dict[int, Candidate]:
-    index_of = {trials[index].site.job: index for index in sample_for_order(trials)}
     main, *_ = own = [name for test_id in test_ids for name in ledger.names_of(test_id)]
+    # What ran before the main test says nothing of a job in which only another of the tests failed.
+    failed_in = set(Failure.objects.filter(test__in=ledger.names_of(main)).values_list("job", flat=True))
+    index_of = {
+        trials[index].site.job: index
+        for index in sample_for_order(trials)
+        if not trials[index].failed or trials[index].site.job in failed_in
+    }
     earlier = {}
     # A log may name only the failures, or name them last.
     for job, tries, places in find_in_reports(list(index_of), ledger.names_of(main), with_logs=False):

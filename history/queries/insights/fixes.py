@@ -42,7 +42,7 @@ class Fix:
 def find_fix(
     assessments: Iterable[Assessment], fingerprints: Collection[int] | None, fix_sha: str
 ) -> Fix | None:
-    """Of several tests, that of the one with the furthest to go. None if none has flaked in these ways."""
+    """None if none of the tests has flaked in these ways."""
     flakes, new_ways = [], set()
     for assessment in assessments:
         ways = {
@@ -58,10 +58,12 @@ def find_fix(
             new_ways |= new
     if not flakes:
         return None
-    progress = max((flake.progress() for flake in flakes), key=lambda it: it.needed - it.clean_runs)
+    # Several tests together flake at least as often as the worst of them, and any one restarts the count.
+    each_test = [flake.progress() for flake in flakes]
     faults = [(each.fail.fault, each.fail.site) for flake in flakes for each in flake.evidence]
     return Fix(
-        *progress,
+        clean_runs=min(each.clean_runs for each in each_test),
+        needed=min(each.needed for each in each_test),
         last_flaked_at=datetime.fromtimestamp(max(site.finished for _, site in faults), UTC),
         fix_sha=fix_sha,
         came_back=bool(fix_sha)

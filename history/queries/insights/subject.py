@@ -151,8 +151,8 @@ class Insights:
 
     @cached_property
     def fix(self) -> Fix | None:
-        """Progress toward being resolved. None if it never flaked."""
-        return find_fix(self._assessments, self._fingerprints, self._subject.fix_sha)
+        """Progress toward being resolved. None if no test ever flaked this way."""
+        return find_fix(self._assessments[: len(self._tests)], self._fingerprints, self._subject.fix_sha)
 
     @property
     def hints(self) -> list[Hint]:
