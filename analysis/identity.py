@@ -148,21 +148,21 @@ def _spell_out(classname: str, name: str, file: str, runner: str) -> TestName:
 class _Memo(dict[tuple[str, ...], TestName]):
     """The same names come in every report. Unlike `lru_cache`, this holds on to no huge one."""
 
-    def __init__(self, identify: Callable[..., TestName], size: int) -> None:
-        self._identify, self._size = identify, size
+    def __init__(self, identify: Callable[..., TestName], size: int, longest: int) -> None:
+        self._identify, self._size, self._longest = identify, size, longest
 
     def __missing__(self, parts: tuple[str, ...]) -> TestName:
         test = self._identify(*parts)
         if len(self) >= self._size:
             self.clear()
-        if sum(map(len, parts)) <= 2 * NAME_CHARACTERS:
+        if sum(map(len, parts)) <= self._longest:
             self[parts] = test
         return test
 
 
-_BY_PARTS = _Memo(_identify, _REMEMBERED_FROM_LOGS)
-_BY_NODE_ID = _Memo(_identify_node, _REMEMBERED_FROM_LOGS)
-_BY_CASE = _Memo(identify_case, REMEMBERED_CASES)
+_BY_PARTS = _Memo(_identify, _REMEMBERED_FROM_LOGS, longest=250)
+_BY_NODE_ID = _Memo(_identify_node, _REMEMBERED_FROM_LOGS, longest=250)
+_BY_CASE = _Memo(identify_case, REMEMBERED_CASES, longest=2 * NAME_CHARACTERS)
 
 
 def _key(container: str, title: str, runner: str) -> str:

@@ -21,3 +21,13 @@ WEBHOOK_BYTES = 25 * MB
 # Longer text is kept with its middle cut out.
 FAILURE_CHARACTERS = 32 * KB
 NAME_CHARACTERS = 500
+
+_CUT = "\n[…]\n"
+
+
+def cut_middle(text: str, length: int) -> str:
+    """Keeps the head and the tail, since the cause is at one end or the other."""
+    if len(text) <= length:
+        return text
+    kept = (length - len(_CUT)) // 2
+    return text[:kept] + _CUT + text[-kept:]

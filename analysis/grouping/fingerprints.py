@@ -10,6 +10,7 @@ from analysis.grouping.signature import Features, Parts, Signature, digest
 from analysis.grouping.symptoms import Symptom, file_name, place, symptom_of
 from analysis.results import Cause, Failure
 from analysis.traces import Frame, Trace
+from analysis.wording import one_line
 
 _LONGEST_TITLE = 120
 _LONGEST_MESSAGE = 1000
@@ -46,7 +47,7 @@ def describe(failure: Failure) -> Signature:
         is_generic=False,
         exception=trace.exception[:_LONGEST_PART],
         message=trace.message[:_LONGEST_MESSAGE],
-        title=_shorten(_title(symptom) or "Failed"),
+        title=one_line(_title(symptom) or "Failed", _LONGEST_TITLE),
         parts=parts,
         cluster_keys=cluster_keys,
         neighbour_keys=neighbour_keys,
@@ -82,7 +83,9 @@ def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signa
     fingerprint = _fingerprint((*parts, ("generic", str(is_generic))))
     exception, message = trace.exception[:_LONGEST_PART], trace.message[:_LONGEST_MESSAGE]
     nothing = Features(exception="", words=[], frames=[])
-    return Signature(fingerprint, is_generic, exception, message, _shorten(title), parts, (), (), nothing)
+    return Signature(
+        fingerprint, is_generic, exception, message, one_line(title, _LONGEST_TITLE), parts, (), (), nothing
+    )
 
 
 def _parts(trace: Trace, symptom: Symptom) -> list[tuple[str, str]]:
@@ -151,10 +154,5 @@ def _title(symptom: Symptom) -> str:
         return site.source
     title = ": ".join(filter(None, (name, symptom.gist)))
     if site and (symptom.needs_line or not symptom.gist):
-        return f"{_shorten(title, 70) or 'Failed'} ({place(site)})"
+        return f"{one_line(title, 70) or 'Failed'} ({place(site)})"
     return title
-
-
-def _shorten(text: str, longest: int = _LONGEST_TITLE) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= longest else text[: longest - 1].rstrip() + "…"

@@ -3,7 +3,7 @@
 import re
 
 from analysis.junit.document import LONGEST_SUITE_NAME, Suite
-from analysis.junit.values import shorten
+from analysis.limits import cut_middle
 
 _BY_ROOT_NAME = {
     "jest tests": "jest",
@@ -70,7 +70,7 @@ def containers(suite: Suite, runner: str, classnames: list[str], names: list[str
     """What holds each case. Some producers' `classname` is missing, or says too little."""
     if runner == "node":
         titles = " ".join(outer.name for outer in suite.lineage if outer.name)
-        return [shorten(titles, LONGEST_SUITE_NAME)] * len(names)
+        return [cut_middle(titles, LONGEST_SUITE_NAME)] * len(names)
     if runner == "go" and suite.name:  # the class may be only the package's last part
         return [suite.name] * len(names)
     if runner in ("jest", "mocha", "pytest") or all(classnames):

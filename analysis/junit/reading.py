@@ -13,8 +13,7 @@ from analysis.junit.names import Names
 from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
 from analysis.junit.subtests import fold_parents
-from analysis.junit.values import shorten
-from analysis.limits import FAILURE_CHARACTERS
+from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import ALSO, Cases, Cause, Failure, Outcome, Reading, TestName
 
 _GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
@@ -42,7 +41,7 @@ class _Failing:
         return Failure(
             test=None if is_build else self.test,
             cause=Cause.BUILD if is_build else Cause.TEST,
-            text=shorten(ALSO.join(texts), FAILURE_CHARACTERS),
+            text=cut_middle(ALSO.join(texts), FAILURE_CHARACTERS),
             message=problems[0].message,
             exception=problems[0].exception,
             passed_on_retry=not self.final,

@@ -8,8 +8,8 @@ from xml.parsers import expat
 from analysis.junit import plain, refusals
 from analysis.junit.decoding import utf8_chunks
 from analysis.junit.document import LONGEST_SUITE_NAME, Document, Problem, Stretch, Suite
-from analysis.junit.values import parse_seconds, parse_timestamp, shorten, tidy
-from analysis.limits import FAILURE_CHARACTERS
+from analysis.junit.values import parse_seconds, parse_timestamp, tidy
+from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import NotTestOutput, Outcome, Unreadable
 
 Attributes = dict[str, str]
@@ -104,7 +104,7 @@ class _Scanner:
         refusals.check_cases(len(self._outcomes))
         refusals.check_tag(self._bytes_fed - self._parser.CurrentByteIndex)
         if self._texts:
-            self._texts[:] = [shorten("".join(self._texts), 4 * FAILURE_CHARACTERS)]
+            self._texts[:] = [cut_middle("".join(self._texts), 4 * FAILURE_CHARACTERS)]
 
     def _start_root(self, tag: str, attributes: Attributes) -> None:
         if tag not in _SUITES:
@@ -184,10 +184,10 @@ class _Scanner:
         self._end_stretch()
         self._note_time(attributes)
         self._suite = Suite(
-            name=shorten(attributes.get("name", ""), LONGEST_SUITE_NAME),
+            name=cut_middle(attributes.get("name", ""), LONGEST_SUITE_NAME),
             parent=self._suite,
             layout=self._share(" ".join(attributes)),
-            file=shorten(attributes.get("file") or attributes.get("filepath", ""), LONGEST_SUITE_NAME),
+            file=cut_middle(attributes.get("file") or attributes.get("filepath", ""), LONGEST_SUITE_NAME),
             declared_tests=attributes.get("tests", ""),
         )
         return self._suite

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from analysis.junit.values import shorten
-from analysis.limits import FAILURE_CHARACTERS
+from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import Failure
 from analysis.subtests import own_words, parents_of
 
@@ -25,6 +24,6 @@ def fold_parents(failures: list[Failure]) -> tuple[list[Failure], set[str]]:
             # A parent that failed on after its subtest had passed is a failure of its own.
             if passed_on_retry or not failure.passed_on_retry:
                 keys.add(key)
-                text = shorten("\n".join([text, *words]), FAILURE_CHARACTERS)
+                text = cut_middle("\n".join([text, *words]), FAILURE_CHARACTERS)
         folded.append(failure if text == failure.text else replace(failure, text=text))
     return [f for f in folded if not (f.test and f.test.key in keys)], keys

@@ -5,12 +5,11 @@ import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from analysis.limits import FAILURE_CHARACTERS
+from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.redaction import redact
 
 _LONGEST_SECONDS = 1e9
 
-_CUT = "\n[…]\n"
 # The escape character is illegal in XML, so each producer leaves something else in its place.
 _COLOUR = re.compile(r"(?:␛|&amp#27;|&#27;|#x1B|\\u001[bB]|\ufffd)\[[0-9;]{0,40}[mK]")
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-]|$)")
@@ -48,13 +47,5 @@ def parse_timestamp(text: str) -> datetime | None:
 def tidy(text: str) -> str:
     """Text fit to keep: no colour, no secrets, and no longer than the limit."""
     # The first cut is wide, so that what it leaves of a secret goes with the second.
-    text = redact(_COLOUR.sub("", shorten(text, 4 * FAILURE_CHARACTERS)).replace("\r\n", "\n"))
-    return shorten(text.strip("\n").rstrip(), FAILURE_CHARACTERS)
-
-
-def shorten(text: str, length: int) -> str:
-    """Keeps the head and the tail, since the cause is at one end or the other."""
-    if len(text) <= length:
-        return text
-    kept = (length - len(_CUT)) // 2
-    return text[:kept] + _CUT + text[-kept:]
+    text = redact(_COLOUR.sub("", cut_middle(text, 4 * FAILURE_CHARACTERS)).replace("\r\n", "\n"))
+    return cut_middle(text.strip("\n").rstrip(), FAILURE_CHARACTERS)

@@ -10,6 +10,7 @@ from analysis.results import Outcome, TestName, Unreadable
 
 # Passes beyond these count as unnamed, which keeps memory bounded.
 _MOST_TESTS = 60_000
+_MOST_CHARACTERS = 5_000_000  # in their keys
 _MOST_TRIES = 500_000
 _MOST_INVOCATIONS = 20_000
 _MOST_FAILED_TESTS = 25_000
@@ -44,6 +45,7 @@ class Tally:
         self.has_room = True  # for passes
         self.overflowed = False  # something other than a pass went unrecorded
         self._known: dict[str, TestName] = {}
+        self._characters = 0
 
     def begin(self, runner: str, line_number: int, *, is_retry: bool = False) -> "Invocation":
         invocation = Invocation(self, runner, self.step, self.step.attempt, line_number, is_retry)
@@ -56,7 +58,8 @@ class Tally:
     def add(self, test: TestName, outcome: Outcome, seconds: float) -> int | None:
         """The index of the new try, or None if there is no room for it."""
         known = self._known.get(test.key)
-        if len(self.tests) >= _MOST_TRIES or (known is None and len(self._known) >= _MOST_TESTS):
+        is_full = known is None and (len(self._known) >= _MOST_TESTS or self._characters >= _MOST_CHARACTERS)
+        if is_full or len(self.tests) >= _MOST_TRIES:
             self.has_room = False
             if outcome is Outcome.SKIPPED:
                 self.overflowed = True
@@ -66,6 +69,7 @@ class Tally:
                 raise Unreadable(f"The log tells of more than the limit of {_MOST_TRIES:,} tries.")
         if known is None:
             known = self._known[test.key] = test
+            self._characters += len(test.key)
         self.tests.append(known)
         self.outcomes.append(outcome)
         self.seconds.append(seconds)

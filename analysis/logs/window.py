@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from analysis.limits import FAILURE_CHARACTERS, KB, MB
+from analysis.limits import FAILURE_CHARACTERS, KB, MB, cut_middle
 from analysis.redaction import redact
 from analysis.results import Excerpt
 
@@ -76,11 +76,7 @@ def excerpt(source: Lines, cause_line: int, characters: int = FAILURE_CHARACTERS
 
 def kept_text(text: str, characters: int = FAILURE_CHARACTERS) -> str:
     """Redacted, with its middle cut out if it is too long."""
-    text = redact(text)
-    if len(text) <= characters:
-        return text
-    half = characters // 2 - 2
-    return f"{text[:half]}\n…\n{text[-half:]}"
+    return cut_middle(redact(text), characters)
 
 
 def shorten(line: str, characters: int) -> str:

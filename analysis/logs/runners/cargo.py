@@ -62,7 +62,8 @@ class Cargo(RuledRunner):
         if not self._in_binary or self.section:
             self.other(self.line)
         elif verdict:
-            self.record(self._identify(name), _OUTCOMES[verdict])
+            if verdict != "ok" or self.has_room:
+                self.record(self._identify(name), _OUTCOMES[verdict])
         elif not output.startswith("bench:"):
             self._uncaptured = self._identify(name), Held(self.line_number)
             self._uncaptured[1].add(output)

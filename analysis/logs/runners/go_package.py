@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import nan
 
 from analysis.logs.runners.ginkgo import Specs
-from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held
+from analysis.logs.runners.rules import Held, may_hold
 from analysis.results import Outcome
 from analysis.subtests import own_words, parents_of
 
@@ -15,6 +15,8 @@ _RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S++) \((-?\d{1,9}\.\d++)(?:s| sec
 _SWITCH = re.compile(r"=== (RUN|PAUSE|CONT|NAME) ++(\S*+)$")
 # Under "running tests:", after two tabs: TestWaitsForPayment (10m0s)
 _OVERDUE = re.compile(r"\t++((?:Test|Fuzz|Example)\S*+) \([\dhms.]++\)")
+_LONGEST_NAME = 2000
+_MOST_TEXTS = 30_000  # more than a log may have failures
 OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
 CRASHES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
 
@@ -34,7 +36,7 @@ class Package:
     def __init__(self) -> None:
         self._current = ""  # the test that output belongs to
         self.running = ""  # the last test to start or go on, of those that have no result
-        self.has_crashed = False
+        self.has_crashed = self._has_unnamed = False
         self._results: list[Result] = []
         self._texts: dict[str, Held] = {}  # of the tests that are running or have failed
         self._running: dict[str, None] = {}  # in the order that they started or went on
@@ -47,7 +49,7 @@ class Package:
     @property
     def names_every_pass(self) -> bool:
         has_passes = any(result.outcome is not Outcome.FAILED for result in self._results)
-        return has_passes and len(self._results) < MOST_HELD_RESULTS and not self._specs.have_run
+        return has_passes and not self._has_unnamed and not self._specs.have_run
 
     def read(self, line: str, number: int) -> None:
         if "--- " in line and (found := _RESULT.search(line)) and not self._is_quoted(line, found[2]):
@@ -75,6 +77,8 @@ class Package:
 
     def _switched(self, event: str, name: str, number: int) -> None:
         self._current, self._crash = name, None  # a test that goes on only printed a panic
+        if len(name) > _LONGEST_NAME or (len(self._texts) >= _MOST_TEXTS and name not in self._texts):
+            return
         if event == "RUN":
             self._texts[name] = Held(number + 1)
         if event != "NAME":
@@ -96,8 +100,10 @@ class Package:
             self._texts[name], self._current = text, name
             specs = [Result(f"{name}/{spec}", outcome, text=own) for spec, own in self._specs.take_failed()]
             self._results += [*specs, Result(name, outcome, seconds, None if specs else text)]
-        elif len(self._results) < MOST_HELD_RESULTS:
+        elif may_hold(self._results, name):
             self._results.append(Result(name, outcome, seconds))
+        else:
+            self._has_unnamed = True
         self._loose = None
 
     def _race(self) -> Held | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from analysis.logs.runners.go import GoTest
 from analysis.logs.runners.go_package import CRASHES, OUTCOMES, WHOLE_PACKAGE, Package, Result, fold_parents
-from analysis.logs.runners.rules import MOST_HELD_RESULTS, Held, counts, duration, on
+from analysis.logs.runners.rules import Held, counts, duration, may_hold, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome
 from analysis.subtests import parents_of
@@ -54,9 +54,11 @@ class GoTestOrGotestsum(GoTest):
         "PASS stock.TestReservesStock (re-run 1) (0.00s)",
     )
     def _test_listed(self, verdict: str, path: str, name: str, rerun: str, elapsed: str) -> None:
-        if verdict == "FAIL" or rerun or len(self._listed) < MOST_HELD_RESULTS:
+        if verdict == "FAIL" or rerun or may_hold(self._listed, name):
             result = Result(name, OUTCOMES[verdict], duration(elapsed))
             self._listed.append(_Try(path.rstrip("."), int(rerun or 0), result))
+        else:
+            self._has_unnamed = True
         self._drop_output()
 
     @on(r"=== (Failed|Skipped|Errors)", "=== Failed")
@@ -87,7 +89,7 @@ class GoTestOrGotestsum(GoTest):
             self._is_rerun = True  # the summary waits for the last run
             return
         if not self._has_results:
-            self._has_unnamed = not 0 < len(self._listed) < MOST_HELD_RESULTS
+            self._has_unnamed |= not self._listed
             self._report_tries(said.get("runs", 1))
         self._last_line = self._errors_at or self.line_number
         self._errors_at = 0

@@ -65,6 +65,8 @@ class Jest(RuledRunner):
             self.other(self.line)
             return
         outcome = Outcome.PASSED if mark in "✓√" else Outcome.FAILED if mark in "✕×" else Outcome.SKIPPED
+        if outcome is Outcome.PASSED and not self.has_room:
+            return
         self.record(self.test(self._outline.around(indent), title, self._file), outcome, duration(elapsed))
 
     @on(r"  ● (\S.*)", "  ● Cart › when empty › costs nothing", "  ● Test suite failed to run")

@@ -2,6 +2,7 @@
 
 import re
 
+from analysis.limits import NAME_CHARACTERS
 from analysis.logs.runners.rules import RuledRunner, duration, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
@@ -13,6 +14,7 @@ _CLASS_LAST = re.compile(r"(.+)\(((?:[\w$]++\.)++[\w$]++|[\w$]*(?:Tests?|IT))\)"
 # shop.HoldsTest.holds(int)[2]
 _CLASS_FIRST = re.compile(r"((?:[\w$]++\.)++)(.*)")
 _TEST_CLASS = re.compile(r"^Test[A-Z]|(?:Tests?|IT)$")
+_MOST_CLASSES = 20_000
 _TEST_GOAL = re.compile(r":maven-(?:surefire|failsafe)-plugin:")
 # HoldsTest>Base.holds:19->check:40 too many items
 _RECAP = re.compile(r"([\w$.]+?)(?:>[\w$]++)?[.#]([\w$]++)(?::\d++\S*+)?(?: (?:» )?(.*))?")
@@ -54,7 +56,7 @@ class Maven(RuledRunner):
             self._heading, self._has_details, self._skipped_some = "", False, False
         self.announce()
 
-    @on(r"Running ([\w$.]++)", "Running shop.CartTest")
+    @on(r"Running ([\w$.]{1,300}+)", "Running shop.CartTest")
     def _class_started(self, name: str) -> None:
         if self.runs_under_way and ("." in name or name.endswith(("Test", "Tests", "IT", "Suite"))):
             self._note_class(name)
@@ -164,6 +166,9 @@ class Maven(RuledRunner):
     def _note_class(self, name: str) -> None:
         self.resume()
         self.section = None
+        if len(self._classes) >= _MOST_CLASSES:
+            self._classes.clear()
+        name = name[:NAME_CHARACTERS]
         self._class = self._classes[name.rpartition(".")[2]] = name
 
     def _identify(self, name: str) -> TestName:

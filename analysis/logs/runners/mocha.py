@@ -4,6 +4,7 @@ import re
 from collections import deque
 from math import nan
 
+from analysis.limits import NAME_CHARACTERS
 from analysis.logs.runners.base import Section
 from analysis.logs.runners.rules import MOST_HELD_RESULTS, Outline, RuledRunner, duration, join_titles, on
 from analysis.logs.tally import Tally
@@ -53,10 +54,12 @@ class Mocha(RuledRunner):
             self.other(self.line)
             return
         outcome = Outcome.SKIPPED if mark == "-" else Outcome.PASSED
-        self._listed.append((self._outline.around(indent), title, outcome, duration(elapsed)))
+        suites = self._outline.around(indent)
+        if len(suites) + len(title) <= NAME_CHARACTERS:
+            self._listed.append((suites, title, outcome, duration(elapsed)))
         self._ended_on_failure = False
 
-    @on(r"(  ++)\(Attempt \d++ of \d++\) (.+)", "    (Attempt 1 of 3) reserves stock")
+    @on(r"(  ++)\(Attempt \d++ of \d++\) (.{1,500})", "    (Attempt 1 of 3) reserves stock")
     def _attempt_listed(self, indent: str, title: str) -> None:
         self._listed.append((self._outline.around(indent), title, Outcome.RETRIED, nan))
 

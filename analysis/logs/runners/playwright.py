@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import nan
 
 from analysis.logs.runners.base import Section
-from analysis.logs.runners.rules import MOST_HELD_RESULTS, RuledRunner, duration, on
+from analysis.logs.runners.rules import RuledRunner, duration, may_hold, on
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
 
@@ -78,7 +78,7 @@ class Playwright(RuledRunner):
     def _try_listed(self, mark: str, place: str, rest: str) -> None:
         titles, is_retry, seconds = _without_notes(rest)
         outcome = _OUTCOMES.get(mark, Outcome.FAILED)
-        if outcome is Outcome.PASSED and not is_retry and len(self._cases) >= MOST_HELD_RESULTS:
+        if outcome is Outcome.PASSED and not is_retry and not may_hold(self._cases, place + titles):
             return
         case = self._cases.setdefault((place, titles), _Case())
         # With --repeat-each, tries that follow a failure are no retries, and prove nothing here.

@@ -9,11 +9,12 @@ joined into one pattern, so a line costs one call. A test checks that each sampl
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from math import nan
 from typing import ClassVar, NamedTuple, TypeVar
 
 from analysis.identity import from_parts
+from analysis.limits import NAME_CHARACTERS
 from analysis.logs.runners.base import Runner, Section
 from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
@@ -175,6 +176,11 @@ class Outline:
         """The suites around a test at this indentation."""
         self.close(indent)
         return join_titles(title for _, title in self._open)
+
+
+def may_hold(held: Sized, name: str) -> bool:
+    """Whether one more pass may be kept back. Otherwise it goes unnamed."""
+    return len(held) < MOST_HELD_RESULTS and len(name) <= NAME_CHARACTERS
 
 
 def join_titles(titles: Iterable[str]) -> str:

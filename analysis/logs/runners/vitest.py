@@ -14,6 +14,7 @@ _PLACE = re.compile(r"(.+\.(?:[cm]?[jt]sx?|vue|svelte))(?::\d++){0,2}")
 _MEASURES = re.compile(r"(?: {1,2}(?:[\d.]++m?s|\((?:retry|repeat) x\d++\)|\d++ MB heap used)){1,4}$")
 _RETRIES = re.compile(r"\(retry x(\d\d?)\)")
 _MOST_SHARING = 200
+_MOST_CROSSED = 2000
 
 
 class Vitest(RuledRunner):
@@ -61,7 +62,10 @@ class Vitest(RuledRunner):
             self.other(self.line)
             return
         if mark == "×":
-            self._crossed[test] = duration(measured)
+            if len(self._crossed) < _MOST_CROSSED:
+                self._crossed[test] = duration(measured)
+            else:
+                self.record(test, Outcome.FAILED, duration(measured))
             return
         retries = _RETRIES.search(measured)
         for _ in range(int(retries[1]) if retries else 0):

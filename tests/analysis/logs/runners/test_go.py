@@ -175,3 +175,10 @@ def test_a_result_that_a_test_only_logged_is_no_test():
     logged = "=== RUN   TestRuns\n    run_test.go:9: output:\n        --- FAIL: TestInner (0.00s)\n"
 
     assert failed(red(f"{logged}--- PASS: TestRuns (0.00s)\n{FAILING}")) == ["shop.cart TestAdds"]
+
+
+def test_a_pass_with_a_huge_name_goes_unnamed():
+    passes = "".join(f"--- PASS: Test{name} (0.00s)\n" for name in ("Adds", "s" * 600))
+    reading = green(f"=== RUN   TestAdds\n{passes}ok  ⇥shop/cart⇥0.1s")
+
+    assert (tries(reading), reading.others_passed) == ({"TestAdds": "PASSED"}, True)
