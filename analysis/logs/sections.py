@@ -8,7 +8,7 @@ from analysis.results import ALSO, Cause, Excerpt, Unreadable
 from analysis.traces import find_traces, main_trace
 
 _MOST_SECTIONS = 100_000
-_LONGEST_EXCERPT = 400  # lines
+_LONGEST_EXCERPT = 2000  # lines
 # Characters for each text and each excerpt, until so many have been kept in all.
 _ALLOWANCES = ((4 * MB, FAILURE_CHARACTERS), (8 * MB, 4 * KB))
 _LAST_ALLOWANCE = 160
