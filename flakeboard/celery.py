@@ -20,7 +20,7 @@ def _every(seconds: float, task: str) -> dict[str, Any]:
 
 app = Celery("flakeboard")
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://",
+    broker_url=settings.REDIS_URL or "memory://localhost/",
     broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.05},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

@@ -8,9 +8,10 @@ from django.db import connection, transaction
 from django.db.models import Field, Model
 
 T = TypeVar("T")
+BATCH = 900
 
 
-def batches(items: Iterable[T], size: int = 900) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
     """Lists short enough for any database's `IN (…)`."""
     rest = iter(items)
     while batch := list(islice(rest, size)):

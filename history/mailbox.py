@@ -151,8 +151,8 @@ class Mailbox(Generic[Item]):
     def _next(self, among: Q) -> Item | None:
         """The oldest item of the most urgent priority, with repositories taking turns."""
         waiting = self.due().filter(among).order_by("priority", "repository_id", "id")
-        first = waiting.first()
-        if first and first.repository_id and first.repository_id <= self._last_served:
+        first, *others = list(waiting[:2]) or [None]
+        if first and others and first.repository_id and first.repository_id <= self._last_served:
             return waiting.filter(priority=first.priority, repository__gt=self._last_served).first() or first
         return first
 

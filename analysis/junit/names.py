@@ -1,11 +1,14 @@
 """The tests of a report's tries, held as the parts that it wrote."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import compress, starmap
 from typing import overload
 
 from analysis.identity import REMEMBERED_CASES, Parts, from_cases, identify_case
 from analysis.results import TestName
+
+_BETWEEN = "\0"  # XML can't hold it
 
 
 class Names(Sequence[TestName]):
@@ -36,6 +39,9 @@ class Names(Sequence[TestName]):
         classnames, names, files, runners = self._columns
         return classnames[at], names[at], files[at], runners[at]
 
+    def may_repeat(self) -> bool:
+        return len(set(self._columns[1])) < len(self)
+
     def append(self, parts: Parts) -> None:
         for column, part in zip(self._columns, parts, strict=True):
             column.append(part)
@@ -49,4 +55,13 @@ class Names(Sequence[TestName]):
 
     def settled(self) -> Sequence[TestName]:
         """A plain list, unless there are too many to remember."""
-        return from_cases(self.parts()) if len(self) <= REMEMBERED_CASES else self
+        if len(self) > REMEMBERED_CASES:
+            return self
+        return list(_identify_all(*map(_BETWEEN.join, self._columns))) if self else []
+
+
+@lru_cache(16)
+def _identify_all(*columns: str) -> list[TestName]:
+    """A job's report nearly always lists what its last one did, and one look-up beats thousands."""
+    classnames, names, files, runners = (column.split(_BETWEEN) for column in columns)
+    return from_cases(zip(classnames, names, files, runners, strict=True))

@@ -31,7 +31,7 @@ class Retries(NamedTuple):
 def find_retries(document: Document, stretch: Stretch, tests: Names) -> Retries:
     found = Retries(set(), set(), set())
     *_, runner = tests.parts_at(0)
-    if not _repeats_retries(stretch, runner):
+    if not (_repeats_retries(stretch, runner) and tests.may_repeat()):
         return found
     repeats = _find_repeats(stretch, tests)
     all_repeat = len(repeats) > 1 and sum(map(len, repeats)) == len(tests)

@@ -26,6 +26,8 @@ _SKIPPED_STATUSES = frozenset({"notrun", "disabled", "skipped"})
 _SKIPPED_RESULTS = frozenset({"skipped", "suppressed"})
 _MOST_PROBLEMS = 100  # of one case; an assertion in a loop can fail without end
 
+_seconds = lru_cache(20_000)(parse_seconds)  # the same few come up in every report
+
 
 def scan(stream: BinaryIO) -> Document:
     return _Scanner().scan(stream)
@@ -40,7 +42,6 @@ class _Scanner:
         self._suite: Suite | None = None
         self._stretch_start = 0
         # Equal values share their memory.
-        self._parse_seconds = lru_cache(10_000)(parse_seconds)
         self._share: Callable[[str], str] = lru_cache(10_000)(str)
         self._bytes_fed = 0
         self._in_cdata = self._has_foreign_suite = False
@@ -133,7 +134,7 @@ class _Scanner:
         document.names += cases.names
         document.classnames += map(self._share, cases.classnames)
         document.files += [""] * len(cases.names)
-        document.seconds += map(self._parse_seconds, cases.times)
+        document.seconds += map(_seconds, cases.times)
         document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
 
     def _fill_columns(self) -> None:
@@ -142,7 +143,7 @@ class _Scanner:
         classnames = [case.get("classname") or case.get("class", "") for case in cases]
         document.classnames += map(self._share, classnames)
         document.files += [self._share(case["file"]) if "file" in case else "" for case in cases]
-        document.seconds += map(self._parse_seconds, [case.get("time", "") for case in cases])
+        document.seconds += map(_seconds, [case.get("time", "") for case in cases])
         cases.clear()
 
     def _note_status(self, case: int, attributes: Attributes) -> None:

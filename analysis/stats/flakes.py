@@ -77,12 +77,19 @@ class Flake:
         runs = through - before + min(before, LEAD_IN_RUNS + 1) if before else through + LEAD_IN_RUNS + flakes
         return Rate(flakes, max(runs, flakes))
 
-    def progress(self, base: float = FOREVER) -> Progress:
-        return Progress(len(self._clean_runs(base)), runs_to_see(self.rate.low))
+    def progress(self) -> Progress:
+        return Progress(len(self._all_clean_runs), self._needed)
 
     def resolved_at(self) -> float | None:
-        progress = self.progress()
-        return float(self._clean_runs(FOREVER)[progress.needed - 1]) if progress.is_resolved else None
+        return float(self._all_clean_runs[self._needed - 1]) if self.progress().is_resolved else None
+
+    @cached_property
+    def _needed(self) -> int:
+        return runs_to_see(self.rate.low)
+
+    @cached_property
+    def _all_clean_runs(self) -> NDArray[np.float64]:
+        return self._clean_runs(FOREVER)
 
     def _clean_runs(self, base: float) -> NDArray[np.float64]:
         start = self.last_seen if self.fixed_at is None else (self.fixed_at, -FOREVER)
@@ -91,7 +98,9 @@ class Flake:
     def is_over_at(self, base: float) -> bool:
         if base < self.last_seen[0]:
             return False
-        return (self.fixed_at is not None and base >= self.fixed_at) or self.progress(base).is_resolved
+        if self.fixed_at is not None and base >= self.fixed_at:
+            return True
+        return self.progress().is_resolved and len(self._clean_runs(base)) >= self._needed
 
     def streak(self, fail: Fail) -> Streak:
         """How this failure's code has fared, over all attempts and variants."""

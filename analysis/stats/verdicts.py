@@ -102,8 +102,7 @@ class _Case:
         if not self._is_trusted(flake):
             self.doubt = "It has flaked this way, but only in unmerged work: a re-run would tell."
             return None
-        whole_test = Flake(self.timeline, self.outside_evidence, self.until)
-        if flake.is_over_at(self.site.position) or whole_test.is_over_at(self.site.position):
+        if self._is_over(flake):
             self.doubt = "It used to flake this way, but that was fixed before this change's base."
             return None
         streak = flake.streak(self.fail)
@@ -201,6 +200,14 @@ class _Case:
             # With another pull request stacked on it, a pull request's branch is a tracked one.
             or (site.is_tracked and site.branch == self.site.head_branch)
         )
+
+    def _is_over(self, flake: Flake) -> bool:
+        """A rare way of failing is over, at the latest, when all the test's flaking is."""
+        if flake.is_over_at(self.site.position):
+            return True
+        has_other_ways = len(self.outside_evidence) > len(flake.evidence)
+        whole_test = Flake(self.timeline, self.outside_evidence, self.until)
+        return has_other_ways and whole_test.is_over_at(self.site.position)
 
     def _is_trusted(self, flake: Flake) -> bool:
         sites = [each.fail.site for each in flake.evidence]

@@ -1,7 +1,10 @@
 """Gives tests their ids."""
 
+from collections import deque
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import count
 
 import numpy as np
 from django.db import transaction
@@ -13,26 +16,41 @@ from history.packing import Ints
 from history.store.rows import lock
 
 MOST_REMEMBERED = 250_000  # names for each repository
+LONG_LIST = 1000  # names; shorter lists are looked up one by one as quickly
+
+
+@dataclass
+class _Memory:
+    """A test keeps its id for as long as its repository lives, and each report repeats the last one's."""
+
+    ids: dict[TestName, int] = field(default_factory=dict)
+    lists: deque[tuple[Sequence[TestName], Ints]] = field(default_factory=lambda: deque(maxlen=16))
+
+    def learn(self, names: Sequence[TestName], ids: Ints) -> None:
+        if len(self.ids) + len(names) > MOST_REMEMBERED:
+            self.ids.clear()
+        self.ids.update(zip(names, ids.tolist(), strict=True))
+        if len(names) >= LONG_LIST:
+            self.lists.append((names, ids))
 
 
 @lru_cache(maxsize=8)
-def _remembered(repository_id: int, added_at: object) -> dict[TestName, int]:
-    """A test keeps its id for as long as its repository lives, and each report repeats the last one's."""
-    return {}
+def _memory(repository_id: int, added_at: object) -> _Memory:
+    return _Memory()
 
 
 def ids_of(repository: Repository, names: Sequence[TestName]) -> Ints:
-    remembered = _remembered(repository.pk, repository.added_at)
-    try:
-        return np.fromiter(map(remembered.__getitem__, names), np.int64, len(names))
-    except KeyError:
-        pass
-    ids = np.fromiter((remembered.get(name, 0) for name in names), np.int64, len(names))
-    for places in bulk.batches(map(int, np.flatnonzero(ids == 0))):
-        batch = [names[place] for place in places]
-        ids[places] = _register(repository, batch)
-    if len(remembered) + len(names) <= MOST_REMEMBERED:
-        transaction.on_commit(lambda: remembered.update(zip(names, ids.tolist(), strict=True)))
+    memory = _memory(repository.pk, repository.added_at)
+    for listed, ids in memory.lists.copy():
+        if listed == names:
+            return ids
+    ids = np.empty(len(names), np.int64)
+    for start, batch in zip(count(0, bulk.BATCH), bulk.batches(names)):
+        found = list(map(memory.ids.get, batch))
+        ids[start : start + len(batch)] = found if all(found) else _register(repository, batch)
+    if len(names) <= MOST_REMEMBERED:
+        # Ids that a rollback takes away must not be remembered.
+        transaction.on_commit(lambda: memory.learn(names, ids))
     return ids
 
 
