@@ -151,8 +151,9 @@ class Mailbox(Generic[Item]):
     def _next(self, among: Q) -> Item | None:
         """The oldest item of the most urgent priority, with repositories taking turns."""
         waiting = self.due().filter(among).order_by("priority", "repository_id", "id")
-        first, *others = list(waiting[:2]) or [None]
-        if first and others and first.repository_id and first.repository_id <= self._last_served:
+        heads = list(waiting[:2])
+        first = heads[0] if heads else None
+        if first and len(heads) > 1 and first.repository_id and first.repository_id <= self._last_served:
             return waiting.filter(priority=first.priority, repository__gt=self._last_served).first() or first
         return first
 

@@ -46,7 +46,7 @@ def ids_of(repository: Repository, names: Sequence[TestName]) -> Ints:
             return ids
     ids = np.empty(len(names), np.int64)
     for start, batch in zip(count(0, bulk.BATCH), bulk.batches(names)):
-        found = list(map(memory.ids.get, batch))
+        found = [memory.ids.get(name, 0) for name in batch]
         ids[start : start + len(batch)] = found if all(found) else _register(repository, batch)
     if len(names) <= MOST_REMEMBERED:
         # Ids that a rollback takes away must not be remembered.

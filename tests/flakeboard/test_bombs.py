@@ -14,8 +14,7 @@ CASE = b'<testcase name="test_pay"/>'
 
 
 def nested(depth):
-    """A report whose one case stands `depth` elements deep."""
-    return b"<testsuite>" * (depth - 1) + CASE + b"</testsuite>" * (depth - 1)
+    return b"<testsuite>" * depth + CASE + b"</testsuite>" * depth
 
 
 def entities(_):
