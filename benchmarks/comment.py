@@ -10,10 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.generator import TESTS
-from tests.builders import KEY_ERROR, TIMEOUT
 from tests.fake_github import FakeGitHub, job
 from tests.instances import Instance
 
+TIMEOUT = "shop/gateway.py:41: in wait\n    raise TimeoutError(why)\nE   TimeoutError: no reply"
+KEY_ERROR = "shop/cart.py:9: in total\n    rate = config[name]\nE   KeyError: 'rate'"
 PASSING = dict.fromkeys(f"test_case_{number}" for number in range(TESTS))
 FLAKED = PASSING | {f"test_case_{number}": TIMEOUT for number in range(5)}
 BACKFILL = "from ingest.github.repositories import connect; connect('acme/old', 30)"
