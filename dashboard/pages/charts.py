@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from functools import partial
-from statistics import median
 from typing import Any
 
 import plotly.graph_objects as go
@@ -103,7 +102,8 @@ def rate_over_time(steps: Steps, rates: Sequence[Rate], runs: RunsAddress) -> Ch
         span, peak = max(points, key=lambda point: point[1].value)
         summary += f" Highest {percent(peak.value)}, {_label(span)}; last {percent(points[-1][1].value)}."
         # A few points with hardly any runs must not flatten the rest with their wide intervals.
-        top = min(max(peak.value, median(rate.high for _, rate in points)) * 1.4, 1.04)
+        highs = sorted(rate.high for _, rate in points)
+        top = min(max(peak.value * 1.4, highs[len(highs) * 4 // 5] * 1.1), 1.04)
     y_axis = {"tickformat": ".1~%", "range": [0, top]}
     return Chart("rate", summary, _figure([band, line], steps, y_axis, hovermode="x"))
 

@@ -15,7 +15,7 @@ class Word(NamedTuple):
 
 
 VERDICTS = {
-    Verdict.NEW: Word("New", "bad", "Nothing in the history explains it."),
+    Verdict.NEW: Word("New", "bad", "Nothing in the history excuses it."),
     Verdict.UNKNOWN: Word("Unknown", "plain", "We couldn't read or judge it. Treat it as real."),
     Verdict.NEW_FLAKE: Word("New flake", "odd", "It passed on retry, but had never flaked this way."),
     Verdict.BROKEN_ON_BASE: Word("Broken on base", "info", "It fails the same way without this change."),

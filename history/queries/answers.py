@@ -37,6 +37,8 @@ class Facts:
     mended: Sequence[Judged]
     cancelled_jobs: int
     unread_files: int
+    awaited_logs: int  # of red jobs; only a log tells whether a step besides the tests failed
+    was_cancelled: bool  # a job that is cancelled in the queue never reaches us
 
 
 _EXCUSES = {
@@ -58,19 +60,20 @@ def _new(facts: Facts) -> Answer | None:
     new = _distinct(facts.blocking, Verdict.NEW)
     if not new:
         return None
-    rest = [_explained(facts.blocking)]
+    rest = [_explained(facts.blocking, "other failure")]
     if unknown := _distinct(facts.blocking, Verdict.UNKNOWN):
-        rest.append(f"We can't judge {count(unknown, 'other')}.")
+        rest.append(f"We can't judge {count(unknown, 'other failure')}.")
     if facts.outcome is Outcome.RUNNING:
         rest.append("The run hasn't finished.")
-    headline = f"Probably this change: {count(new, 'new failure')}"
-    advice = f"Nothing in the history explains {'it' if new == 1 else 'them'}, so start there."
+    headline = f"This may be yours: {count(new, 'new failure')}"
+    advice = f"Nothing in the history excuses {'it' if new == 1 else 'them'}, so start there."
     return Answer(Standing.NEW, headline, " ".join(filter(None, [advice, *rest])))
 
 
 def _unsure(facts: Facts) -> Answer | None:
-    so_far = _explained(facts.blocking)
-    if unknown := _distinct(facts.blocking, Verdict.UNKNOWN):
+    unknown = _distinct(facts.blocking, Verdict.UNKNOWN)
+    so_far = _explained(facts.blocking, "other failure" if unknown else "failure")
+    if unknown:
         headline = f"We can't tell: {count(unknown, 'failure')} couldn't be judged"
         advice = "Read the log, and treat it as a real failure until you know better."
     elif facts.outcome is Outcome.RUNNING:
@@ -82,7 +85,10 @@ def _unsure(facts: Facts) -> Answer | None:
     elif facts.unread_files:
         headline = f"We can't tell: {count(facts.unread_files, 'file')} couldn't be read"
         advice = "There may be failures that we haven't seen. The jobs below say what went wrong."
-    elif facts.cancelled_jobs or (facts.outcome is Outcome.CANCELLED):
+    elif facts.awaited_logs:
+        headline = f"We can't tell yet: we haven't read the log of {count(facts.awaited_logs, 'red job')}"
+        advice = "Another step may have failed too. Reload in a moment."
+    elif facts.cancelled_jobs or facts.was_cancelled:
         what = count(facts.cancelled_jobs, "job") if facts.cancelled_jobs else "this run"
         headline = f"We can't tell: {what} didn't finish"
         advice = "What was cancelled may hide a failure, so re-run it."
@@ -104,7 +110,7 @@ def _excused(facts: Facts) -> Answer | None:
     if _distinct(facts.mended, Verdict.NEW_FLAKE):
         headline = "The red jobs are explained, but this change may have brought a flake"
         return Answer(Standing.NEW_FLAKE, headline, f"{_explained(facts.blocking)} {advice}")
-    return Answer(Standing.EXCUSED, "Probably not this change", f"{_explained(facts.blocking)} {advice}")
+    return Answer(Standing.EXCUSED, "Probably not yours", f"{_explained(facts.blocking)} {advice}")
 
 
 def _passed(facts: Facts) -> Answer:
@@ -120,9 +126,9 @@ def _passed(facts: Facts) -> Answer:
     return Answer(Standing.PASSED, how, "Nothing failed.")
 
 
-def _explained(failures: Sequence[Judged]) -> str:
+def _explained(failures: Sequence[Judged], noun: str = "failure") -> str:
     numbers = ((_distinct(failures, verdict), words) for verdict, words in _EXCUSES.items())
-    said = [f"{count(number, 'failure')} {words[number != 1]}" for number, words in numbers if number]
+    said = [f"{count(number, noun)} {words[number != 1]}" for number, words in numbers if number]
     return f"{', and '.join(said)}." if said else ""
 
 

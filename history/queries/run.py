@@ -116,13 +116,20 @@ def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
             [job for job in jobs if job.attempt.run_id == run.pk],
             [each for each in judged if each.failure.job.attempt.run_id == run.pk],
             unread,
+            is_synced=bool(repository.github_id),
         )
         for run in runs
     ]
 
 
 def _story(
-    run: Run, attempts: list[Attempt], jobs: list[Job], judged: list[Judged], unread: list[Report]
+    run: Run,
+    attempts: list[Attempt],
+    jobs: list[Job],
+    judged: list[Judged],
+    unread: list[Report],
+    *,
+    is_synced: bool,
 ) -> RunStory:
     standing = _standing_jobs(attempts, jobs)
     blocks = {
@@ -137,6 +144,8 @@ def _story(
         mended=[each for each in judged if each.failure.pk not in blocks],
         cancelled_jobs=sum(job.stop == Job.Stop.DISMISSED for job in standing),
         unread_files=sum(report.job in standing for report in unread),
+        awaited_logs=sum(map(_awaits_log, standing)) if is_synced else 0,
+        was_cancelled=bool(attempts) and attempts[-1].conclusion == "cancelled",
     )
     told = [
         AttemptStory(
@@ -148,6 +157,10 @@ def _story(
         for attempt in attempts
     ]
     return RunStory(run, outcome, answer_to(facts), told, _side_by_side(attempts, jobs))
+
+
+def _awaits_log(job: Job) -> bool:
+    return bool(job.github_id) and job.is_red and job.conclusion != "success" and job.log == Job.Log.UNREAD
 
 
 def _standing_jobs(attempts: list[Attempt], jobs: list[Job]) -> set[Job]:

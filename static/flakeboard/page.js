@@ -32,7 +32,9 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("htmx:load", ({ target }) => {
   for (const box of target.querySelectorAll(".code")) {
     const line = box.querySelector(":target") ?? box.querySelector(".error");
-    if (line) box.scrollTop = line.offsetTop - box.clientHeight * 0.6;
+    if (!line) continue;
+    const step = parseFloat(getComputedStyle(box).lineHeight);
+    box.scrollTop = line.offsetTop - Math.floor((box.clientHeight * 0.7) / step) * step;
   }
   for (const box of target.querySelectorAll("[data-from-end]")) box.scrollLeft = box.scrollWidth;
 });

@@ -54,7 +54,7 @@ def test_from_the_first_run_to_a_look_up(page, fill_shop):
 
     go("Change 7")
     expect(page).to_have_url(re.compile(f"/runs/{red.run.key}"))
-    expect(page.locator(".answer h2")).to_have_text("Probably this change: 2 new failures")
+    expect(page.locator(".answer h2")).to_have_text("This may be yours: 2 new failures")
     expect(page.locator(".log .error")).to_contain_text("KeyError")
     page.locator(".log").scroll_into_view_if_needed()
     expect(page.locator(".log .error")).to_be_in_viewport()

@@ -29,7 +29,7 @@ def add_file(attempt, body):
 def test_one_new_failure_outweighs_known_flakes(history, flaky, answer, see):
     red = history.pull(1, {"test_pay": TIMEOUT, "test_cart": KEY_ERROR})
     tone, said = answer(red)
-    assert (tone, said.startswith("Probably this change: 1 new failure")) == ("bad", True)
+    assert (tone, said.startswith("This may be yours: 1 new failure")) == ("bad", True)
     page = see(f"/runs/{red.run.key}")
     new, known = page.all("finding")
     assert (new.startswith("New test_cart"), known.startswith("Known flake test_pay")) == (True, True)
@@ -39,7 +39,7 @@ def test_one_new_failure_outweighs_known_flakes(history, flaky, answer, see):
 def test_a_known_flake_advises_a_rerun_and_is_not_green(history, flaky, answer):
     assert answer(history.pull(1, {"test_pay": TIMEOUT})) == (
         "warn",
-        "Probably not this change 1 failure is a known flake. Re-run the failed jobs to be sure.",
+        "Probably not yours 1 failure is a known flake. Re-run the failed jobs to be sure.",
     )
 
 
@@ -69,6 +69,15 @@ def test_a_cancelled_job_beside_a_known_flake_is_no_all_clear(history, flaky, an
             attempt, "e2e", github_id=1, conclusion="cancelled", stop=Job.Stop.DISMISSED, **times
         )
     assert answer(attempt)[1].startswith("We can't tell: 1 job didn't finish")
+
+
+def test_a_known_flake_is_no_all_clear_in_a_cancelled_run_or_before_its_log_is_read(history, flaky, answer):
+    attempt = history.pull(1, {"test_pay": TIMEOUT})
+    Attempt.objects.filter(pk=attempt.pk).update(conclusion="cancelled")
+    assert answer(attempt)[1].startswith("We can't tell: this run didn't finish")
+    history.repository.github_id = 1
+    history.repository.save()
+    assert "haven't read the log of 1 red job" in answer(history.pull(2, {"test_pay": TIMEOUT}))[1]
 
 
 def test_a_file_that_could_not_be_read_is_no_all_clear(history, flaky, answer, see):
@@ -139,7 +148,7 @@ def test_a_pull_request_answers_for_its_newest_commit(history, flaky, see):
     history.pull(1, {"test_cart": KEY_ERROR})
     history.pull(1, {"test_pay": TIMEOUT})
     page = see("/pulls/1")
-    assert "Probably not this change" in page.all("answer")[0]
+    assert "Probably not yours" in page.all("answer")[0]
     assert [row.split()[0] for row in page.rows] == ["Failed"]
     store.record_pull(history.repository, 1, head_sha="f" * 40, updated_at=history.now)
     assert "no run of its newest commit" in see("/pulls/1").all("answer")[0]
@@ -148,7 +157,7 @@ def test_a_pull_request_answers_for_its_newest_commit(history, flaky, see):
 def test_a_pull_request_is_as_red_as_its_worst_workflow(history, flaky, see):
     red, green = history.pull(1, {"test_cart": KEY_ERROR}).run, history.pull(1).run
     history.repository.runs.filter(pk=red.pk).update(sha=green.sha, workflow="other.yml")
-    assert "Probably this change" in see("/pulls/1").all("answer")[0]
+    assert "This may be yours" in see("/pulls/1").all("answer")[0]
 
 
 def test_runs_can_be_searched_and_filtered(history, flaky, see):
