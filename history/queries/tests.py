@@ -152,7 +152,8 @@ class _Ranking:
     def hits(self) -> pd.DataFrame:
         """By id, the tests that failed in the window."""
         failures = self._failures
-        hits: pd.DataFrame = failures.groupby("test")["at"].agg(failures="size", last_at="max")
+        times = failures.groupby("test")["at"]
+        hits = pd.DataFrame({"failures": times.size(), "last_at": times.max()})
         red = failures[(failures["pull"] > 0) & ~failures["on_retry"]]
         pulls = red[["test", "pull"]].drop_duplicates()["test"].value_counts()
         return hits.assign(pulls=pulls.reindex(hits.index, fill_value=0))

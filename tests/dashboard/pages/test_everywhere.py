@@ -87,6 +87,7 @@ def test_query_counts_do_not_grow_with_rows(history, member_client):
         return counts
 
     history.flake(times=1, clean=1)
+    history.pull(1)  # so that its list of earlier runs isn't empty, which would spare two queries
     grow([1])
     few = count_queries()
     grow(range(2, 5))
