@@ -68,12 +68,6 @@ class TestList:
     items: list[Listed]
 
 
-def flakiest_first(window: Window, offset: int, limit: int) -> tuple[int, list[Listed]]:
-    """How many tests there are, and a page of them."""
-    found = list_tests(window, TestSearch(), offset, limit)
-    return found.count, found.items
-
-
 def list_tests(window: Window, search: TestSearch, offset: int, limit: int) -> TestList:
     """Tests with nothing to rank them by follow the others, in the order that we met them."""
     ranking = _Ranking(window)
