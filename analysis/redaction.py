@@ -52,6 +52,7 @@ _RULES = (
     _rule("eyj", r"()(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+"),
     # Tokens that their issuers mark with a prefix.
     _rule("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"()(?:gh[pousr]_[A-Za-z0-9]{20}|github_pat_\w{20})\w*+"),
+    _rule("flakeboard_", r"()\bflakeboard_[0-9a-f]{40}"),
     _rule("akia asia aiza", r"()\b(?:A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35})"),
     _rule("xox glpat- pypi-", r"()\b(?:xox[abeprs]-\d|glpat-|pypi-Ag)[\w-]{16,}+"),
     _rule("npm_ hf_ k_live_ k_test_", r"()\b(?:(?:npm|hf)_[A-Za-z0-9]{30,}+|[sr]k_(?:live|test)_\w{16,}+)"),

@@ -77,7 +77,9 @@ def database(folder: Path) -> dict[str, Any]:
             # A writer takes the lock at once and waits its turn; readers never wait.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000",
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=1000000000"
+            ),
         },
     }
 

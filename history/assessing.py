@@ -15,7 +15,7 @@ from analysis.stats.verdicts import Judgement, Link, judge
 from analysis.stats.words import State, Verdict
 from history import bulk
 from history.ledger import JOB_FAILURES, Ledger, Subject
-from history.models import Evidence, Failure, Quarantine, Test, Way
+from history.models import Evidence, Failure, Quarantine, Repository, Run, StaleMark, Test, Way
 
 
 class Judge:
@@ -45,21 +45,15 @@ def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:
     return Judgement(Verdict(verdict), grounds["reason"], tuple(Link(*link) for link in grounds["links"]))
 
 
-def assess(ledger: Ledger, test_ids: Iterable[int], judge_since: dict[int, float], since: float) -> set[int]:
-    """Returns the jobs in which a failure now counts otherwise.
-
-    Verdicts are kept for attempts that finished before `since`, or before a test's own `judge_since`.
-    """
-    changed_jobs: set[int] = set()
+def assess(ledger: Ledger, test_ids: Iterable[int], judge_since: dict[int, float], since: float) -> None:
+    """Verdicts are kept for attempts that finished before `since`, or before a test's own `judge_since`."""
     for subjects in bulk.batches(ledger.subjects(test_ids), 100):
         judgement, writes = Judge(ledger, subjects), _Writes()
         for subject in subjects:
             writes.add_failures(subject, judgement, min(since, judge_since.get(subject.test_id, since)))
             if subject.test_id != JOB_FAILURES:
                 writes.add_test(subject, ledger)
-        writes.save()
-        changed_jobs |= writes.changed_jobs
-    return changed_jobs
+        writes.save(ledger.repository)
 
 
 class _Writes:
@@ -138,7 +132,17 @@ class _Writes:
         )
 
     @transaction.atomic
-    def save(self) -> None:
+    def save(self, repository: Repository) -> None:
+        # After a crash these failures would look unchanged, so their days are marked with them.
+        days = {
+            at.date()
+            for batch in bulk.batches(self.changed_jobs)
+            for at in Run.objects.filter(attempts__jobs__in=batch)
+            .values_list("created_at", flat=True)
+            .distinct()
+        }
+        days -= set(repository.stale_marks.values_list("day", flat=True).distinct())
+        StaleMark.objects.bulk_create(StaleMark(repository=repository, day=day) for day in days)
         bulk.update(Failure, self.failures, ["is_flake", "is_first_try", "verdict", "grounds"])
         for batch in bulk.batches(self.outdated_evidence):
             Evidence.objects.filter(failure__in=batch).delete()

@@ -75,7 +75,7 @@ _PROMISES_A_PASS = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE)
 
 def backtest(repository: Repository) -> Backtest:
     """Reads every failure that retention has left its passes, so its cost grows with the history."""
-    ledger = Ledger(repository, only_where_failed=True)
+    ledger = Ledger(repository)
     tests = repository.failures.counted().values_list("test", flat=True).distinct()
     counts, doubts = Counter[tuple[Verdict, Sequel]](), []
     for subject in ledger.subjects(map(ledger.canonical, tests)):

@@ -49,9 +49,8 @@ class _Group:
 
 
 class Ledger:
-    def __init__(self, repository: Repository, *, only_where_failed: bool = False) -> None:
-        """Verdicts and states need only the variants in which a test has failed, often a few of many."""
-        self.repository, self._only_where_failed = repository, only_where_failed
+    def __init__(self, repository: Repository) -> None:
+        self.repository = repository
         self.sites = Sites(repository)
         self._known = {
             pk: IdSet.unpack(ids) for pk, ids in repository.variants.values_list("pk", "known_tests")
@@ -114,7 +113,7 @@ class Ledger:
     def _assess(self, test_id: int, rows: list[Any], never_excuse: bool, fix_sha: str) -> Subject:
         names = self.names_of(test_id)
         variants = {row.job__variant_id for row in rows}
-        if test_id != JOB_FAILURES and not self._only_where_failed:
+        if test_id != JOB_FAILURES:
             variants |= {pk for pk, known in self._known.items() if known.holds(names).any()}
         self._load(variants)
         fails, earlier = [], []

@@ -126,7 +126,9 @@ class Mailbox(Generic[Item]):
             with _renewing(held):
                 handler(item)
         except Postponed as wait:
-            held.update(leased_until=None, due_at=wait.until, attempts=item.attempts - 1, error=str(wait))
+            # If it was put again meanwhile, it is due when that said.
+            held.filter(puts=item.puts).update(due_at=wait.until, attempts=item.attempts - 1, error=str(wait))
+            held.update(leased_until=None)
         except KeyboardInterrupt:
             held.update(leased_until=None, attempts=item.attempts - 1)
             raise
@@ -166,12 +168,12 @@ def _record_failure(held: QuerySet[Item], item: Item, error: Exception) -> None:
         connection.close_if_unusable_or_obsolete()
     now = timezone.now()
     message = redact(str(error) if expected else f"{type(error).__name__}: {error}")[:2000]
+    unrenewed = held.filter(puts=item.puts)
     if expected or item.attempts > len(RETRY_SECONDS):
-        held.filter(puts=item.puts).update(parked_at=now)
-        held.update(leased_until=None, error=message)
+        unrenewed.update(parked_at=now)
     else:
-        wait = timedelta(seconds=RETRY_SECONDS[item.attempts - 1])
-        held.update(leased_until=None, error=message, due_at=now + wait)
+        unrenewed.update(due_at=now + timedelta(seconds=RETRY_SECONDS[item.attempts - 1]))
+    held.update(leased_until=None, error=message)
 
 
 @contextmanager

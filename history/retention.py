@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, time, timedelta
 
 from django.db import transaction
-from django.db.models import Exists, Min, OuterRef
+from django.db.models import Exists, Min, OuterRef, Q
 from django.utils import timezone
 
 from history import bulk
@@ -14,8 +14,7 @@ CHUNK = 50  # runs in one transaction, so that other writers never wait long
 
 def prune(days: int) -> None:
     received_before = timezone.now() - timedelta(days=days)
-    # What isn't summarised yet would be missing from totals that are about to become final.
-    for repository in Repository.objects.filter(stale_marks=None):
+    for repository in Repository.objects.all():
         _prune(repository, received_before)
 
 
@@ -23,7 +22,13 @@ def _prune(repository: Repository, received_before: datetime) -> None:
     """Whole days go, and only those older than every run that we must keep."""
     kept = repository.runs.filter(received_at__gte=received_before).aggregate(oldest=Min("created_at"))
     horizon = min(kept["oldest"] or received_before, received_before).date()
-    old = repository.runs.filter(created_at__lt=datetime.combine(horizon, time.min, UTC))
+    start = datetime.combine(horizon, time.min, UTC)
+    # What isn't summarised yet would be missing from totals that are about to become final.
+    if repository.stale_marks.filter(
+        Q(is_everything=True) | Q(since__lt=start) | Q(day__lt=horizon)
+    ).exists():
+        return
+    old = repository.runs.filter(created_at__lt=start)
     is_needed = Exists(Failure.objects.counted().filter(job__attempt__run=OuterRef("pk"))) | Exists(
         Evidence.objects.filter(passed_in__attempt__run=OuterRef("pk"))
     )

@@ -1,7 +1,9 @@
 """Turns stored jobs into the sites of `analysis.stats.timeline`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -72,7 +74,16 @@ class Sites:
 
     @cached_property
     def _pulls(self) -> dict[int, Any]:
-        fields = ("pk", "number", "head_branch", "base_branch", "is_fork", "merged_at", "merge_sha")
+        fields = (
+            "pk",
+            "number",
+            "head_branch",
+            "base_branch",
+            "is_fork",
+            "closed_at",
+            "merged_at",
+            "merge_sha",
+        )
         return {pull.pk: pull for pull in self.repository.pulls.values_list(*fields, named=True)}
 
     @cached_property
@@ -80,23 +91,28 @@ class Sites:
         return {pull.merge_sha: pull for pull in self._pulls.values() if pull.merge_sha}
 
     @cached_property
-    def _pulls_by_branch(self) -> dict[str, Any]:
-        """A push to a pull request's branch is part of that change, even if it came before it was opened."""
-        ours = (pull for pull in self._pulls.values() if not pull.is_fork and pull.head_branch)
-        return {pull.head_branch: pull for pull in sorted(ours, key=lambda pull: pull.number)}
+    def _pulls_by_branch(self) -> dict[str, list[Any]]:
+        found = defaultdict(list)
+        for pull in sorted(self._pulls.values(), key=lambda pull: pull.number):
+            if pull.head_branch and not pull.is_fork:
+                found[pull.head_branch].append(pull)
+        return found
+
+    def _pull_of_push(self, branch: str, at: datetime) -> Any:
+        """A push is part of its branch's pull request, even one opened later. Names get reused."""
+        pulls = self._pulls_by_branch.get(branch, [])
+        return next((pull for pull in pulls if not pull.closed_at or pull.closed_at >= at), None)
 
     def _site(self, job: Any, history_since: float) -> Site:
         sha, is_tracked = job.attempt__run__sha, job.attempt__run__is_tracked
         if is_tracked:
             pull, branch = self._merges.get(sha), job.attempt__run__branch
-            position, unnamed_change = (
-                self._positions.get((branch, sha)),
-                f"commit {sha or job.attempt__run__key}",
-            )
+            position = self._positions.get((branch, sha))
+            unnamed_change = f"commit {sha or job.attempt__run__key}"
         else:
             pull = self._pulls.get(job.attempt__run__pull_id)
             if not pull and job.attempt__run__event == "push" and not job.attempt__run__is_fork:
-                pull = self._pulls_by_branch.get(job.attempt__run__branch)
+                pull = self._pull_of_push(job.attempt__run__branch, job.attempt__run__created_at)
             branch = (pull and pull.base_branch) or self.repository.default_branch
             position = self._positions.get((branch, job.attempt__run__base_sha))
             unnamed_change = f"branch {job.attempt__run__branch}"
@@ -116,6 +132,7 @@ class Sites:
             is_tracked=is_tracked,
             change=f"pull {pull.number}" if pull else unnamed_change,
             pull=pull.number if pull else None,
+            is_on_default=branch == self.repository.default_branch,
             head_branch=pull.head_branch if pull and not (is_tracked or pull.is_fork) else "",
             tested_sha=job.tested_sha,
             knows_base=is_tracked or position is not None or job.attempt__run__event in _MERGED_INTO_TIP,

@@ -37,7 +37,7 @@ def summarise(repository: Repository) -> None:
     for failures in touched:
         explain_failures(failures)
 
-    ledger = Ledger(repository, only_where_failed=True)
+    ledger = Ledger(repository)
     triaged = {ledger.canonical(mark.test_id) for mark in marks if mark.test_id}
     tests = {
         ledger.canonical(pk)
@@ -45,15 +45,14 @@ def summarise(repository: Repository) -> None:
         for pk in failures.values_list("test", flat=True).distinct()
     }
     tests |= triaged | _due_for_recheck(repository, runs, everything)
-    changed_jobs = assess(ledger, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
+    assess(ledger, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
 
+    marks += repository.stale_marks.exclude(day=None)
     days = {mark.day for mark in marks if mark.day}
     if everything:
         days |= {*_days(repository.runs.all()), *repository.tallies.values_list("day", flat=True)}
     for batch in bulk.batches(runs):
         days |= _days(Run.objects.filter(pk__in=batch))
-    for batch in bulk.batches(changed_jobs):
-        days |= _days(Run.objects.filter(attempts__jobs__in=batch))
     builder = TallyBuilder(repository)
     for day in sorted(days, reverse=True):
         builder.rebuild(day)

@@ -14,11 +14,13 @@ from ingest.models import InboxItem
 
 # While more keeps coming in, rest this many times as long as summarising took.
 REST_FACTOR = 4
+PARKED_FOR = timedelta(hours=1)  # all the pages wait for it, so it is never given up for good
 
 
 def schedule_summaries() -> None:
     is_stale = Exists(StaleMark.objects.filter(repository=OuterRef("pk")))
-    is_scheduled = Exists(InboxItem.objects.filter(repository=OuterRef("pk"), kind="summarise"))
+    items = inbox.items.filter(repository=OuterRef("pk"), kind="summarise")
+    is_scheduled = Exists(items.exclude(parked_at__lt=timezone.now() - PARKED_FOR))
     for repository in Repository.objects.filter(is_stale, ~is_scheduled):
         _schedule(repository)
 
@@ -26,7 +28,12 @@ def schedule_summaries() -> None:
 def summarise_item(item: InboxItem) -> None:
     assert item.repository
     started = time.monotonic()
-    summarise(item.repository)
+    try:
+        summarise(item.repository)
+    finally:
+        if not inbox.items.filter(pk=item.pk, lease=item.lease).exists():
+            # We stalled past our lease, and may have written over a successor's newer results.
+            item.repository.stale_marks.create(is_everything=True)
     if item.repository.stale_marks.exists():
         raise Postponed(timezone.now() + timedelta(seconds=REST_FACTOR * (time.monotonic() - started)))
 

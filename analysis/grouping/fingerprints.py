@@ -73,7 +73,9 @@ def _identifies_nothing(failure: Failure, symptom: Symptom) -> bool:
 
 def _generic(failure: Failure, trace: Trace, symptom: Symptom) -> Signature:
     subject = ("test", failure.test.key) if failure.test else ("step", _step(failure))
-    title = f"{failure.step} failed" if failure.step and not failure.test else "Failed"
+    title = f"{failure.step} failed" if failure.step else "Failed"
+    if failure.test:
+        title = f"{failure.test.title or failure.test.name} failed with no error printed"
     return _apart(trace, _title(symptom) or title, (("cause", failure.cause.value), subject), is_generic=True)
 
 

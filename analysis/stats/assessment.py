@@ -6,7 +6,7 @@ from functools import cached_property
 
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
 from analysis.stats.evidence import Evidence, find_evidence
-from analysis.stats.flakes import PLAUSIBLE, Flake, Progress
+from analysis.stats.flakes import Flake, Progress
 from analysis.stats.timeline import Fail, Timeline
 from analysis.stats.words import State
 
@@ -94,6 +94,6 @@ class Assessment:
 
         def is_breakage(episode: Episode) -> bool:
             flake = self.flakes.get(episode.fails[-1].fault.fingerprint)
-            return not flake or flake.rate.value ** (episode.longest_streak - 1) < PLAUSIBLE
+            return not (flake and flake.explains_in_a_row(episode.longest_streak))
 
         return [each for each in self.episodes if each.longest_streak > SHORT_EPISODE and is_breakage(each)]

@@ -26,7 +26,7 @@ def find_evidence(
     """The first evidence for each failure, oldest first. `earlier` is what outlived its passes."""
     proven = [*earlier, *filter(None, (_proof(timeline, fail) for fail in timeline.fails))]
     first: dict[Fail, Evidence] = {}
-    for evidence in sorted([*proven, *_inferred(timeline, episodes, proven)], key=lambda each: each.at):
+    for evidence in sorted([*proven, *_inferred(episodes, proven)], key=lambda each: each.at):
         first.setdefault(evidence.fail, evidence)
     return list(first.values())
 
@@ -65,7 +65,7 @@ def _passes_on_same_code(timeline: Timeline, fail: Fail) -> Iterator[Site]:
             yield site
 
 
-def _inferred(timeline: Timeline, episodes: Sequence[Episode], proven: list[Evidence]) -> Iterator[Evidence]:
+def _inferred(episodes: Sequence[Episode], proven: list[Evidence]) -> Iterator[Evidence]:
     """A short episode is evidence once its fingerprint has had enough of them, or has been proven."""
     known_since: defaultdict[int, float] = defaultdict(lambda: FOREVER)
     for evidence in proven:
@@ -89,8 +89,5 @@ def _inferred(timeline: Timeline, episodes: Sequence[Episode], proven: list[Evid
             known_since[fingerprint] = min(known_since[fingerprint], sorted(times)[EPISODES_TO_INFER - 1])
 
     for fail, ending in came_and_went:
-        before = next(_passes_on_same_code(timeline, fail), None)
-        if before and before.finished <= fail.site.finished:
-            yield Evidence(fail, Proof.COMMIT, ending.finished, before)
-        elif (since := known_since[fail.fault.fingerprint]) < FOREVER:
+        if (since := known_since[fail.fault.fingerprint]) < FOREVER:
             yield Evidence(fail, Proof.EPISODES, max(since, ending.finished), ending)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
 from analysis.stats.timeline import FOREVER, Fail, Timeline, ended_red, is_seen
@@ -93,7 +94,18 @@ class Flake:
 
     def _clean_runs(self, base: float) -> NDArray[np.float64]:
         start = self.last_seen if self.fixed_at is None else (self.fixed_at, -FOREVER)
-        return self.timeline.clean_runs(self.variants, start, self.until, base)
+        return self.timeline.clean_runs(self._watched_variants, start, self.until, base)
+
+    @cached_property
+    def _watched_variants(self) -> frozenset[int]:
+        """Its own, unless they have stopped running, as when a job is renamed: then every one."""
+        every = self.timeline.variants
+        if every <= self.variants:
+            return self.variants
+        silence = self.timeline.last_run(every, self.until) - self.timeline.last_run(
+            self.variants, self.until
+        )
+        return every if silence >= FORGET_SECONDS else self.variants
 
     def is_over_at(self, base: float) -> bool:
         if base < self.last_seen[0]:
@@ -121,6 +133,10 @@ class Flake:
         rate = self.rate.low
         # Many variants that pass must not hide one that fails every time.
         return Streak(failures, tries, min(chance_of_as_many(failures, tries, rate), rate ** (longest - 1)))
+
+    def explains_in_a_row(self, failures: int) -> bool:
+        """Of failures on one piece of code after another, each of which looks like bad luck by itself."""
+        return failures <= SHORT_EPISODE or self.rate.value ** (failures - 1) >= PLAUSIBLE
 
     @cached_property
     def _yields_to_retries(self) -> bool:

@@ -34,6 +34,7 @@ class Site:
     is_tracked: bool
     change: str  # names the pull request, branch or commit; a merge is named after its pull request
     pull: int | None = None
+    is_on_default: bool = True  # `branch` is the default one
     head_branch: str = ""  # of a pull request that is no fork's
     tested_sha: str = ""  # where its log tells
     knows_base: bool = True  # otherwise `position` is a guess from the time
@@ -148,6 +149,14 @@ class Timeline:
     def runs(self, variants: Collection[int], until: float) -> int:
         """How many first tries had finished."""
         return int(self._columns(variants)[0].searchsorted(until, "right"))
+
+    def last_run(self, variants: Collection[int], until: float) -> float:
+        runs = self.runs(variants, until)
+        return float(self._columns(variants)[0, runs - 1]) if runs else -FOREVER
+
+    @cached_property
+    def variants(self) -> frozenset[int]:
+        return frozenset(each.site.variant for each in self.tries)
 
     def clean_runs(
         self, variants: Collection[int], after: tuple[float, float], until: float, base: float

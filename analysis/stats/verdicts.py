@@ -1,17 +1,18 @@
 """Is this failure mine? A verdict uses only what had finished when its attempt finished."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby, islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
+from analysis.stats.base import Base
 from analysis.stats.episodes import SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
-from analysis.stats.timeline import Fail, Site, Try, ended_red
+from analysis.stats.timeline import Fail, Site, ended_red
 from analysis.stats.words import Proof, Verdict
 from analysis.wording import count
 
@@ -21,7 +22,6 @@ HITS_TO_BLAME_THE_CHANGE = 3
 OUTAGE_SECONDS = 7 * 24 * 3600  # a service that failed others so lately is still the likelier culprit
 # One unmerged change may have brought the flake itself; two that share it hardly did.
 CHANGES_TO_TRUST = 2
-ANCESTORS_TO_SEARCH = 50  # commits with results; a failure further back says little about the base
 LINKS_SHOWN = 3
 
 _PROOFS = {
@@ -64,7 +64,7 @@ class _Case:
     def __init__(self, fail: Fail, assessment: Assessment, other_tests_hit: int) -> None:
         self.fail, self.site, self.fault = fail, fail.site, fail.fault
         self.assessment, self.timeline = assessment, assessment.timeline
-        self.until = fail.site.attempt_finished
+        self.until, self.base = fail.site.attempt_finished, Base(fail, assessment.timeline)
         self.other_tests_hit = other_tests_hit
         self.doubt = ""  # why the first excuse that nearly fitted didn't
 
@@ -85,12 +85,14 @@ class _Case:
 
     def infrastructure(self) -> Judgement | None:
         culprit = INFRASTRUCTURE.get(self.fault.cause)
-        if not culprit:
+        # A lost runner is GitHub's own word, and prints nothing to recognise it by.
+        if not culprit or (self.fault.is_generic and self.fault.cause is not Cause.RUNNER):
             return None
         own = [each.site for each in self.alike if each.site.change == self.site.change]
         start = min(site.finished for site in own) - OUTAGE_SECONDS
         others = [each for each in self.alike_elsewhere if each.site.finished >= start]
-        if len(own) >= HITS_TO_BLAME_THE_CHANGE and not others:
+        is_repeated = len({(site.run, site.attempt) for site in own}) > 1  # one outage hits a whole matrix
+        if is_repeated and len(own) >= HITS_TO_BLAME_THE_CHANGE and not others:
             self.doubt = f"It looks like {culprit}, but only this change keeps hitting it ({len(own)} times)."
             return self.new()
         return Judgement(Verdict.INFRASTRUCTURE, f"No test is to blame: {culprit} failed.", _hits(others))
@@ -105,11 +107,10 @@ class _Case:
         if self._is_over(flake):
             self.doubt = "It used to flake this way, but that was fixed before this change's base."
             return None
-        streak = flake.streak(self.fail)
-        if ended_red(self.fail) and not streak.is_plausible:
+        if ended_red(self.fail) and (failures := self._too_many(flake)):
             self.doubt = (
-                f"It flakes this way, but {streak.failures} failures in {streak.tries} tries of this code "
-                f"are too many for a flake that strikes {flake.rate.value:.1%} of runs."
+                f"It flakes this way, but {failures} are too many "
+                f"for a flake that strikes {flake.rate.value:.1%} of runs."
             )
             return None
         if self.fault.passed_on_retry:
@@ -125,7 +126,7 @@ class _Case:
     def broken_on_base(self) -> Judgement | None:
         if self.fault.is_generic or self.fault.passed_on_retry or not self.site.knows_base:
             return None
-        broken = self._nearest_result()
+        broken = self.broken_base
         if (
             not broken
             or broken.site.change == self.site.change
@@ -179,7 +180,9 @@ class _Case:
         found = [
             each for each in self.outside_evidence if each.fail.fault.fingerprint == self.fault.fingerprint
         ]
-        return Flake(self.timeline, found, self.until) if found else None
+        # A flake that was fixed here may live on in a release branch.
+        here = [each for each in found if each.fail.site.branch == self.site.branch]
+        return Flake(self.timeline, here or found, self.until) if found else None
 
     @cached_property
     def alike(self) -> list[Fail]:
@@ -210,49 +213,54 @@ class _Case:
         return has_other_ways and whole_test.is_over_at(self.site.position)
 
     def _is_trusted(self, flake: Flake) -> bool:
+        """A branch that pull requests target may itself be unmerged work, and is then one change."""
         sites = [each.fail.site for each in flake.evidence]
-        landed = any(site.is_tracked or site.merged <= self.until for site in sites)
-        return landed or len({site.change for site in sites}) >= CHANGES_TO_TRUST
-
-    def _nearest_result(self) -> Fail | None:
-        """The same failure at the nearest ancestor with a result, in this variant if that ran there."""
-        passing: set[int] = set()
-        for tries in islice(self._ancestor_commits(), ANCESTORS_TO_SEARCH):
-            latest = {each.site.variant: each for each in reversed(tries)}
-            if self.site.variant in latest:
-                return self._if_alike(latest[self.site.variant])
-            for variant, each in latest.items():
-                if variant not in passing and (alike := self._if_alike(each)):
-                    return alike
-            passing.update(latest)
-        return None
-
-    def _ancestor_commits(self) -> Iterator[list[Try]]:
-        known = (
-            each
-            for each in self.timeline.ancestors(self.site.branch, self.site.position)
-            if each.site.finished <= self.until
-            and not (self.site.is_tracked and each.site.position == self.site.position)
+        return (
+            any(map(self._has_landed, sites))
+            or len({site.branch if site.is_tracked else site.head_branch or site.change for site in sites})
+            >= CHANGES_TO_TRUST
         )
-        return (list(tries) for _, tries in groupby(known, lambda each: each.site.position))
 
-    def _if_alike(self, each: Try) -> Fail | None:
-        if isinstance(each, Fail) and ended_red(each) and each.fault.fingerprint == self.fault.fingerprint:
-            return each
-        return None
+    def _has_landed(self, site: Site) -> bool:
+        is_upstream = site.is_on_default or site.branch == self.site.branch
+        return is_upstream and (site.is_tracked or site.merged <= self.until)
+
+    def _too_many(self, flake: Flake) -> str:
+        """Why the flake can't explain how often it has failed, or empty if it can."""
+        if not (streak := flake.streak(self.fail)).is_plausible:
+            return f"{streak.failures} failures in {streak.tries} tries of this code"
+        if not flake.explains_in_a_row(pushes := self._failures_in_a_row_in_this_change()):
+            return f"{pushes} failures in a row in this change"
+        if self.broken_base and not flake.explains_in_a_row(
+            commits := self.base.failures_in_a_row(self.broken_base.site.variant)
+        ):
+            return f"{commits} failures in a row before this change"
+        return ""
+
+    def _failures_in_a_row_in_this_change(self) -> int:
+        """Authors push more often than they re-run."""
+        own = [each for each in self.alike if self._is_own(each.site) and ended_red(each)]
+        if len(own) <= SHORT_EPISODE:
+            return len(own)
+        newest_first = (
+            each
+            for each in reversed(self.timeline.tries)
+            if each.site.variant == self.site.variant
+            and each.site.finished <= self.until
+            and self._is_own(each.site)
+        )
+        return len(list(takewhile(own.__contains__, newest_first)))
+
+    @cached_property
+    def broken_base(self) -> Fail | None:
+        return self.base.same_failure()
 
     def _is_just_the_flake(self, broken: Fail) -> bool:
-        if not self.flake:
-            return False
-        same_variant = (
-            each
-            for tries in self._ancestor_commits()
-            for each in tries
-            if each.site.variant == broken.site.variant
+        return (
+            self.flake is not None
+            and self.flake.explains_in_a_row(self.base.failures_in_a_row(broken.site.variant))
+            and self.flake.streak(broken).is_plausible
         )
-        streak = len(list(takewhile(self._if_alike, islice(same_variant, SHORT_EPISODE + 1))))
-        fails_steadily = streak > SHORT_EPISODE
-        return not fails_steadily and self.flake.streak(broken).is_plausible
 
 
 def _place(site: Site) -> str:
@@ -261,15 +269,20 @@ def _place(site: Site) -> str:
     return f"pull request {site.pull}" if site.pull else "another branch"
 
 
-def _proofs(evidence: Iterable[Evidence]) -> tuple[Link, ...]:
-    return tuple(
-        Link(f"{_place(each.fail.site)}: {_PROOFS[each.proof]}", each.fail.site.run, each.fail.site.attempt)
-        for each in reversed(list(evidence)[-LINKS_SHOWN:])
-    )
+def _proofs(evidence: Sequence[Evidence]) -> tuple[Link, ...]:
+    return _links((each.fail.site, _PROOFS[each.proof]) for each in reversed(evidence))
 
 
-def _hits(fails: list[Fail]) -> tuple[Link, ...]:
-    links = (
-        Link(f"{_place(each.site)}: failed", each.site.run, each.site.attempt) for each in reversed(fails)
-    )
-    return tuple(dict.fromkeys(links))[:LINKS_SHOWN]
+def _hits(fails: Sequence[Fail]) -> tuple[Link, ...]:
+    return _links((each.site, "failed") for each in reversed(fails))
+
+
+def _links(newest_first: Iterable[tuple[Site, str]]) -> tuple[Link, ...]:
+    links: dict[str, Link] = {}
+    for site, what in newest_first:
+        label = f"{_place(site)}: {what}"
+        # Without a commit or a pull request to name, only the run tells two apart.
+        links.setdefault(label if site.sha else site.run, Link(label, site.run, site.attempt))
+        if len(links) == LINKS_SHOWN:
+            break
+    return tuple(links.values())

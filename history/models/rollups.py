@@ -33,6 +33,6 @@ class StaleMark(models.Model):
     since = models.DateTimeField(null=True)  # verdicts from then on may change
     run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # its results did
     test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # was triaged
-    day = models.DateField(null=True)  # a run has left it
+    day = models.DateField(null=True)  # its tallies must be rebuilt
     is_everything = models.BooleanField(default=False)
     marked_at = models.DateTimeField(auto_now_add=True)

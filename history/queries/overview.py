@@ -149,9 +149,12 @@ def _newest(tests: QuerySet[Test]) -> Shortlist:
 
 
 def _rescued(scope: Scope) -> int:
-    went_green = Attempt.objects.filter(
-        run=OuterRef("run"), number__gt=OuterRef("attempt_number"), conclusion="success"
-    )
+    """One job's gate may pass while another's blocks, and a re-run may fail too: those were not rescued."""
+    attempts, kind = Attempt.objects.filter(run=OuterRef("run")), Intervention.Kind
+    went_green = Exists(attempts.filter(number__gt=OuterRef("attempt_number"), conclusion="success"))
+    stayed_red = Exists(attempts.filter(number=OuterRef("attempt_number"), conclusion="failure"))
     acted = scope.repository.interventions.filter(scope.run_filter("run__"), passed=True, is_dry_run=False)
-    helped = acted.filter(~Q(kind=Intervention.Kind.RERUN) | Exists(went_green)).exclude(run=None)
+    helped = acted.filter(
+        Q(kind=kind.CHECK) | Q(~stayed_red, kind=kind.GATE) | Q(went_green, kind=kind.RERUN)
+    ).exclude(run=None)
     return helped.values("run").distinct().count()

@@ -103,7 +103,8 @@ class _Found:
             )
             total, table = len(fitting), table[table.index.isin(fitting)]
         else:
-            total = self._tests.count()
+            # Counted this way, it reads an index and not every test.
+            total = repository.tests.count() - len(Test.objects.joined_in(repository))
         states = Counter(ranking.states[pk] for pk in table.index.tolist() if pk in ranking.states)
         states[State.HEALTHY] = total - states.total()
         self.states = {state: states[state] for state in State}

@@ -70,7 +70,7 @@ def _is_stale(repository: Repository, attempts: list[Attempt]) -> bool:
 def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
     if not failures:
         return {}
-    ledger = Ledger(repository, only_where_failed=True)
+    ledger = Ledger(repository)
     wanted = {failure.pk for failure in failures}
     said: dict[int, Judgement] = {}
     for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):

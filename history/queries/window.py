@@ -121,12 +121,6 @@ class Window:
         runs = self.runs_of(test_ids).tolist()
         return {test_id: Rate(*counts) for test_id, *counts in zip(test_ids, flakes, runs, strict=True)}
 
-    def flakiest(self) -> list[int]:
-        """The ids of the tests that flaked, the highest rate first."""
-        ids, flakes = self.flakes.index.to_numpy(), self.flakes.to_numpy()
-        order = np.lexsort((ids, -flakes, -flakes / np.maximum(self.runs_of(ids), flakes)))
-        return list(ids[order].tolist())
-
     @cached_property
     def _first_tries(self) -> IdCounts:
         named, unnamed = [], Counter[int]()

@@ -10,6 +10,7 @@ BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
 
 SECRETS = [
     ("using {} now", f"ghp_{RANDOM}"),
+    ("using {} now", "flakeboard_" + "5e" * 20),
     ("using {} now", f"github_pat_{RANDOM}"),
     ("id {}.", "AKIA" + "Q7ZK" * 4),
     ("slack {}", f"xoxb-1234-{RANDOM}"),

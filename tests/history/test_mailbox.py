@@ -101,3 +101,15 @@ def test_a_hopeless_item_is_parked_at_once_and_a_postponed_one_loses_no_attempt(
     box.then = raising(Hopeless("The token is wrong."))
     drain(box)
     assert box.parked().get().error == "The token is wrong."
+
+
+@pytest.mark.parametrize("error", [KeyError(), Postponed(timezone.now() + timedelta(days=1))])
+def test_an_item_put_while_it_fails_or_postpones_itself_is_due_at_once(box, error):
+    def then(item):
+        box.put("note", "a", None)
+        raise error
+
+    box.then = then
+    box.put("note", "a", None)
+    box.work_one()
+    assert box.due().exists()

@@ -3,10 +3,13 @@
 import io
 from datetime import timedelta
 
+import pytest
+
 from analysis.files import read_file
 from history import store
 from history.models import Evidence, Failure, Job
 from history.queries.window import CHANGES, Scope, Window
+from history.tallies import TallyBuilder
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, job_log, junit, quiet_pytest_log
 
 FLAKED = {"test_pay": TIMEOUT}
@@ -152,3 +155,14 @@ def test_passes_alone_resolve_a_flake(history):
         states.append(history.test().state)
     # 12 flakes in 26 runs: a cautious 28.8%, which stays hidden for 14 runs under 1% of the time.
     assert states == ["flaky"] * 13 + ["resolved"]
+
+
+def test_a_crash_while_summarising_leaves_no_old_day_behind(history, monkeypatch):
+    history.pull(1, FLAKED)
+    history.summarise()
+    history.now += timedelta(days=3)
+    history.rerun(history.main(FLAKED))
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(TallyBuilder, "rebuild", lambda *_: 1 / 0)
+        history.summarise()
+    assert rate(history) == (2, 4)

@@ -325,3 +325,65 @@ def test_a_step_that_never_ran_again_did_not_pass(history):
     history.rerun(history.main(jobs={"test": lint}), FLAKED)
     history.summarise()
     assert not Evidence.objects.exists()
+
+
+def test_main_broken_in_a_flakes_usual_way_is_a_broken_base_not_the_flake(history):
+    history.flake()
+    history.main(FLAKED, times=4)
+    assert history.verdicts(history.pull(1, FLAKED)) == ["broken_on_base"]
+
+
+def test_failing_in_a_flakes_usual_way_on_push_after_push_is_new(history):
+    history.flake()
+    pushes = [history.pull(1, FLAKED) for _ in range(3)]
+    assert [history.verdicts(each) for each in pushes] == [["known_flake"], ["known_flake"], ["new"]]
+
+
+def test_a_flake_of_a_renamed_job_is_resolved_by_the_new_jobs_runs(history):
+    history.flake(times=12, clean=1)
+    history.now += timedelta(days=15)
+    history.main(jobs={"renamed": {}}, times=14)
+    assert history.verdicts(history.pull(1, jobs={"renamed": FLAKED})) == ["new"]
+    assert history.test().state == "resolved"
+
+
+def test_another_jobs_old_failure_is_no_broken_base(history):
+    history.pull(1, jobs={"pull request": {}})
+    history.main(jobs={"nightly": BROKEN})
+    assert history.verdicts(history.pull(2, jobs={"pull request": BROKEN})) == ["broken_on_base"]
+    history.main()
+    assert history.verdicts(history.pull(3, jobs={"pull request": BROKEN})) == ["new"]
+
+
+def test_an_unmerged_branch_is_one_change_even_when_pull_requests_target_it(history):
+    store.record_pull(history.repository, 2, base_branch="feature")
+    for _ in range(2):
+        history.rerun(history.push("feature", FLAKED))
+    assert history.verdicts(history.pull(3, FLAKED)) == ["new"]
+
+
+def test_a_release_branch_doesnt_bring_back_a_flake_that_was_fixed_on_main(history):
+    store.record_pull(history.repository, 2, base_branch="release")
+    history.flake(times=12, clean=1)
+    history.main(times=14)
+    history.rerun(history.push("release", FLAKED))
+    history.main()
+    assert history.verdicts(history.pull(3, FLAKED)) == ["new"]
+
+
+def test_a_nightly_failure_that_the_next_commit_mended_is_no_flake(history):
+    history.main(BROKEN, sha=history.tip)
+    history.main()
+    assert history.test("test_cart").state == "healthy"
+
+
+def test_one_outage_across_a_matrix_is_not_blamed_on_the_change(history):
+    history.main(jobs=everywhere({}))
+    assert history.verdicts(history.pull(1, jobs=everywhere(NETWORK))) == ["infrastructure"] * 3
+
+
+def test_a_reused_branch_name_doesnt_inherit_an_old_merge(history):
+    history.pull(1)
+    history.main(sha=history.merge(1))
+    history.rerun(history.push("change-1", FLAKED))
+    assert history.verdicts(history.pull(2, FLAKED)) == ["new"]

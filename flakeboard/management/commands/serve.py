@@ -6,12 +6,11 @@ import subprocess
 import sys
 import threading
 import time
-from importlib import import_module
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError, CommandParser, call_command
-from django.core.wsgi import get_wsgi_application
+from django.core.servers.basehttp import get_internal_wsgi_application
 from waitress import create_server
 from waitress.channel import HTTPChannel
 from waitress.task import ErrorTask
@@ -44,7 +43,7 @@ class Command(BaseCommand):
         if not no_worker:
             threading.Thread(target=_keep_worker_running, daemon=True).start()
         server = create_server(
-            get_wsgi_application(),
+            get_internal_wsgi_application(),
             sockets=[listener],
             threads=8,
             # Above our own limit, whose refusal names it.
@@ -52,7 +51,6 @@ class Command(BaseCommand):
             clear_untrusted_proxy_headers=False,
         )
         server.channel_class = _Channel
-        import_module(settings.ROOT_URLCONF)  # now, so that the first webhook doesn't wait for every page
         self.stdout.write(f"Flakeboard is at {settings.SITE_URL}  (data in {settings.HOME})")
         if demo:
             self.stdout.write("Open this one-time link to see the simulated repository:")

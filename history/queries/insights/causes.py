@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import Max, Min, QuerySet
+from django.db.models import QuerySet
 
 from analysis.results import Outcome
 from analysis.stats.circumstances import Setting, Span, candidates_in
@@ -15,7 +15,7 @@ from analysis.stats.order import order_candidates, sample_for_order
 from analysis.stats.trials import Trial, fair_trials, while_it_lived
 from history import bulk
 from history.ledger import Ledger
-from history.models import Failure, Job, Test
+from history.models import Attempt, Failure, Job, Test
 from history.queries.insights.reports import find_in_reports
 
 MOST_TRIALS = 5000  # the newest; a cause that needs more to show is too weak to chase
@@ -48,16 +48,17 @@ def _circumstances(ledger: Ledger, trials: list[Trial]) -> list[Candidate]:
     settings = [
         Setting(site.run, rows[site.job][0], site.finished, *rows[site.job][1]) for site, *_ in trials
     ]
-    meanwhile = Job.objects.filter(
-        variant__repository=ledger.repository,
-        finished_at__gte=datetime.fromtimestamp(min(each.started for each in settings), UTC),
-        started_at__lte=datetime.fromtimestamp(settings[-1].finished, UTC),
-    )
-    attempts = meanwhile.values_list("attempt__run__key", "attempt").annotate(
-        Min("started_at"), Max("finished_at")
-    )
-    runs = [Span(run, started.timestamp(), finished.timestamp()) for run, _, started, finished in attempts]
-    host_of, hosts = _hosts(meanwhile) if any(each.host for each in settings) else ({}, {})
+    meanwhile = {
+        "finished_at__gte": datetime.fromtimestamp(min(each.started for each in settings), UTC),
+        "started_at__lte": datetime.fromtimestamp(settings[-1].finished, UTC),
+    }
+    attempts = Attempt.objects.filter(run__repository=ledger.repository, **meanwhile)
+    runs = [
+        Span(run, started.timestamp(), (finished or started).timestamp())
+        for run, started, finished in attempts.values_list("run__key", "started_at", "finished_at")
+    ]
+    jobs = Job.objects.filter(variant__repository=ledger.repository, **meanwhile)
+    host_of, hosts = _hosts(jobs) if any(each.host for each in settings) else ({}, {})
     settings = [each._replace(host=each.host or host_of.get(each.runner, "")) for each in settings]
     return candidates_in(settings, runs, hosts)
 

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from history import store
-from history.models import Intervention
+from history.models import Attempt, Intervention
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History
 from tests.dashboard.pages.reading import SHOP, Page, words
 
@@ -51,8 +51,9 @@ def test_only_a_difference_beyond_chance_is_called_better(history, see):
 
 
 def test_rescued_builds_are_those_really_let_through(history, flaky, see):
-    def intervene(kind, *, then_green=False, passed=True, is_dry_run=False):
+    def intervene(kind, *, then_green=False, passed=True, is_dry_run=False, conclusion="success"):
         attempt = history.pull(1, {"test_pay": TIMEOUT})
+        Attempt.objects.filter(pk=attempt.pk).update(conclusion=conclusion)
         history.rerun(attempt, {} if then_green else {"test_pay": TIMEOUT})
         for _ in range(2):
             Intervention.objects.create(
@@ -68,9 +69,10 @@ def test_rescued_builds_are_those_really_let_through(history, flaky, see):
 
     intervene("gate", is_dry_run=True)
     intervene("gate", passed=False)
-    intervene("rerun")
+    intervene("gate", conclusion="failure")
+    intervene("rerun", conclusion="failure")
     assert see().stat("Builds rescued").startswith("0 ")
-    intervene("rerun", then_green=True)
+    intervene("rerun", then_green=True, conclusion="failure")
     run = intervene("gate")
     assert see().stat("Builds rescued").startswith("2 ")
     assert "The gate passed attempt 1 It is in quarantine." in see(f"/runs/{run.key}").text
