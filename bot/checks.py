@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from analysis.wording import count
 from bot.models import Publication
-from bot.summary import Summary, blocking_in, has_passed, standing_jobs
+from bot.summary import Summary, doubts_in
 from history import gate, links
 from history.models import Attempt, Intervention, Job, PullRequest, Repository
 from history.queries.run import RunStory
@@ -69,7 +69,7 @@ def _send(client: Client, body: Json, sha: str, last: Publication | None) -> int
 def _conclude(summary: Summary, decisions: list[gate.Decision]) -> tuple[str, str]:
     """The conclusion, which is empty while it is in progress, and a line that explains it."""
     mode, passes = summary.repository.check_mode, all(each.passes for each in decisions)
-    if mode == Repository.Mode.ON and summary.is_waiting:
+    if mode == Repository.Mode.ON and summary.situation.is_waiting:
         return "", ""
     if mode == Repository.Mode.ON:
         return "success" if passes else "failure", _together(decisions)
@@ -86,15 +86,17 @@ def _together(decisions: list[gate.Decision]) -> str:
 
 def _decisions(summary: Summary) -> list[tuple[RunStory, gate.Decision]]:
     """One for each run that isn't green, once all have finished."""
-    red = [story for story in summary.stories if not (summary.is_waiting or has_passed(story))]
+    if summary.situation.is_waiting:
+        return []
+    red = [story for story in summary.stories if not story.situation.has_passed]
     return [(story, _decide(summary.repository, story)) for story in red]
 
 
 def _decide(repository: Repository, story: RunStory) -> gate.Decision:
-    rulings = gate.rule(repository, blocking_in(story))
-    doubts = [f"{doubt.capitalize()}." for doubt in Summary(repository, story.run.sha, [story]).doubts]
+    rulings = gate.rule(repository, story.situation.blocking)
+    doubts = [f"{doubt.capitalize()}." for doubt in doubts_in(story.situation)]
     if all(each.passes for each in rulings):
-        doubts += filter(None, (_doubt(repository, job) for job in standing_jobs(story) if job.is_red))
+        doubts += filter(None, (_doubt(repository, job) for job in story.situation.jobs if job.is_red))
         if absent := _absent_jobs(story):
             doubts.append(
                 f"{count(absent, 'job')} of its green runs didn't run, as when one needs a red job."
@@ -111,7 +113,7 @@ def _absent_jobs(story: RunStory) -> int:
     green = green.exclude(finished_at=None).order_by("-finished_at")
     latest = list(green.filter(run__event=run.event)[:GREEN_RUNS_COMPARED] or green[:GREEN_RUNS_COMPARED])
     had = [set(each.jobs.exclude(github_id=None).values_list("variant", flat=True)) for each in latest]
-    return len(set.intersection(*had) - {job.variant_id for job in standing_jobs(story)}) if had else 0
+    return len(set.intersection(*had) - {job.variant_id for job in story.situation.jobs}) if had else 0
 
 
 def _doubt(repository: Repository, job: Job) -> str:

@@ -9,15 +9,23 @@ from analysis.stats.words import Verdict
 from analysis.wording import count
 from bot import evidence
 from bot.markdown import code, fenced, folded, link
-from bot.summary import NOUNS, Mood, Row, Summary
+from bot.summary import NOUNS, Summary
 from history import gate, links
 from history.models import Attempt, Job, Quarantine
+from history.queries.standing import Row, Standing
 from history.queries.verdicts import Judged
 
 MARKER = "<!-- flakeboard -->"
 MOST_BYTES = 60_000  # GitHub takes 65,535 for a check run, and as many characters for a comment
 NAMES_SHOWN = 3
-_SIGNS = {Mood.YOURS: "🔴", Mood.UNSURE: "🟠", Mood.WAITING: "⏳", Mood.NOT_YOURS: "🔵", Mood.GREEN: "✅"}
+_SIGNS = {
+    Standing.NEW: "🔴",
+    Standing.UNSURE: "🟠",
+    Standing.RUNNING: "⏳",
+    Standing.NEW_FLAKE: "🔴",
+    Standing.EXCUSED: "🔵",
+    Standing.PASSED: "✅",
+}
 _IN_FULL = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
 _FOLDED = {
     Verdict.BROKEN_ON_BASE: "rebase once the base is mended",
@@ -45,11 +53,11 @@ class _Page:
     most: int  # errors shown in full in a section; a list holds three times as many rows
 
     def blocks(self) -> Iterator[str]:
-        summary = self.summary
-        if summary.mood is Mood.GREEN or not (summary.failing or summary.new_flakes):
+        summary, situation = self.summary, self.summary.situation
+        if situation.is_green or not (situation.failing or situation.new_flakes):
             yield self._one_line()
             return
-        yield f"### {_SIGNS[summary.mood]} {summary.headline}"
+        yield f"### {_SIGNS[situation.standing]} {summary.headline}"
         for verdict, label in _IN_FULL.items():
             yield from self._in_full(label, summary.rows(verdict))
         for verdict, gloss in _FOLDED.items():
@@ -59,15 +67,18 @@ class _Page:
         yield f"<sub>For commit {self._commit(summary.sha)} · {self._home('all the evidence')}</sub>"
 
     def _one_line(self) -> str:
-        summary = self.summary
-        line = f"{_SIGNS[summary.mood]} **{summary.headline}** on {self._commit(summary.sha)}"
-        if summary.mood is Mood.GREEN and summary.reruns:
+        summary, situation = self.summary, self.summary.situation
+        sign = _SIGNS[Standing.PASSED if situation.is_green else situation.standing]
+        line = f"{sign} **{summary.headline}** on {self._commit(summary.sha)}"
+        if situation.is_green and summary.reruns:
             line += ", after Flakeboard re-ran the failed jobs"
         line += "."
-        if summary.failing:
-            line += f" {count(len(summary.failing), 'known failure')} blocked nothing."
-        if suspects := [*summary.new_flakes, *summary.earlier_flakes]:
-            when = "" if summary.new_flakes else " on an earlier push"
+        if situation.failing:
+            line += f" {count(len(situation.failing), 'known failure')} blocked nothing."
+        if summary.mystery:
+            line += f" {summary.mystery} when tried again."
+        if suspects := [*situation.new_flakes, *summary.earlier_flakes]:
+            when = "" if situation.new_flakes else " on an earlier push"
             line += (
                 f" ⚠️ This change may have brought a flake: {self._names(suspects)} failed{when}, then passed."
             )
@@ -139,7 +150,7 @@ class _Page:
             )
         if summary.doubts:
             notes.append(f"There may be failures that we haven't seen: {', and '.join(summary.doubts)}.")
-        if summary.is_waiting:
+        if summary.situation.is_waiting:
             notes.append("Some jobs are still running. This comment will follow them.")
         yield from notes
 
@@ -173,7 +184,9 @@ class _Page:
 
     @cached_property
     def _quarantines(self) -> dict[int, Quarantine]:
-        return gate.quarantines_of(self.summary.repository, [row.judged for row in self.summary.failing])
+        return gate.quarantines_of(
+            self.summary.repository, [row.judged for row in self.summary.situation.failing]
+        )
 
     def _commit(self, sha: str) -> str:
         web_url = self.summary.repository.web_url

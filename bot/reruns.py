@@ -5,17 +5,16 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from analysis.stats.words import Verdict
 from bot.models import Rerun
-from bot.summary import Summary, of_pull, unread_in
+from bot.summary import of_story
 from history import gate, outbox
 from history.models import Attempt, Intervention, OutboxItem, Repository
+from history.queries.run import story_of_pull
 from history.store.rows import lock, revise
 from ingest.github.api import Client
 from ingest.github.client import client_for
 from ingest.github.errors import NotFound, Paused, Refused
 
-WORTH_A_RERUN = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE)
 BUDGET_PERIOD = timedelta(days=1)
 
 
@@ -40,13 +39,10 @@ def _grounds(attempt: Attempt) -> str:
     # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
     if not run.pull or run.pull.closed_at or attempt.conclusion != "failure" or run.event == "merge_group":
         return ""
-    story = next((each for each in of_pull(run.pull).stories if each.run == run), None)
-    if story is None or story.attempts[-1].attempt != attempt or unread_in(story):
+    story = next((each for each in story_of_pull(run.repository, run.pull).newest if each.run == run), None)
+    if story is None or story.attempts[-1].attempt != attempt or not story.situation.deserves_rerun:
         return ""
-    alone = Summary(run.repository, run.sha, [story])
-    if alone.failing and all(row.judged.verdict in WORTH_A_RERUN for row in alone.failing):
-        return f"Nothing failed but {alone.counts}."
-    return ""
+    return f"Nothing failed but {of_story(story).counts}."
 
 
 def _is_current(client: Client, attempt: Attempt) -> bool:

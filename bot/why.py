@@ -9,10 +9,11 @@ from django.core.management import CommandError
 from analysis.stats.words import Verdict
 from analysis.wording import one_line, printable
 from bot import evidence
-from bot.summary import NOUNS, Row, Summary, failures_in, of_pull, of_run, rows_of
+from bot.summary import NOUNS, Summary, of_pull, of_run
 from history import links
 from history.commands import find_repository
 from history.models import Run
+from history.queries.standing import Row, rows_of
 from history.queries.verdicts import Judged
 
 ROWS_SHOWN = 20  # of each verdict
@@ -92,7 +93,7 @@ def as_lines(summary: Summary) -> Iterator[str]:
 def _lines(summary: Summary) -> Iterator[str]:
     yield summary.headline
     yield from (f"{doubt.capitalize()}." for doubt in summary.doubts if doubt not in summary.headline)
-    gone = rows_of(each for each, is_failing in _every(summary) if not is_failing)
+    gone = rows_of(summary.situation.gone)
     sections = [summary.rows(verdict) for verdict in NOUNS if verdict is not Verdict.NEW_FLAKE]
     for rows, is_gone in [*((rows, False) for rows in sections), (gone, True)]:
         for row in rows[:ROWS_SHOWN]:
@@ -119,4 +120,7 @@ def _row_lines(summary: Summary, row: Row, is_gone: bool) -> Iterator[str]:
 
 
 def _every(summary: Summary) -> Iterator[tuple[Judged, bool]]:
-    return (each for story in summary.stories for each in failures_in(story))
+    """The failures of every attempt, each with whether it still stands."""
+    for told in (told for story in summary.stories for told in story.attempts):
+        for finding in told.findings:
+            yield from ((each, finding.is_blocking) for each in (finding.judged, *finding.also))

@@ -11,9 +11,9 @@ from dashboard.api.parameters import Paging, Period, Text
 from dashboard.api.verdicts import JudgedFailure
 from history import links
 from history.models import Repository, Run
-from history.queries.answers import Standing
 from history.queries.run import AttemptStory, RunStory, story_of_pull, story_of_run
 from history.queries.runs import Outcome, RunSearch, newest_runs
+from history.queries.standing import Standing
 from history.queries.window import Window
 
 router = Router(tags=["runs"])

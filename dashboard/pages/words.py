@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from analysis.stats.kinds import Kind
 from analysis.stats.words import State, Verdict
-from history.queries.answers import Standing
 from history.queries.runs import Outcome
+from history.queries.standing import Standing
 
 
 class Word(NamedTuple):

@@ -15,10 +15,10 @@ from analysis.stats.words import State, Verdict
 from dashboard.pages import numbers
 from dashboard.pages.words import KINDS, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
 from history.models import Fingerprint, Job, Run, Test
-from history.queries.answers import Standing
 from history.queries.failures import headline
 from history.queries.results import Result
 from history.queries.runs import Outcome
+from history.queries.standing import Standing
 
 register = template.Library()
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from history.models import Attempt, Failure, Intervention, Job, PullRequest, Report, Repository, Run
-from history.queries.answers import Answer, Facts, Standing, answer_to, most_urgent
+from history.queries.answers import Answer, answer_to
 from history.queries.runs import ListedRun, Outcome, describe_runs, outcome_of
+from history.queries.standing import Situation, Standing, situation_of, together
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged, verdicts_of
 
 EARLIER_RUNS_SHOWN = 50
@@ -45,9 +46,13 @@ class JobRow:
 class RunStory:
     run: Run
     outcome: Outcome
-    answer: Answer
+    situation: Situation
     attempts: list[AttemptStory]
     jobs: list[JobRow]  # those that were ever red first
+
+    @property
+    def answer(self) -> Answer:
+        return answer_to(self.situation)
 
     @property
     def findings(self) -> list[Finding]:
@@ -60,10 +65,14 @@ class RunStory:
 @dataclass(frozen=True)
 class PullStory:
     pull: PullRequest
-    answer: Answer
+    situation: Situation
     newest: list[RunStory]  # the last run of each workflow on its head
     earlier: list[ListedRun]
     earlier_count: int
+
+    @property
+    def answer(self) -> Answer:
+        return answer_to(self.situation)
 
 
 def story_of_run(repository: Repository, run: Run) -> RunStory:
@@ -79,15 +88,10 @@ def story_of_pull(repository: Repository, pull: PullRequest) -> PullStory:
     queued = [run for run in runs if run.event == "merge_group" and since and run.created_at >= since]
     last = {(run.workflow, run.event): run for run in reversed([*queued, *on_head])}
     newest = _stories(repository, list(last.values()))
-    newest.sort(key=lambda story: (list(Standing).index(story.answer.standing), story.run.workflow))
+    newest.sort(key=lambda story: (list(Standing).index(story.situation.standing), story.run.workflow))
     earlier = [run for run in runs if run not in last.values()]
-    waiting = Answer(
-        Standing.RUNNING,
-        "Too early to tell: we have no run of its newest commit",
-        "Come back when its workflows have finished.",
-    )
-    answer = most_urgent([story.answer for story in newest] or [waiting])
-    return PullStory(pull, answer, newest, describe_runs(earlier[:EARLIER_RUNS_SHOWN]), len(earlier))
+    situation = together([story.situation for story in newest])
+    return PullStory(pull, situation, newest, describe_runs(earlier[:EARLIER_RUNS_SHOWN]), len(earlier))
 
 
 def finding_of(repository: Repository, failure: Failure) -> Finding | None:
@@ -106,7 +110,7 @@ def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
     judged = verdicts_of(repository, attempts)
     unread = list(
         Report.objects.filter(~Q(error=""), job__attempt__in=attempts)
-        .select_related("job")
+        .select_related("job__attempt")
         .defer("tries", "line_hashes")
     )
     return [
@@ -115,8 +119,8 @@ def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
             [attempt for attempt in attempts if attempt.run_id == run.pk],
             [job for job in jobs if job.attempt.run_id == run.pk],
             [each for each in judged if each.failure.job.attempt.run_id == run.pk],
-            unread,
-            is_synced=bool(repository.github_id),
+            [report for report in unread if report.job.attempt.run_id == run.pk],
+            fetches_logs=bool(repository.github_id),
         )
         for run in runs
     ]
@@ -129,24 +133,10 @@ def _story(
     judged: list[Judged],
     unread: list[Report],
     *,
-    is_synced: bool,
+    fetches_logs: bool,
 ) -> RunStory:
-    standing = _standing_jobs(attempts, jobs)
-    blocks = {
-        each.failure.pk
-        for each in judged
-        if each.failure.job in standing and not each.failure.passed_on_retry
-    }
-    outcome = outcome_of(attempts)
-    facts = Facts(
-        outcome,
-        blocking=[each for each in judged if each.failure.pk in blocks],
-        mended=[each for each in judged if each.failure.pk not in blocks],
-        cancelled_jobs=sum(job.stop == Job.Stop.DISMISSED for job in standing),
-        unread_files=sum(report.job in standing for report in unread),
-        awaited_logs=sum(map(_awaits_log, standing)) if is_synced else 0,
-        was_cancelled=bool(attempts) and attempts[-1].conclusion == "cancelled",
-    )
+    situation = situation_of(attempts, jobs, judged, unread, fetches_logs=fetches_logs)
+    blocks = {each.failure.pk for each in situation.blocking}
     told = [
         AttemptStory(
             attempt,
@@ -156,19 +146,7 @@ def _story(
         )
         for attempt in attempts
     ]
-    return RunStory(run, outcome, answer_to(facts), told, _side_by_side(attempts, jobs))
-
-
-def _awaits_log(job: Job) -> bool:
-    return bool(job.github_id) and job.is_red and job.conclusion != "success" and job.log == Job.Log.UNREAD
-
-
-def _standing_jobs(attempts: list[Attempt], jobs: list[Job]) -> set[Job]:
-    """Those whose result still holds: a job that nobody re-ran keeps the result that it had."""
-    if attempts and attempts[-1].conclusion == "success":
-        return {job for job in jobs if job.attempt_id == attempts[-1].pk}
-    last = {job.name: job.attempt_id for job in sorted(jobs, key=lambda job: job.attempt.number)}
-    return {job for job in jobs if job.attempt_id == last[job.name]}
+    return RunStory(run, outcome_of(attempts), situation, told, _side_by_side(attempts, jobs))
 
 
 def _findings(judged: list[Judged], blocks: set[int]) -> list[Finding]:

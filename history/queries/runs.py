@@ -82,13 +82,13 @@ def outcome_of(attempts: Sequence[Attempt]) -> Outcome:
     last = attempts[-1]
     if not last.is_complete:
         return Outcome.RUNNING
-    if last.is_red:
+    if last.is_red and last.conclusion != "success":  # a gate may have let its failures through
         return Outcome.FAILED
     if last.conclusion not in _FINE:
         return Outcome.CANCELLED if last.conclusion == "cancelled" else Outcome.FAILED
     if not last.finished_at and last.conclusion != "success":
         return Outcome.UNREAD
-    return Outcome.PASSED_ON_RERUN if any(each.is_red for each in attempts) else Outcome.PASSED
+    return Outcome.PASSED_ON_RERUN if any(each.is_red for each in attempts[:-1]) else Outcome.PASSED
 
 
 def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:

@@ -81,7 +81,8 @@ def test_a_known_flake_is_no_all_clear_in_a_cancelled_run_or_before_its_log_is_r
 
 
 def test_a_file_that_could_not_be_read_is_no_all_clear(history, flaky, answer, see):
-    attempt = history.pull(1)
+    attempt = history.pull(1, {"test_pay": TIMEOUT})
+    add_file(attempt, quiet_pytest_log({"test_pay": TIMEOUT}))
     add_file(attempt, b"<testsuite><testcase name='cut")
     assert answer(attempt)[1].startswith("We can't tell: 1 file couldn't be read")
     assert "We couldn't read extra of test" in see(f"/runs/{attempt.run.key}").text
