@@ -91,6 +91,7 @@ class LogFacts:
     os: str = ""  # "linux", "windows" or "macos"
     image_version: str = ""
     artifact_ids: list[int] = field(default_factory=list)
+    unnamed_passes: int = 0  # at least so many; only pytest's are counted in full
     # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.
     line_hashes: bytes = b""
 

@@ -16,7 +16,7 @@ MOST_WORKERS = 4 if settings.REDIS_URL else 1
 
 @shared_task
 def dispatch() -> None:
-    for _ in range(outbox.workers_wanted("live", MOST_WORKERS)):
+    for _ in range(outbox.workers_wanted(QUEUES["live"], MOST_WORKERS)):
         work.apply_async(queue="live", expires=SLICE_SECONDS * 2)
 
 

@@ -26,6 +26,8 @@ _ADDRESS = re.compile(
 def find(text: str) -> Summary:
     """A run's id, or the address of a run, job or pull request on GitHub or here."""
     text, runs = printable(text).strip(), Run.objects.select_related("repository", "pull")
+    if text.startswith("#"):
+        raise CommandError(f"For pull request {text}, give its URL, or OWNER/NAME/pull/{text[1:]}.")
     if "/" in text:
         address = _ADDRESS.search(f"/{text.partition('://')[2].partition('/')[2] or text}".split("?")[0])
         if not address:
@@ -108,7 +110,7 @@ def _lines(summary: Summary) -> Iterator[str]:
 
 def _row_lines(summary: Summary, row: Row, is_gone: bool) -> Iterator[str]:
     judged, jobs = row.judged, row.jobs
-    label = NOUNS[judged.verdict].upper() + " (no longer failing)" * is_gone
+    label = NOUNS[judged.verdict].upper() + " (earlier try)" * is_gone
     more = f" and {len(jobs) - 1:,} more" * (len(jobs) > 1)
     yield from ("", f"{label}  {one_line(judged.test.name if judged.test else jobs[0].name, 300)}")
     yield f"  in {one_line(jobs[0].name)}{more}, attempt {jobs[0].attempt.number}"

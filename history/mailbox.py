@@ -101,12 +101,12 @@ class Mailbox(Generic[Item]):
     def retry(self, items: QuerySet[Item]) -> int:
         return items.update(parked_at=None, attempts=0, due_at=timezone.now())
 
-    def workers_wanted(self, queue: str, most: int) -> int:
+    def workers_wanted(self, queue: Q, most: int) -> int:
         """How many more workers a queue could keep busy, if at most `most` may serve it."""
-        due = self.due().filter(QUEUES[queue])[:most].count()
+        due = self.due().filter(queue)[:most].count()
         if not due:
             return 0
-        return min(due, most - self.items.filter(QUEUES[queue], leased_until__gt=timezone.now()).count())
+        return min(due, most - self.items.filter(queue, leased_until__gt=timezone.now()).count())
 
     def work_for(self, seconds: float, among: Q) -> None:
         deadline = time.monotonic() + seconds

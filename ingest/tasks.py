@@ -2,10 +2,12 @@
 
 from celery import shared_task
 from django.conf import settings
+from django.db.models import Q
 
 from history import retention
 from history.mailbox import QUEUES
-from ingest.github import polling
+from ingest.github import credentials, polling
+from ingest.github.handlers import HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
 
@@ -18,13 +20,13 @@ MOST_WORKERS = {"live": 16, "backfill": 16} if settings.REDIS_URL else {"live": 
 def dispatch() -> None:
     schedule_summaries()
     for queue, most in MOST_WORKERS.items():
-        for _ in range(inbox.workers_wanted(queue, most)):
+        for _ in range(inbox.workers_wanted(_doable(queue), most)):
             work.apply_async([queue], queue=queue, expires=SLICE_SECONDS * 2)
 
 
 @shared_task
 def work(queue: str) -> None:
-    inbox.work_for(SLICE_SECONDS, QUEUES[queue])
+    inbox.work_for(SLICE_SECONDS, _doable(queue))
 
 
 @shared_task
@@ -35,3 +37,8 @@ def poll() -> None:
 @shared_task
 def prune() -> None:
     retention.prune(settings.RETENTION_DAYS)
+
+
+def _doable(queue: str) -> Q:
+    """Without a credential we leave GitHub's items alone: a `sync` beside us may have one."""
+    return QUEUES[queue] if credentials.describe().exist else QUEUES[queue] & ~Q(kind__in=HANDLERS)

@@ -24,6 +24,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     is_whole = scan.reached_clean_up or not scan.is_framed or failed is not None or bool(scan.failed_steps)
     if is_whole and not facts.red:
         facts.line_hashes = scan.line_hashes.packed()
+    facts.unnamed_passes = sum(invocation.unnamed_passes for invocation in tally.invocations)
     outcomes = tally.outcomes
     return Reading(
         tests=tally.tests,

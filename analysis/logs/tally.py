@@ -95,7 +95,7 @@ class Invocation:
     is_retry: bool
     finished: bool = False
     stopped_early: bool = False
-    unnamed_passes: bool = False
+    unnamed_passes: int = 0  # at least so many
     passes: int = 0
     last_try: dict[str, int] = field(default_factory=dict)
     last_bad_try: dict[str, int] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class Invocation:
             self.started.pop(test.key, None)
         index = self.tally.add(test, outcome, seconds)
         if index is None:
-            self.unnamed_passes = True
+            self.unnamed_passes += 1
             return
         self.last_try[self.tally.tests[index].key] = index
         if outcome is Outcome.PASSED:
@@ -152,9 +152,9 @@ class Invocation:
             self.started.pop(test.key, None)
             self.started[test.key] = test, line_number
 
-    def finish(self, line_number: int, *, unnamed_passes: bool, stopped_early: bool) -> None:
+    def finish(self, line_number: int, *, unnamed_passes: int, stopped_early: bool) -> None:
         self.finished, self.line_number = True, line_number
-        self.unnamed_passes |= unnamed_passes
+        self.unnamed_passes = max(self.unnamed_passes, int(unnamed_passes))
         self.stopped_early |= stopped_early
         if not stopped_early:
             self.started.clear()

@@ -97,7 +97,7 @@ class Job(models.Model):
     artifact_ids = models.JSONField(default=list)  # as its log names them
     log = models.TextField(choices=Log, default=Log.UNREAD)
 
-    # Derived from its reports by `history.settling`.
+    # Derived from its reports by `history.store.settling`.
     roster = models.ForeignKey("history.Roster", models.RESTRICT, null=True, related_name="jobs")
     coverage = models.SmallIntegerField(choices=Coverage, default=Coverage.NAMED_ONLY)
     is_incident = models.BooleanField(default=False)

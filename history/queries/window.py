@@ -111,9 +111,14 @@ class Window:
 
     def runs_of(self, test_ids: Sequence[int] | Ints) -> Ints:
         """The first tries of each test that passed or failed."""
-        runs = self._first_tries.at(test_ids)
-        for old, new in self._joined.items():
-            runs[np.asarray(test_ids) == new] += self._first_tries.at([old])[0]
+        named, unnamed = self._first_tries
+        runs = IdCounts.add([named, IdCounts.sum(unnamed)]).at(test_ids)
+        for new in set(self._joined.values()):
+            names = [new, *(old for old, present in self._joined.items() if present == new)]
+            # A pass that names no test is one run, under however many names the test is known.
+            runs[np.asarray(test_ids) == new] = named.at(names).sum() + sum(
+                count for known, count in unnamed if known.holds(names).any()
+            )
         return runs
 
     def rates(self, test_ids: Sequence[int]) -> dict[int, Rate]:
@@ -122,13 +127,14 @@ class Window:
         return {test_id: Rate(*counts) for test_id, *counts in zip(test_ids, flakes, runs, strict=True)}
 
     @cached_property
-    def _first_tries(self) -> IdCounts:
+    def _first_tries(self) -> tuple[IdCounts, list[tuple[IdSet, int]]]:
+        """Those that named the test, and how many didn't for each variant's known tests."""
         named, unnamed = [], Counter[int]()
         for test_runs, unnamed_runs in self.scope.tallies().values_list("test_runs", "unnamed_runs"):
             named.append(IdCounts.unpack(test_runs))
             unnamed.update({int(variant): count for variant, count in unnamed_runs.items()})
         known = self.scope.repository.variants.filter(pk__in=list(unnamed)).values_list("pk", "known_tests")
-        return IdCounts.add([*named, IdCounts.sum((IdSet.unpack(ids), unnamed[pk]) for pk, ids in known)])
+        return IdCounts.add(named), [(IdSet.unpack(ids), unnamed[pk]) for pk, ids in known]
 
     @cached_property
     def _joined(self) -> dict[int, int]:

@@ -31,7 +31,7 @@ def record_file(job: Job, file: FileResult) -> Report:
         name=name,
         digest=file.digest,
         is_log=reading.log is not None,
-        cases=max(len(test_ids), sum(reading.cases)),
+        cases=max(len(test_ids), sum(reading.cases)) + (reading.log.unnamed_passes if reading.log else 0),
         others_passed=reading.others_passed,
         tries=tries.pack(),
         line_hashes=reading.log.line_hashes if reading.log else b"",

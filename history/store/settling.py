@@ -4,25 +4,21 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
 
 from analysis import results
-from analysis.jobs import Shape, is_incident, only_sums_up
+from analysis.jobs import is_incident, only_sums_up
 from analysis.results import Cause, Outcome
 from history import bulk
-from history.models import Attempt, Failure, Job, Report, Roster, StaleMark, Variant
+from history.models import Attempt, Failure, Job, Roster, StaleMark, Variant
 from history.packing import IdSet, Tries
 from history.store.adoption import adopt_uploads
 from history.store.files import record_failures
 from history.store.novelty import explain_failures
 from history.store.rows import revise
-
-RED = ("failure", "timed_out", "cancelled")
+from history.store.tellings import RED, JobFiles, Told, load_files
 
 
 @contextmanager
@@ -35,85 +31,10 @@ def changing(attempt: Attempt) -> Iterator[None]:
         _settle(attempt)
 
 
-class _Told(NamedTuple):
-    """A failure as one file tells it."""
-
-    pk: int
-    job_id: int
-    report_id: int | None
-    test_id: int | None
-    cause: str
-    passed_on_retry: bool
-    is_counted: bool
-    fingerprint__is_generic: bool
-    fingerprint__key: str
-    at: object
-
-
-@dataclass
-class _Files:
-    job: Job
-    reports: list[Report] = field(default_factory=list)
-    told: list[_Told] = field(default_factory=list)
-
-    @cached_property
-    def logs(self) -> set[int]:
-        return {report.pk for report in self.reports if report.is_log}
-
-    @cached_property
-    def failures(self) -> list[_Told]:
-        """One telling of each: a final failure before a retried one, a report's before a log's."""
-        best: dict[int | str, _Told] = {}
-        for told in sorted(
-            (told for told in self.told if told.report_id),
-            key=lambda t: (
-                t.passed_on_retry,
-                t.fingerprint__is_generic,
-                t.report_id in self.logs,
-                t.fingerprint__key,
-            ),
-        ):
-            best.setdefault(told.test_id or told.fingerprint__key, told)
-        found = list(best.values())
-        from_logs = [told for told in self.told if told.report_id in self.logs and not told.passed_on_retry]
-        if [(told.test_id, told.cause) for told in from_logs] == [(None, Cause.UNKNOWN)] and any(
-            told.test_id and not told.passed_on_retry for told in found
-        ):
-            # We don't know this runner's log, and the report says what its "exit code 1" was about.
-            found.remove(from_logs[0])
-        return found
-
-    @property
-    def is_unexplained(self) -> bool:
-        """It is red, or a report of it is broken, and what we read may not be all that failed."""
-        broken = any(report.error for report in self.reports) and not self.logs
-        if broken and self.job.conclusion != "success":
-            return True
-        # Its reports may name a flake, but only the log tells whether another step failed too.
-        lacks_log = bool(self.job.stop or self.job.log == Job.Log.MISSING) and not self.logs
-        return self.job.conclusion in RED and (
-            lacks_log or all(told.passed_on_retry for told in self.failures)
-        )
-
-    @property
-    def shape(self) -> Shape:
-        job = self.job
-        speaks = any(r.cases for r in self.reports) or any(t.cause != Cause.UNKNOWN for t in self.failures)
-        return Shape(job.started_at, job.finished_at, job.conclusion not in RED, speaks or bool(job.stop))
-
-    @property
-    def coverage(self) -> Job.Coverage:
-        if not self.reports:
-            is_unread_green = self.job.conclusion == "success"
-            return Job.Coverage.OTHERS_ASSUMED if is_unread_green else Job.Coverage.NAMED_ONLY
-        only_logs = all(report.is_log and report.others_passed for report in self.reports)
-        return Job.Coverage.OTHERS_PASSED if only_logs else Job.Coverage.NAMED_ONLY
-
-
 def _settle(attempt: Attempt) -> None:
-    jobs = _load(attempt)
+    jobs = load_files(attempt)
     if adopt_uploads([files.job for files in jobs], [report for files in jobs for report in files.reports]):
-        jobs = _load(attempt)
+        jobs = load_files(attempt)
     # Where one shard stopped short, the others can't vouch for the variant's unnamed tests.
     partial = {
         files.job.variant_id
@@ -129,7 +50,7 @@ def _settle(attempt: Attempt) -> None:
             revise(job, roster_id=None, coverage=Job.Coverage.NAMED_ONLY, is_incident=False, is_red=False)
             continue
         _count(files, files.failures, files.is_unexplained)
-        failed = [told.test_id for told in files.failures if told.test_id]
+        failed = list({told.test_id for told in files.failures if told.test_id})
         named, skipped = _named(files, failed)
         ran[job.variant_id].append(named)
         revise(
@@ -152,16 +73,7 @@ def _settle(attempt: Attempt) -> None:
     StaleMark.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
 
 
-def _load(attempt: Attempt) -> list[_Files]:
-    jobs = {job.pk: _Files(job) for job in attempt.jobs.select_related("variant", "roster")}
-    for report in Report.objects.filter(job__in=list(jobs)):
-        jobs[report.job_id].reports.append(report)
-    for row in Failure.objects.filter(job__in=list(jobs)).values_list(*_Told._fields):
-        jobs[row[1]].told.append(_Told(*row))
-    return list(jobs.values())
-
-
-def _count(files: _Files, counted: list[_Told], unexplained: bool) -> None:
+def _count(files: JobFiles, counted: list[Told], unexplained: bool) -> None:
     job, chosen = files.job, {told.pk for told in counted}
     read = [told for told in files.told if told.report_id]
     changed = [told for told in read if (told.is_counted, told.at) != (told.pk in chosen, job.finished_at)]
@@ -177,7 +89,7 @@ def _count(files: _Files, counted: list[_Told], unexplained: bool) -> None:
             record_failures(job, None, [stand_in])
 
 
-def _stand_in(files: _Files) -> results.Failure:
+def _stand_in(files: JobFiles) -> results.Failure:
     """The failure of a red job that left us nothing to read."""
     job = files.job
     if job.stop == Job.Stop.RUNNER:
@@ -187,7 +99,7 @@ def _stand_in(files: _Files) -> results.Failure:
     return results.Failure(None, cause, "", step=job.failed_step)
 
 
-def _named(files: _Files, failed: list[int]) -> tuple[IdSet, IdSet]:
+def _named(files: JobFiles, failed: list[int]) -> tuple[IdSet, IdSet]:
     """The tests that ran, and those that are named but neither passed nor have a failure."""
     every = [Tries.unpack(report.tries) for report in files.reports]
 

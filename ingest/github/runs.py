@@ -27,6 +27,15 @@ def fetch(task: Work) -> None:
         # GitHub deletes runs; we keep what we have of them.
         if not work.is_visible(task.repository):
             raise
+        _complete_if_foreign(task)
+
+
+@transaction.atomic
+def _complete_if_foreign(task: Work) -> None:
+    """Another CI's run, whose number we took for GitHub's: no word of its end will come."""
+    run = task.repository.runs.filter(key=str(task.item.payload["id"]), from_github=False).first()
+    if run and run.attempts.filter(is_complete=False).update(is_complete=True) and run.pull:
+        outbox.pull_changed(run.pull)
 
 
 def _fetch(task: Work) -> None:
@@ -46,7 +55,9 @@ def _fetch(task: Work) -> None:
         if listed.lags_since:
             turn.look_again(listed.lags_since)
         Harvest(turn, attempt, listed).run()
-    if is_live and run.pull:
+    # A sync may get to a new run before a poll does. History stays silent.
+    bot_since = task.repository.comment_since
+    if run.pull and (is_live or (bot_since and facts.updated_at >= bot_since)):
         outbox.pull_changed(run.pull)
     if turn.errors:
         raise turn.errors[0]

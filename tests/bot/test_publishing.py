@@ -7,7 +7,7 @@ from bot.models import Comment, Publication
 from bot.outbox import outbox
 from flakeboard.celery import app
 from history import triage
-from history.models import OutboxItem
+from history.models import OutboxItem, Repository
 from ingest import tokens
 from ingest.models import Quota
 from tests.bot.helpers import announce, first_line, real_job, work_outbox
@@ -170,3 +170,11 @@ def test_the_scheduled_task_drains_the_outbox(github, pull, monkeypatch):
     assert app.conf.beat_schedule["outbox"]["task"] == tasks.dispatch.name
     tasks.dispatch()
     assert said(pull) == ["1 new failure"]
+
+
+def test_a_sync_that_gets_to_a_new_run_first_doesnt_swallow_its_comment(shop, repository, pull):
+    Repository.objects.update(comment_since=shop.now)
+    pull.push(real_job("flake"))
+    sync(shop)
+    work_outbox()
+    assert len(pull.comments) == 1

@@ -141,3 +141,12 @@ def test_a_delivery_that_was_answered_survives_a_power_cut_of_the_one_process(in
     instance.serve()
     instance.wait_until(lambda: pull.comments)
     assert ["1 new failure" in each["body"] for each in pull.comments] == [True]
+
+
+def test_a_server_with_no_token_leaves_a_sync_its_work(instance, github):
+    shop = github.add_repository("acme/shop")
+    busy_day(shop)
+    instance.environment["GITHUB_API_URL"] = github.url
+    instance.serve()
+    github.inject("GET actions/runs/.*/jobs", rate_limit(seconds=3))  # long enough for its worker to start
+    assert "read 10 runs" in instance.run("sync", "acme/shop", GITHUB_TOKEN=github.token).stdout

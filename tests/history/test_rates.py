@@ -166,3 +166,32 @@ def test_a_crash_while_summarising_leaves_no_old_day_behind(history, monkeypatch
         patch.setattr(TallyBuilder, "rebuild", lambda *_: 1 / 0)
         history.summarise()
     assert rate(history) == (2, 4)
+
+
+@pytest.mark.parametrize(
+    "second", [junit({"test_pay": KEY_ERROR}), quiet_pytest_log({"test_pay": KEY_ERROR})]
+)
+def test_a_known_flake_in_one_file_doesnt_hide_another_error_in_the_next(history, second):
+    history.flake()
+    attempt = history.pull(1, FLAKED)
+    add_file(attempt, second)
+    assert history.verdicts(attempt) == ["new", "known_flake"]
+
+
+@pytest.mark.parametrize(("step", "failures"), [("./run-tests", 1), ("./check-schema", 2)])
+def test_a_report_explains_a_bare_exit_only_of_the_test_step(history, step, failures):
+    attempt = history.pull(1, FLAKED)
+    add_file(attempt, job_log(step, "out of date"))
+    assert len(history.judged(attempt)) == failures
+
+
+def test_a_linters_report_doesnt_cancel_a_logs_unnamed_passes(history):
+    add_file(history.main(jobs={"test": quiet_pytest_log()}), junit({"test_style": None}))
+    assert rate(history) == (0, 3)
+
+
+def test_an_unnamed_pass_counts_once_for_a_renamed_test(history):
+    history.main(jobs={"test": quiet_pytest_log({"test_paying": KEY_ERROR})})
+    history.main(jobs={"test": quiet_pytest_log()})
+    history.repository.tests.filter(title="test_pay").update(joined_to=history.test("test_paying"))
+    assert rate(history, "test_paying") == (0, 4)

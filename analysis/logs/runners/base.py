@@ -117,11 +117,11 @@ class Runner:
         """
         self._open().start(test, since or self.line_number)
 
-    def finish(self, *, unnamed_passes: bool, stopped_early: bool = False) -> None:
+    def finish(self, *, unnamed_passes: int, stopped_early: bool = False) -> None:
         """The tool reached its summary. It may be called for each of several, as for Maven's modules.
 
-        `unnamed_passes`: tests passed that were not recorded. `stopped_early`: some never ran, as after
-        --bail, a crash or a package that didn't compile.
+        `unnamed_passes`: how many tests passed that were not recorded, or just True.
+        `stopped_early`: some never ran, as after --bail, a crash or a package that didn't compile.
         """
         self._latest().finish(self.line_number, unnamed_passes=unnamed_passes, stopped_early=stopped_early)
 

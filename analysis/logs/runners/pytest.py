@@ -232,7 +232,7 @@ class Pytest(Runner):
         if session.too_little_coverage:  # which is the step's own trouble, and no test's
             self.line_number = session.too_little_coverage - 1
         self.finish(
-            unnamed_passes=counts["passed"] > self.passes,
+            unnamed_passes=max(counts["passed"] - self.passes, 0),
             stopped_early=session.stopped_early or not ran or (unnamed_failures and not counts["subtests"]),
         )
         self._start_over()

@@ -106,7 +106,7 @@ class RuledRunner(Runner):
         self.resume()
         self.runs_under_way += 1
 
-    def sum_up(self, *, unnamed_passes: bool, stopped_early: bool = False) -> None:
+    def sum_up(self, *, unnamed_passes: int, stopped_early: bool = False) -> None:
         """A run that was announced has reached its summary."""
         self.runs_under_way = max(0, self.runs_under_way - 1)
         self.finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
@@ -124,7 +124,7 @@ class RuledRunner(Runner):
         if self.finished:
             self.begin()
 
-    def finish(self, *, unnamed_passes: bool, stopped_early: bool = False, at: int = 0) -> None:
+    def finish(self, *, unnamed_passes: int, stopped_early: bool = False, at: int = 0) -> None:
         """`at` is the run's last line, if that was earlier. Errors after it are the step's own."""
         here, self.line_number = self.line_number, at or self.line_number
         super().finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)

@@ -6,7 +6,7 @@ from history import commands
 
 
 class Command(commands.Command):
-    help = "Shows the verdicts of a run: which failures are the author's, and why."
+    help = "Show the verdicts of a run: which failures are the author's, and why."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("run", metavar="RUN-URL-OR-ID", help="a pull request's URL works too")

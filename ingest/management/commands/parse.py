@@ -8,7 +8,7 @@ from ingest import preview
 
 
 class Command(BaseCommand):
-    help = "Shows what is read in reports, logs and archives. Nothing is stored."
+    help = "Show what is read in reports, logs and archives. Nothing is stored."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -43,7 +43,9 @@ class Command(BaseCommand):
         except GitHubError as error:
             raise CommandError(str(error)) from None
         given_up = sum(self._sum_up(repository) for repository in added)
-        self.stdout.write("`flakeboard serve` shows the results, and keeps them current.")
+        self.stdout.write(
+            "`flakeboard serve` shows the results. With the same credential, it keeps them current."
+        )
         if given_up:
             raise CommandError(f"{count(given_up, 'item')} couldn't be read: the Status page says why.")
 
@@ -73,6 +75,10 @@ class Command(BaseCommand):
         assert status
         new, stored = status.progress.runs_done, repository.runs.count()
         self.stdout.write(f"{repository.full_name}: read {count(new, 'run')}, and has {stored:,} in all.")
+        if not stored:
+            self.stdout.write("  It has no Actions runs in that time: try --days 90.")
+        if Repository.objects.filter(pk=repository.pk).exclude(comment_since=None).exists():
+            self.stdout.write("  Comments are on, for runs that end from now on.")
         for permission, use in status.missing_permissions.items():
             self.stderr.write(f'{repository.full_name}: "{permission}" is missing, and is needed for {use}.')
         return status.progress.given_up
