@@ -17,10 +17,12 @@ from analysis.files import FileResult, read_file
 from analysis.results import NotTestOutput
 from history import outbox, store
 from history.mailbox import Hopeless
-from history.models import Attempt, Repository, Run
+from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
+
+_GITHUB_RUN_ID = re.compile(r"[1-9][0-9]*")
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,7 @@ def store_files(
     started = received if origin.is_live else min([*(dates or [fallback]), timezone.now()])
     run = _record_run(repository, origin, files, started)
     # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
-    is_complete = not (origin.is_live and repository.github_id and origin.run.isdecimal())
+    is_complete = not (origin.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key))
     attempt = store.record_attempt(run, origin.attempt, started_at=started, is_complete=is_complete)
     with store.changing(attempt):
         job = store.record_job(
@@ -158,24 +160,57 @@ def store_files(
     return attempt
 
 
+def run_key(repository: Repository, origin: Origin) -> str:
+    """The key of the run that holds files sent with a `run`.
+
+    Some CIs number each branch's builds from 1, so another commit or pull request gets a run of its own.
+    """
+    key, stem = origin.run, origin.run[:170]
+    for suffix in filter(None, (origin.commit[:7], origin.pr and f"pr{origin.pr}")):
+        run = repository.runs.filter(key=key, from_github=False).select_related("pull").first()
+        if not (run and _contradicts(origin, run)):
+            break
+        key = stem = f"{stem}-{suffix}"
+    return key
+
+
+def _contradicts(origin: Origin, run: Run) -> bool:
+    commits_agree = origin.commit.startswith(run.sha) or run.sha.startswith(origin.commit)
+    return not commits_agree or bool(origin.pr and run.pull and run.pull.number != origin.pr)
+
+
+def _key_by_content(origin: Origin, files: Sequence[FileResult]) -> str:
+    content = [origin.commit, origin.branch, str(origin.pr), *sorted(file.digest for file in files)]
+    key = hashlib.sha256("\n".join(content).encode()).hexdigest()[:12]
+    return f"{origin.label[:150]}-{key[:6]}" if origin.label else key
+
+
 def _record_run(repository: Repository, origin: Origin, files: Sequence[FileResult], at: datetime) -> Run:
-    key = origin.run
-    if not key:
-        content = [origin.commit, origin.branch, str(origin.pr), *sorted(file.digest for file in files)]
-        key = hashlib.sha256("\n".join(content).encode()).hexdigest()[:12]
-        key = f"{origin.label[:150]}-{key[:6]}" if origin.label else key
-    pull = None
-    if origin.pr:
-        # GitHub's own word on a pull request has a date, and so outranks this.
-        heads = {"head_sha": origin.commit, "head_branch": origin.branch}
-        pull = store.record_pull(repository, origin.pr, **{name: it for name, it in heads.items() if it})
-    return store.record_run(
+    pull = store.record_pull(repository, origin.pr) if origin.pr else None
+    branch = origin.branch or repository.default_branch
+    run = store.record_run(
         repository,
-        key,
+        run_key(repository, origin) if origin.run else _key_by_content(origin, files),
         created_at=at,
         workflow=origin.workflow,
         event="pull_request" if pull else "push",
         sha=origin.commit,
-        branch=origin.branch or ("" if pull else repository.default_branch),
+        branch="" if pull and branch == repository.default_branch else branch,
         pull=pull,
+    )
+    store.notice_master(run)
+    # GitHub's own word on a pull request has a date, and outranks what its runs suggest.
+    if run.pull and not run.pull.updated_at:
+        run.pull = _follow_newest_run(repository, run.pull)
+    return run
+
+
+def _follow_newest_run(repository: Repository, pull: PullRequest) -> PullRequest:
+    """A slow job of an older commit may be the last to send its files."""
+    runs = pull.runs.order_by("-created_at", "-pk")
+    return store.record_pull(
+        repository,
+        pull.number,
+        head_sha=runs.exclude(sha="").values_list("sha", flat=True).first() or "",
+        head_branch=runs.exclude(branch="").values_list("branch", flat=True).first() or "",
     )

@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
@@ -12,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.access import repository_view
+from history import store
 from history.models import Repository
 from history.retention import delete_repository
 from ingest import demo, tokens
@@ -40,6 +42,15 @@ class SettingsForm(forms.ModelForm[Repository]):
     )
     reruns_per_run = forms.IntegerField(min_value=0, max_value=10, label="Most re-runs of one run")
     reruns_per_day = forms.IntegerField(min_value=0, max_value=10_000, label="Most re-runs a day")
+    default_branch = forms.RegexField(
+        r"^\S+$",
+        strip=True,
+        max_length=300,
+        required=False,
+        label="Default branch",
+        help_text="Changes are judged against this branch's runs. Stored runs keep their own branch.",
+        error_messages={"invalid": "A branch's name has no spaces."},
+    )
 
     class Meta:
         model = Repository
@@ -51,13 +62,21 @@ class SettingsForm(forms.ModelForm[Repository]):
         }
 
     def __init__(self, repository: Repository, data: Any = None) -> None:
-        super().__init__(data, instance=repository, initial={"comments": bool(repository.comment_since)})
+        initial = {"comments": bool(repository.comment_since), "default_branch": repository.default_branch}
+        super().__init__(data, instance=repository, initial=initial)
+        if repository.github_id or repository.is_simulated:
+            del self.fields["default_branch"]
 
+    @transaction.atomic
     def save(self, commit: bool = True) -> Repository:
         since = self.instance.comment_since or timezone.now()
         self.instance.comment_since = since if self.cleaned_data["comments"] else None
         # Only these: a sync may be changing the others.
         self.instance.save(update_fields=[*self.Meta.fields, "comment_since"])
+        if (branch := self.cleaned_data.get("default_branch")) and branch != self.instance.default_branch:
+            self.instance.default_branch = branch
+            self.instance.save(update_fields=["default_branch"])
+            store.retrack(self.instance)
         return self.instance
 
 

@@ -7,7 +7,14 @@ with store.changing(attempt):
     store.record_file(job, file_result)
 """
 
-from history.store.branches import CommitFacts, record_commits, record_pull, retrack, tracked_branches
+from history.store.branches import (
+    CommitFacts,
+    notice_master,
+    record_commits,
+    record_pull,
+    retrack,
+    tracked_branches,
+)
 from history.store.files import record_file
 from history.store.runs import add_repository, record_attempt, record_job, record_run
 from history.store.settling import changing
@@ -16,6 +23,7 @@ __all__ = [
     "CommitFacts",
     "add_repository",
     "changing",
+    "notice_master",
     "record_attempt",
     "record_commits",
     "record_file",

@@ -29,8 +29,13 @@ def tracked_branches(repository: Repository) -> set[str]:
     return {repository.default_branch, *targets}
 
 
+def may_be_tracked(event: str, is_fork: bool) -> bool:
+    """Such a run is tracked if its branch is."""
+    return not is_fork and event in TRACKED_EVENTS
+
+
 def is_tracked(run: Run) -> bool:
-    if run.is_fork or run.event not in TRACKED_EVENTS:
+    if not may_be_tracked(run.event, run.is_fork):
         return False
     return run.branch == run.repository.default_branch or run.branch in tracked_branches(run.repository)
 
@@ -44,6 +49,18 @@ def retrack(repository: Repository) -> None:
     lost = on_branches.filter(is_tracked=True).exclude(branch__in=branches).update(is_tracked=False)
     if gained or lost:
         StaleMark.objects.create(repository=repository, is_everything=True)
+
+
+def notice_master(run: Run) -> None:
+    """Until GitHub or an admin tells us, `main` is a guess, which the first run of `master` corrects."""
+    repository = run.repository
+    if run.branch != "master" or run.pull_id or repository.github_id or repository.default_branch != "main":
+        return
+    if not repository.runs.filter(branch="main", pull=None).exists():
+        with transaction.atomic():
+            revise(repository, default_branch="master")
+            retrack(repository)
+        run.refresh_from_db(fields=["is_tracked"])
 
 
 @transaction.atomic

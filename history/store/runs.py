@@ -8,7 +8,7 @@ from django.db import transaction
 from analysis.jobs import variant_name
 from history.models import Attempt, Job, Repository, Run, StaleMark, Variant
 from history.store.branches import is_tracked
-from history.store.rows import revise
+from history.store.rows import lock, revise
 
 
 def add_repository(full_name: str) -> Repository:
@@ -26,12 +26,13 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
         if is_new:
             return run
     run.repository = repository
+    fields = {name: value for name, value in fields.items() if value}
     if not fields.get("from_github"):
         if run.from_github:
             return run
-        created_at = min(created_at, run.created_at)
+        created_at, fields = min(created_at, run.created_at), _additions(run, fields)
     was_created_at = run.created_at
-    changed = revise(run, created_at=created_at, **{name: value for name, value in fields.items() if value})
+    changed = revise(run, created_at=created_at, **fields)
     if "workflow" in changed:
         for job in Job.objects.filter(attempt__run=run).select_related("variant"):
             revise(job, variant=_variant(run, job.name, job.variant.is_matched))
@@ -40,6 +41,22 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
     if was_created_at.date() != created_at.date():
         StaleMark.objects.create(repository=repository, day=was_created_at.date())
     return run
+
+
+def _additions(run: Run, told: dict[str, Any]) -> dict[str, Any]:
+    """Later files only fill gaps, and a run that any sender calls a change's is a change's."""
+    added = {name: value for name, value in told.items() if not getattr(run, name)}
+    if told.get("sha", "").startswith(run.sha):
+        added["sha"] = told.get("sha", "")
+    if "pull" in added:
+        added["event"] = "pull_request"
+    # The default branch is what we assume of files that name none, so it counts as a gap.
+    default = run.repository.default_branch
+    if named := [branch for branch in (run.branch, told.get("branch")) if branch and branch != default]:
+        added["branch"] = named[0]
+    elif run.pull_id or "pull" in added:
+        added["branch"] = ""
+    return added
 
 
 def record_attempt(run: Run, number: int, *, started_at: datetime, **fields: Any) -> Attempt:
@@ -95,9 +112,14 @@ def record_job(
 
 
 def _variant(run: Run, job_name: str, is_matched: bool) -> Variant:
-    return Variant.objects.get_or_create(
-        repository_id=run.repository_id,
-        workflow=run.workflow[:300],
-        name=variant_name(job_name[:300]),
-        is_matched=is_matched,
-    )[0]
+    identity: dict[str, Any] = {
+        "repository_id": run.repository_id,
+        "workflow": run.workflow[:300],
+        "name": variant_name(job_name[:300]),
+        "is_matched": is_matched,
+    }
+    if known := Variant.objects.filter(**identity).first():
+        return known
+    # Two workers that add the same variants in different orders would each wait for the other.
+    lock(run.repository_id)
+    return Variant.objects.get_or_create(**identity)[0]

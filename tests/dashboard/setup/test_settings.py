@@ -63,3 +63,13 @@ def test_deleting_takes_the_name_and_spares_other_repositories(history, admin_cl
     assert "Nothing was deleted" in admin_client.post(f"{PAGE}/delete", {"name": "shop"}, follow=True).text
     admin_client.post(f"{PAGE}/delete", {"name": "acme/shop"})
     assert Repository.objects.get() == Failure.objects.get().repository == other.repository
+
+
+def test_the_default_branch_can_be_set_until_github_tells_it(history, admin_client):
+    run = history.push("trunk").run
+    assert 'name="default_branch" value="main"' in admin_client.get(PAGE).text
+    assert saved(admin_client, default_branch=" trunk ").runs.get(is_tracked=True) == run
+    assert saved(admin_client, default_branch="two words").default_branch == "trunk"
+    Repository.objects.update(github_id=1)
+    assert "Default branch" not in admin_client.get(PAGE).text
+    assert saved(admin_client, default_branch="other").default_branch == "trunk"
