@@ -1,6 +1,11 @@
 """A job may reach us twice: through an upload, and from GitHub. It counts once."""
 
+from collections import Counter
+from datetime import timedelta
+
 from history.models import Failure, Job, Report
+
+CLOCKS_DIFFER_BY = timedelta(seconds=5)  # ours and GitHub's
 
 
 def adopt_uploads(jobs: list[Job], reports: list[Report]) -> bool:
@@ -22,20 +27,35 @@ def adopt_uploads(jobs: list[Job], reports: list[Report]) -> bool:
 
 
 def _twin(stand_in: Job, own: list[Report], jobs: list[Job], reports: list[Report]) -> Job | None:
-    candidates = [job for job in jobs if job.pk and job is not stand_in and job.variant.is_matched]
+    candidates = [
+        job
+        for job in jobs
+        if job.pk and job is not stand_in and job.variant.is_matched and not _ran_elsewhere(job, stand_in)
+    ]
+    # One file in common proves nothing: a linter's empty report is the same in every job.
     digests = {report.digest for report in own}
-    holders = {report.job_id for report in reports if report.digest in digests}
+    shared = Counter(report.job_id for report in reports if report.digest in digests)
+    artifacts = set() if stand_in.variant.is_matched else set(stand_in.artifact_ids)
     for fitting in (
-        [job for job in candidates if job.pk in holders],
-        [job for job in candidates if _shares_runner(job, stand_in)],
+        [job for job in candidates if artifacts and artifacts <= set(job.artifact_ids)],
+        [job for job in candidates if digests and shared[job.pk] == len(digests)],
+        [job for job in candidates if _shares_runner(job, stand_in, CLOCKS_DIFFER_BY)],
         [job for job in candidates if job.name == stand_in.name],
+        [job for job in candidates if _shares_runner(job, stand_in, timedelta())],
     ):
         if len(fitting) == 1:
             return fitting[0]
     return None
 
 
-def _shares_runner(job: Job, stand_in: Job) -> bool:
+def _ran_elsewhere(job: Job, stand_in: Job) -> bool:
+    """A sender may name the runner, or the machine that it is on."""
+    are_known = bool(stand_in.runner_name and job.runner_name)
+    return are_known and stand_in.runner_name not in (job.runner_name, job.runner_host)
+
+
+def _shares_runner(job: Job, stand_in: Job, slack: timedelta) -> bool:
     """A runner does one job at a time, and the upload was a step of it."""
     same_runner = bool(stand_in.runner_name) and job.runner_name == stand_in.runner_name
-    return same_runner and job.started_at <= stand_in.finished_at and stand_in.started_at <= job.finished_at
+    overlap = min(job.finished_at, stand_in.finished_at) - max(job.started_at, stand_in.started_at)
+    return same_runner and overlap >= -slack

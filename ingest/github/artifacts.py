@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 
 from analysis.files import FileResult, read_file
 from analysis.limits import UPLOAD_BYTES
 from analysis.results import Unreadable
 from history.models import Attempt, Failure, Job, Run
+from history.store.adoption import CLOCKS_DIFFER_BY
 from ingest.github.api import Client
 from ingest.github.errors import NotFound
 from ingest.github.jobs import is_sampled
@@ -19,7 +20,6 @@ from ingest.models import FetchedArtifact
 
 MOST_BYTES = UPLOAD_BYTES
 TRIES_OF_A_NAME = 5  # after this many without a report, it is taken to hold none
-_CLOCKS_DIFFER_BY = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def maker(artifact: Artifact, files: list[FileResult], jobs: list[Job]) -> Job |
 
 
 def _was_running(job: Job, at: datetime | None) -> bool:
-    return bool(at and job.started_at - _CLOCKS_DIFFER_BY <= at <= job.finished_at + _CLOCKS_DIFFER_BY)
+    return bool(at and job.started_at - CLOCKS_DIFFER_BY <= at <= job.finished_at + CLOCKS_DIFFER_BY)
 
 
 def _best(jobs: list[Job], score: Callable[[Job], int]) -> list[Job]:

@@ -1,10 +1,14 @@
 """What has been fetched for an attempt, and goes into the store together."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import QuerySet
 
 from analysis.files import FileResult
 from history import store
 from history.models import Attempt, Job, Report
+from history.store.rows import revise
 from history.store.settling import RED
 from ingest.github.artifacts import Artifact, Shelf, maker
 from ingest.github.jobs import RAN_TESTS
@@ -47,6 +51,9 @@ class Batch:
             self.shelf.note_fetched(artifact, files)
             if files:
                 self._record_reports(artifact, files, jobs)
+        for job in jobs:
+            if job.conclusion in RED:
+                self._drop_copies(job)
         if self.conclusion:
             attempt, ended = self.attempt, {"is_complete": True, "conclusion": self.conclusion}
             store.record_attempt(attempt.run, attempt.number, started_at=attempt.started_at, **ended)
@@ -73,18 +80,32 @@ class Batch:
         # A broken report counts against its job. A broken archive may never have held one.
         reports = [file for file in files if file.reading or (job and file.name.lower().endswith(".xml"))]
         if not (job and (job.conclusion in RED or job.reports.filter(RAN_TESTS).exists())):
-            reports = self._without_copies(reports)
+            reports = self._without_copies(reports, job)
         if not reports:
             return
-        at = artifact.created_at or max(each.finished_at for each in jobs)
-        job = job or store.record_job(
-            self.attempt, artifact.name, started_at=at, finished_at=at, is_matched=False
-        )
+        job = job or self._stand_in(artifact, artifact.created_at or max(each.finished_at for each in jobs))
         for file in reports:
             store.record_file(job, file)
 
-    def _without_copies(self, files: list[FileResult]) -> list[FileResult]:
+    def _stand_in(self, artifact: Artifact, at: datetime) -> Job:
+        """It keeps the artifact's id, since a log that is late may yet name it."""
+        job = store.record_job(self.attempt, artifact.name, started_at=at, finished_at=at, is_matched=False)
+        revise(job, artifact_ids=sorted({*job.artifact_ids, artifact.id}))
+        return job
+
+    def _without_copies(self, files: list[FileResult], job: Job | None) -> list[FileResult]:
         """A job that runs no tests may upload its siblings' reports again, merged into one artifact."""
-        held = Report.objects.filter(job__attempt=self.attempt, job__github_id__isnull=False)
+        held = self._held.filter(job__started_at__lt=job.finished_at) if job else self._held
         digests = set(held.values_list("digest", flat=True))
         return [file for file in files if file.digest not in digests]
+
+    def _drop_copies(self, red: Job) -> None:
+        """Two red jobs may fail alike, so its report is a copy only of one that was there when it began."""
+        earlier = self._held.filter(job__finished_at__lte=red.started_at).exclude(job=red)
+        copies = red.reports.filter(is_log=False, digest__in=earlier.values("digest"))
+        if copies.exists() and not red.reports.filter(RAN_TESTS, is_log=True).exists():
+            copies.delete()
+
+    @property
+    def _held(self) -> QuerySet[Report]:
+        return Report.objects.filter(job__attempt=self.attempt, job__github_id__isnull=False)

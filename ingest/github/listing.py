@@ -13,7 +13,7 @@ from django.utils import timezone
 
 from history import store
 from history.models import Attempt, Repository
-from history.store.branches import TRACKED_EVENTS
+from history.store.branches import may_be_tracked
 from ingest.github import lines, pulls, work
 from ingest.github.api import Json, Page
 from ingest.github.handlers import LISTING, RUN
@@ -117,4 +117,4 @@ def _priority(run: RunFacts, branches: set[str]) -> int:
 
 
 def _is_tracked(run: RunFacts, branches: set[str]) -> bool:
-    return not run.is_fork and run.event in TRACKED_EVENTS and run.branch in branches
+    return may_be_tracked(run.event, run.is_fork) and run.branch in branches

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from history.models import Attempt
+from history.store.settling import RED
 from ingest.github.api import Json
 from ingest.github.work import text
 
@@ -87,7 +88,7 @@ class RunFacts:
 
     @property
     def is_red(self) -> bool:
-        return self.conclusion in ("failure", "timed_out", "cancelled")
+        return self.conclusion in RED
 
 
 def is_settled(attempt: Attempt) -> bool:

@@ -109,11 +109,6 @@ def status(repository: Repository) -> Status | None:
     )
 
 
-def rate_limits() -> dict[str, RateLimit]:
-    """This hour's, by a name for the credential that holds no secret."""
-    return {quota.key: limit for quota in Quota.objects.all() if (limit := _rate_limit(quota))}
-
-
 def _progress(repository: Repository, connection: Connection) -> Progress:
     is_open = Q(parked_at=None)
     left = (

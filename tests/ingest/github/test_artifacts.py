@@ -5,7 +5,7 @@ from ingest.github import artifacts, jobs
 from ingest.inbox import inbox
 from tests.builders import KEY_ERROR, TIMEOUT
 from tests.fake_github import job
-from tests.fake_github.fixtures import sync, work
+from tests.fake_github.fixtures import deliver, sync, work
 from tests.fake_github.jobs import junit, zipped
 
 GREEN = {"test_pay": None, "test_cart": None}
@@ -91,6 +91,35 @@ def test_reports_merged_by_a_later_job_count_once(shop):
     shop.push(job("a", RED), merged)
     sync(shop)
     assert reports() == [(1, "a", True)]
+
+
+@pytest.mark.parametrize("results", [RED, GREEN], ids=["of a red job", "of a green job"])
+def test_reports_merged_by_a_red_job_count_once(shop, results):
+    copies = {"all": zipped({"a/junit.xml": junit(results, "a")})}
+    shop.push(job("a", results), job("report", artifacts=copies, starts_after=100, conclusion="failure"))
+    sync(shop)
+    assert reports() == [(1, "a", True)]
+
+
+def test_jobs_that_fail_alike_one_after_the_other_each_keep_their_report(shop):
+    first = job("a", RED, artifacts={"a": junit(RED)})
+    shop.push(first, job("b", RED, artifacts={"b": junit(RED)}, starts_after=100))
+    sync(shop)
+    assert reports() == [(1, "a", True), (1, "b", True)]
+
+
+def test_an_artifact_that_came_before_its_log_goes_to_the_job_that_names_it(github, shop):
+    sync(shop)
+    shop.catch_up(minutes_ago=4)
+    late = job("a", RED, artifacts={"results": junit(RED)}, log=404)
+    run = shop.push(late, job("b", GREEN, report=False))
+    deliver(github, run)
+    assert reports() == [(1, "results", False)]
+    run.attempts[0].jobs[0].log = None
+    inbox.retry(inbox.items)
+    work()
+    assert reports() == [(1, "a", True)]
+    assert Failure.objects.counted().get().job.name == "a"
 
 
 def test_a_name_that_never_held_a_report_is_given_up(github, shop, monkeypatch):

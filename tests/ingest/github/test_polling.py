@@ -1,11 +1,14 @@
+import io
+
 import pytest
 
 from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
+from ingest.files import Origin, submit, wait_for
 from ingest.github import api, polling, progress, repositories
 from ingest.inbox import inbox
 from ingest.models import InboxItem
-from tests.builders import KEY_ERROR
+from tests.builders import KEY_ERROR, junit
 from tests.fake_github import bad_gateway, job
 from tests.fake_github.fixtures import poll, sync
 
@@ -50,6 +53,16 @@ def test_a_job_that_ends_is_noticed_while_its_run_goes_on(shop):
     run.finish(RED)
     poll()
     assert (Job.objects.get().is_red, Attempt.objects.get().is_complete) == (True, False)
+
+
+def test_another_cis_numbered_run_ends_when_github_does_not_know_it(shop):
+    origin = Origin(run="123", pr=5, is_live=True)
+    wait_for(submit(sync(shop, "--comment"), origin, [("junit.xml", io.BytesIO(junit({"test_pay": None})))]))
+    OutboxItem.objects.all().delete()
+    poll()
+    assert not Attempt.objects.get().is_complete
+    poll()
+    assert (Attempt.objects.get().is_complete, OutboxItem.objects.get().kind) == (True, "pull")
 
 
 def test_a_poll_after_time_away_reads_back_to_what_is_known(github, shop, small_pages):
