@@ -9,7 +9,7 @@ from analysis.files import FileResult
 from history import store
 from history.models import Attempt, Job, Report
 from history.store.rows import revise
-from history.store.settling import RED
+from history.store.tellings import RED
 from ingest.github.artifacts import Artifact, Shelf, maker
 from ingest.github.jobs import RAN_TESTS
 

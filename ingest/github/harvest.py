@@ -15,7 +15,7 @@ from analysis.logs import read_log
 from analysis.results import Cause, Unreadable
 from history import outbox, store
 from history.models import Attempt, Job
-from history.store.settling import RED
+from history.store.tellings import RED
 from ingest.files import record_refusals
 from ingest.github import jobs, lines, stops
 from ingest.github.artifacts import Artifact, Shelf

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from analysis.jobs import variant_name
 from history.models import Attempt, Job, Report, Run, Variant
-from history.store.settling import RED
+from history.store.tellings import RED
 from ingest.github import stops
 from ingest.github.api import Client, Json
 from ingest.github.payloads import RunFacts

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from history.models import Attempt
-from history.store.settling import RED
+from history.store.tellings import RED
 from ingest.github.api import Json
 from ingest.github.work import text
 
