@@ -20,6 +20,7 @@ class Match(Schema):
     is_exact: bool = Field(description="This very failure has been seen, and not just its cluster.")
     cluster: ClusterSummary | None = Field(description="Counted over all time. Null if it is new.")
     similar: list[int] = Field(description="Ids of clusters that look alike.")
+    same_words: list[int] = Field(description="For text with no frames: ids of clusters with its words.")
 
 
 class Matches(Schema):
@@ -34,6 +35,8 @@ def look_up(request: HttpRequest, owner: Path[str], name: Path[str]) -> Matches:
     found = queries.look_up(repository, _text(request))
     if found.run or found.pull or found.missing:
         raise HttpError(400, "This names a run or a pull request: ask `runs/ID` or `pulls/NUMBER` instead.")
+    if found.test or found.commit:
+        raise HttpError(400, "This names a test or a commit: search `tests` or `runs` instead.")
     items = [
         Match(
             error=each.title,
@@ -42,6 +45,7 @@ def look_up(request: HttpRequest, owner: Path[str], name: Path[str]) -> Matches:
             if each.story
             else None,
             similar=[alike.cluster.pk for alike in each.similar],
+            same_words=[cluster.pk for cluster in each.by_words],
         )
         for each in found.failures
     ]

@@ -69,6 +69,11 @@ def lookup(request: HttpRequest, repository: Repository) -> HttpResponse:
         return redirect(address(request, repository, "run", found.run.key))
     if found and found.pull:
         return redirect(address(request, repository, "pull", found.pull.number))
+    if found and found.test:
+        return redirect(address(request, repository, "test", found.test.pk))
+    if found and found.commit:
+        everywhere = {"days": "all", "branch": "", "workflow": ""}
+        return redirect(address(request, repository, "runs", q=found.commit, **everywhere))
     return render(request, "pages/lookup.html", {"repository": repository, "form": form, "found": found})
 
 

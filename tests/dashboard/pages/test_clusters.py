@@ -83,6 +83,9 @@ def test_a_look_up_says_what_it_could_not_find_and_stores_nothing(flaky, send):
         (trace("TimeoutError: line dropped"), "Not seen exactly, but it fits a known cluster"),
         ("Process completed with exit code 1.", "says too little"),
         ("no reply", "Same words TimeoutError: no reply"),
+        ("404", "no run, pull request or commit 404"),
+        ("abcdef012", "no run of commit abcdef012"),
+        ("test_", "in the name of 2 tests"),
         ("https://github.com/acme/shop/actions/runs/404", "We have no run 404"),
         ("https://github.com/acme/other/actions/runs/9002", "of acme/other, not acme/shop"),
         ("#8", "no run of pull request 8"),
@@ -100,3 +103,22 @@ def test_a_runs_address_leads_to_the_run(history, member_client):
         ("https://github.com/acme/shop/pull/3/checks", "pulls/3"),
     ):
         assert member_client.post(f"{SHOP}/lookup", {"text": text})["Location"] == f"{SHOP}/{page}"
+
+
+def test_an_error_pasted_as_the_pages_show_it_is_found_by_its_words_and_listed_once(flaky, send):
+    cluster = cluster_of("TimeoutError")
+    page = send("/lookup", text=cluster.title)
+    assert "These words have been seen in 1 cluster" in page.text
+    assert page.html.count(f"/clusters/{cluster.pk}?") == 1
+
+
+def test_a_name_a_commit_or_a_number_leads_to_its_page(history, flaky, member_client, see):
+    run = history.pull(3).run
+    for text, page in (
+        (flaky.name, f"tests/{flaky.pk}"),
+        ("test_pay", f"tests/{flaky.pk}"),
+        ("3", "pulls/3"),
+        (run.sha.upper(), f"runs?days=all&q={run.sha}"),
+    ):
+        assert member_client.post(f"{SHOP}/lookup", {"text": text})["Location"] == f"{SHOP}/{page}"
+    assert len(see("/runs", days="all", q=run.sha).rows) == 1
