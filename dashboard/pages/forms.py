@@ -97,7 +97,9 @@ class NeverExcuse(ActionForm[Test | Cluster]):
 class Merge(ActionForm[Cluster]):
     slug, title, button = "merge", "Merge another cluster in", "Merge"
     explanation = "They are then browsed as one. Merging never excuses a failure."
-    other = forms.CharField(label="The other cluster", help_text="Its number, or its address.")
+    other = forms.CharField(
+        label="The other cluster", help_text="Its number in the list of clusters, or its address."
+    )
 
     def clean_other(self) -> Cluster:
         pk = _id_in(self.cleaned_data["other"], "clusters")

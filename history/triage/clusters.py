@@ -20,7 +20,7 @@ _INHERITED = ("name", "note", "issue_url", "fix_sha", "never_excuse")
 
 @transaction.atomic
 def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
-    """`other` goes into `cluster`, and its id leads there from now on."""
+    """`other` goes into `cluster`, which keeps its label. The other's id leads there from now on."""
     if cluster.repository_id != other.repository_id:
         raise Refused("Those clusters are in different repositories.")
     if cluster.pk == other.pk:
@@ -35,8 +35,13 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
         "absorbed": list(other.absorbed.values_list("pk", flat=True)),
         "newest": cluster.repository.fingerprints.aggregate(pk=Max("pk"))["pk"] or 0,
     }
+    label = cluster.label
     absorb(cluster, other)
-    _follow(cluster)
+    describe_clusters(cluster.repository, [cluster.pk])
+    cluster.refresh_from_db()
+    if label and cluster.label != label:  # the other had a name, or the earlier failure
+        revise(cluster, name=label)
+    tell_pulls(cluster)
     became = {field: getattr(cluster, field) for field in _INHERITED}
     summary = f"Merged cluster {other.pk}, “{other.label}”, into it"
     return record(cluster, Kind.MERGE, summary, by, became=became, **before)

@@ -57,6 +57,17 @@ def test_a_merge_keeps_both_notes_and_is_undone_whole(history):
         triage.undo(action, **BY)
 
 
+def test_a_merge_keeps_the_title_of_the_cluster_that_survives(history):
+    earlier, later = failure(history, TIMEOUT), failure(history, REFUSED)
+    title = cluster_of(later).title
+    action = triage.merge(cluster_of(later), cluster_of(earlier), **BY)
+    history.summarise()
+    assert cluster_of(earlier).label == title
+
+    triage.undo(action, **BY)
+    assert (cluster_of(later).name, cluster_of(later).title) == ("", title)
+
+
 def test_merging_with_a_flakes_cluster_excuses_nothing(history):
     history.flake(clean=3)
     bug = failure(history, KEY_ERROR)
