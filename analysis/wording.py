@@ -5,6 +5,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def percent(share: float) -> str:
+    """Never rounds something to nothing, or nearly all to all."""
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
 def printable(text: str) -> str:
     """Without what could move a cursor, break a line or reverse the text around it."""
     return "".join(character if character.isprintable() else " " for character in text)

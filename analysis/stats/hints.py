@@ -11,6 +11,7 @@ from scipy.special import gammaln
 
 from analysis.stats.rates import Rate
 from analysis.stats.trials import Trial
+from analysis.wording import percent
 
 # The most that a flake of pure chance risks getting any hint. A false one costs somebody a day.
 FALSE_HINTS = 0.002
@@ -148,11 +149,7 @@ def _hint(candidate: Candidate, flaked: NDArray[np.bool_], groups: Ints) -> Hint
         )
     else:
         sentence = (
-            f"It flaked in {percent(present)} of {present.runs:,} runs {candidate.wording}, "
-            f"and in {percent(absent)} of {absent.runs:,} otherwise."
+            f"It flaked in {percent(present.value)} of {present.runs:,} runs {candidate.wording}, "
+            f"and in {percent(absent.value)} of {absent.runs:,} otherwise."
         )
     return Hint(candidate.factor, candidate.value, present, absent, sentence)
-
-
-def percent(rate: Rate) -> str:
-    return f"{rate.value:.1%}" if 0 < rate.value < 0.01 else f"{rate.value:.0%}"

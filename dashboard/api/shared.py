@@ -72,7 +72,8 @@ class Fix(Schema):
 class Diagnosis(Schema):
     """What all of its history says, whatever the period."""
 
-    suspect_commits: list[str] = Field(description="Oldest first. Empty if it may be older than our history.")
+    suspect_commits: list[str] = Field(description="Oldest first. Empty if we can name none.")
+    is_older_than_history: bool = Field(description="It may have begun before the oldest run that we have.")
     hints: list[Hint]
     owners: list[str] = Field(description="From CODEOWNERS.")
     fix: Fix | None = Field(description="Null if it never flaked.")
@@ -80,8 +81,10 @@ class Diagnosis(Schema):
 
 def diagnosis(insights: Insights) -> dict[str, object]:
     """`Diagnosis`'s fields, for a schema that inherits them."""
+    suspects = insights.suspects
     return {
-        "suspect_commits": [commit.sha for commit in insights.suspects.commits] if insights.suspects else [],
+        "suspect_commits": [commit.sha for commit in suspects.commits] if suspects else [],
+        "is_older_than_history": bool(suspects and suspects.is_older_than_history),
         "hints": insights.hints,
         "owners": insights.owners,
         "fix": insights.fix,

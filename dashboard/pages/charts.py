@@ -14,9 +14,9 @@ import plotly.graph_objects as go
 
 from analysis.stats.rates import Rate
 from analysis.stats.words import Verdict
-from analysis.wording import count
+from analysis.wording import count, percent
 from dashboard.pages import library
-from dashboard.pages.numbers import duration, interval, percent
+from dashboard.pages.numbers import duration, interval
 from dashboard.pages.words import VERDICTS
 from history.queries.insights import Duration
 from history.queries.periods import Span, Steps

@@ -5,16 +5,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from analysis.stats.rates import Rate
-from analysis.wording import count
-
-
-def percent(share: float) -> str:
-    """Never rounds something to nothing, or nearly all to all."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    if 0.995 <= share < 1:
-        return ">99%"
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+from analysis.wording import count, percent
 
 
 def interval(rate: Rate) -> str:

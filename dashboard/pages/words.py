@@ -28,6 +28,8 @@ STATES = {
     State.RESOLVED: Word("Resolved", "good", "It used to flake, and has passed too often since to be luck."),
     State.HEALTHY: Word("Healthy", "plain", "It isn't known to flake."),
 }
+# Stored as healthy, a word that would mislead beside its failures.
+NOT_FLAKY = Word("Not flaky", "plain", "It has failed, and isn't known to flake: its failures may be real.")
 OUTCOMES = {
     Outcome.RUNNING: Word("Running", "info"),
     Outcome.FAILED: Word("Failed", "bad"),

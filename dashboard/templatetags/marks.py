@@ -13,7 +13,7 @@ from analysis.stats.kinds import Kind
 from analysis.stats.rates import Rate
 from analysis.stats.words import State, Verdict
 from dashboard.pages import numbers
-from dashboard.pages.words import KINDS, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
+from dashboard.pages.words import KINDS, NOT_FLAKY, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
 from history.models import Fingerprint, Job, Run, Test
 from history.queries.failures import headline
 from history.queries.results import Result
@@ -22,7 +22,7 @@ from history.queries.standing import Standing
 
 register = template.Library()
 
-register.filter(numbers.percent)
+register.filter(wording.percent)
 register.filter(numbers.interval)
 register.filter(numbers.duration)
 register.filter(wording.count)
@@ -43,6 +43,11 @@ def verdict(value: str, times: int = 0) -> SafeString:
 @register.filter
 def state(value: str) -> SafeString:
     return _badge(STATES[State(value)])
+
+
+@register.filter
+def state_of(test: Test) -> SafeString:
+    return _badge(NOT_FLAKY) if test.state == State.HEALTHY and test.first_failure_id else state(test.state)
 
 
 @register.filter
@@ -84,7 +89,7 @@ def rate(value: Rate) -> SafeString:
         return mark_safe('<span class="muted">No runs</span>')
     return format_html(
         '<span class="rate"><b>{}</b> <span title="95% interval">({})</span> <small>{} of {}</small></span>',
-        numbers.percent(value.value),
+        wording.percent(value.value),
         numbers.interval(value),
         f"{value.flakes:,}",
         wording.count(value.runs, "run"),
@@ -94,7 +99,7 @@ def rate(value: Rate) -> SafeString:
 @register.filter
 def rate_inline(value: Rate) -> str:
     runs = wording.count(value.runs, "run")
-    return f"{numbers.percent(value.value)} ({numbers.interval(value)}), {value.flakes:,} of {runs}"
+    return f"{wording.percent(value.value)} ({numbers.interval(value)}), {value.flakes:,} of {runs}"
 
 
 @register.filter
@@ -170,18 +175,18 @@ def sparkline(values: Sequence[float | Rate], label: str) -> SafeString:
 
 
 @register.simple_tag
-def change(now: int | Rate, before: int | Rate) -> SafeString:
-    """Against the period before, of a figure that is better low."""
+def change(now: int | Rate, before: int | Rate, is_significant: bool = False) -> SafeString:
+    """Against the period before, of a figure that is better low. What could be chance gets no colour."""
     (new, new_said), (old, old_said) = _figure(now), _figure(before)
     if new_said == old_said:
         return mark_safe('<span class="note">As in the period before</span>')
     arrow, tone, word = ("↑", "bad", "Up") if new > old else ("↓", "good", "Down")
     html = '<span class="change {}"><span aria-hidden="true">{}</span> {} from {}</span>'
-    return format_html(html, tone, arrow, word, old_said)
+    return format_html(html, tone if is_significant else "plain", arrow, word, old_said)
 
 
 def _figure(value: int | Rate) -> tuple[float, str]:
-    return (value.value, numbers.percent(value.value)) if isinstance(value, Rate) else (value, f"{value:,}")
+    return (value.value, wording.percent(value.value)) if isinstance(value, Rate) else (value, f"{value:,}")
 
 
 def _badge(word: Word) -> SafeString:

@@ -21,11 +21,11 @@ def of_cluster(history, name="test_pay"):
 
 def test_a_healthy_test_has_nothing_to_explain(history):
     found = of_test(history)
-    assert (found.first_seen, found.suspects, found.rise, found.fix, found.kind, found.repeat) == (None,) * 6
+    assert (found.suspects, found.rise, found.fix, found.kind, found.repeat) == (None,) * 5
     assert (found.hints, found.companions, found.owners, found.rate) == ([], [], (), Rate(0, 2))
 
 
-def test_rates_by_variant_and_day_add_up_to_the_lists(history):
+def test_rates_by_variant_add_up_to_the_lists(history):
     for flakes in (True, False, True, False):
         attempt = history.main(jobs={"linux": {}, "windows": {"test_pay": TIMEOUT} if flakes else {}})
         if flakes:
@@ -37,17 +37,8 @@ def test_rates_by_variant_and_day_add_up_to_the_lists(history):
         ("linux", Rate(0, 4)),
         ("test", Rate(0, 2)),
     ]
-    assert [each.rate.flakes for each in found.rate_by_day if each.rate.flakes] == [1, 1]
     assert found.rate == Window(Scope(history.repository)).rates([pk])[pk] == Rate(2, 10)
     assert of_test(history, branch=CHANGES).rate == Rate(0, 0)
-
-
-def test_first_seen_names_the_pull_request_that_was_merged(history):
-    history.pull(7)
-    sha = history.merge(7)
-    history.main({"test_pay": KEY_ERROR}, sha=sha)
-    first = of_cluster(history).first_seen
-    assert (first.commit, first.branch, first.pull.number) == (sha, "main", 7)
 
 
 def test_the_suspects_of_a_breakage_are_the_commits_since_the_last_pass(history):
@@ -89,7 +80,7 @@ def test_a_rise_is_dated(history):
     history.main(times=40)
     history.flake(times=9, clean=1)
     found = of_test(history)
-    assert found.rise.at == found.first_seen.at
+    assert found.rise.at == history.test().first_failure.at
     assert found.rise.sentence == f"0% until {found.rise.at.day} {found.rise.at:%B %Y}, 53% since."
 
 

@@ -5,18 +5,16 @@ from analysis.stats.kinds import Kind
 from history.queries.insights.costs import Companion, Cost
 from history.queries.insights.durations import Duration, Durations
 from history.queries.insights.fixes import Fix
-from history.queries.insights.origins import FirstSeen, Rise, Suspects
+from history.queries.insights.origins import Rise, Suspects
 from history.queries.insights.owners import owners_of
-from history.queries.insights.subject import DayRate, Insights, Repeat, VariantRate, of_cluster, of_test
+from history.queries.insights.subject import Insights, Repeat, VariantRate, of_cluster, of_test
 
 __all__ = [
     "Companion",
     "Cost",
-    "DayRate",
     "Duration",
     "Durations",
     "Factor",
-    "FirstSeen",
     "Fix",
     "Hint",
     "Insights",

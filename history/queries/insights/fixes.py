@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from analysis.stats.assessment import Assessment
 from analysis.stats.flakes import Flake
@@ -14,7 +13,6 @@ from history.models import Fingerprint
 class Fix:
     clean_runs: int
     needed: int
-    last_flaked_at: datetime
     fix_sha: str  # the commit that a person named, or empty
     came_back: bool  # it has flaked the same way since that commit
     new_ways: tuple[Fingerprint, ...]  # first seen once an old flake was fixed, which has stayed away
@@ -64,7 +62,6 @@ def find_fix(
     return Fix(
         clean_runs=min(each.clean_runs for each in each_test),
         needed=min(each.needed for each in each_test),
-        last_flaked_at=datetime.fromtimestamp(max(site.finished for _, site in faults), UTC),
         fix_sha=fix_sha,
         came_back=bool(fix_sha)
         and any(fault.fixed_at is not None and site.position >= fault.fixed_at for fault, site in faults),

@@ -1,26 +1,15 @@
-"""Where a failure came from: first seen, suspect commits, and a rise in rate."""
+"""Where a failure came from: suspect commits, and a rise in rate."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from analysis.stats.hints import percent
 from analysis.stats.onset import CERTAINTY, find_onset, find_rise
 from analysis.stats.rates import Rate
 from analysis.stats.trials import Trial
-from analysis.wording import count
+from analysis.wording import count, percent
 from history.ledger import Ledger
 from history.lines import Landed
-from history.models import Failure, Job, PullRequest, Repository
-
-
-@dataclass(frozen=True)
-class FirstSeen:
-    at: datetime
-    commit: str  # empty where an import didn't say
-    branch: str
-    pull: PullRequest | None  # the one that ran it, or that was merged as this commit
-    run_key: str
-    attempt: int
+from history.models import Job, Repository
 
 
 @dataclass(frozen=True)
@@ -43,21 +32,8 @@ class Rise:
 
     @property
     def sentence(self) -> str:
-        return f"{percent(self.before)} until {self.at.day} {self.at:%B %Y}, {percent(self.since)} since."
-
-
-def find_first_seen(failure_id: int | None) -> FirstSeen | None:
-    failures = Failure.objects.select_related("job__attempt__run__pull").defer(
-        "packed_text", "packed_excerpt"
-    )
-    failure = failures.filter(pk=failure_id or 0).first()
-    if failure is None:
-        return None
-    attempt = failure.job.attempt
-    run, pull = attempt.run, attempt.run.pull
-    if run.is_tracked and run.sha:
-        pull = PullRequest.objects.filter(repository=run.repository_id, merge_sha=run.sha).first()
-    return FirstSeen(failure.at, run.sha, run.branch, pull, run.key, attempt.number)
+        before, since = percent(self.before.value), percent(self.since.value)
+        return f"{before} until {self.at.day} {self.at:%B %Y}, {since} since."
 
 
 def dated_rise(trials: list[Trial]) -> Rise | None:

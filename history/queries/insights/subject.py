@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 
 from django.db.models import Count, Q, QuerySet
@@ -21,14 +20,7 @@ from history.queries.insights.causes import Causes, find_causes
 from history.queries.insights.costs import Companion, Cost, find_companions, find_cost
 from history.queries.insights.durations import Durations, find_durations
 from history.queries.insights.fixes import Fix, find_fix
-from history.queries.insights.origins import (
-    FirstSeen,
-    Rise,
-    Suspects,
-    dated_rise,
-    find_first_seen,
-    find_suspects,
-)
+from history.queries.insights.origins import Rise, Suspects, dated_rise, find_suspects
 from history.queries.insights.owners import owners_of
 from history.queries.window import Scope
 
@@ -40,13 +32,6 @@ MOST_TESTS = 12
 class VariantRate:
     variant: Variant
     rate: Rate
-
-
-@dataclass(frozen=True)
-class DayRate:
-    day: date  # on which the runs were created, in UTC
-    rate: Rate
-    failures: int  # first tries that failed, flakes or not
 
 
 @dataclass(frozen=True)
@@ -68,16 +53,12 @@ def of_cluster(cluster: Cluster, scope: Scope) -> "Insights":
 class Insights:
     """Rates, cost, companions and durations keep to the scope; the rest looks at all history.
 
-    `first_seen`, `owners`, `kind`, `cost` and `companions` take a few small queries. The others share one
+    `owners`, `kind`, `cost` and `companions` take a few small queries. The others share one
     load of the tests' timelines, and `hints`, `repeat` and `durations` also open a sample of reports.
     """
 
     def __init__(self, subject: Test | Cluster, scope: Scope) -> None:
         self._subject, self._scope, self._repository = subject, scope, scope.repository
-
-    @cached_property
-    def first_seen(self) -> FirstSeen | None:
-        return find_first_seen(self._subject.first_failure_id)
 
     @cached_property
     def owners(self) -> tuple[str, ...]:
@@ -118,18 +99,6 @@ class Insights:
         )
         rates = (VariantRate(variant, rate_of(trials[variant.pk])) for variant in variants)
         return sorted(rates, key=lambda each: -each.rate.value)
-
-    @cached_property
-    def rate_by_day(self) -> list[DayRate]:
-        """Days with runs, oldest first."""
-        trials = defaultdict(list)
-        for trial in self._scoped_trials:
-            if trial.is_first:
-                trials[self._days[trial.site.run]].append(trial)
-        return [
-            DayRate(day, rate_of(own), sum(each.failed for each in own))
-            for day, own in sorted(trials.items())
-        ]
 
     @cached_property
     def suspects(self) -> Suspects | None:
@@ -244,12 +213,9 @@ class Insights:
         return self._scope.run_filter("job__attempt__run__")
 
     @cached_property
-    def _days(self) -> dict[str, date]:
-        return {key: at.date() for key, at in self._scope.runs().values_list("key", "created_at")}
-
-    @cached_property
     def _scoped_trials(self) -> list[Trial]:
-        return [trial for trial in self._trials if trial.site.run in self._days]
+        runs = set(self._scope.runs().values_list("key", flat=True))
+        return [trial for trial in self._trials if trial.site.run in runs]
 
     @cached_property
     def _causes(self) -> Causes:

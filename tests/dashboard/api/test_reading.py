@@ -104,6 +104,16 @@ def test_a_cluster_names_the_commits_that_may_have_brought_it(history, get):
     assert "TimeoutError" in cluster["trace"]
     assert culprit in cluster["suspect_commits"]
     assert cluster["suspect_commits"][-1] == cluster["first_seen_commit"]
+    assert not cluster["is_older_than_history"]
+
+
+def test_a_flake_from_the_first_run_on_may_be_older_than_our_history(history, get, member_client):
+    history.flake(times=8, clean=1)
+    history.summarise()
+    pk = history.test().pk
+    test = get(f"/tests/{pk}")
+    assert (test["suspect_commits"], test["is_older_than_history"]) == ([], True)
+    assert "may be older than our history" in member_client.get(f"/r/acme/shop/tests/{pk}/insights").text
 
 
 def test_a_cluster_hints_at_the_runner_on_which_it_flakes(history, get):

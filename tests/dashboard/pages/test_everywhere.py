@@ -13,7 +13,8 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dashboard.pages.numbers import duration, percent
+from analysis.wording import percent
+from dashboard.pages.numbers import duration
 from history import triage
 from history.models import Cluster, Test
 from tests.builders import KEY_ERROR, TIMEOUT, History, trace
