@@ -9,8 +9,9 @@ from dashboard.pages import charts
 from dashboard.pages.addresses import address
 from dashboard.pages.filters import Filters
 from history.models import Repository
-from history.queries.overview import overview_of, worst_repositories_first
+from history.queries.overview import latest_red_run, overview_of, worst_repositories_first
 from history.queries.results import recent_results
+from ingest.github import progress
 
 
 @instance_view
@@ -33,6 +34,8 @@ def overview(request: HttpRequest, repository: Repository) -> HttpResponse:
         "repository": repository,
         "filters": filters,
         "overview": found,
+        "red_run": latest_red_run(filters.scope),
+        "github": progress.status(repository),
         "fix_first": [(each, results[each.test.pk]) for each in found.fix_first],
         "rate_chart": charts.rate_over_time(trend.steps, trend.flaky_runs, partial(runs, verdict="flaky")),
         "verdict_chart": charts.runs_by_verdict(trend.steps, trend.by_verdict, runs),

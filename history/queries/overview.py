@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from analysis.stats.rates import Rate, Z
 from analysis.stats.words import State, Verdict
-from history.models import Attempt, Intervention, Repository, Tally, Test
+from history.models import Attempt, Intervention, Repository, Run, Tally, Test
 from history.queries.periods import Steps
 from history.queries.runs import most_urgent_verdicts
 from history.queries.tests import Listed, TestSearch, list_tests
@@ -57,16 +57,23 @@ class Overview:
     resolved: Shortlist  # in the period
 
     @property
-    def direction(self) -> str:
-        """Is CI getting better? Only a difference that chance hardly gives is called one."""
+    def has_changed(self) -> bool:
+        """Flakes turn more or fewer runs red than before, by a difference that chance hardly gives."""
         if self.before is None:
-            return "There are no earlier runs to compare this period with."
+            return False
         now, before = self.totals.flaky_runs, self.before.flaky_runs
         pooled = Rate(now.flakes + before.flakes, now.runs + before.runs).value
         noise = Z * math.sqrt(pooled * (1 - pooled) * (1 / max(now.runs, 1) + 1 / before.runs))
-        if abs(now.value - before.value) <= noise:
+        return abs(now.value - before.value) > noise
+
+    @property
+    def direction(self) -> str:
+        """Is CI getting better?"""
+        if self.before is None:
+            return "There are no earlier runs to compare this period with."
+        if not self.has_changed:
             return "About as flaky as in the period before: the difference could be chance."
-        if now.value < before.value:
+        if self.totals.flaky_runs.value < self.before.flaky_runs.value:
             return "Getting better: flakes turn fewer runs red than in the period before."
         return "Getting worse: flakes turn more runs red than in the period before."
 
@@ -97,6 +104,15 @@ def overview_of(window: Window) -> Overview:
         new_this_week=_newest(tests.filter(state__in=ailing, state_since__gte=timezone.now() - timedelta(7))),
         resolved=_newest(tests.filter(since, state=State.RESOLVED)),
     )
+
+
+def latest_red_run(scope: Scope) -> Run | None:
+    """The newest that is still red: no gate let it through, and nobody has run it again."""
+    later = Attempt.objects.filter(run=OuterRef("run"), number__gt=OuterRef("number"))
+    failed = Q(conclusion="failure") | Q(is_red=True) & ~Q(conclusion="success")
+    last_failed = Attempt.objects.filter(failed, ~Exists(later), run=OuterRef("pk"))
+    runs = scope.runs().filter(Exists(last_failed))
+    return runs.select_related("pull").order_by("-created_at", "-pk").first()
 
 
 def totals_of(window: Window) -> Totals:

@@ -1,7 +1,10 @@
 from datetime import timedelta
 
+from django.utils import timezone
+
 from history import store
 from history.models import Attempt, Intervention
+from ingest.models import Connection
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History
 from tests.dashboard.pages.reading import SHOP, Page, words
 
@@ -43,11 +46,14 @@ def test_only_a_difference_beyond_chance_is_called_better(history, see):
     history.flake(times=5, clean=1)
     history.now += timedelta(days=15)
     history.main()
-    assert "the difference could be chance" in see(days=12).text
+    page = see(days=12)
+    assert "the difference could be chance" in page.text
+    assert set(page.root.xpath("//*[starts-with(@class, 'change')]/@class")) == {"change plain"}
     history.main(times=9)
     page = see(days=12)
     assert "Getting better" in page.text
     assert page.stat("Runs that a flake turned red").endswith("Down from 50%")
+    assert page.root.xpath("//*[starts-with(@class, 'change')]/@class")[0] == "change good"
 
 
 def test_rescued_builds_are_those_really_let_through(history, flaky, see):
@@ -130,3 +136,20 @@ def test_filters_narrow_the_figures_and_follow_every_link(history, flaky, see):
     assert page.link("Clusters") == f"{SHOP}/clusters?days=90&branch=%3Achanges"
     assert page.root.xpath("//option[@selected]/text()") == ["Last 90 days", "Pull requests"]
     assert "No runs" in see(workflow="nightly.yml").text
+
+
+def test_the_latest_run_that_is_still_red_is_a_click_away(history, flaky, see):
+    assert "Is it mine?" not in see().text
+    history.pull(1, {"test_cart": KEY_ERROR})
+    red = history.pull(2, {"test_cart": KEY_ERROR}).run
+    history.rerun(history.pull(3, {"test_pay": TIMEOUT}))
+    link = see().root.xpath("//p[starts-with(., 'Is it mine?')]/a/@href")[0]
+    assert link == f"{SHOP}/runs/{red.key}"
+
+
+def test_a_connection_that_cannot_read_is_not_passed_off_as_no_runs(history, see):
+    Connection.objects.create(repository=history.repository, since=timezone.now(), problem="It is hidden.")
+    page = see()
+    assert "The connection to GitHub needs attention" in page.text
+    assert "No runs yet" not in page.text
+    assert page.link("See its status") == f"{SHOP}/status"

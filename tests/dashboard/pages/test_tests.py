@@ -25,7 +25,7 @@ def test_a_row_has_the_rate_with_its_counts_and_interval(mixed, see):
     assert page.names == ["test_cart", "test_pay", "test_idle"]
     assert "Broken No flakes 4 failures, 13 runs" in page.rows[0]
     assert "Flaky 23% (8.2–50%) 3 of 13 runs 1" in page.rows[1]
-    assert page.all("segments") == ["All Flaky 1 Broken 1 Resolved 0 Healthy 1"]
+    assert page.all("segments") == ["All Flaky 1 Broken 1 Resolved 0 Others 1"]
 
 
 def test_page_and_csv_follow_search_state_and_order(mixed, see, member_client):
@@ -81,7 +81,7 @@ def test_a_strip_has_only_the_runs_that_had_the_test(history, see):
 def test_a_tests_page_tells_its_ways_of_failing_apart(history, flaky, see):
     history.pull(1, {"test_pay": KEY_ERROR})
     page = see(f"/tests/{flaky.pk}")
-    assert page.stat("Flake rate") == "22% (6.3–55%) 2 of 9 runs"
+    assert page.stat("Flake rate") == "22% (6.3–55%) 2 of 9 runs counted once for each job variant"
     timeout, key_error = map(words, page.card("How it fails").xpath(".//tbody/tr"))
     assert ("TimeoutError: no reply" in timeout, "Flaky 2 times" in timeout) == (True, True)
     assert ("KeyError: 'rate'" in key_error, "Not a known flake 1 time" in key_error) == (True, True)
@@ -149,3 +149,12 @@ def test_another_repositorys_things_are_not_found_here(history, member_client):
         *(f"failures/{failure}", f"failures/{failure}/output", f"runs/{attempt.run.key}", "pulls/1"),
     ]
     assert {member_client.get(f"{SHOP}/{path}").status_code for path in paths} == {404}
+
+
+def test_a_test_that_fails_without_flaking_does_not_read_as_healthy(history, see):
+    history.main()
+    history.pull(1, {"test_cart": KEY_ERROR})
+    failing, passing = see("/tests").rows
+    assert "Not flaky No flakes 1 failure" in failing
+    assert "Healthy" in passing
+    assert see(f"/tests/{history.test('test_cart').pk}").all("badge")[0] == "Not flaky"

@@ -97,7 +97,7 @@ def test_a_renamed_test_takes_over_its_old_history(history, flaky, see, send, me
     assert "Several fit" in send(f"{path}/triage/join", status=400, old="test_shop").text
     send(f"{path}/triage/join", old="test_pay")
     page = see(path)
-    assert (page.stat("Flake rate").endswith("2 of 10 runs"), "was test_pay" in page.text) == (True, True)
+    assert ("2 of 10 runs" in page.stat("Flake rate"), "was test_pay" in page.text) == (True, True)
     assert member_client.get(f"{SHOP}/tests/{flaky.pk}")["Location"] == SHOP + path
     assert (
         see("/tests").root.xpath("//@aria-label[starts-with(., 'Last')]")[0]
