@@ -1,5 +1,7 @@
 """Small help with the sentences that we show to people."""
 
+import re
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
@@ -22,3 +24,8 @@ def printable(text: str) -> str:
 def one_line(text: str, longest: int = 200) -> str:
     line = " ".join(printable(text[: longest * 10]).split())
     return line if len(line) <= longest else f"{line[: longest - 1]}…"
+
+
+def ticks_around(text: str, least: int) -> str:
+    """A run of backticks that nothing in the text can close, for Markdown code."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.stats.words import Verdict
-from analysis.wording import count
+from analysis.wording import count, percent
 from bot import evidence
 from bot.markdown import code, fenced, folded, link
 from bot.summary import NOUNS, Summary
@@ -128,7 +128,8 @@ class _Page:
         if rate := record.rate:
             counts = f"{rate.flakes:,} of {rate.runs:,} in {evidence.RATE_DAYS} days"
             facts.append(
-                f"Flakes in **{rate.value:.1%}** of runs ({counts}; {rate.low:.1%} to {rate.high:.1%})"
+                f"Flakes in **{percent(rate.value)}** of runs "
+                f"({counts}; {percent(rate.low)} to {percent(rate.high)})"
             )
         if record.first_sha:
             facts.append(f"First seen in {self._commit(record.first_sha)}")

@@ -1,23 +1,22 @@
 """Markdown in which a stranger's text can't mention, link or format anything: it only ever stands in code."""
 
-import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from analysis.wording import one_line, printable
+from analysis.wording import one_line, printable, ticks_around
 
 LONGEST_LINE = 160
 
 
 def code(text: str, longest: int = LONGEST_LINE) -> str:
     line = one_line(text, longest) or "…"
-    ticks = _ticks(line, 1)
+    ticks = ticks_around(line, 1)
     return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
 
 
 def fenced(lines: Iterable[str]) -> str:
     text = "\n".join(_cut(printable(line[: LONGEST_LINE * 2].expandtabs(4)).rstrip()) for line in lines)
-    ticks = _ticks(text, 3)
+    ticks = ticks_around(text, 3)
     return f"{ticks}text\n{text}\n{ticks}"
 
 
@@ -30,10 +29,6 @@ def link(label: str, url: str) -> str:
 
 def folded(title: str, body: str) -> str:
     return f"<details>\n<summary>{title}</summary>\n\n{body}\n\n</details>"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def _cut(line: str) -> str:

@@ -38,6 +38,7 @@ class Status:
     is_summarising: bool
     is_stalled: bool  # work is due, and no worker has any in hand
     refused_files: int
+    last_refusal: str  # why the newest of them couldn't be read
 
     @property
     def parked(self) -> int:
@@ -71,6 +72,7 @@ def status_of(repository: Repository) -> Status:
         is_summarising=repository.stale_marks.exists(),
         is_stalled=_is_stalled(repository),
         refused_files=repository.refused_files.count(),
+        last_refusal=repository.refused_files.order_by("-pk").values_list("reason", flat=True).first() or "",
     )
 
 

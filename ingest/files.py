@@ -129,7 +129,6 @@ def record_refusals(item: InboxItem, files: Sequence[FileResult], can_retry: boo
                 payload=item.payload if can_retry else None,
                 name=file.name,
                 reason=str(file.error),
-                is_other_format=isinstance(file.error, NotTestOutput),
             )
             for file in refused
         )

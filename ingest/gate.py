@@ -17,7 +17,7 @@ from history.ledger import JOB_FAILURES, Ledger
 from history.models import Attempt, Failure, Intervention, Report, Repository
 from history.queries.sizes import shortfall
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged
-from ingest.files import Origin, submit, wait_for
+from ingest.files import Origin, run_key, submit, wait_for
 
 # No real branch has a space. Such files all count as one change, so they never vouch for each other.
 UNNAMED_CHANGE = "unnamed change"
@@ -37,7 +37,9 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
     digests, doubts = _identify(files)
     origin = _as_change(request.origin, digests)
     wait_for(submit(repository, origin, files))
-    attempts = Attempt.objects.filter(run__repository=repository, run__key=origin.run, number=origin.attempt)
+    attempts = Attempt.objects.filter(
+        run__repository=repository, run__key=run_key(repository, origin), number=origin.attempt
+    )
     attempt = attempts.select_related("run").first()
     reports = _stored(attempt, origin.job, digests) if attempt else []
     failures = _judge(repository, reports)

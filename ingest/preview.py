@@ -8,6 +8,7 @@ from typing import Any
 from analysis.files import FileResult, read_file, walk
 from analysis.grouping import Grouped, Signature, describe, group
 from analysis.results import Cases, Cause, Failure, Unreadable
+from analysis.wording import printable
 
 _LONGEST_LINE = 200
 
@@ -95,7 +96,7 @@ def as_text(preview: Preview) -> str:
     lines += [f"  ERROR   {error}" for error in preview.errors]
     for finding in preview.findings:
         lines += _describe(finding, names_file=preview.files_read > 1)
-    return "\n".join(map(_terminal_safe, lines))
+    return "\n".join(printable(line).rstrip() for line in lines)
 
 
 def _summary(preview: Preview) -> str:
@@ -119,8 +120,3 @@ def _describe(finding: Finding, *, names_file: bool) -> list[str]:
     details = [said[:_LONGEST_LINE], f"in {finding.file}" if names_file else "", keys]
     heading = f"  {label}  {subject}" + (f" ({', '.join(notes)})" if notes else "")
     return [heading, *(f"          {detail}" for detail in details if detail)]
-
-
-def _terminal_safe(line: str) -> str:
-    """Logs come from strangers, and a control character could rewrite the screen."""
-    return "".join(character if character.isprintable() else " " for character in line).rstrip()

@@ -14,7 +14,7 @@ from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
 from analysis.stats.timeline import Fail, Site, ended_red
 from analysis.stats.words import Proof, Verdict
-from analysis.wording import count
+from analysis.wording import count, percent
 
 INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RUNNER: "the runner"}
 # A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
@@ -110,7 +110,7 @@ class _Case:
         if ended_red(self.fail) and (failures := self._too_many(flake)):
             self.doubt = (
                 f"It flakes this way, but {failures} are too many "
-                f"for a flake that strikes {flake.rate.value:.1%} of runs."
+                f"for a flake that strikes {percent(flake.rate.value)} of runs."
             )
             return None
         if self.fault.passed_on_retry:

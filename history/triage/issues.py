@@ -1,8 +1,8 @@
 """A new GitHub issue, filled in for a person to review and send."""
 
-import re
 from urllib.parse import urlencode
 
+from analysis.wording import ticks_around
 from history import links
 from history.models import Cluster
 from history.triage.records import Subject, failures_of
@@ -33,5 +33,5 @@ def new_issue_url(subject: Subject) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    fence = ticks_around(text, 3)
     return f"{fence}\n{text}\n{fence}"

@@ -25,7 +25,6 @@ class RefusedFile(models.Model):
     payload = models.JSONField(null=True)  # None when trying again can't help
     name = models.TextField()
     reason = models.TextField()
-    is_other_format = models.BooleanField(default=False)  # sound, but no test output
     at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
