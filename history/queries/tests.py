@@ -95,12 +95,16 @@ class _Found:
         self._tests = repository.tests.filter(joined_to=None)
         for word in search.words:
             self._tests = self._tests.filter(name__icontains=word)
+        self._in_order: Sequence[int] | QuerySet[Test, int] = self._tests.order_by("pk").values_list(
+            "pk", flat=True
+        )
         if search.text:
             fitting = (
                 _owned_by(search.owners, repository, self._tests, table.index.tolist())
                 if search.owners
                 else list(self._tests.values_list("pk", flat=True))
             )
+            self._in_order = sorted(fitting)  # so that the names are searched only once
             total, table = len(fitting), table[table.index.isin(fitting)]
         else:
             # Counted this way, it reads an index and not every test.
@@ -120,7 +124,7 @@ class _Found:
             return ids
         start = max(offset - len(self._ranked), 0)
         end = start + limit - len(ids)
-        first = self._tests.order_by("pk").values_list("pk", flat=True)[: len(self._in_table) + end]
+        first = self._in_order[: len(self._in_table) + end]
         return ids + [pk for pk in first if pk not in self._in_table][start:end]
 
 
