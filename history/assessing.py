@@ -2,43 +2,60 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import cached_property, partial
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Min
 from django.utils import timezone
 
+from analysis.stats.evidence import Evidence as Found
 from analysis.stats.timeline import Fail
 from analysis.stats.verdicts import Judgement, Link, judge
 from analysis.stats.words import State, Verdict
 from history import bulk
-from history.ledger import JOB_FAILURES, Ledger, Subject
+from history.expressions import Among, Seconds
+from history.ledger import JOB_FAILURES, TESTS_AT_ONCE, Ledger, Stored, Subject
 from history.models import Evidence, Failure, Quarantine, Repository, Run, StaleMark, Test, Way
 
 
 class Judge:
     """Judges failures, with the one fact that a test's own timeline lacks: who else an error has hit."""
 
-    def __init__(self, ledger: Ledger, subjects: Iterable[Subject]) -> None:
-        fingerprints = {row.fingerprint_id for subject in subjects for row in subject.rows.values()}
-        firsts: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        for batch in bulk.batches(fingerprints):
-            hits = Failure.objects.counted().filter(fingerprint__in=batch).exclude(test=None)
-            for fingerprint, test_id, at in hits.values_list("fingerprint", "test").annotate(at=Min("at")):
-                test_id = ledger.canonical(test_id)
-                firsts[fingerprint][test_id] = min(
-                    at.timestamp(), firsts[fingerprint].get(test_id, at.timestamp())
-                )
-        self._first_hits = firsts
-        self._times = {fingerprint: sorted(tests.values()) for fingerprint, tests in firsts.items()}
+    def __init__(self, ledger: Ledger, subjects: Sequence[Subject]) -> None:
+        self._ledger, self._subjects = ledger, subjects
 
     def __call__(self, fail: Fail, subject: Subject) -> Judgement:
+        return judge(fail, subject.assessment, partial(self._other_tests_hit, fail, subject.test_id))
+
+    def _other_tests_hit(self, fail: Fail, test_id: int) -> int:
         fingerprint, at = fail.fault.fingerprint, fail.site.finished
-        hit_before = bisect_left(self._times.get(fingerprint, []), at)
-        is_among_them = self._first_hits[fingerprint].get(subject.test_id, at) < at
-        return judge(fail, subject.assessment, other_tests_hit=hit_before - is_among_them)
+        is_among_them = self._first_hits[fingerprint].get(test_id, at) < at
+        return bisect_left(self._times.get(fingerprint, []), at) - is_among_them
+
+    @cached_property
+    def _first_hits(self) -> defaultdict[int, dict[int, float]]:
+        """By fingerprint, when it first hit each test."""
+        fingerprints = {row.fingerprint_id for subject in self._subjects for row in subject.rows.values()}
+        hits = Failure.objects.counted().filter(Among("fingerprint", fingerprints)).exclude(test=None)
+        firsts: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        for fingerprint, name, at in hits.values_list("fingerprint", "test").annotate(
+            first=Seconds(Min("at"))
+        ):
+            test_id = self._ledger.canonical(name)
+            firsts[fingerprint][test_id] = min(at, firsts[fingerprint].get(test_id, at))
+        return firsts
+
+    @cached_property
+    def _times(self) -> dict[int, list[float]]:
+        return {fingerprint: sorted(tests.values()) for fingerprint, tests in self._first_hits.items()}
+
+
+def with_judges(ledger: Ledger, test_ids: Iterable[int]) -> Iterator[tuple[list[Subject], Judge]]:
+    for subjects in bulk.batches(ledger.subjects(test_ids), TESTS_AT_ONCE):
+        yield subjects, Judge(ledger, subjects)
 
 
 def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:
@@ -47,8 +64,8 @@ def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:
 
 def assess(ledger: Ledger, test_ids: Iterable[int], judge_since: dict[int, float], since: float) -> None:
     """Verdicts are kept for attempts that finished before `since`, or before a test's own `judge_since`."""
-    for subjects in bulk.batches(ledger.subjects(test_ids), 100):
-        judgement, writes = Judge(ledger, subjects), _Writes()
+    for subjects, judgement in with_judges(ledger, test_ids):
+        writes = _Writes()
         for subject in subjects:
             writes.add_failures(subject, judgement, min(since, judge_since.get(subject.test_id, since)))
             if subject.test_id != JOB_FAILURES:
@@ -61,7 +78,8 @@ class _Writes:
 
     def __init__(self) -> None:
         self.changed_jobs: set[int] = set()
-        self.failures: list[tuple[Any, ...]] = []
+        self.recounted: list[tuple[bool, bool, int]] = []
+        self.judgements: dict[int, Judgement] = {}
         self.outdated_evidence: list[int] = []
         self.evidence: list[Evidence] = []
         self.tests: list[tuple[Any, ...]] = []
@@ -69,29 +87,26 @@ class _Writes:
 
     def add_failures(self, subject: Subject, judgement: Judge, since: float) -> None:
         assessment = subject.assessment
-        first_tries = set(assessment.timeline.first_tries)
         for fail in assessment.timeline.fails:
             row = subject.rows[fail.fault.id]
-            verdict, grounds = row.verdict, row.grounds
-            if not verdict or fail.site.attempt_finished >= since:
-                said = judgement(fail, subject)
-                verdict = said.verdict.value
-                grounds = {"reason": said.reason, "links": [list(link) for link in said.links]}
-            counts_as = (assessment.is_flake(fail), fail in first_tries, verdict)
-            if counts_as != (row.is_flake, row.is_first_try, row.verdict):
+            counts_as = assessment.is_flake(fail), assessment.timeline.is_first_try(fail)
+            if counts_as != (row.is_flake, row.is_first_try):
                 self.changed_jobs.add(row.job_id)
-            if (*counts_as, grounds) != (row.is_flake, row.is_first_try, row.verdict, row.grounds):
-                self.failures.append((*counts_as, grounds, row.pk))
+                self.recounted.append((*counts_as, row.pk))
                 subject.rows[row.pk] = row._replace(is_flake=counts_as[0], is_first_try=counts_as[1])
-            self._add_evidence(subject, fail, row)
+            if not row.verdict or fail.site.attempt_finished >= since:
+                said = self.judgements[row.pk] = judgement(fail, subject)
+                if said.verdict != row.verdict:
+                    self.changed_jobs.add(row.job_id)
+            self._add_evidence(assessment.evidence_of.get(fail), row)
 
-    def _add_evidence(self, subject: Subject, fail: Fail, row: Any) -> None:
-        found = subject.assessment.evidence_of.get(fail)
-        stored = (row.evidence__proof, row.evidence__at, row.evidence__passed_in_id)
+    def _add_evidence(self, found: Found | None, row: Stored) -> None:
         passed_in = found.passed_in.job if found and found.passed_in else None
-        if stored == ((found.proof, _time(found.at), passed_in) if found else (None, None, None)):
+        if (row.proof, row.proven_at, row.passed_in_id) == (
+            (found.proof, found.at, passed_in) if found else (None, None, None)
+        ):
             return
-        if row.evidence__proof:
+        if row.proof:
             self.outdated_evidence.append(row.pk)
         if found:
             self.evidence.append(
@@ -134,18 +149,13 @@ class _Writes:
     @transaction.atomic
     def save(self, repository: Repository) -> None:
         # After a crash these failures would look unchanged, so their days are marked with them.
-        days = {
-            at.date()
-            for batch in bulk.batches(self.changed_jobs)
-            for at in Run.objects.filter(attempts__jobs__in=batch)
-            .values_list("created_at", flat=True)
-            .distinct()
-        }
+        runs = Run.objects.filter(Among("attempts__jobs", self.changed_jobs))
+        days = {at.date() for at in runs.values_list("created_at", flat=True).distinct()}
         days -= set(repository.stale_marks.values_list("day", flat=True).distinct())
         StaleMark.objects.bulk_create(StaleMark(repository=repository, day=day) for day in days)
-        bulk.update(Failure, self.failures, ["is_flake", "is_first_try", "verdict", "grounds"])
-        for batch in bulk.batches(self.outdated_evidence):
-            Evidence.objects.filter(failure__in=batch).delete()
+        bulk.update(Failure, self.recounted, ["is_flake", "is_first_try"])
+        bulk.update(Failure, self._changed_verdicts(), ["verdict", "grounds"])
+        Evidence.objects.filter(Among("failure", self.outdated_evidence)).delete()
         Evidence.objects.bulk_create(self.evidence, batch_size=200, ignore_conflicts=True)
         bulk.update(Test, self.tests, ["state", "state_since", "first_failure_id", "recheck_in"])
         test_ids = [test[-1] for test in self.tests]
@@ -154,6 +164,16 @@ class _Writes:
         Quarantine.objects.filter(test__in=test_ids, test__state=State.RESOLVED, released_at=None).update(
             released_at=timezone.now()
         )
+
+    def _changed_verdicts(self) -> list[tuple[Any, ...]]:
+        judged = Failure.objects.filter(Among("pk", self.judgements)).exclude(verdict="")
+        rows = judged.values_list("pk", "verdict", "grounds")
+        stored = {pk: stored_judgement(verdict, grounds) for pk, verdict, grounds in rows}
+        return [
+            (said.verdict.value, {"reason": said.reason, "links": said.links}, pk)
+            for pk, said in self.judgements.items()
+            if said != stored.get(pk)
+        ]
 
 
 def _time(seconds: float) -> datetime:

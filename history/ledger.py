@@ -1,27 +1,47 @@
-"""Loads history into the timelines that `analysis.stats` judges. No report is opened: jobs have rosters."""
+"""Loads history into the timelines that `analysis.stats` judges."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
-from django.db.models import Max, Q
+from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
-from analysis.stats.evidence import Evidence as Found
-from analysis.stats.timeline import Basis, Fail, Fault, Pass, Timeline
+from analysis.stats.course import Course
+from analysis.stats.evidence import Evidence
+from analysis.stats.timeline import Fail, Fault, Timeline
 from analysis.stats.words import Proof
 from history import bulk
-from history.models import Failure, Job, Repository, Roster, Test
-from history.packing import IdSet
+from history.expressions import Among, Seconds
+from history.models import Failure, Job, Repository, Test
+from history.passes import Bases, Rosters
 from history.sites import Sites
 
 JOB_FAILURES = 0  # stands in for a test id: the failures that have no test to blame
-_UNNAMED = {Job.Coverage.OTHERS_PASSED: Basis.IMPLIED, Job.Coverage.OTHERS_ASSUMED: Basis.ASSUMED}
-_NOTHING = IdSet.of([])
+TESTS_AT_ONCE = 100
+_CAUSES = {cause.value: cause for cause in Cause}
+
+
+class Stored(NamedTuple):
+    """A failure's row, with that of its evidence."""
+
+    pk: int
+    test_id: int | None
+    job_id: int
+    fingerprint_id: int
+    cause: str
+    passed_on_retry: bool
+    failed_tries: int
+    is_flake: bool
+    is_first_try: bool
+    verdict: str
+    proof: str | None
+    passed_in_id: int | None
+    proven_at: float | None
 
 
 @dataclass
@@ -30,46 +50,31 @@ class Subject:
 
     test_id: int
     assessment: Assessment
-    rows: dict[int, Any]  # the stored row of each failure, by its id
-
-
-@dataclass
-class _Group:
-    """Jobs that say the same about every test."""
-
-    variant: int
-    ran: IdSet
-    skipped: IdSet
-    unnamed: Basis | None
-    named_passes: list[Pass] = field(default_factory=list)
-
-    @cached_property
-    def unnamed_passes(self) -> list[Pass]:
-        return [Pass(each.site, self.unnamed) for each in self.named_passes] if self.unnamed else []
+    rows: dict[int, Stored]  # by failure id
 
 
 class Ledger:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.sites = Sites(repository)
-        self._known = {
-            pk: IdSet.unpack(ids) for pk, ids in repository.variants.values_list("pk", "known_tests")
-        }
-        self._groups: dict[int, list[_Group]] = {}  # by variant, loaded on first use
-
-    def subject(self, test_id: int) -> Subject:
-        return next(self.subjects([test_id]))
+        self._rosters = Rosters(repository, self.sites.kept_since)
 
     def subjects(self, test_ids: Iterable[int]) -> Iterator[Subject]:
         """An old name's id gives the test that it was joined to."""
-        for batch in bulk.batches(sorted({self.canonical(test_id) for test_id in test_ids}), 100):
-            rows: defaultdict[int, list[Any]] = defaultdict(list)
-            for row in self._failure_rows(batch):
-                rows[self.canonical(row.test_id)].append(row)
+        for batch in bulk.batches(sorted({self.canonical(test_id) for test_id in test_ids}), TESTS_AT_ONCE):
+            names = [[] if test_id == JOB_FAILURES else self.names_of(test_id) for test_id in batch]
+            failures = self._failures(names)
+            failed_in = self._variants_of(failures)
+            # Jobs are read before failures: one that came in between would otherwise look like a pass.
+            passes = self._rosters.passes_of(names, [failed_in[test_id] for test_id in batch])
+            rows = self._rows_of(failures)
+            sites = self.sites.load({*passes.jobs, *(row.job_id for own in rows.values() for row in own)})
+            course = Course((site for site in sites if site.job not in self.sites.pruned), self.sites.reverts)
             tests = Test.objects.filter(pk__in=batch).values_list("pk", "never_excuse", "fix_sha")
             triage = {pk: (never_excuse, fix_sha) for pk, never_excuse, fix_sha in tests}
-            for test_id in batch:
-                yield self._assess(test_id, rows[test_id], *triage.get(test_id, (False, "")))
+            for test_id, own in zip(batch, passes.on(course), strict=True):
+                assessment = self._assess(course, own, rows[test_id], *triage.get(test_id, (False, "")))
+                yield Subject(test_id, assessment, {row.pk: row for row in rows[test_id]})
 
     def canonical(self, test_id: int | None) -> int:
         return self.joined.get(test_id, test_id) if test_id else JOB_FAILURES
@@ -83,23 +88,29 @@ class Ledger:
 
     @cached_property
     def now(self) -> float:
-        newest = Job.objects.filter(variant__in=list(self._known)).aggregate(at=Max("finished_at"))["at"]
-        return (newest or datetime.now(UTC)).timestamp()
+        # Variant by variant, the database finds it in an index.
+        newest = Job.objects.filter(variant=OuterRef("pk")).order_by("-finished_at").values("finished_at")
+        found = self.repository.variants.aggregate(at=Max(Subquery(newest[:1])))["at"]
+        return (found or timezone.now()).timestamp()
 
-    def _failure_rows(self, test_ids: list[int]) -> Iterable[Any]:
-        about = Q(test__in=[name for test_id in test_ids for name in self.names_of(test_id)])
-        if JOB_FAILURES in test_ids:
+    def _failures(self, tests: list[list[int]]) -> QuerySet[Failure]:
+        about = Q(Among("test", (name for names in tests for name in names)))
+        if not all(tests):
             about |= Q(test=None, repository=self.repository)
-        return (
-            Failure.objects.counted()
-            .filter(about)
-            .values_list(
-                *("pk", "test_id", "job_id", "job__variant_id", "fingerprint_id", "cause"),
-                *("passed_on_retry", "failed_tries", "is_flake", "is_first_try", "verdict", "grounds"),
-                *("evidence__proof", "evidence__at", "evidence__passed_in_id"),
-                named=True,
-            )
-        )
+        return Failure.objects.counted().filter(about)
+
+    def _variants_of(self, failures: QuerySet[Failure]) -> defaultdict[int, set[int]]:
+        found = defaultdict(set)
+        for test_id, variant in failures.values_list("test", "job__variant").distinct():
+            found[self.canonical(test_id)].add(variant)
+        return found
+
+    def _rows_of(self, failures: QuerySet[Failure]) -> defaultdict[int, list[Stored]]:
+        evidence = "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
+        found = defaultdict(list)
+        for row in map(Stored._make, failures.values_list(*Stored._fields[: -len(evidence)], *evidence)):
+            found[self.canonical(row.test_id)].append(row)
+        return found
 
     @cached_property
     def _fingerprints(self) -> dict[int, tuple[bool, bool, str]]:
@@ -110,23 +121,20 @@ class Ledger:
         )
         return {pk: (is_generic, never_excuse, fix_sha) for pk, is_generic, never_excuse, fix_sha in rows}
 
-    def _assess(self, test_id: int, rows: list[Any], never_excuse: bool, fix_sha: str) -> Subject:
-        names = self.names_of(test_id)
-        variants = {row.job__variant_id for row in rows}
-        if test_id != JOB_FAILURES:
-            variants |= {pk for pk, known in self._known.items() if known.holds(names).any()}
-        self._load(variants)
+    def _assess(
+        self, course: Course, passes: Bases, rows: list[Stored], never_excuse: bool, fix_sha: str
+    ) -> Assessment:
         fails, earlier = [], []
         for row in rows:
             if not (site := self.sites.by_job.get(row.job_id)):
-                continue  # it came in while we were reading, and brought its own stale mark
+                continue  # its job was dismissed while we were reading, which left a stale mark
             is_generic, cluster_never, cluster_fix = self._fingerprints.get(
                 row.fingerprint_id, (False, False, "")
             )
             fault = Fault(
                 row.pk,
                 row.fingerprint_id,
-                Cause(row.cause),
+                _CAUSES[row.cause],
                 is_generic,
                 row.passed_on_retry,
                 row.failed_tries,
@@ -135,45 +143,6 @@ class Ledger:
             )
             if row.job_id not in self.sites.pruned:
                 fails.append(Fail(site, fault))
-            elif row.evidence__at:
-                earlier.append(
-                    Found(Fail(site, fault), Proof(row.evidence__proof), row.evidence__at.timestamp())
-                )
-        failed_in = {fail.site for fail in fails}
-        passes = (each for each in self._passes(test_id, names, variants) if each.site not in failed_in)
-        timeline = Timeline(passes, fails, self.sites.reverts)
-        return Subject(test_id, Assessment(timeline, self.now, earlier), {row.pk: row for row in rows})
-
-    def _passes(self, test_id: int, names: list[int], variants: Collection[int]) -> Iterator[Pass]:
-        for variant in variants:
-            is_known = self._known.get(variant, _NOTHING).holds(names).any()
-            for group in self._groups[variant]:
-                if test_id == JOB_FAILURES:
-                    yield from (
-                        each for each in group.named_passes if each.site.job in self.sites.finished_well
-                    )
-                elif group.ran.holds(names).any():
-                    yield from group.named_passes
-                elif is_known and group.unnamed and not group.skipped.holds(names).any():
-                    yield from group.unnamed_passes
-
-    def _load(self, variants: Collection[int]) -> None:
-        missing = [variant for variant in variants if variant not in self._groups]
-        if not missing:
-            return
-        jobs = self.sites.load(missing)
-        rosters = {
-            pk: (IdSet.unpack(ran), IdSet.unpack(skipped))
-            for batch in bulk.batches({job.roster_id for job in jobs})
-            for pk, ran, skipped in Roster.objects.filter(pk__in=batch).values_list("pk", "ran", "skipped")
-        }
-        groups: dict[tuple[int, int | None, int], _Group] = {}
-        for job in jobs:
-            key = job.variant_id, job.roster_id, job.coverage
-            if key not in groups:
-                ran, skipped = rosters.get(job.roster_id, (_NOTHING, _NOTHING))
-                groups[key] = _Group(job.variant_id, ran, skipped, _UNNAMED.get(job.coverage))
-            groups[key].named_passes.append(Pass(self.sites.by_job[job.pk]))
-        self._groups |= {variant: [] for variant in missing}
-        for group in groups.values():
-            self._groups[group.variant].append(group)
+            elif row.proof and row.proven_at:
+                earlier.append(Evidence(Fail(site, fault), Proof(row.proof), row.proven_at))
+        return Assessment(Timeline(course, passes, fails), self.now, earlier)

@@ -106,6 +106,9 @@ class IdSet:
         return cls(unpack_columns(blob, 1)[0].cumsum())
 
 
+NOTHING = IdSet.of([])
+
+
 @dataclass(frozen=True)
 class IdCounts:
     """A count for every id, kept as the ids at which it changes and by how much."""

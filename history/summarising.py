@@ -7,7 +7,7 @@ from datetime import date
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from analysis.stats.timeline import FOREVER
+from analysis.stats.course import FOREVER
 from analysis.stats.words import State
 from history import bulk
 from history.assessing import assess

@@ -9,7 +9,8 @@ import numpy as np
 from django.db import transaction
 
 from analysis.stats.words import Verdict
-from history import bulk, packing
+from history import packing
+from history.expressions import Seconds
 from history.models import Failure, Job, Repository, Roster, Tally
 from history.packing import IdCounts, IdSet
 
@@ -62,10 +63,8 @@ class _Run:
 class TallyBuilder:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self._known = {
-            pk: IdSet.unpack(ids) for pk, ids in repository.variants.values_list("pk", "known_tests")
-        }
-        self._rosters: dict[int, tuple[IdSet, IdSet]] = {}
+        self._known = repository.variants.known_tests()
+        self._rosters: dict[int | None, tuple[IdSet, IdSet]] = {}
 
     def rebuild(self, day: date) -> None:
         if self.repository.pruned_before and day < self.repository.pruned_before:
@@ -83,7 +82,7 @@ class TallyBuilder:
     def _load(self, day: date) -> list[_Run]:
         start = datetime.combine(day, time.min, UTC)
         of_day = self.repository.runs.filter(created_at__gte=start, created_at__lt=start + timedelta(days=1))
-        jobs = Job.objects.filter(attempt__run__in=of_day).exclude(stop=Job.Stop.DISMISSED)
+        jobs = Job.objects.counted().filter(attempt__run__in=of_day)
         runs: defaultdict[int, _Run] = defaultdict(_Run)
         run_of_job = {}
         for job in jobs.values_list(
@@ -95,8 +94,8 @@ class TallyBuilder:
             run_of_job[job.pk] = runs[job.attempt__run_id]
             run_of_job[job.pk].jobs.append(job)
         failures = Failure.objects.counted().filter(job__in=jobs).exclude(verdict="")
-        for failure in failures.values_list(
-            *("job_id", "test_id", "fingerprint_id", "at", "verdict", "is_flake", "is_first_try"),
+        for failure in failures.annotate(finished=Seconds("at")).values_list(
+            *("job_id", "test_id", "fingerprint_id", "finished", "verdict", "is_flake", "is_first_try"),
             "passed_on_retry",
             named=True,
         ):
@@ -104,9 +103,8 @@ class TallyBuilder:
                 run_of_job[failure.job_id].failures.append(failure)
         wanted = {job.roster_id for run in runs.values() for job in run.jobs if job.roster_id}
         self._rosters = {pk: roster for pk, roster in self._rosters.items() if pk in wanted}
-        for batch in bulk.batches(wanted - set(self._rosters)):
-            for pk, ran, skipped in Roster.objects.filter(pk__in=batch).values_list("pk", "ran", "skipped"):
-                self._rosters[pk] = IdSet.unpack(ran), IdSet.unpack(skipped)
+        if missing := wanted - self._rosters.keys():
+            self._rosters |= Roster.objects.unpacked(missing)
         return list(runs.values())
 
     def _tally(self, day: date, workflow: str, branch: str, runs: list[_Run]) -> Tally:
@@ -116,7 +114,7 @@ class TallyBuilder:
             (
                 *(failure.test_id or 0, failure.fingerprint_id),
                 *(run.jobs[0].attempt__run_id, run.jobs[0].attempt__run__pull__number or 0),
-                *(int(failure.at.timestamp()), _CODE_OF[failure.verdict]),
+                *(int(failure.finished), _CODE_OF[failure.verdict]),
                 *(failure.is_flake, failure.is_first_try, failure.passed_on_retry),
             )
             for run in runs

@@ -12,7 +12,7 @@ from analysis.results import Cause
 from analysis.stats.verdicts import Judgement
 from analysis.stats.words import Verdict
 from history import bulk, gate
-from history.assessing import Judge
+from history.assessing import with_judges
 from history.ledger import JOB_FAILURES, Ledger
 from history.models import Attempt, Failure, Intervention, Report, Repository
 from history.queries.sizes import shortfall
@@ -109,8 +109,7 @@ def _judge(repository: Repository, reports: list[Report]) -> list[Judged]:
     failures = _tellings(reports)
     ledger, said = Ledger(repository), {}
     jobs = {failure.job_id for failure in failures}
-    for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
-        judgement = Judge(ledger, subjects)
+    for subjects, judgement in with_judges(ledger, (ledger.canonical(each.test_id) for each in failures)):
         for subject in subjects:
             timeline = subject.assessment.timeline
             for fail in (each for each in timeline.fails if each.site.job in jobs):

@@ -1,10 +1,13 @@
 """Stretches in which a test failed on a tracked branch."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from analysis.stats.timeline import Fail, Site, Timeline, Try, ended_red
+import numpy as np
+
+from analysis.stats.course import Site
+from analysis.stats.timeline import Fail, Timeline, Try, ended_red
 
 # Two failures in a row happen to any flake now and then; three are usually a breakage.
 SHORT_EPISODE = 2
@@ -39,16 +42,15 @@ class Episode:
 
 
 def find_episodes(timeline: Timeline) -> list[Episode]:
-    if not any(fail.site.is_tracked for fail in timeline.fails):
-        return []
-    return [episode for line in timeline.tracked.values() for episode in _along(line, timeline)]
+    branches = dict.fromkeys(fail.site.branch for fail in timeline.fails if fail.site.is_tracked)
+    return [episode for branch in branches for episode in _along(timeline, branch)]
 
 
-def _along(line: Sequence[Try], timeline: Timeline) -> Iterator[Episode]:
+def _along(timeline: Timeline, branch: str) -> Iterator[Episode]:
     """Reads forward in time only, so what finishes later never changes an episode that has ended."""
     episode = Episode()
     failing: dict[int, Site] = {}
-    for each in _newest_code_only(line):
+    for each in _turns(timeline, branch):
         site = each.site
         if failing:
             failing = {
@@ -62,22 +64,24 @@ def _along(line: Sequence[Try], timeline: Timeline) -> Iterator[Episode]:
             failing[site.variant] = site
         elif failing.pop(site.variant, None) and not failing:
             episode.ended_by = site
-            episode.was_reverted = timeline.has_revert(episode.fails[0].site.position, site.position)
+            episode.was_reverted = timeline.course.has_revert(episode.fails[0].site.position, site.position)
             yield episode
             episode = Episode()
     if episode.fails:
         yield episode
 
 
-def _newest_code_only(line: Sequence[Try]) -> Iterator[Try]:
-    """A re-run of an old commit says nothing of the branch's tip, and an incident nothing of one test."""
-    tips: dict[int, float] = {}
-    for each in line:
-        site = each.site
-        if (
-            site.position >= tips.get(site.variant, site.position)
-            and site.is_matched
-            and not site.is_incident
-        ):
-            tips[site.variant] = site.position
-            yield each
+def _turns(timeline: Timeline, branch: str) -> Iterator[Try]:
+    """The branch's failures, and after each the next try of its variant: no other begins or ends one.
+
+    A re-run of an old commit says nothing of the branch's tip, and an incident nothing of one test.
+    """
+    course, seen = timeline.course, timeline.seen_on(branch)
+    seen = seen[course.is_ordinary[seen]]
+    turns: list[int] = []
+    for variant in set(course.variant[seen[timeline.failed[seen]]].tolist()):
+        own = seen[course.variant[seen] == variant]
+        at_tip = own[course.position[own] >= np.maximum.accumulate(course.position[own])]
+        failed = timeline.failed[at_tip]
+        turns += at_tip[failed | np.append(False, failed[:-1])].tolist()
+    return (each for place in sorted(turns) for each in timeline.at(place))

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from analysis.stats.course import FOREVER, Site
 from analysis.stats.episodes import Episode
-from analysis.stats.timeline import FOREVER, Basis, Fail, Pass, Site, Timeline
+from analysis.stats.timeline import Basis, Fail, Pass, Timeline
 from analysis.stats.words import Proof
 
 # One or two short episodes may be breakages that the next commit mended.

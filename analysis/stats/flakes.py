@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from analysis.stats.course import FOREVER
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
-from analysis.stats.timeline import FOREVER, Fail, Timeline, ended_red, is_seen
+from analysis.stats.timeline import Fail, Timeline, ended_red, is_seen
 from analysis.stats.words import Proof
 
 # Runs before the first flake that count toward its rate. With none, two early flakes would make a rare

@@ -1,51 +1,21 @@
-"""One test's tries, as the other modules want to ask about them. Times are seconds since the epoch."""
+"""One test's tries, as the other modules want to ask about them."""
 
-import math
-from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import IntEnum
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from analysis.results import Cause
+from analysis.stats.course import FOREVER, Course, Mask, Places, Site
 
-FOREVER = math.inf
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Site:
-    """The job in which a try ran."""
-
-    job: int
-    job_name: str
-    variant: int
-    run: str
-    attempt: int
-    finished: float
-    attempt_finished: float  # a verdict on this job looks no further
-    sha: str  # the commit, or a change's head
-    branch: str  # the tracked branch that it is on, or aims at
-    position: float  # along that branch: of its commit, or of a change's base
-    is_tracked: bool
-    change: str  # names the pull request, branch or commit; a merge is named after its pull request
-    pull: int | None = None
-    is_on_default: bool = True  # `branch` is the default one
-    head_branch: str = ""  # of a pull request that is no fork's
-    tested_sha: str = ""  # where its log tells
-    knows_base: bool = True  # otherwise `position` is a guess from the time
-    is_fork: bool = False
-    merged: float = FOREVER
-    is_matched: bool = True  # False for a report that fits no job
-    is_incident: bool = False
-    has_history: bool = True  # another run of this variant had finished
+NO_PASS = 0  # in place of a `Basis`
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Fault:
     """How a try failed."""
 
@@ -59,92 +29,108 @@ class Fault:
     fixed_at: float | None = None  # the position of the commit that a person named as the fix
 
 
-class Basis(Enum):
+class Basis(IntEnum):
     """How we know of a pass."""
 
-    NAMED = "named"
-    IMPLIED = "implied"  # the log names only failures, and its runner reached the summary
-    ASSUMED = "assumed"  # the job was green, and we haven't read it
+    NAMED = 1
+    IMPLIED = 2  # the log names only failures, and its runner reached the summary
+    ASSUMED = 3  # the job was green, and we haven't read it
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Pass:
     site: Site
     basis: Basis = Basis.NAMED
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Fail:
     site: Site
     fault: Fault
 
 
 Try = Pass | Fail
-_IN_ORDER = attrgetter("site.finished", "site.run", "site.attempt", "site.job_name")
 
 
 class Timeline:
     """Tries in the order that they finished. For failures with no test, a try is a whole job."""
 
-    def __init__(self, passes: Iterable[Pass], fails: Iterable[Fail], reverts: Sequence[float] = ()) -> None:
-        """`reverts` are the positions of commits that undo another, rising."""
-        self.fails = sorted(fails, key=lambda fail: (_IN_ORDER(fail), fail.fault.id))
-        self._reverts = reverts
-        self._fails_by_run: defaultdict[str, list[Fail]] = defaultdict(list)
+    def __init__(self, course: Course, passes: NDArray[np.int8], fails: Iterable[Fail]) -> None:
+        """`passes` holds a `Basis` or `NO_PASS` for each place of the course, on which all `fails` lie."""
+        self.course = course
+        self.fails = sorted(fails, key=lambda fail: (course.place_of[fail.site.job], fail.fault.id))
+        self._fails_at: dict[int, list[Fail]] = {}
         for fail in self.fails:
-            self._fails_by_run[fail.site.run].append(fail)
-        sound = [each for each in passes if each.site.run not in self._fails_by_run or self._is_sound(each)]
-        self.tries: list[Try] = sorted([*sound, *self.fails], key=_IN_ORDER)
+            self._fails_at.setdefault(course.place_of[fail.site.job], []).append(fail)
+        self.failed: Mask = np.zeros(len(passes), bool)
+        self.failed[list(self._fails_at)] = True
+        self._passes = np.where(self.failed, NO_PASS, passes)
+        self._passes[list(self._unsound_passes())] = NO_PASS
+        self._passed: Mask = self._passes != NO_PASS
+        self._by_code: dict[str, list[Try]] = {}
+        self._lines: dict[str, tuple[Places, NDArray[np.float64]]] = {}
+        self._columns_by_variants: dict[frozenset[int], NDArray[np.float64]] = {}
 
-    def _is_sound(self, passed: Pass) -> bool:
+    def _unsound_passes(self) -> Iterator[int]:
         """Beside a failure, a pass may be another shard's or another job's of the same name."""
-        site = passed.site
-        beside = [fail.site for fail in self._fails_by_run[site.run] if fail.site.variant == site.variant]
-        if any(other.attempt == site.attempt for other in beside):
-            return False
-        earlier = {other.job_name for other in beside if other.attempt < site.attempt}
-        return passed.basis is Basis.NAMED or not earlier or site.job_name in earlier
+        failed_in = defaultdict(list)
+        for fail in self.fails:
+            failed_in[fail.site.run, fail.site.variant].append(fail.site)
+        for code in {fail.site.code for fail in self.fails}:
+            for place in self.course.by_code[code]:
+                site, basis = self.course.sites[place], self._passes.item(place)
+                if basis != NO_PASS and (beside := failed_in.get((site.run, site.variant))):
+                    earlier = {other.job_name for other in beside if other.attempt < site.attempt}
+                    is_its_own = basis == Basis.NAMED or not earlier or site.job_name in earlier
+                    if not is_its_own or any(other.attempt == site.attempt for other in beside):
+                        yield place
+
+    def at(self, place: int) -> Sequence[Try]:
+        """A pass, a failure for each way in which it failed there, or nothing."""
+        if basis := self._passes.item(place):
+            return [Pass(self.course.sites[place], Basis(basis))]
+        return self._fails_at.get(place, ())
 
     @cached_property
-    def first_tries(self) -> list[Try]:
-        """The first of each run and variant. Rates count these, so that re-runs don't sway them."""
-        firsts: dict[tuple[str, int], Try] = {}
-        for each in self.tries:
-            firsts.setdefault((each.site.run, each.site.variant), each)
-        return list(firsts.values())
+    def tries(self) -> list[Try]:
+        """All of them, which is slow where history is long."""
+        return [
+            each for place in np.flatnonzero(self._passed | self.failed).tolist() for each in self.at(place)
+        ]
+
+    def passed_in(self, *, only_first_tries: bool = False) -> list[Site]:
+        chosen = self._passed & self._is_first if only_first_tries else self._passed
+        return [self.course.sites[place] for place in np.flatnonzero(chosen).tolist()]
+
+    def is_first_try(self, fail: Fail) -> bool:
+        """Of its run and variant. Rates count these, so that re-runs don't sway them."""
+        place = self.course.place_of[fail.site.job]
+        return self._fails_at[place][0] is fail and bool(self._is_first[place])
+
+    @cached_property
+    def _is_first(self) -> Mask:
+        return self.course.firsts_among(self._passed | self.failed)
 
     def on_same_code(self, fail: Fail) -> list[Try]:
-        return self._by_failing_code[fail.site.sha or fail.site.run]
+        if (code := fail.site.code) not in self._by_code:
+            self._by_code[code] = [each for place in self.course.by_code[code] for each in self.at(place)]
+        return self._by_code[code]
 
-    @cached_property
-    def _by_failing_code(self) -> dict[str, list[Try]]:
-        found: dict[str, list[Try]] = {fail.site.sha or fail.site.run: [] for fail in self.fails}
-        for each in self.tries:
-            if (code := each.site.sha or each.site.run) in found:
-                found[code].append(each)
-        return found
+    def seen_on(self, branch: str) -> Places:
+        """The places of a tracked branch at which we really saw a try."""
+        places = self.course.by_tracked_branch.get(branch, np.empty(0, np.intp))
+        is_real: Mask = self.failed | (self._passed & (self._passes != Basis.ASSUMED))
+        return places[is_real[places]]
 
-    @cached_property
-    def tracked(self) -> dict[str, list[Try]]:
-        """By tracked branch, the tries that we really saw."""
-        branches: defaultdict[str, list[Try]] = defaultdict(list)
-        for each in self.tries:
-            if each.site.is_tracked and is_seen(each):
-                branches[each.site.branch].append(each)
-        return dict(branches)
-
-    def ancestors(self, branch: str, position: float) -> Iterable[Try]:
+    def ancestors(self, branch: str, position: float) -> Iterator[Try]:
         """Tries of the branch's commits up to a position, the nearest first."""
-        line = self._lines.get(branch, [])
-        end = bisect_right(line, position, key=attrgetter("site.position"))
-        return (line[index] for index in range(end - 1, -1, -1))
-
-    @cached_property
-    def _lines(self) -> dict[str, list[Try]]:
-        return {name: sorted(line, key=attrgetter("site.position")) for name, line in self.tracked.items()}
-
-    def has_revert(self, after: float, up_to: float) -> bool:
-        return bisect_right(self._reverts, up_to) > bisect_right(self._reverts, after)
+        if branch not in self._lines:
+            places = self.seen_on(branch)
+            places = places[self.course.position[places].argsort(kind="stable")]
+            self._lines[branch] = places, self.course.position[places]
+        places, positions = self._lines[branch]
+        for place in places[: positions.searchsorted(position, "right")][::-1]:
+            yield from reversed(self.at(place))
 
     def runs(self, variants: Collection[int], until: float) -> int:
         """How many first tries had finished."""
@@ -156,7 +142,7 @@ class Timeline:
 
     @cached_property
     def variants(self) -> frozenset[int]:
-        return frozenset(each.site.variant for each in self.tries)
+        return frozenset(np.unique(self.course.variant[self._is_first]).tolist())
 
     def clean_runs(
         self, variants: Collection[int], after: tuple[float, float], until: float, base: float
@@ -167,22 +153,17 @@ class Timeline:
         return np.asarray(finished[later & (passed > 0) & (finished <= until) & (position <= base)])
 
     def _columns(self, variants: Collection[int]) -> NDArray[np.float64]:
-        chosen = frozenset(variants)
-        if chosen not in self._columns_by_variants:
-            self._columns_by_variants[chosen] = self._table[1:, np.isin(self._table[0], list(chosen))]
-        return self._columns_by_variants[chosen]
-
-    @cached_property
-    def _columns_by_variants(self) -> dict[frozenset[int], NDArray[np.float64]]:
-        return {}
-
-    @cached_property
-    def _table(self) -> NDArray[np.float64]:
-        rows = [
-            (each.site.variant, each.site.finished, each.site.position, isinstance(each, Pass))
-            for each in self.first_tries
-        ]
-        return np.array(rows, np.float64).reshape(-1, 4).T
+        """Of the first tries in these variants: when they finished, their positions, and if they passed."""
+        if (wanted := frozenset(variants)) not in self._columns_by_variants:
+            course = self.course
+            chosen = (
+                self._is_first
+                if wanted >= self.variants
+                else self._is_first & np.isin(course.variant, list(wanted))
+            )
+            columns = course.finished, course.position, self._passed
+            self._columns_by_variants[wanted] = np.array([column[chosen] for column in columns])
+        return self._columns_by_variants[wanted]
 
 
 def is_seen(each: Try) -> bool:

@@ -6,8 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from analysis.stats.assessment import Assessment
+from analysis.stats.course import Site
 from analysis.stats.rates import Rate
-from analysis.stats.timeline import Fail, Site
+from analysis.stats.timeline import Fail
 
 
 class Trial(NamedTuple):
@@ -20,30 +21,31 @@ class Trial(NamedTuple):
 
 
 def trials_of(
-    assessments: Iterable[Assessment], fingerprints: Collection[int] | None = None, more: Iterable[Trial] = ()
+    assessments: Sequence[Assessment], fingerprints: Collection[int] | None = None, more: Iterable[Trial] = ()
 ) -> list[Trial]:
     """In the order that they finished. `fingerprints` are the ways in question; None for all.
 
     `more` are failures of tests whose timelines weren't loaded.
     """
-    by_job: dict[int, Trial] = {}
-    for trial in chain(more, *(_of_one_test(each, fingerprints) for each in assessments)):
+    passed = dict.fromkeys(site for each in assessments for site in each.timeline.passed_in())
+    firsts = {site for each in assessments for site in each.timeline.passed_in(only_first_tries=True)}
+    by_job = {site.job: Trial(site, False, False, site in firsts) for site in passed}
+    for trial in chain(more, *(_failures(each, fingerprints) for each in assessments)):
         other = by_job.get(trial.site.job)
         if other is None or trial[1:] > other[1:]:
             by_job[trial.site.job] = trial
     return sorted(by_job.values(), key=attrgetter("site.finished", "site.run", "site.job_name"))
 
 
-def _of_one_test(assessment: Assessment, fingerprints: Collection[int] | None) -> Iterator[Trial]:
+def _failures(assessment: Assessment, fingerprints: Collection[int] | None) -> Iterator[Trial]:
     def is_in_question(fail: Fail) -> bool:
         return fingerprints is None or fail.fault.fingerprint in fingerprints
 
-    firsts = set(assessment.timeline.first_tries)
-    for each in assessment.timeline.tries:
-        if isinstance(each, Fail) and is_in_question(each):
-            yield Trial(each.site, True, assessment.is_flake(each), each in firsts)
-        else:
-            yield Trial(each.site, is_first=each in firsts)
+    for fail in assessment.timeline.fails:
+        failed = is_in_question(fail)
+        yield Trial(
+            fail.site, failed, failed and assessment.is_flake(fail), assessment.timeline.is_first_try(fail)
+        )
     # What has outlived its passes counts in no rate, but still shows how old the flake is.
     for fail in assessment.evidence_of.keys() - set(assessment.timeline.fails):
         if is_in_question(fail):

@@ -1,6 +1,6 @@
 """Is this failure mine? A verdict uses only what had finished when its attempt finished."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -9,10 +9,11 @@ from typing import NamedTuple
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
 from analysis.stats.base import Base
+from analysis.stats.course import Site
 from analysis.stats.episodes import SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
-from analysis.stats.timeline import Fail, Site, ended_red
+from analysis.stats.timeline import Fail, ended_red
 from analysis.stats.words import Proof, Verdict
 from analysis.wording import count, percent
 
@@ -47,8 +48,8 @@ class Judgement:
     links: tuple[Link, ...] = ()
 
 
-def judge(fail: Fail, assessment: Assessment, other_tests_hit: int = 0) -> Judgement:
-    """The first rule that fits wins. `other_tests_hit`: how many had this fingerprint before."""
+def judge(fail: Fail, assessment: Assessment, other_tests_hit: Callable[[], int]) -> Judgement:
+    """The first rule that fits wins. `other_tests_hit` counts those that had this fingerprint before."""
     case = _Case(fail, assessment, other_tests_hit)
     return (
         case.unknown()
@@ -61,7 +62,7 @@ def judge(fail: Fail, assessment: Assessment, other_tests_hit: int = 0) -> Judge
 
 
 class _Case:
-    def __init__(self, fail: Fail, assessment: Assessment, other_tests_hit: int) -> None:
+    def __init__(self, fail: Fail, assessment: Assessment, other_tests_hit: Callable[[], int]) -> None:
         self.fail, self.site, self.fault = fail, fail.site, fail.fault
         self.assessment, self.timeline = assessment, assessment.timeline
         self.until, self.base = fail.site.attempt_finished, Base(fail, assessment.timeline)
@@ -130,7 +131,7 @@ class _Case:
         if (
             not broken
             or broken.site.change == self.site.change
-            or self.timeline.has_revert(broken.site.position, self.site.position)
+            or self.timeline.course.has_revert(broken.site.position, self.site.position)
             or self._is_just_the_flake(broken)
         ):
             return None
@@ -160,8 +161,8 @@ class _Case:
             if old.is_over_at(self.site.position):
                 return "This test's old flake has stayed away; this failure is a new one."
             return "This test is flaky, but has never failed this way."
-        if self.other_tests_hit:
-            return f"It is new here, though this error has hit {count(self.other_tests_hit, 'other test')}."
+        if others := self.other_tests_hit():
+            return f"It is new here, though this error has hit {count(others, 'other test')}."
         return "It has never failed this way outside this change."
 
     @cached_property

@@ -1,10 +1,14 @@
+from collections.abc import Iterable
+
 from django.db import models
 
 from analysis.results import TestName
 from analysis.stats.words import State
+from history.expressions import Among
 from history.models.repositories import Repository
 from history.models.runs import Job
 from history.models.triage_fields import Triaged
+from history.packing import IdSet
 
 
 class TestQuerySet(models.QuerySet["Test"]):
@@ -47,6 +51,13 @@ class Test(Triaged):
         return TestName(self.key, self.name, self.file, self.classname, self.title, self.runner)
 
 
+class RosterQuerySet(models.QuerySet["Roster"]):
+    def unpacked(self, ids: Iterable[int]) -> dict[int | None, tuple[IdSet, IdSet]]:
+        """By id: the tests that ran, and those that were skipped."""
+        rows = self.filter(Among("pk", set(ids))).values_list("pk", "ran", "skipped")
+        return {pk: (IdSet.unpack(ran), IdSet.unpack(skipped)) for pk, ran, skipped in rows}
+
+
 class Roster(models.Model):
     """The tests that a job named. Jobs mostly repeat one another, so they share rosters."""
 
@@ -54,6 +65,8 @@ class Roster(models.Model):
     digest = models.CharField(max_length=32)
     ran = models.BinaryField()  # an IdSet: passed or failed
     skipped = models.BinaryField()  # an IdSet; empty when none were
+
+    objects = RosterQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "digest", name="roster_digest")]

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from history.models.repositories import PullRequest, Repository
+from history.packing import IdSet
 
 
 class Run(models.Model):
@@ -41,6 +42,11 @@ class Attempt(models.Model):
         constraints = [models.UniqueConstraint("run", "number", name="attempt_number")]
 
 
+class VariantQuerySet(models.QuerySet["Variant"]):
+    def known_tests(self) -> dict[int, IdSet]:
+        return {pk: IdSet.unpack(ids) for pk, ids in self.values_list("pk", "known_tests")}
+
+
 class Variant(models.Model):
     """Where tests run: a workflow and a job's name, less any shard number."""
 
@@ -50,10 +56,17 @@ class Variant(models.Model):
     is_matched = models.BooleanField(default=True)  # False: holds reports that fit no job
     known_tests = models.BinaryField(default=b"")  # an IdSet of every test seen to run here
 
+    objects = VariantQuerySet.as_manager()
+
     class Meta:
         constraints = [
             models.UniqueConstraint("repository", "workflow", "name", "is_matched", name="variant_name")
         ]
+
+
+class JobQuerySet(models.QuerySet["Job"]):
+    def counted(self) -> "JobQuerySet":
+        return self.exclude(stop=Job.Stop.DISMISSED)
 
 
 class Job(models.Model):
@@ -102,6 +115,8 @@ class Job(models.Model):
     coverage = models.SmallIntegerField(choices=Coverage, default=Coverage.NAMED_ONLY)
     is_incident = models.BooleanField(default=False)
     is_red = models.BooleanField(default=False)
+
+    objects = JobQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint("attempt", "key", name="job_key")]

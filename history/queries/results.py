@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from history.models import Failure, Job, Roster, Run, Test, Variant
-from history.packing import IdSet
+from history.packing import NOTHING, IdSet
 from history.queries.window import Scope
 
 STRIP_LENGTH = 24
 STRIP_SEARCH = 72  # runs; more than a strip holds, since not every workflow runs every test
 GRID_RUNS = 40
-_NOTHING = IdSet.of([])
 
 
 class Result(StrEnum):
@@ -107,22 +106,21 @@ class _Tries:
         present |= {old: new for old, new in joined.items() if new in present}
         names = np.array(list(present), np.int64)
 
-        jobs = Job.objects.filter(attempt__run__in=run_ids).exclude(stop=Job.Stop.DISMISSED)
+        jobs = Job.objects.counted().filter(attempt__run__in=run_ids)
         alike: defaultdict[tuple[int, int | None, bool], list[Try]] = defaultdict(list)
         for pk, run, variant, roster, coverage in jobs.values_list(
             "pk", "attempt__run", "variant", "roster", "coverage"
         ):
             alike[variant, roster, bool(coverage)].append(Try(Result.PASSED, run, pk, variant))
-        stored = Roster.objects.filter(pk__in=jobs.values("roster")).values_list("pk", "ran", "skipped")
-        rosters = {pk: (IdSet.unpack(ran), IdSet.unpack(skipped)) for pk, ran, skipped in stored}
-        known = dict(scope.repository.variants.values_list("pk", "known_tests"))
+        rosters = Roster.objects.unpacked(roster for _, roster, _ in alike if roster)
+        known = scope.repository.variants.known_tests()
 
         self.groups: list[tuple[set[int], list[Try]]] = []
         for (variant, roster_id, others_passed), group in alike.items():
-            ran, skipped = rosters.get(roster_id or 0, (_NOTHING, _NOTHING))
+            ran, skipped = rosters.get(roster_id, (NOTHING, NOTHING))
             had = ran.holds(names)
             if others_passed:
-                had |= IdSet.unpack(known[variant]).holds(names) & ~skipped.holds(names)
+                had |= known[variant].holds(names) & ~skipped.holds(names)
             self.groups.append(({present[name] for name in names[had].tolist()}, group))
 
         self.failed: defaultdict[int, list[Try]] = defaultdict(list)

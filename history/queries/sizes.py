@@ -62,8 +62,8 @@ def _usual(repository: Repository, job: Job, ran: Ints) -> Usual:
 
 
 def _closest_variants(repository: Repository, job: Job, ran: Ints) -> list[int]:
-    others = repository.variants.exclude(pk=job.variant_id).values_list("pk", "known_tests")
-    shared = {pk: int(IdSet.unpack(known).holds(ran).sum()) for pk, known in others}
+    others = repository.variants.exclude(pk=job.variant_id).known_tests()
+    shared = {pk: int(known.holds(ran).sum()) for pk, known in others.items()}
     most = max(shared.values(), default=0)
     return [pk for pk, number in shared.items() if number == most > 0][:JOBS_COMPARED]
 

@@ -8,7 +8,7 @@ from django.db.models import Q
 from analysis.stats.verdicts import Judgement, Link
 from analysis.stats.words import Proof, Verdict
 from history import bulk
-from history.assessing import Judge, stored_judgement
+from history.assessing import stored_judgement, with_judges
 from history.ledger import Ledger
 from history.models import Attempt, Evidence, Failure, Fingerprint, Repository, Test, Way
 
@@ -73,8 +73,7 @@ def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Jud
     ledger = Ledger(repository)
     wanted = {failure.pk for failure in failures}
     said: dict[int, Judgement] = {}
-    for subjects in bulk.batches(ledger.subjects(ledger.canonical(each.test_id) for each in failures), 100):
-        judgement = Judge(ledger, subjects)
+    for subjects, judgement in with_judges(ledger, (ledger.canonical(each.test_id) for each in failures)):
         for subject in subjects:
             fails = (fail for fail in subject.assessment.timeline.fails if fail.fault.id in wanted)
             said |= {fail.fault.id: judgement(fail, subject) for fail in fails}

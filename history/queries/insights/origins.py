@@ -11,6 +11,8 @@ from history.ledger import Ledger
 from history.lines import Landed
 from history.models import Job, Repository
 
+JOBS_SEARCHED = 500  # for the commit before the one that added a test
+
 
 @dataclass(frozen=True)
 class Suspects:
@@ -56,7 +58,7 @@ def find_suspects(ledger: Ledger, trials: list[Trial]) -> Suspects | None:
     merges = {
         number: index_of[sha] for number, sha in merged.values_list("number", "merge_sha") if sha in index_of
     }
-    onset = find_onset(trials, [commit.at.timestamp() for commit in line], merges, _absent_at(ledger, trials))
+    onset = find_onset(trials, [commit.position for commit in line], merges, _absent_at(ledger, trials))
     if onset is None:
         return None
     if onset.first is None:
@@ -84,10 +86,11 @@ def _absent_at(ledger: Ledger, trials: list[Trial]) -> float | None:
         roster__isnull=False,
         is_red=False,
     )
-    sites = (ledger.sites.by_job.get(pk) for pk in earlier.values_list("pk", flat=True))
+    sites = ledger.sites.load(
+        list(earlier.order_by("-finished_at").values_list("pk", flat=True)[:JOBS_SEARCHED])
+    )
     return max(
-        (site.position for site in sites if site and site.branch == branch and site.position < oldest),
-        default=None,
+        (site.position for site in sites if site.branch == branch and site.position < oldest), default=None
     )
 
 

@@ -200,11 +200,11 @@ class Insights:
         sites = self._ledger.sites
         loaded = [name for pk in self._test_ids for name in self._ledger.names_of(pk)]
         others = self._failures.exclude(test__in=loaded)
-        rows = set(others.values_list("job", "job__variant", "is_flake", "is_first_try").distinct())
-        sites.load({variant for job, variant, _, _ in rows if job not in sites.by_job})
+        rows = set(others.values_list("job", "is_flake", "is_first_try").distinct())
+        sites.load({job for job, _, _ in rows})
         return [
             Trial(sites.by_job[job], True, is_flake, is_first and job not in sites.pruned)
-            for job, _, is_flake, is_first in rows
+            for job, is_flake, is_first in rows
             if job in sites.by_job
         ]
 

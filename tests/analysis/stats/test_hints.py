@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.stats.circumstances import Setting, Span, candidates_in
+from analysis.stats.course import Site
 from analysis.stats.hints import chance_of_link, find_hints
 from analysis.stats.order import order_candidates, sample_for_order
-from analysis.stats.timeline import Site
 from analysis.stats.trials import Trial, while_it_lived
 
 VARIANTS = ("test (ubuntu, 3.11)", "test (ubuntu, 3.12)", "test (windows, 3.11)")

@@ -3,9 +3,9 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analysis.stats.course import Site
 from analysis.stats.onset import Onset, find_onset, find_rise
 from analysis.stats.rates import Rate
-from analysis.stats.timeline import Site
 from analysis.stats.trials import Trial
 
 

@@ -1,0 +1,108 @@
+"""Where tests passed. No report is opened: jobs have rosters, and mostly share them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.stats.course import Course
+from analysis.stats.timeline import NO_PASS, Basis
+from history.models import Job, Repository, Roster
+from history.packing import NOTHING, IdSet
+
+Bases = NDArray[np.int8]  # each a `Basis`, or `NO_PASS`
+_UNNAMED: dict[int, int] = {
+    Job.Coverage.OTHERS_PASSED: Basis.IMPLIED,
+    Job.Coverage.OTHERS_ASSUMED: Basis.ASSUMED,
+}
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Jobs of one variant that say the same about every test."""
+
+    jobs: list[int]
+    ran: IdSet
+    skipped: IdSet
+    unnamed: int  # the basis for the variant's other tests
+    finished_well: bool  # every step ran and passed
+
+
+@dataclass(frozen=True)
+class Passes:
+    """Of some tests. Failures are left aside: a job that ran a test is here even if the test failed in it."""
+
+    groups: list[list[int]]  # of job ids
+    bases: Bases  # a row for each test, and a column for each group
+
+    @property
+    def jobs(self) -> list[int]:
+        return [job for group in self.groups for job in group]
+
+    def on(self, course: Course) -> Bases:
+        """A row for each test, and a column for each place."""
+        found = np.full((len(self.bases), len(course.sites)), NO_PASS, np.int8)
+        for jobs, column in zip(self.groups, self.bases.T, strict=True):
+            found[:, [course.place_of[job] for job in jobs if job in course.place_of]] = column[:, None]
+        return found
+
+
+class Rosters:
+    """What a repository's jobs ran. Each variant is loaded when it is first asked about."""
+
+    def __init__(self, repository: Repository, kept_since: datetime | None) -> None:
+        self._repository, self._kept_since = repository, kept_since
+        self._groups: dict[int, list[_Group]] = {}
+
+    def passes_of(self, tests: Sequence[Sequence[int]], failed_in: Sequence[Collection[int]]) -> Passes:
+        """For each test: its ids under all its names, and the variants in which it has failed.
+
+        One with no id stands for whole jobs, which pass by finishing well.
+        """
+        ids = np.array([name for names in tests for name in names], np.int64)
+        owners = np.repeat(np.arange(len(tests)), [len(names) for names in tests])
+
+        def held_by(chosen: IdSet) -> NDArray[np.bool_]:
+            return np.bincount(owners[chosen.holds(ids)], minlength=len(tests)) > 0
+
+        known = {variant: held_by(each) for variant, each in self._known.items()}
+        variants = {variant for variant, is_known in known.items() if is_known.any()}.union(*failed_in)
+        self._load(variants - self._groups.keys())
+        is_job = np.array([not names for names in tests])
+        groups, columns = [], []
+        for variant in variants:
+            is_known = known.get(variant, np.zeros(len(tests), bool))
+            runs_here = is_known | [variant in own for own in failed_in]
+            for group in self._groups[variant]:
+                named = runs_here & np.where(is_job, group.finished_well, held_by(group.ran))
+                column = np.where(named, Basis.NAMED, (is_known & ~held_by(group.skipped)) * group.unnamed)
+                if column.any():
+                    groups.append(group.jobs)
+                    columns.append(column)
+        return Passes(groups, np.array(columns, np.int8).reshape(-1, len(tests)).T)
+
+    @cached_property
+    def _known(self) -> dict[int, IdSet]:
+        return self._repository.variants.known_tests()
+
+    def _load(self, variants: Collection[int]) -> None:
+        if not variants:
+            return
+        jobs = Job.objects.counted().filter(variant__in=variants)
+        if self._kept_since:
+            jobs = jobs.filter(attempt__run__created_at__gte=self._kept_since)
+        alike = defaultdict(list)
+        for row in jobs.values_list("pk", "variant", "roster", "coverage", "is_red", "conclusion"):
+            alike[row[1:]].append(row[0])
+        rosters = Roster.objects.unpacked(roster for _, roster, *_ in alike if roster)
+        self._groups |= {variant: [] for variant in variants}
+        for (variant, roster, coverage, is_red, conclusion), ids in alike.items():
+            ran, skipped = rosters.get(roster, (NOTHING, NOTHING))
+            finished_well = not is_red and bool(conclusion == "success" or roster or coverage)
+            self._groups[variant].append(
+                _Group(ids, ran, skipped, _UNNAMED.get(coverage, NO_PASS), finished_well)
+            )
