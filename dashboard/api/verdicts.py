@@ -1,8 +1,11 @@
-"""How a verdict looks in JSON, wherever it appears."""
+"""How a verdict looks in JSON, wherever it appears.
+
+A run can have thousands, and ninja's `Schema` would validate each anew in every shape that holds it.
+"""
 
 from typing import Self
 
-from ninja import Field, Schema
+from pydantic import BaseModel, Field
 
 from analysis.results import Cause
 from analysis.stats.words import Verdict
@@ -11,14 +14,14 @@ from history.models import Repository
 from history.queries.verdicts import Judged
 
 
-class EvidenceLink(Schema):
+class EvidenceLink(BaseModel):
     label: str
     run: str
     attempt: int
     url: str
 
 
-class JudgedFailure(Schema):
+class JudgedFailure(BaseModel):
     job: str
     test: str | None = Field(description="Null when the job failed with no test to blame.")
     test_id: int | None

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Q
+from django.db.models import Prefetch, Q
 
 from analysis.stats.verdicts import Judgement, Link
 from analysis.stats.words import Proof, Verdict
-from history import bulk
 from history.assessing import stored_judgement, with_judges
+from history.expressions import Among
 from history.ledger import Ledger
-from history.models import Attempt, Evidence, Failure, Fingerprint, Repository, Test, Way
+from history.models import Attempt, Evidence, Failure, Fingerprint, Job, Repository, Test, Way
 
 MOST_URGENT_FIRST = (
     *(Verdict.NEW, Verdict.UNKNOWN, Verdict.NEW_FLAKE),
@@ -45,10 +45,9 @@ def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[Jud
     failures = list(
         Failure.objects.counted()
         .filter(job__attempt__in=attempts)
-        .select_related(
-            "job__attempt__run", "test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt"
-        )
-        .defer("packed_excerpt")
+        .select_related("test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt")
+        .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run")))
+        .defer("packed_excerpt", "fingerprint__features")
     )
     said = {each.pk: stored_judgement(each.verdict, each.grounds) for each in failures if each.verdict}
     said |= _judge_now(repository, [each for each in failures if is_stale or not each.verdict])
@@ -83,11 +82,8 @@ def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Jud
 
 
 def _ways_with_flakes(failures: list[Failure]) -> set[tuple[int, int]]:
-    return {
-        way
-        for batch in bulk.batches({failure.fingerprint_id for failure in failures})
-        for way in Way.objects.filter(fingerprint__in=batch, flakes__gt=0).values_list("test", "fingerprint")
-    }
+    ways = Way.objects.filter(Among("fingerprint", {each.fingerprint_id for each in failures}), flakes__gt=0)
+    return set(ways.values_list("test", "fingerprint"))
 
 
 def _later(failure: Failure, verdict: Verdict, flaking: set[tuple[int, int]]) -> str:
