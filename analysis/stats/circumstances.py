@@ -1,7 +1,6 @@
 """The circumstances of trials, as candidates for `analysis.stats.hints`."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from statistics import median
@@ -81,9 +80,9 @@ def _by_value(
 
 def _systems(settings: Sequence[Setting]) -> Iterator[Candidate]:
     """Only a log that was read names its system, and red ones are read first: so go by the variant."""
-    told: dict[tuple[str, str], set[str]] = {(each.workflow, each.variant): set() for each in settings}
-    for each in settings:
-        told[each.workflow, each.variant] |= {each.os} - {""}
+    told: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for workflow, variant, os in {(each.workflow, each.variant, each.os) for each in settings}:
+        told[workflow, variant] |= {os} - {""}
     for (_, variant), systems in told.items():
         if not systems:
             systems.update(system for system, words in _SYSTEMS.items() if words.search(variant))
@@ -146,21 +145,19 @@ def _shared_hosts(
 
 def _others_under_way(windows: Sequence[Span], spans: Sequence[Span]) -> Ints:
     """For each window, how many spans of other owners overlap it."""
-    counts = _overlaps(windows, spans)
-    own_spans, own_windows = defaultdict(list), defaultdict(list)
-    for span in spans:
-        own_spans[span.owner].append(span)
-    for index, window in enumerate(windows):
-        own_windows[window.owner].append(index)
-    for owner, indexes in own_windows.items():
-        counts[indexes] -= _overlaps([windows[index] for index in indexes], own_spans[owner])
-    return counts
+    owners: dict[str, int] = {}
+    both = [*windows, *spans]
+    labels = np.array([owners.setdefault(each.owner, len(owners)) for each in both], np.int64)
+    times = np.array([[each.started for each in both], [each.finished for each in both]])
+    # As ranks, each owner's times can be moved past all those of the owner before it.
+    ranks = np.unique(times, return_inverse=True)[1].reshape(times.shape)
+    return _overlaps(ranks, len(windows)) - _overlaps(ranks + labels * ranks.size, len(windows))
 
 
-def _overlaps(windows: Sequence[Span], spans: Sequence[Span]) -> Ints:
-    starts, ends = sorted(span.started for span in spans), sorted(span.finished for span in spans)
-    counts = [bisect_right(starts, each.finished) - bisect_left(ends, each.started) for each in windows]
-    return np.array(counts, np.int64)
+def _overlaps(times: Ints, windows: int) -> Ints:
+    """`times` has a row of starts and a row of ends: first the windows', and then the spans'."""
+    (opens, closes), (starts, ends) = times[:, :windows], np.sort(times[:, windows:])
+    return np.asarray(starts.searchsorted(closes, "right") - ends.searchsorted(opens))
 
 
 def _exposure(is_present: NDArray[np.bool_]) -> Exposure:

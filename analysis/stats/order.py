@@ -64,8 +64,9 @@ def order_candidates(
 
 def _table(lists: Sequence[Ints]) -> tuple[Ints, NDArray[np.bool_]]:
     """The ids, and for each a row that says which lists hold it."""
-    ids = np.flatnonzero(np.bincount(np.concatenate(lists)))
-    ran = np.zeros((len(ids), len(lists)), bool)
-    for column, each in enumerate(lists):
-        ran[ids.searchsorted(each), column] = True
-    return ids, ran
+    is_held = np.bincount(np.concatenate(lists)) > 0
+    row_of = is_held.cumsum() - 1
+    ran = np.zeros((len(lists), is_held.sum()), bool)
+    for column, each in zip(ran, lists, strict=True):
+        column[row_of[each]] = True
+    return np.flatnonzero(is_held), ran.T

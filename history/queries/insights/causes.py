@@ -5,7 +5,6 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-import numpy as np
 from django.db.models import QuerySet
 
 from analysis.results import Outcome
@@ -13,12 +12,13 @@ from analysis.stats.circumstances import Setting, Span, candidates_in
 from analysis.stats.hints import Candidate, Factor, Hint, find_hints
 from analysis.stats.order import order_candidates, sample_for_order
 from analysis.stats.trials import Trial, fair_trials, while_it_lived
-from history import bulk
+from history.expressions import Among, Seconds
 from history.ledger import Ledger
 from history.models import Attempt, Failure, Job, Test
-from history.queries.insights.reports import find_in_reports
+from history.queries.insights.reports import are_among, find_in_reports
 
 MOST_TRIALS = 5000  # the newest; a cause that needs more to show is too weak to chase
+_SPAN = Seconds("started_at"), Seconds("finished_at")
 
 
 class Causes(NamedTuple):
@@ -40,38 +40,33 @@ def find_causes(ledger: Ledger, trials: list[Trial], test_ids: list[int]) -> Cau
 
 def _circumstances(ledger: Ledger, trials: list[Trial]) -> list[Candidate]:
     fields = ("variant__workflow", "variant__name", "runner_name", "runner_host", "os", "image_version")
-    rows = {
-        pk: (started.timestamp(), rest)
-        for batch in bulk.batches(trial.site.job for trial in trials)
-        for pk, started, *rest in Job.objects.filter(pk__in=batch).values_list("pk", "started_at", *fields)
-    }
+    own = Job.objects.filter(Among("pk", (trial.site.job for trial in trials)))
+    rows = {row[0]: row[1:] for row in own.values_list("pk", Seconds("started_at"), *fields)}
     settings = [
-        Setting(site.run, rows[site.job][0], site.finished, *rows[site.job][1]) for site, *_ in trials
+        Setting(site.run, rows[site.job][0], site.finished, *rows[site.job][1:]) for site, *_ in trials
     ]
     meanwhile = {
         "finished_at__gte": datetime.fromtimestamp(min(each.started for each in settings), UTC),
         "started_at__lte": datetime.fromtimestamp(settings[-1].finished, UTC),
     }
     attempts = Attempt.objects.filter(run__repository=ledger.repository, **meanwhile)
-    runs = [
-        Span(run, started.timestamp(), (finished or started).timestamp())
-        for run, started, finished in attempts.values_list("run__key", "started_at", "finished_at")
-    ]
-    jobs = Job.objects.filter(variant__repository=ledger.repository, **meanwhile)
-    host_of, hosts = _hosts(jobs) if any(each.host for each in settings) else ({}, {})
-    settings = [each._replace(host=each.host or host_of.get(each.runner, "")) for each in settings]
+    runs = map(Span._make, attempts.values_list("run__key", *_SPAN))
+    if not any(each.host for each in settings):
+        return candidates_in(settings, runs, {})
+    host_of, hosts = _hosts(Job.objects.filter(variant__repository=ledger.repository, **meanwhile))
+    settings = [each if each.host else each._replace(host=host_of.get(each.runner, "")) for each in settings]
     return candidates_in(settings, runs, hosts)
 
 
 def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
     """Each runner's host, and when each host was busy. Only a log names it, but a runner stays put."""
     jobs = jobs.exclude(runner_name__startswith="GitHub Actions").exclude(runner_name="")
-    rows = list(jobs.values_list("runner_name", "runner_host", "started_at", "finished_at"))
+    rows = list(jobs.values_list("runner_name", "runner_host", *_SPAN))
     host_of = {runner: host for runner, host, _, _ in rows if host}
     hosts = defaultdict(list)
     for runner, host, started, finished in rows:
         if host := host or host_of.get(runner, ""):
-            hosts[host].append(Span(runner, started.timestamp(), finished.timestamp()))
+            hosts[host].append(Span(runner, started, finished))
     return host_of, hosts
 
 
@@ -81,7 +76,7 @@ def _order_candidates(ledger: Ledger, trials: list[Trial], test_ids: Collection[
     failed_in = set(Failure.objects.filter(test__in=ledger.names_of(main)).values_list("job", flat=True))
     index_of = {
         trials[index].site.job: index
-        for index in sample_for_order(trials)
+        for index in reversed(sample_for_order(trials))
         if not trials[index].failed or trials[index].site.job in failed_in
     }
     earlier = {}
@@ -89,5 +84,5 @@ def _order_candidates(ledger: Ledger, trials: list[Trial], test_ids: Collection[
     for job, tries, places in find_in_reports(list(index_of), ledger.names_of(main), with_logs=False):
         before = slice(places[0])
         ran = tries.test_ids[before][tries.outcomes[before] != Outcome.SKIPPED]
-        earlier[index_of[job]] = ran[~np.isin(ran, own)]
+        earlier[index_of[job]] = ran[~are_among(ran, own)]
     return order_candidates(trials, earlier, lambda pk: Test.objects.get(pk=pk).name)

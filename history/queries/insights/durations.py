@@ -32,9 +32,9 @@ class Durations:
 def find_durations(trials: Sequence[Trial], test_ids: Collection[int]) -> Durations | None:
     """From jobs spread evenly over the trials. None if none of them gave a time."""
     passed = [trial.site for trial in trials if not trial.failed]
-    # The golden ratio's multiples spread evenly, and never fall in step with a matrix's variants.
+    # The golden ratio's multiples spread evenly however few are taken, and never fall in step with a matrix.
     spread = (np.arange(len(passed)) * (5**0.5 - 1) / 2 % 1).argsort()[:SAMPLED_JOBS]
-    finished = {passed[index].job: passed[index].finished for index in sorted(spread)}
+    finished = {passed[index].job: passed[index].finished for index in spread}
     timed = [
         (finished[job], float(tries.seconds[places[-1]]))
         for job, tries, places in find_in_reports(list(finished), test_ids, with_logs=True)

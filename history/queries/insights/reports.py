@@ -1,18 +1,19 @@
 """Finds a test in the reports of a few jobs. Nothing else among the queries opens reports."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from history.expressions import Among
 from history.models import Report
 from history.packing import Ints, Tries
 
 # A job with more has a report for each class or module, and the test's keeps its name from job to job.
 FEW_REPORTS = 4
 MOST_SEARCHED = 500  # reports of one job, to learn that name
+MOST_CASES = 3_000_000  # opened for one question: some 30 ms
 
 
 class Found(NamedTuple):
@@ -21,19 +22,27 @@ class Found(NamedTuple):
     places: Ints  # of the test's tries; not empty
 
 
+class _Listed(NamedTuple):
+    pk: int
+    name: str  # without its directory
+    cases: int
+
+
 def find_in_reports(jobs: Sequence[int], test_ids: Collection[int], *, with_logs: bool) -> Iterator[Found]:
-    """At most one for each job. `test_ids` are the names of one test."""
-    reports = Report.objects.filter(job__in=jobs, cases__gt=0).order_by("is_log", "pk")
-    by_job = defaultdict(list)
-    for pk, job, name in (reports if with_logs else reports.filter(is_log=False)).values_list(
-        "pk", "job", "name"
-    ):
-        by_job[job].append((pk, PurePosixPath(name).name))
-    chosen = [pk for own in by_job.values() if len(own) <= FEW_REPORTS for pk, _ in own]
-    if crowded := [by_job[job] for job in jobs if len(by_job[job]) > FEW_REPORTS]:
-        searched = dict(crowded[-1][:MOST_SEARCHED])
-        usual = next((searched[pk] for pk, _ in _holding(searched, test_ids)), None)
-        chosen += [pk for own in crowded for pk in [pk for pk, name in own if name == usual][:FEW_REPORTS]]
+    """At most one for each job, and none for those past `MOST_CASES`. `test_ids` are one test's names."""
+    reports = Report.objects.filter(Among("job", jobs), cases__gt=0).order_by("is_log", "pk")
+    rows = (reports if with_logs else reports.filter(is_log=False)).values_list("job", *_Listed._fields)
+    by_job: dict[int, list[_Listed]] = {job: [] for job in jobs}
+    for job, pk, name, cases in rows:
+        by_job[job].append(_Listed(pk, name.rpartition("/")[2], cases))
+    crowded = next((own for own in by_job.values() if len(own) > FEW_REPORTS), [])
+    usual = _name_of_holder(crowded[:MOST_SEARCHED], test_ids) if crowded else None
+    chosen, cases_left = [], MOST_CASES
+    for own in by_job.values():
+        likely = [each for each in own if len(own) <= FEW_REPORTS or each.name == usual][:FEW_REPORTS]
+        chosen += [each.pk for each in likely]
+        if (cases_left := cases_left - sum(each.cases for each in likely)) <= 0:
+            break
     seen = set()
     for _, found in _holding(chosen, test_ids):
         if found.job not in seen:
@@ -41,10 +50,20 @@ def find_in_reports(jobs: Sequence[int], test_ids: Collection[int], *, with_logs
             yield found
 
 
+def _name_of_holder(reports: list[_Listed], test_ids: Collection[int]) -> str | None:
+    names = {each.pk: each.name for each in reports}
+    return next((names[pk] for pk, _ in _holding(names, test_ids)), None)
+
+
 def _holding(report_ids: Collection[int], test_ids: Collection[int]) -> Iterator[tuple[int, Found]]:
-    reports = Report.objects.filter(pk__in=list(report_ids)).order_by("is_log", "pk")
+    reports = Report.objects.filter(Among("pk", report_ids)).order_by("is_log", "pk")
     for pk, job, packed in reports.values_list("pk", "job", "tries"):
         tries = Tries.unpack(packed)
-        places = np.flatnonzero(np.isin(tries.test_ids, list(test_ids)))
+        places = np.flatnonzero(are_among(tries.test_ids, test_ids))
         if len(places):
             yield pk, Found(job, tries, places)
+
+
+def are_among(ids: Ints, few: Collection[int]) -> NDArray[np.bool_]:
+    """As `np.isin`, whose preparations take longer than comparing with a few values."""
+    return np.asarray(np.logical_or.reduce([ids == each for each in few]))
