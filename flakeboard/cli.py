@@ -1,5 +1,6 @@
 """The `flakeboard` command: Django's own, with a shorter help page."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -13,6 +14,9 @@ OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot")
 
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "flakeboard.settings"
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we multiply no matrices, and idle threads spin
+    # Reports make objects by the million and hardly any cycles, so Python's own pace only wastes time.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:]
     try:
         django.setup()
@@ -27,6 +31,8 @@ def main() -> None:
     except KeyboardInterrupt:
         print("\nStopped. Nothing is lost: run the same command to go on.", file=sys.stderr)
         sys.exit(130)
+    finally:
+        gc.freeze()  # spares the collection at exit
 
 
 def _overview() -> str:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Min
 from django.utils import timezone
 
@@ -81,7 +81,7 @@ class _Writes:
         self.recounted: list[tuple[bool, bool, int]] = []
         self.judgements: dict[int, Judgement] = {}
         self.outdated_evidence: list[int] = []
-        self.evidence: list[Evidence] = []
+        self.evidence: list[tuple[Any, ...]] = []
         self.tests: list[tuple[Any, ...]] = []
         self.ways: list[Way] = []
 
@@ -106,12 +106,10 @@ class _Writes:
             (found.proof, found.at, passed_in) if found else (None, None, None)
         ):
             return
-        if row.proof:
-            self.outdated_evidence.append(row.pk)
+        self.outdated_evidence.append(row.pk)
         if found:
-            self.evidence.append(
-                Evidence(failure_id=row.pk, proof=found.proof, at=_time(found.at), passed_in_id=passed_in)
-            )
+            at = connection.ops.adapt_datetimefield_value(_time(found.at))
+            self.evidence.append((row.pk, found.proof.value, at, passed_in))
 
     def add_test(self, subject: Subject, ledger: Ledger) -> None:
         assessment, sites = subject.assessment, ledger.sites.by_job
@@ -156,7 +154,7 @@ class _Writes:
         bulk.update(Failure, self.recounted, ["is_flake", "is_first_try"])
         bulk.update(Failure, self._changed_verdicts(), ["verdict", "grounds"])
         Evidence.objects.filter(Among("failure", self.outdated_evidence)).delete()
-        Evidence.objects.bulk_create(self.evidence, batch_size=200, ignore_conflicts=True)
+        bulk.insert(Evidence, self.evidence, ["failure_id", "proof", "at", "passed_in_id"])
         bulk.update(Test, self.tests, ["state", "state_since", "first_failure_id", "recheck_in"])
         test_ids = [test[-1] for test in self.tests]
         Way.objects.filter(test__in=test_ids).delete()

@@ -8,6 +8,7 @@ from history import packing
 from ingest.models import Chunk, InboxItem
 
 CHUNK_BYTES = 4 * 1024 * 1024
+_AT_ONCE = 2  # so that the one query of a small file also shows where it ends
 
 
 def save(item: InboxItem, file: int, stream: BinaryIO) -> None:
@@ -16,13 +17,13 @@ def save(item: InboxItem, file: int, stream: BinaryIO) -> None:
 
 
 def load(item: InboxItem, file: int) -> BinaryIO:
-    chunks = Chunk.objects.filter(item=item, file=file)
+    chunks = Chunk.objects.filter(item=item, file=file).order_by("pk").values_list("pk", "data")
 
     def pieces() -> Iterator[bytes]:
-        after = 0
-        while row := chunks.filter(pk__gt=after).order_by("pk").values_list("pk", "data").first():
-            after, data = row[0], packing.unpack(row[1])
-            yield data
+        rows = list(chunks[:_AT_ONCE])
+        while rows:
+            yield from (packing.unpack(data) for _, data in rows)
+            rows = list(chunks.filter(pk__gt=rows[-1][0])[:_AT_ONCE]) if len(rows) == _AT_ONCE else []
 
     return io.BufferedReader(_Joined(pieces()))
 

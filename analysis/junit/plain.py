@@ -9,25 +9,24 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _VALUE = r'"[^"<&\t\r\n]*+"'
+_TIME = r'time="[0-9]{1,9}+(?:\.[0-9]*+)?"'
 _SPACE = r"[ \t\r\n]*+"
 
 
-def _run_of(*attributes: str) -> str:
+def _run_of(first: str, second: str) -> str:
     """Three cases or more, less their common start, which the pattern needs up front to be quick."""
-    case = " ".join(f"{name}={_VALUE}" for name in attributes) + f"(?: ?/>|>{_SPACE}</testcase>)"
+    case = f"{first}={_VALUE} {second}={_VALUE} {_TIME}(?: ?/>|>{_SPACE}</testcase>)"
     return f"{case}(?:{_SPACE}<testcase {case}){{2,}}+"
 
 
-_RUN = re.compile(
-    f"<testcase (?:{_run_of('classname', 'name', 'time')}|{_run_of('name', 'classname', 'time')})".encode()
-)
+_RUN = re.compile(f"<testcase (?:{_run_of('classname', 'name')}|{_run_of('name', 'classname')})".encode())
 
 
 class PlainCases(NamedTuple):
     layout: str
     classnames: list[str]
     names: list[str]
-    times: list[str]
+    seconds: list[float]
 
 
 def find_runs(chunk: bytes) -> Iterator[tuple[int, int]]:
@@ -37,7 +36,7 @@ def find_runs(chunk: bytes) -> Iterator[tuple[int, int]]:
 
 def read_run(run: bytes) -> PlainCases:
     pieces = run.decode().split('"')
-    first, second, times = pieces[1::6], pieces[3::6], pieces[5::6]
+    first, second, seconds = pieces[1::6], pieces[3::6], list(map(float, pieces[5::6]))
     if run.startswith(b"<testcase name"):
-        return PlainCases("name classname time", second, first, times)
-    return PlainCases("classname name time", first, second, times)
+        return PlainCases("name classname time", second, first, seconds)
+    return PlainCases("classname name time", first, second, seconds)

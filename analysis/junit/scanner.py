@@ -25,6 +25,7 @@ _FAILED_STATUSES = frozenset({"fail", "failed", "errored"})
 _SKIPPED_STATUSES = frozenset({"notrun", "disabled", "skipped"})
 _SKIPPED_RESULTS = frozenset({"skipped", "suppressed"})
 _MOST_PROBLEMS = 100  # of one case; an assertion in a loop can fail without end
+_FEW_CASES = 50_000  # take too little memory for sharing to be worth its time
 
 _seconds = lru_cache(20_000)(parse_seconds)  # the same few come up in every report
 
@@ -132,9 +133,10 @@ class _Scanner:
         if self._suite and len(self._outcomes) == self._stretch_start:
             self._suite.case_layout = cases.layout
         document.names += cases.names
-        document.classnames += map(self._share, cases.classnames)
+        is_large = len(document.names) > _FEW_CASES
+        document.classnames += map(self._share, cases.classnames) if is_large else cases.classnames
         document.files += [""] * len(cases.names)
-        document.seconds += map(_seconds, cases.times)
+        document.seconds += cases.seconds
         document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
 
     def _fill_columns(self) -> None:

@@ -18,13 +18,14 @@ def add_repository(full_name: str) -> Repository:
 @transaction.atomic(savepoint=False)
 def record_run(repository: Repository, key: str, *, created_at: datetime, **fields: Any) -> Run:
     """`fields` are `Run`'s. Once GitHub has described a run, an upload's guesses change nothing."""
-    run = Run.objects.filter(repository=repository, key=key).first()
-    if run is None:
-        tracked = is_tracked(Run(repository=repository, **fields))
-        defaults = {**fields, "created_at": created_at, "is_tracked": tracked}
-        run, is_new = Run.objects.get_or_create(repository=repository, key=key, defaults=defaults)
-        if is_new:
-            return run
+    defaults = {
+        **fields,
+        "created_at": created_at,
+        "is_tracked": is_tracked(Run(repository=repository, **fields)),
+    }
+    run, is_new = Run.objects.get_or_create(repository=repository, key=key, defaults=defaults)
+    if is_new:
+        return run
     run.repository = repository
     fields = {name: value for name, value in fields.items() if value}
     if not fields.get("from_github"):
