@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from django.db import transaction
 from django.db.models import Q
@@ -65,22 +65,34 @@ def submit(
 
     `in_folders` names those that were merely found in a folder, and so need not be test output.
     """
-    names: list[str] = []
     priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
         item = InboxItem.objects.create(
             kind="files", key=uuid.uuid4().hex, repository=repository, priority=priority
         )
-        for name, stream in files:
-            chunks.save(item, len(names), stream)
-            names.append(_storable(name))
-        item.payload = {
-            "origin": asdict(origin),
-            "names": names,
-            "in_folders": [_storable(n) for n in in_folders],
-        }
+        item.payload = save_delivery(item, origin, files, in_folders)
         item.save(update_fields=["payload"])
     return item
+
+
+def save_delivery(
+    item: InboxItem,
+    origin: Origin,
+    files: Iterable[tuple[str, BinaryIO]],
+    in_folders: Sequence[str],
+    first_file: int = 0,
+) -> dict[str, Any]:
+    """Adds one job's files to an item, which has `first_file` already. Returns what `read_delivery` takes."""
+    names: list[str] = []
+    for name, stream in files:
+        chunks.save(item, first_file + len(names), stream)
+        names.append(_storable(name))
+    return {
+        "origin": asdict(origin),
+        "names": names,
+        "in_folders": [_storable(name) for name in in_folders],
+        "first_file": first_file,
+    }
 
 
 def _storable(name: str) -> str:
@@ -100,18 +112,22 @@ def wait_for(item: InboxItem) -> list[RefusedFile]:
 
 
 def read_files(item: InboxItem) -> None:
+    read_delivery(item, item.payload)
+
+
+def read_delivery(item: InboxItem, delivery: dict[str, Any]) -> None:
     assert item.repository
-    in_folders = set(item.payload["in_folders"])
+    in_folders = set(delivery["in_folders"])
     found = [
         result
-        for place, name in enumerate(item.payload["names"])
+        for place, name in enumerate(delivery["names"], delivery.get("first_file", 0))
         for result in read_file(name, chunks.load(item, place), in_folder=name in in_folders)
     ]
     if not found:
         nothing = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
-        found = [FileResult(name, "", None, nothing) for name in item.payload["names"][:1]]
+        found = [FileResult(name, "", None, nothing) for name in delivery["names"][:1]]
     with transaction.atomic():
-        store_files(item.repository, Origin(**item.payload["origin"]), found, item.created_at)
+        store_files(item.repository, Origin(**delivery["origin"]), found, item.created_at)
         record_refusals(item, found)
 
 

@@ -9,6 +9,7 @@ inbox = Mailbox(
     {
         "demo": "ingest.demo.loading.load",
         "files": "ingest.files.read_files",
+        "runs": "ingest.batches.read_batch",
         "summarise": "ingest.summaries.summarise_item",
         **GITHUB_HANDLERS,
     },

@@ -22,6 +22,19 @@ def _run_of(first: str, second: str) -> str:
 _RUN = re.compile(f"<testcase (?:{_run_of('classname', 'name')}|{_run_of('name', 'classname')})".encode())
 
 
+class _Seconds(dict[str, float]):
+    """The same few thousand times come up in every report, and a look-up is quicker than `float`."""
+
+    def __missing__(self, time: str) -> float:
+        if len(self) > 50_000:
+            self.clear()
+        seconds = self[time] = float(time)
+        return seconds
+
+
+_seconds = _Seconds().__getitem__
+
+
 class PlainCases(NamedTuple):
     layout: str
     classnames: list[str]
@@ -36,7 +49,7 @@ def find_runs(chunk: bytes) -> Iterator[tuple[int, int]]:
 
 def read_run(run: bytes) -> PlainCases:
     pieces = run.decode().split('"')
-    first, second, seconds = pieces[1::6], pieces[3::6], list(map(float, pieces[5::6]))
+    first, second, seconds = pieces[1::6], pieces[3::6], list(map(_seconds, pieces[5::6]))
     if run.startswith(b"<testcase name"):
         return PlainCases("name classname time", second, first, seconds)
     return PlainCases("classname name time", first, second, seconds)

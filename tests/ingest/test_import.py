@@ -6,7 +6,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
+from history import mailbox
 from history.models import Repository, Run
+from history.retention import delete_repository
+from ingest import batches, files
+from ingest.files import store_files
+from ingest.inbox import inbox
 from ingest.models import Chunk, InboxItem, RefusedFile
 from tests.builders import TIMEOUT, junit, quiet_pytest_log, snapshot
 
@@ -102,3 +107,41 @@ def test_nothing_real_goes_into_the_demo(write):
     Repository.objects.create(full_name="acme/shop", is_simulated=True)
     with pytest.raises(CommandError, match="is the demo"):
         run_import(write("junit.xml", PASSES))
+
+
+def write_history(write, runs):
+    for day in range(runs):
+        at = START + timedelta(days=day)
+        write(f"runs/{day:02}/pay.xml", junit({"test_pay": TIMEOUT if day % 3 == 1 else None}, at))
+        write(f"runs/{day:02}/ship.xml", junit({f"test_ship_{day}": None}, at))
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_RUNS", 1), ("MOST_RUNS", 4), ("MOST_BYTES", 1000)])
+def test_a_history_is_the_same_however_it_is_batched(write, tmp_path, monkeypatch, limit, value):
+    write_history(write, 9)
+    in_one = run_import("--history", tmp_path / "runs")
+    assert [len(run.attempts.get().jobs.get().reports.all()) for run in Run.objects.all()] == [2] * 9
+    delete_repository(Repository.objects.get())
+    monkeypatch.setattr(batches, limit, value)
+    assert run_import("--history", tmp_path / "runs") == in_one
+
+
+def test_a_run_that_cant_be_stored_is_named_and_kept_while_the_others_go_in(
+    write, tmp_path, monkeypatch, capsys
+):
+    def store_all_but_one(repository, origin, *rest):
+        if origin.label == "01":
+            raise ValueError("A fault of ours")
+        return store_files(repository, origin, *rest)
+
+    write_history(write, 3)
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "store_files", store_all_but_one)
+        patch.setattr(mailbox, "RETRY_SECONDS", ())
+        with pytest.raises(CommandError, match="everything else went in"):
+            run_import("--history", tmp_path / "runs")
+    assert "01/pay.xml was not stored. ValueError: A fault of ours" in capsys.readouterr().err
+    assert Run.objects.count() == 2
+    inbox.retry(inbox.parked())
+    assert inbox.work_one()
+    assert Run.objects.count() == 3

@@ -1,13 +1,12 @@
 import re
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from django.core.management import CommandError, CommandParser
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from analysis.files import walk
 from analysis.wording import count
@@ -15,8 +14,10 @@ from history.commands import Command as BaseCommand
 from history.commands import add_repository, full_name
 from history.mailbox import Hopeless
 from history.models import Repository
-from ingest.files import Origin, submit, wait_for
+from ingest.batches import RunFiles, in_batches, submit_batch
+from ingest.files import Origin, wait_for
 from ingest.inbox import inbox
+from ingest.models import InboxItem
 from ingest.summaries import summarise_now
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
@@ -49,13 +50,10 @@ class Command(BaseCommand):
         runs = _runs(origin, options["paths"], options["history"])
         is_new = not Repository.objects.named(name).exists()
         repository = add_repository(name)
-        refused = 0
-        for origin, files in track(
-            runs, "Reading", console=Console(stderr=True), disable=not sys.stderr.isatty()
-        ):
-            for fault in self._import(repository, origin, files, named=set(options["paths"])):
-                self.stderr.write(fault)
-                refused += 1
+        try:
+            refused = self._import(repository, runs)
+        except OSError as error:
+            raise CommandError(f"Can't open {error.filename}: {error.strerror}.") from None
         if is_new and not repository.runs.exists() and not inbox.items.filter(repository=repository).exists():
             repository.delete()
             raise CommandError("Nothing was imported: give JUnit XML reports or CI logs.")
@@ -67,22 +65,31 @@ class Command(BaseCommand):
         if refused:
             raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else went in.")
 
-    def _import(
-        self, repository: Repository, origin: Origin, files: list[Path], named: set[Path]
-    ) -> list[str]:
-        """Returns a line for each file that couldn't be read."""
-        try:
-            origin = replace(origin, dated=max(file.stat().st_mtime for file in files))
-            in_folders = [str(file) for file in files if file not in named]
-            refusals = wait_for(submit(repository, origin, _opened(files), in_folders))
-        except OSError as error:
-            raise CommandError(f"Can't open {error.filename}: {error.strerror}.") from None
-        except Hopeless as error:
-            return [f"{files[0]} waits on the Status page: {error}"]
-        return [f"{refusal.name}: {refusal.reason}" for refusal in refusals]
+    def _import(self, repository: Repository, runs: list[RunFiles]) -> int:
+        """Prints a line for each file that couldn't be read, and counts them."""
+        refused = 0
+        with Progress(console=Console(stderr=True), disable=not sys.stderr.isatty()) as progress:
+            reading = progress.add_task("Reading", total=len(runs))
+            for batch in in_batches(map(_dated, runs)):
+                for fault in _faults(submit_batch(repository, batch)):
+                    self.stderr.write(fault)
+                    refused += 1
+                progress.advance(reading, len(batch))
+        return refused
 
 
-def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[tuple[Origin, list[Path]]]:
+def _dated(run: RunFiles) -> RunFiles:
+    return run._replace(origin=replace(run.origin, dated=max(path.stat().st_mtime for path in run.paths)))
+
+
+def _faults(item: InboxItem) -> list[str]:
+    try:
+        return [f"{refusal.name}: {refusal.reason}" for refusal in wait_for(item)]
+    except Hopeless as error:
+        return [f"This waits on the Status page: {error}"]
+
+
+def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[RunFiles]:
     if bool(paths) == bool(history):
         raise CommandError("Give either the files of one run, or --history DIR.")
     for path in [history] if history else paths:
@@ -99,7 +106,12 @@ def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[tuple
         runs = [(_of_entry(origin, entry), list(walk([entry]))) for entry in entries]
     if not any(files for _, files in runs):
         raise CommandError(f"There are no files in {history or ', '.join(map(str, paths))}.")
-    return [(origin, files) for origin, files in runs if files]
+    named = set(paths)
+    return [
+        RunFiles(origin, files, [str(file) for file in files if file not in named])
+        for origin, files in runs
+        if files
+    ]
 
 
 def _of_entry(origin: Origin, entry: Path) -> Origin:
@@ -108,9 +120,3 @@ def _of_entry(origin: Origin, entry: Path) -> Origin:
     return replace(
         origin, commit=sha[0].lower() if sha else "", label=re.sub(r"[^\w.-]", "-", label, flags=re.A)
     )
-
-
-def _opened(files: list[Path]) -> Iterator[tuple[str, BinaryIO]]:
-    for file in files:
-        with file.open("rb") as stream:
-            yield str(file), stream
