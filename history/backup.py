@@ -15,6 +15,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models import Model
 
 from history import bulk
+from history.planner import analyze_grown_tables
 
 _SOURCE = "backup"
 
@@ -55,6 +56,7 @@ def restore(source: Path) -> int:
         with connection.cursor() as cursor:
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
                 cursor.execute(statement)
+    analyze_grown_tables()
     return sum(model._base_manager.count() for model in models)
 
 

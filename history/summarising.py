@@ -14,6 +14,7 @@ from history.assessing import assess
 from history.ledger import Ledger
 from history.models import Attempt, Failure, Job, Repository, Run, StaleMark, Test
 from history.packing import IdCounts, IdSet
+from history.planner import analyze_grown_tables
 from history.store.novelty import explain_failures
 from history.tallies import TallyBuilder
 
@@ -22,6 +23,7 @@ def summarise(repository: Repository) -> None:
     marks = list(repository.stale_marks.all())
     if not marks:
         return
+    analyze_grown_tables()
     repository.refresh_from_db()
     everything = any(mark.is_everything for mark in marks)
     runs = {mark.run_id for mark in marks if mark.run_id}
@@ -60,6 +62,7 @@ def summarise(repository: Repository) -> None:
     _describe_clusters(repository, touched)
     for batch in bulk.batches(mark.pk for mark in marks):
         StaleMark.objects.filter(pk__in=batch).delete()
+    analyze_grown_tables()
 
 
 def _on_code_of(repository: Repository, runs: set[int]) -> Iterable[QuerySet[Failure]]:

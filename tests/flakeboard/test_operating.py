@@ -4,6 +4,7 @@ import io
 import json
 from datetime import timedelta
 
+import psycopg
 import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
@@ -12,7 +13,8 @@ from history.models import Repository
 from ingest import tokens
 from ingest.files import Origin, submit
 from ingest.inbox import inbox
-from tests.instances import Instance, free_port
+from tests.builders import junit
+from tests.instances import Instance, free_port, wait_until
 
 FILL = "(history := History()).flake(times=2, clean=1) or history.summarise()"
 
@@ -32,6 +34,16 @@ def test_a_backup_moves_to_postgresql_and_loses_nothing(instance, database_url, 
     assert json.loads(dump(moved)) == json.loads(dump(instance))
     assert moved.evaluate("History('acme/new').main().run.pk") > 4, "new rows get new ids"
     assert "isn't empty" in moved.run("restore", tmp_path / "backup.sqlite3", status=1).stderr
+
+
+@pytest.mark.services
+def test_postgresql_gets_statistics_of_the_tables_that_an_import_filled(database_url, tmp_path):
+    (tmp_path / "junit.xml").write_bytes(junit({f"test_{number}": None for number in range(5000)}))
+    instance = Instance(tmp_path / "home", DATABASE_URL=database_url)
+    instance.run("import", "--repo", "acme/shop", tmp_path / "junit.xml")
+    with psycopg.connect(database_url, autocommit=True) as database:
+        query = "SELECT relname FROM pg_stat_user_tables WHERE last_analyze IS NOT NULL"
+        assert wait_until(lambda: database.execute(query).fetchall(), 10) == [("history_test",)]
 
 
 def test_a_backup_never_overwrites_and_a_restore_takes_only_backups(instance, tmp_path):
