@@ -11,10 +11,10 @@ from pathlib import Path
 from tests.instances import Instance
 
 REQUESTS = 20
-# The newest failure on a pull request, and what it leads to.
-SUBJECTS = """
+# Failures on pull requests from all over the history, and what each leads to: one for each request.
+SUBJECTS = f"""
 [(f.test_id, f.fingerprint.cluster_id, f.job.attempt.run.key, f.job.attempt.run.pull.number, f.pk)
- for f in Repository.objects.get().failures.exclude(job__attempt__run__pull=None).order_by("-at")[:1]][0]
+ for f in Failure.objects.exclude(job__attempt__run__pull=None).order_by("?")[:{REQUESTS + 1}]]
 """
 
 
@@ -49,9 +49,10 @@ if __name__ == "__main__":
     try:
         instance.serve("--no-worker")
         print("median    p95  (ms, after one request that isn't counted)")
-        for path in paths(*instance.evaluate(SUBJECTS.strip(), "history.models")):
-            times = [milliseconds(instance, path) for _ in range(REQUESTS + 1)][1:]
+        subjects = instance.evaluate(SUBJECTS.strip(), "history.models")
+        for alike in zip(*(paths(*subject) for subject in subjects), strict=True):
+            times = [milliseconds(instance, path) for path in alike][1:]
             slow = statistics.quantiles(times, n=20, method="inclusive")[-1]
-            print(f"{statistics.median(times):6.0f} {slow:6.0f}  {path}", flush=True)
+            print(f"{statistics.median(times):6.0f} {slow:6.0f}  {alike[0]}", flush=True)
     finally:
         instance.stop()

@@ -6,6 +6,7 @@ from analysis.stats.rates import Rate
 from history import retention, triage
 from history.models import Job, Run
 from history.queries import insights
+from history.queries.insights import reports
 from history.queries.window import CHANGES, Scope, Window
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History, junit
 
@@ -142,6 +143,15 @@ def test_durations_show_a_test_slowing_down(db):
     durations = of_test(history).durations
     assert [point.median for point in durations.over_time] == [1, 4]
     assert (durations.overall.median, durations.overall.p95, durations.overall.tries) == (2.5, 4, 20)
+
+
+def test_durations_of_huge_reports_come_from_fewer_jobs_over_the_whole_period(db, monkeypatch):
+    history = History()
+    for seconds in [b"1"] * 15 + [b"4"] * 15:
+        history.main(jobs={"test": junit(history.passing).replace(b"0.25", seconds)})
+    monkeypatch.setattr(reports, "MOST_CASES", 20 * len(history.passing))
+    durations = of_test(history).durations
+    assert [(point.median, point.tries) for point in durations.over_time] == [(1, 10), (4, 10)]
 
 
 def test_the_count_of_clean_runs_starts_at_the_named_fix(history):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.circumstances import Setting, Span, candidates_in
+from analysis.stats.circumstances import Setting, Span, _others_under_way, candidates_in
 from analysis.stats.course import Site
 from analysis.stats.hints import chance_of_link, find_hints
 from analysis.stats.order import order_candidates, sample_for_order
@@ -131,3 +131,23 @@ def test_a_polluter_is_singled_out_among_shuffled_tests():
 
 def test_shuffling_alone_gives_no_order_hint():
     assert [seed for seed in range(8) if order_hints(lambda _, rng: rng.random() < 0.1, seed)] == []
+
+
+SPANS = st.lists(
+    st.builds(
+        lambda owner, start, length: Span(owner, start, start + length),
+        st.sampled_from("abc"),
+        st.integers(0, 12),
+        st.integers(0, 5),
+    ),
+    max_size=12,
+)
+
+
+@given(SPANS, SPANS)
+def test_overlaps_counted_in_bulk_are_those_counted_one_by_one(windows, spans):
+    def meet(one, other):
+        return one.owner != other.owner and one.started <= other.finished and other.started <= one.finished
+
+    one_by_one = [sum(meet(window, span) for span in spans) for window in windows]
+    assert _others_under_way(windows, spans).tolist() == one_by_one

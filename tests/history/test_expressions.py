@@ -1,0 +1,30 @@
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from history.expressions import Among, Seconds
+from history.models import Attempt, Run
+
+
+@given(at=st.floats(0, 4e9).map(lambda seconds: datetime.fromtimestamp(seconds, UTC)))
+@example(at=datetime(2026, 3, 1, tzinfo=UTC))
+@example(at=datetime(2026, 3, 1, 23, 59, 59, 999_999, UTC))
+def test_the_database_gives_the_very_seconds_that_python_does(history, at):
+    Run.objects.update(created_at=at)
+    assert set(Run.objects.values_list(Seconds("created_at"), flat=True)) == {at.timestamp()}
+
+
+def test_no_time_has_no_seconds(history):
+    Attempt.objects.update(finished_at=None)
+    assert set(Attempt.objects.values_list(Seconds("finished_at"), flat=True)) == {None}
+
+
+@pytest.mark.parametrize("strangers", [0, 300_000])
+def test_rows_are_found_among_any_number_of_ids(history, strangers):
+    first, second = Run.objects.order_by("pk")
+    ids = range(2**40, 2**40 + strangers)
+    assert not Run.objects.filter(Among("pk", ids))
+    assert Run.objects.get(Among("pk", [*ids, second.pk])) == second
+    assert Attempt.objects.get(Among("run", [first.pk, *ids])).run == first
