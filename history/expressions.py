@@ -3,8 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
+from django.db import connection as database
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models import F, FloatField, Func, Lookup
+from django.db.models.functions import Collate
+from django.db.models.lookups import IContains
 from django.db.models.sql.compiler import SQLCompiler
 
 Sql = tuple[str, tuple[Any, ...]]
@@ -42,3 +45,9 @@ class Among(Lookup[str]):
     def as_postgresql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> Sql:
         column, values = self.process_lhs(compiler, connection)
         return f"{column} = ANY(%s::bigint[])", (*values, f"{{{self.rhs}}}")
+
+
+def has_word(field: str, word: str) -> IContains:
+    """As `field__icontains=word`. PostgreSQL is twice as quick if it need only know the cases of ASCII."""
+    is_plain = database.vendor == "postgresql" and word.isascii()
+    return IContains(Collate(field, "C") if is_plain else F(field), word)

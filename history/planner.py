@@ -3,7 +3,7 @@
 from django.db import connection
 
 GROWTH = 1.25
-FEW_PAGES = 50  # any plan is quick on these
+FEW_PAGES = 4  # any plan is quick on these
 
 _OUTGROWN = """
     SELECT relname FROM pg_class

@@ -12,7 +12,7 @@ from django.db.models import Count, Max, Q, QuerySet
 from history.models import Cluster, Failure, Fingerprint, Repository, Test
 from history.queries.failures import latest_failures
 from history.queries.periods import Steps
-from history.queries.window import Window
+from history.queries.window import Window, count_distinct
 
 CLUSTER_ORDERS = ("runs", "tests", "pulls", "recent", "newest")
 SHOWN = 10  # rows in each list of what a cluster hit
@@ -143,7 +143,9 @@ def _with_clusters(window: Window) -> pd.DataFrame:
     pairs = list(window.scope.repository.fingerprints.values_list("pk", "cluster"))
     fingerprints, clusters = np.array(pairs, np.int64).reshape(-1, 2).T
     places = pd.Index(fingerprints).get_indexer(pd.Index(window.failures["fingerprint"]))
-    return window.failures[places >= 0].assign(cluster=clusters[places[places >= 0]])
+    is_known = places >= 0
+    failures = window.failures if is_known.all() else window.failures[is_known]
+    return failures.assign(cluster=clusters[places[is_known]])
 
 
 def _scores(repository: Repository, failures: pd.DataFrame, order: str) -> "pd.Series[float]":
@@ -153,9 +155,8 @@ def _scores(repository: Repository, failures: pd.DataFrame, order: str) -> "pd.S
     if order == "newest":
         firsts = repository.clusters.exclude(first_failure=None).values_list("pk", "first_failure__at")
         return pd.Series({pk: at.timestamp() for pk, at in firsts}, dtype=float).reindex(last_at.index)
-    column = order.removesuffix("s")
-    pairs = failures.loc[failures[column] > 0, ["cluster", column]].drop_duplicates()
-    return pairs["cluster"].value_counts().reindex(last_at.index, fill_value=0).astype(float)
+    counts = count_distinct(failures[order.removesuffix("s")], by=failures["cluster"])
+    return counts.reindex(last_at.index, fill_value=0).astype(float)
 
 
 def _hits(failures: pd.DataFrame, steps: Steps) -> Hits:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from history.expressions import Among
 from history.models import Failure, Job, Roster, Run, Test, Variant
 from history.packing import NOTHING, IdSet
 from history.queries.window import Scope
@@ -108,9 +109,8 @@ class _Tries:
 
         jobs = Job.objects.counted().filter(attempt__run__in=run_ids)
         alike: defaultdict[tuple[int, int | None, bool], list[Try]] = defaultdict(list)
-        for pk, run, variant, roster, coverage in jobs.values_list(
-            "pk", "attempt__run", "variant", "roster", "coverage"
-        ):
+        rows = list(jobs.values_list("pk", "attempt__run", "variant", "roster", "coverage"))
+        for pk, run, variant, roster, coverage in rows:
             alike[variant, roster, bool(coverage)].append(Try(Result.PASSED, run, pk, variant))
         rosters = Roster.objects.unpacked(roster for _, roster, _ in alike if roster)
         known = scope.repository.variants.known_tests()
@@ -124,8 +124,7 @@ class _Tries:
             self.groups.append(({present[name] for name in names[had].tolist()}, group))
 
         self.failed: defaultdict[int, list[Try]] = defaultdict(list)
-        failures = Failure.objects.counted().filter(job__in=jobs, test__in=list(present))
-        for test, is_flake, *place in failures.values_list(
-            "test", "is_flake", "job__attempt__run", "job", "job__variant"
-        ):
-            self.failed[present[test]].append(Try(Result.FLAKED if is_flake else Result.FAILED, *place))
+        places = {pk: (run, pk, variant) for pk, run, variant, *_ in rows}
+        failures = Failure.objects.counted().filter(Among("job", places), Among("test", present))
+        for test, is_flake, job in failures.values_list("test", "is_flake", "job"):
+            self.failed[present[test]].append(Try(Result.FLAKED if is_flake else Result.FAILED, *places[job]))

@@ -14,9 +14,10 @@ from analysis.results import TestName
 from analysis.stats.rates import Rate
 from analysis.stats.words import State
 from history import bulk
+from history.expressions import has_word
 from history.models import Repository, Test
 from history.queries.insights import owners_of
-from history.queries.window import Window
+from history.queries.window import Window, count_distinct
 
 # Each order's columns of `_Ranking.table`, all descending.
 ORDERS = {
@@ -94,7 +95,7 @@ class _Found:
         repository, table = ranking.window.scope.repository, ranking.table
         self._tests = repository.tests.filter(joined_to=None)
         for word in search.words:
-            self._tests = self._tests.filter(name__icontains=word)
+            self._tests = self._tests.filter(has_word("name", word))
         self._in_order: Sequence[int] | QuerySet[Test, int] = self._tests.order_by("pk").values_list(
             "pk", flat=True
         )
@@ -137,24 +138,24 @@ def _owned_by(owners: set[str], repository: Repository, tests: QuerySet[Test], a
 class _Ranking:
     def __init__(self, window: Window, only: Sequence[int] | None = None) -> None:
         self.window = window
-        tests = window.failures["test"]
-        self._failures = window.failures[tests > 0 if only is None else tests.isin(only)]
+        failures = window.failures
+        self._failures = failures if only is None else failures[failures["test"].isin(only)]
 
     @cached_property
     def states(self) -> dict[int, State]:
         """Of the tests that aren't healthy."""
         tests = self.window.scope.repository.tests.filter(state__in=list(_URGENCY))
         rows = tests.values_list("pk", "state", "joined_to")
-        return {pk: State(state) for pk, state, joined_to in rows if not joined_to}
+        named = {state.value: state for state in State}
+        return {pk: named[state] for pk, state, joined_to in rows if not joined_to}
 
     @cached_property
     def hits(self) -> pd.DataFrame:
         """By id, the tests that failed in the window."""
         failures = self._failures
         times = failures.groupby("test")["at"]
-        hits = pd.DataFrame({"failures": times.size(), "last_at": times.max()})
-        red = failures[(failures["pull"] > 0) & ~failures["on_retry"]]
-        pulls = red[["test", "pull"]].drop_duplicates()["test"].value_counts()
+        hits = pd.DataFrame({"failures": times.size(), "last_at": times.max()}).drop(0, errors="ignore")
+        pulls = count_distinct(failures["pull"] * ~failures["on_retry"], by=failures["test"])
         return hits.assign(pulls=pulls.reindex(hits.index, fill_value=0))
 
     @cached_property

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from numpy.typing import ArrayLike
 
 from analysis.stats.rates import Rate
 from history import packing
@@ -139,3 +140,11 @@ class Window:
     @cached_property
     def _joined(self) -> dict[int, int]:
         return Test.objects.joined_in(self.scope.repository)
+
+
+def count_distinct(values: ArrayLike, by: ArrayLike) -> "pd.Series[int]":
+    """For each id of `by`, its different `values`, less the 0 that stands for none."""
+    values, by = np.asarray(values, np.int64), np.asarray(by, np.int64)
+    # Pairs made into one number are told apart several times as fast.
+    width = values.max(initial=0) + 1
+    return pd.Series(pd.unique((by * width + values)[values > 0]) // width).value_counts(sort=False)

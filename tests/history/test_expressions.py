@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from history.expressions import Among, Seconds
+from history.expressions import Among, Seconds, has_word
 from history.models import Attempt, Run
 
 
@@ -28,3 +28,11 @@ def test_rows_are_found_among_any_number_of_ids(history, strangers):
     assert not Run.objects.filter(Among("pk", ids))
     assert Run.objects.get(Among("pk", [*ids, second.pk])) == second
     assert Attempt.objects.get(Among("run", [first.pk, *ids])).run == first
+
+
+@pytest.mark.parametrize(
+    ("word", "is_found"), [("CART", True), ("t_c", True), ("Café", True), ("t_a", False), ("%", False)]
+)
+def test_a_word_is_found_in_any_case_and_is_no_pattern(history, word, is_found):
+    Run.objects.update(title="test_cart[café]")
+    assert Run.objects.filter(has_word("title", word)).exists() == is_found

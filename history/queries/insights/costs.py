@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, QuerySet
 
+from history.expressions import Among
 from history.models import Attempt, Failure, Repository, Test
 
 # Two flaky tests meet by chance now and then. Companions share a good part of all the runs in which
@@ -31,35 +32,35 @@ class Companion:
 
 
 def find_cost(failures: QuerySet[Failure]) -> Cost:
-    real = Failure.objects.counted().filter(is_flake=False, passed_on_retry=False)
     later = Attempt.objects.filter(
         run=OuterRef("job__attempt__run"), number__gt=OuterRef("job__attempt__number")
     )
     rows = list(
-        failures.annotate(
-            job_was_red_anyway=Exists(real.filter(job=OuterRef("job"))),
-            attempt_was_red_anyway=Exists(real.filter(job__attempt=OuterRef("job__attempt"))),
-            was_rerun=Exists(later),
-        )
+        failures.annotate(was_rerun=Exists(later))
         .order_by("-at")
         .values_list(
             *("is_flake", "passed_on_retry", "job_id", "job__is_red", "job__started_at", "job__finished_at"),
-            *("job__attempt_id", "job__attempt__run__pull__number"),
-            *("job_was_red_anyway", "attempt_was_red_anyway", "was_rerun"),
+            *("job__attempt_id", "job__attempt__run__pull__number", "was_rerun"),
             named=True,
         )
     )
     red = [row for row in rows if row.is_flake and not row.passed_on_retry]
-    lost = {
-        row.job_id: row.job__finished_at - row.job__started_at for row in red if not row.job_was_red_anyway
-    }
+    spans = {row.job_id: row.job__finished_at - row.job__started_at for row in red}
+    rerun = {row.job__attempt_id for row in red if row.was_rerun}
+    lost = [spans[job] for job in _red_from_flakes_alone("job", set(spans))]
     return Cost(
         pulls=tuple(filter(None, dict.fromkeys(row.job__attempt__run__pull__number for row in rows))),
         pulls_blocked=len({row.job__attempt__run__pull__number for row in red} - {None}),
-        reruns=len({row.job__attempt_id for row in red if row.was_rerun and not row.attempt_was_red_anyway}),
-        minutes_lost=round(sum(span.total_seconds() for span in lost.values()) / 60),
+        reruns=len(_red_from_flakes_alone("job__attempt", rerun)),
+        minutes_lost=round(sum(span.total_seconds() for span in lost) / 60),
         hidden=sum(row.passed_on_retry and not row.job__is_red for row in rows),
     )
+
+
+def _red_from_flakes_alone(field: str, ids: set[int]) -> set[int]:
+    """Of some red jobs or attempts, which failures reach through `field`."""
+    real = Failure.objects.counted().filter(Among(field, ids), is_flake=False, passed_on_retry=False)
+    return ids and ids - set(real.values_list(field, flat=True).distinct())
 
 
 def find_companions(
@@ -68,14 +69,15 @@ def find_companions(
     """Tests that failed in a job beside one of `ours`, which are among `every`. Incidents don't count."""
     joined = Test.objects.joined_in(repository)
     ours, every = ours.filter(job__is_incident=False), every.filter(job__is_incident=False)
-    own_tests, own_runs = defaultdict(set), set()
+    own_tests, run_of = defaultdict(set), {}
     for job, run, test in ours.values_list("job", "job__attempt__run", "test"):
         own_tests[job].add(joined.get(test, test))
-        own_runs.add(run)
-    beside = Failure.objects.counted().filter(job__in=ours.values("job")).exclude(test=None)
+        run_of[job] = run
+    own_runs = set(run_of.values())
+    beside = Failure.objects.counted().filter(Among("job", run_of)).exclude(test=None)
     met = {
-        (joined.get(test, test), run)
-        for job, run, test in beside.values_list("job", "job__attempt__run", "test")
+        (joined.get(test, test), run_of[job])
+        for job, test in beside.values_list("job", "test")
         if own_tests[job] - {joined.get(test, test)}
     }
     least = max(LEAST_RUNS_TOGETHER, LEAST_SHARE_TOGETHER * len(own_runs))

@@ -105,13 +105,13 @@ class Insights:
         """For a test: of the way of failing that matters now. None if it isn't on a tracked branch."""
         if isinstance(self._subject, Cluster):
             return find_suspects(self._ledger, self._trials)
-        ways = self._subject.ways.order_by("-flakes", "-last_at").values_list("state", "fingerprint__cluster")
-        urgency = [State.BROKEN, State.FLAKY, State.RESOLVED, State.HEALTHY]
-        if not (way := min(ways, key=lambda way: urgency.index(State(way[0])), default=None)):
+        rows = self._subject.ways.order_by("-flakes", "-last_at")
+        ways = list(rows.values_list("state", "fingerprint__cluster", "fingerprint"))
+        if not ways:
             return None
-        alike = set(
-            self._subject.ways.filter(fingerprint__cluster=way[1]).values_list("fingerprint", flat=True)
-        )
+        urgency = [State.BROKEN, State.FLAKY, State.RESOLVED, State.HEALTHY]
+        _, pressing, _ = min(ways, key=lambda way: urgency.index(State(way[0])))
+        alike = {fingerprint for _, cluster, fingerprint in ways if cluster == pressing}
         return find_suspects(self._ledger, trials_of(self._assessments, alike))
 
     @cached_property
