@@ -16,6 +16,8 @@ import numpy as np
 os.environ["DJANGO_SETTINGS_MODULE"] = "flakeboard.settings"
 django.setup()
 
+from django.db import connection
+
 from analysis.files import FileResult
 from analysis.identity import from_report
 from analysis.results import Cause, Failure, Outcome, Reading
@@ -69,6 +71,8 @@ def fill(runs, jobs):
                 store.record_file(row, FileResult("junit.xml", sha, found, None))
     store.record_commits(repository, "main", commits[-1].sha, commits)
     summarise_now(repository)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM")  # as autovacuum would have, over these months
 
 
 if __name__ == "__main__":
