@@ -1,6 +1,5 @@
 """What stands beside a failure: a short trace for a new one, and a known flake's record."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 
 from analysis.stats.rates import Rate
-from analysis.traces import Trace, find_traces, main_trace
+from analysis.traces import Trace, find_traces, main_trace, without_colour
 from history.models import Failure, Repository
 from history.queries.verdicts import Judged
 from history.queries.window import Scope, Window
@@ -16,7 +15,6 @@ from history.queries.window import Scope, Window
 TRACE_LINES = 12
 TRACE_FRAMES = 3
 RATE_DAYS = 30
-_COLOUR = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]")
 
 
 class Record(NamedTuple):
@@ -44,7 +42,7 @@ def _record(judged: Judged, rate: Rate | None) -> Record:
 def short_trace(failure: Failure) -> list[str]:
     """As it was printed, or if that is long, the project's innermost frames and the error."""
     read = failure.as_read
-    text = _COLOUR.sub("", read.text if read.text.strip() else read.message)
+    text = without_colour(read.text if read.text.strip() else read.message)
     lines = text.split("\n")
     if trace := main_trace(find_traces(text)):
         lines = lines[trace.first_line : trace.last_line + 1]

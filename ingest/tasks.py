@@ -19,14 +19,15 @@ MOST_WORKERS = {"live": 16, "backfill": 16} if settings.REDIS_URL else {"live": 
 @shared_task
 def dispatch() -> None:
     schedule_summaries()
+    doable = _doable()
     for queue, most in MOST_WORKERS.items():
-        for _ in range(inbox.workers_wanted(_doable(queue), most)):
+        for _ in range(inbox.workers_wanted(QUEUES[queue] & doable, most)):
             work.apply_async([queue], queue=queue, expires=SLICE_SECONDS * 2)
 
 
 @shared_task
 def work(queue: str) -> None:
-    inbox.work_for(SLICE_SECONDS, _doable(queue))
+    inbox.work_for(SLICE_SECONDS, QUEUES[queue] & _doable())
 
 
 @shared_task
@@ -39,6 +40,6 @@ def prune() -> None:
     retention.prune(settings.RETENTION_DAYS)
 
 
-def _doable(queue: str) -> Q:
+def _doable() -> Q:
     """Without a credential we leave GitHub's items alone: a `sync` beside us may have one."""
-    return QUEUES[queue] if credentials.describe().exist else QUEUES[queue] & ~Q(kind__in=HANDLERS)
+    return Q() if credentials.describe().exist else ~Q(kind__in=HANDLERS)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from analysis.traces.model import Frame, Role, Trace
 from analysis.traces.table import LANGUAGES
 
-__all__ = ["Frame", "Role", "Trace", "find_traces", "main_trace"]
+__all__ = ["Frame", "Role", "Trace", "find_traces", "main_trace", "without_colour"]
 
 _LONGEST_LINE = 2000
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]")
@@ -18,10 +18,13 @@ _LOG_RECORD = re.compile(
 )
 
 
+def without_colour(text: str) -> str:
+    return _COLOUR.sub("", text) if "\x1b" in text else text
+
+
 def find_traces(text: str) -> list[Trace]:
     """Every trace in the text, in order. A chain of causes is one trace."""
-    if "\x1b" in text:
-        text = _COLOUR.sub("", text)
+    text = without_colour(text)
     readers = [language.read for language in LANGUAGES if any(map(text.__contains__, language.signs))]
     if not readers:
         return []

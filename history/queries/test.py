@@ -9,7 +9,7 @@ from django.utils import timezone
 from analysis.stats.rates import Rate
 from analysis.stats.words import State
 from history.models import Failure, Quarantine, Repository, Test, Way
-from history.packing import IdCounts, IdSet
+from history.packing import IdCounts
 from history.queries.failures import latest_failures
 from history.queries.periods import Steps
 from history.queries.tests import Listed, describe_tests
@@ -70,8 +70,8 @@ def present_test(repository: Repository, test_id: int) -> Test | None:
 
 def _runs(window: Window, names: list[int], steps: Steps) -> list[int]:
     """`Window.runs_of`, for each step."""
-    variants = window.scope.repository.variants.values_list("pk", "known_tests")
-    known = {str(pk): int(IdSet.unpack(ids).holds(names).sum()) for pk, ids in variants}
+    variants = window.scope.repository.variants.known_tests()
+    known = {str(pk): int(ids.holds(names).sum()) for pk, ids in variants.items()}
     days, runs = [], []
     for day, named, unnamed in window.scope.tallies().values_list("day", "test_runs", "unnamed_runs"):
         days.append(day)

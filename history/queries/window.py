@@ -134,8 +134,8 @@ class Window:
         for test_runs, unnamed_runs in self.scope.tallies().values_list("test_runs", "unnamed_runs"):
             named.append(IdCounts.unpack(test_runs))
             unnamed.update({int(variant): count for variant, count in unnamed_runs.items()})
-        known = self.scope.repository.variants.filter(pk__in=list(unnamed)).values_list("pk", "known_tests")
-        return IdCounts.add(named), [(IdSet.unpack(ids), unnamed[pk]) for pk, ids in known]
+        known = self.scope.repository.variants.filter(pk__in=list(unnamed)).known_tests()
+        return IdCounts.add(named), [(ids, unnamed[pk]) for pk, ids in known.items()]
 
     @cached_property
     def _joined(self) -> dict[int, int]:

@@ -44,8 +44,7 @@ def _settle(attempt: Attempt) -> None:
     ran: defaultdict[int, list[IdSet]] = defaultdict(list)
     for files in jobs:
         job = files.job
-        siblings = [other.shape for other in jobs if other is not files and other.job.github_id]
-        if job.stop == Job.Stop.DISMISSED or (job.conclusion in RED and only_sums_up(files.shape, siblings)):
+        if job.stop == Job.Stop.DISMISSED or (job.conclusion in RED and _only_sums_up(files, jobs)):
             _count(files, [], unexplained=False)
             revise(job, roster_id=None, coverage=Job.Coverage.NAMED_ONLY, is_incident=False, is_red=False)
             continue
@@ -71,6 +70,12 @@ def _settle(attempt: Attempt) -> None:
     )
     since = min([attempt.started_at, *(files.job.finished_at for files in jobs)])
     StaleMark.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
+
+
+def _only_sums_up(files: JobFiles, jobs: list[JobFiles]) -> bool:
+    return only_sums_up(
+        files.shape, [each.shape for each in jobs if each is not files and each.job.github_id]
+    )
 
 
 def _count(files: JobFiles, counted: list[Told], unexplained: bool) -> None:
