@@ -48,6 +48,6 @@ class Among(Lookup[str]):
 
 
 def has_word(field: str, word: str) -> IContains:
-    """As `field__icontains=word`. PostgreSQL is twice as quick if it need only know the cases of ASCII."""
+    """As `field__icontains=word`. PostgreSQL is quicker if it need only know the cases of ASCII."""
     is_plain = database.vendor == "postgresql" and word.isascii()
     return IContains(Collate(field, "C") if is_plain else F(field), word)

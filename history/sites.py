@@ -166,10 +166,8 @@ class Sites:
             branch = (pull and pull.base_branch) or self.repository.default_branch
             position = self._positions.get((branch, run.base_sha))
             unnamed_change = f"branch {run.branch}"
-        variant, until = (
-            self._variants[job.variant_id],
-            max(job.finished, job.attempt_finished or job.finished),
-        )
+        variant = self._variants[job.variant_id]
+        until = max(job.finished, job.attempt_finished or job.finished)
         history_since = variant.second_finished if run.key == variant.first_run else variant.first_finished
         return Site(
             job=job.pk,

@@ -55,22 +55,14 @@ class Origin:
                 raise ValueError(f"{name} must be one line of at most 300 characters.")
 
 
-def submit(
-    repository: Repository,
-    origin: Origin,
-    files: Iterable[tuple[str, BinaryIO]],
-    in_folders: Sequence[str] = (),
-) -> InboxItem:
-    """Once this returns, the files are safe in the inbox.
-
-    `in_folders` names those that were merely found in a folder, and so need not be test output.
-    """
+def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, BinaryIO]]) -> InboxItem:
+    """Once this returns, the files are safe in the inbox."""
     priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
         item = InboxItem.objects.create(
             kind="files", key=uuid.uuid4().hex, repository=repository, priority=priority
         )
-        item.payload = save_delivery(item, origin, files, in_folders)
+        item.payload = save_delivery(item, origin, files)
         item.save(update_fields=["payload"])
     return item
 
@@ -79,10 +71,13 @@ def save_delivery(
     item: InboxItem,
     origin: Origin,
     files: Iterable[tuple[str, BinaryIO]],
-    in_folders: Sequence[str],
+    in_folders: Sequence[str] = (),
     first_file: int = 0,
 ) -> dict[str, Any]:
-    """Adds one job's files to an item, which has `first_file` already. Returns what `read_delivery` takes."""
+    """Adds one job's files to an item, which has `first_file` already. Returns what `read_delivery` takes.
+
+    `in_folders` names those that were merely found in a folder, and so need not be test output.
+    """
     names: list[str] = []
     for name, stream in files:
         chunks.save(item, first_file + len(names), stream)

@@ -9,37 +9,25 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _VALUE = r'"[^"<&\t\r\n]*+"'
-_TIME = r'time="[0-9]{1,9}+(?:\.[0-9]*+)?"'
 _SPACE = r"[ \t\r\n]*+"
 
 
-def _run_of(first: str, second: str) -> str:
+def _run_of(*attributes: str) -> str:
     """Three cases or more, less their common start, which the pattern needs up front to be quick."""
-    case = f"{first}={_VALUE} {second}={_VALUE} {_TIME}(?: ?/>|>{_SPACE}</testcase>)"
+    case = " ".join(f"{name}={_VALUE}" for name in attributes) + f"(?: ?/>|>{_SPACE}</testcase>)"
     return f"{case}(?:{_SPACE}<testcase {case}){{2,}}+"
 
 
-_RUN = re.compile(f"<testcase (?:{_run_of('classname', 'name')}|{_run_of('name', 'classname')})".encode())
-
-
-class _Seconds(dict[str, float]):
-    """The same few thousand times come up in every report, and a look-up is quicker than `float`."""
-
-    def __missing__(self, time: str) -> float:
-        if len(self) > 50_000:
-            self.clear()
-        seconds = self[time] = float(time)
-        return seconds
-
-
-_seconds = _Seconds().__getitem__
+_RUN = re.compile(
+    f"<testcase (?:{_run_of('classname', 'name', 'time')}|{_run_of('name', 'classname', 'time')})".encode()
+)
 
 
 class PlainCases(NamedTuple):
     layout: str
     classnames: list[str]
     names: list[str]
-    seconds: list[float]
+    times: list[str]
 
 
 def find_runs(chunk: bytes) -> Iterator[tuple[int, int]]:
@@ -49,7 +37,7 @@ def find_runs(chunk: bytes) -> Iterator[tuple[int, int]]:
 
 def read_run(run: bytes) -> PlainCases:
     pieces = run.decode().split('"')
-    first, second, seconds = pieces[1::6], pieces[3::6], list(map(_seconds, pieces[5::6]))
+    first, second, times = pieces[1::6], pieces[3::6], pieces[5::6]
     if run.startswith(b"<testcase name"):
-        return PlainCases("name classname time", second, first, seconds)
-    return PlainCases("classname name time", first, second, seconds)
+        return PlainCases("name classname time", second, first, times)
+    return PlainCases("classname name time", first, second, times)

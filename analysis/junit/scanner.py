@@ -8,7 +8,7 @@ from xml.parsers import expat
 from analysis.junit import plain, refusals
 from analysis.junit.decoding import utf8_chunks
 from analysis.junit.document import LONGEST_SUITE_NAME, Document, Problem, Stretch, Suite
-from analysis.junit.values import parse_seconds, parse_timestamp, tidy
+from analysis.junit.values import parse_timestamp, seconds_of, tidy
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import NotTestOutput, Outcome, Unreadable
 
@@ -26,8 +26,6 @@ _SKIPPED_STATUSES = frozenset({"notrun", "disabled", "skipped"})
 _SKIPPED_RESULTS = frozenset({"skipped", "suppressed"})
 _MOST_PROBLEMS = 100  # of one case; an assertion in a loop can fail without end
 _FEW_CASES = 50_000  # take too little memory for sharing to be worth its time
-
-_seconds = lru_cache(20_000)(parse_seconds)  # the same few come up in every report
 
 
 def scan(stream: BinaryIO) -> Document:
@@ -136,7 +134,7 @@ class _Scanner:
         is_large = len(document.names) > _FEW_CASES
         document.classnames += map(self._share, cases.classnames) if is_large else cases.classnames
         document.files += [""] * len(cases.names)
-        document.seconds += cases.seconds
+        document.seconds += map(seconds_of, cases.times)
         document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
 
     def _fill_columns(self) -> None:
@@ -145,7 +143,7 @@ class _Scanner:
         classnames = [case.get("classname") or case.get("class", "") for case in cases]
         document.classnames += map(self._share, classnames)
         document.files += [self._share(case["file"]) if "file" in case else "" for case in cases]
-        document.seconds += map(_seconds, [case.get("time", "") for case in cases])
+        document.seconds += map(seconds_of, [case.get("time", "") for case in cases])
         cases.clear()
 
     def _note_status(self, case: int, attributes: Attributes) -> None:

@@ -27,6 +27,19 @@ def parse_seconds(text: str) -> float:
     return seconds if 0 <= seconds < _LONGEST_SECONDS else math.nan
 
 
+class _Seconds(dict[str, float]):
+    """The same few times come up in every report, and a dict finds one quicker than `lru_cache` does."""
+
+    def __missing__(self, text: str) -> float:
+        if len(self) >= 20_000:
+            self.clear()
+        seconds = self[text] = parse_seconds(text)
+        return seconds
+
+
+seconds_of = _Seconds().__getitem__
+
+
 def parse_timestamp(text: str) -> datetime | None:
     """The moment in UTC, which is also the zone of a timestamp that names none."""
     text = text.strip()

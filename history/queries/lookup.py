@@ -11,6 +11,7 @@ from analysis.grouping import Signature, describe
 from analysis.logs import read_log
 from analysis.redaction import redact
 from analysis.traces import find_traces
+from history.expressions import has_word
 from history.models import Cluster, PullRequest, Repository, Run, Test
 from history.queries import similar
 from history.queries.clusters import ClusterStory, story_of_cluster
@@ -69,7 +70,7 @@ def look_up(repository: Repository, text: str) -> Lookup:
     found = tuple(_recognise(window, each, phrase, has_frames) for each in signatures[:MOST_FAILURES])
     if _SHA.fullmatch(phrase) and not any(each.story or each.by_words for each in found):
         return Lookup(missing=f"We have no run of commit {phrase[:12]}.")
-    tests_named = repository.tests.filter(name__icontains=phrase, joined_to=None).count() if phrase else 0
+    tests_named = repository.tests.filter(has_word("name", phrase), joined_to=None).count() if phrase else 0
     return Lookup(failures=found, failure_count=len(signatures), phrase=phrase, tests_named=tests_named)
 
 

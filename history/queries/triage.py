@@ -2,6 +2,7 @@
 
 from django.db.models import Q
 
+from history.expressions import has_word
 from history.models import Cluster, Repository, Test, TriageAction
 
 SHOWN = 20
@@ -20,4 +21,4 @@ def tests_called(repository: Repository, text: str, other_than: Test, most: int)
     """The one with exactly this name, or else those whose names hold it."""
     tests = repository.tests.filter(joined_to=None).exclude(pk=other_than.pk).order_by("pk")
     exact = tests.filter(Q(name=text) | Q(title=text))
-    return list(exact[:most] or tests.filter(name__icontains=text)[:most])
+    return list(exact[:most] or tests.filter(has_word("name", text))[:most])

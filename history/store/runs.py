@@ -21,7 +21,7 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
     defaults = {
         **fields,
         "created_at": created_at,
-        "is_tracked": is_tracked(Run(repository=repository, **fields)),
+        "is_tracked": lambda: is_tracked(Run(repository=repository, **fields)),  # it may take a query
     }
     run, is_new = Run.objects.get_or_create(repository=repository, key=key, defaults=defaults)
     if is_new:
