@@ -94,8 +94,8 @@ def _storable(name: str) -> str:
     return name.encode(errors="replace").decode().replace("\0", "")
 
 
-def wait_for(item: InboxItem) -> list[RefusedFile]:
-    """Read a submitted item here and now, unless a worker gets to it first. Returns what was refused."""
+def wait_for(item: InboxItem) -> None:
+    """Read a submitted item here and now, unless a worker gets to it first."""
     ours = Q(pk=item.pk)
     inbox.work_one(ours)
     while waiting := inbox.items.filter(ours).first():
@@ -103,7 +103,6 @@ def wait_for(item: InboxItem) -> list[RefusedFile]:
             raise Hopeless(waiting.error)
         if not inbox.work_one(ours):
             time.sleep(0.05)
-    return list(RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"))
 
 
 def read_files(item: InboxItem) -> None:

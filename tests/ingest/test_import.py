@@ -135,12 +135,15 @@ def test_a_run_that_cant_be_stored_is_named_and_kept_while_the_others_go_in(
         return store_files(repository, origin, *rest)
 
     write_history(write, 3)
+    write("runs/02/cut.xml", FAILS[:-30])
     with monkeypatch.context() as patch:
         patch.setattr(files, "store_files", store_all_but_one)
         patch.setattr(mailbox, "RETRY_SECONDS", ())
         with pytest.raises(CommandError, match="everything else went in"):
             run_import("--history", tmp_path / "runs")
-    assert "01/pay.xml was not stored. ValueError: A fault of ours" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "01/pay.xml was not stored. ValueError: A fault of ours" in said
+    assert "02/cut.xml" in said
     assert Run.objects.count() == 2
     inbox.retry(inbox.parked())
     assert inbox.work_one()

@@ -1,5 +1,6 @@
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from history.models import Repository
 from ingest.batches import RunFiles, in_batches, submit_batch
 from ingest.files import Origin, wait_for
 from ingest.inbox import inbox
-from ingest.models import InboxItem
+from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
@@ -82,11 +83,13 @@ def _dated(run: RunFiles) -> RunFiles:
     return run._replace(origin=replace(run.origin, dated=max(path.stat().st_mtime for path in run.paths)))
 
 
-def _faults(item: InboxItem) -> list[str]:
+def _faults(item: InboxItem) -> Iterator[str]:
     try:
-        return [f"{refusal.name}: {refusal.reason}" for refusal in wait_for(item)]
+        wait_for(item)
     except Hopeless as error:
-        return [f"This waits on the Status page: {error}"]
+        yield f"This waits on the Status page: {error}"
+    for refusal in RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"):
+        yield f"{refusal.name}: {refusal.reason}"
 
 
 def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[RunFiles]:
