@@ -77,8 +77,9 @@ def database(folder: Path) -> dict[str, Any]:
             # A writer takes the lock at once and waits its turn; readers never wait.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
+            # Mapped pages count as our memory, and a huge report touches all that it wrote.
             "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=1000000000"
+                "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=128000000"
             ),
         },
     }
