@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import count, percent
 from bot import evidence
 from bot.markdown import code, fenced, folded, link

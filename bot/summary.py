@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.db.models import Q
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import count
 from bot.models import Rerun
 from history.models import Attempt, Failure, PullRequest, Repository, Run

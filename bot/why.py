@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import one_line, printable
 from bot import evidence
 from bot.summary import NOUNS, Summary, of_pull, of_run

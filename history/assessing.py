@@ -11,40 +11,44 @@ from django.db import connection, transaction
 from django.db.models import Min
 from django.utils import timezone
 
+from analysis.stats.enums import State, Verdict
 from analysis.stats.evidence import Evidence as Found
-from analysis.stats.timeline import Fail
+from analysis.stats.timeline import FailedTry
 from analysis.stats.verdicts import Judgement, Link, judge
-from analysis.stats.words import State, Verdict
 from history import bulk
 from history.expressions import Among, Seconds
-from history.ledger import JOB_FAILURES, TESTS_AT_ONCE, Ledger, Stored, Subject
 from history.models import Evidence, Failure, Quarantine, Repository, Run, StaleMark, Test, Way
+from history.timelines.loader import JOB_FAILURES, TESTS_AT_ONCE, FailureRow, TestHistory, TimelineLoader
 
 
 class Judge:
     """Judges failures, with the one fact that a test's own timeline lacks: who else an error has hit."""
 
-    def __init__(self, ledger: Ledger, subjects: Sequence[Subject]) -> None:
-        self._ledger, self._subjects = ledger, subjects
+    def __init__(self, loader: TimelineLoader, histories: Sequence[TestHistory]) -> None:
+        self._loader, self._histories = loader, histories
 
-    def __call__(self, fail: Fail, subject: Subject) -> Judgement:
-        return judge(fail, subject.assessment, partial(self._other_tests_hit, fail, subject.test_id))
+    def __call__(self, failure: FailedTry, test_history: TestHistory) -> Judgement:
+        return judge(
+            failure, test_history.assessment, partial(self._other_tests_hit, failure, test_history.test_id)
+        )
 
-    def _other_tests_hit(self, fail: Fail, test_id: int) -> int:
-        fingerprint, at = fail.fault.fingerprint, fail.site.finished
+    def _other_tests_hit(self, failure: FailedTry, test_id: int) -> int:
+        fingerprint, at = failure.info.fingerprint, failure.job.finished
         is_among_them = self._first_hits[fingerprint].get(test_id, at) < at
         return bisect_left(self._times.get(fingerprint, []), at) - is_among_them
 
     @cached_property
     def _first_hits(self) -> defaultdict[int, dict[int, float]]:
         """By fingerprint, when it first hit each test."""
-        fingerprints = {row.fingerprint_id for subject in self._subjects for row in subject.rows.values()}
+        fingerprints = {
+            row.fingerprint_id for test_history in self._histories for row in test_history.rows.values()
+        }
         hits = Failure.objects.counted().filter(Among("fingerprint", fingerprints)).exclude(test=None)
         firsts: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for fingerprint, name, at in hits.values_list("fingerprint", "test").annotate(
             first=Seconds(Min("at"))
         ):
-            test_id = self._ledger.canonical(name)
+            test_id = self._loader.canonical(name)
             firsts[fingerprint][test_id] = min(at, firsts[fingerprint].get(test_id, at))
         return firsts
 
@@ -53,24 +57,28 @@ class Judge:
         return {fingerprint: sorted(tests.values()) for fingerprint, tests in self._first_hits.items()}
 
 
-def with_judges(ledger: Ledger, test_ids: Iterable[int]) -> Iterator[tuple[list[Subject], Judge]]:
-    for subjects in bulk.batches(ledger.subjects(test_ids), TESTS_AT_ONCE):
-        yield subjects, Judge(ledger, subjects)
+def with_judges(loader: TimelineLoader, test_ids: Iterable[int]) -> Iterator[tuple[list[TestHistory], Judge]]:
+    for histories in bulk.batches(loader.histories(test_ids), TESTS_AT_ONCE):
+        yield histories, Judge(loader, histories)
 
 
 def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:
     return Judgement(Verdict(verdict), grounds["reason"], tuple(Link(*link) for link in grounds["links"]))
 
 
-def assess(ledger: Ledger, test_ids: Iterable[int], judge_since: dict[int, float], since: float) -> None:
+def assess(
+    loader: TimelineLoader, test_ids: Iterable[int], judge_since: dict[int, float], since: float
+) -> None:
     """Verdicts are kept for attempts that finished before `since`, or before a test's own `judge_since`."""
-    for subjects, judgement in with_judges(ledger, test_ids):
+    for histories, judgement in with_judges(loader, test_ids):
         writes = _Writes()
-        for subject in subjects:
-            writes.add_failures(subject, judgement, min(since, judge_since.get(subject.test_id, since)))
-            if subject.test_id != JOB_FAILURES:
-                writes.add_test(subject, ledger)
-        writes.save(ledger.repository)
+        for test_history in histories:
+            writes.add_failures(
+                test_history, judgement, min(since, judge_since.get(test_history.test_id, since))
+            )
+            if test_history.test_id != JOB_FAILURES:
+                writes.add_test(test_history, loader)
+        writes.save(loader.repository)
 
 
 class _Writes:
@@ -85,23 +93,23 @@ class _Writes:
         self.tests: list[tuple[Any, ...]] = []
         self.ways: list[Way] = []
 
-    def add_failures(self, subject: Subject, judgement: Judge, since: float) -> None:
-        assessment = subject.assessment
-        for fail in assessment.timeline.fails:
-            row = subject.rows[fail.fault.id]
-            counts_as = assessment.is_flake(fail), assessment.timeline.is_first_try(fail)
+    def add_failures(self, test_history: TestHistory, judgement: Judge, since: float) -> None:
+        assessment = test_history.assessment
+        for failure in assessment.timeline.failures:
+            row = test_history.rows[failure.info.id]
+            counts_as = assessment.is_flake(failure), assessment.timeline.is_first_try(failure)
             if counts_as != (row.is_flake, row.is_first_try):
                 self.changed_jobs.add(row.job_id)
                 self.recounted.append((*counts_as, row.pk))
-                subject.rows[row.pk] = row._replace(is_flake=counts_as[0], is_first_try=counts_as[1])
-            if not row.verdict or fail.site.attempt_finished >= since:
-                said = self.judgements[row.pk] = judgement(fail, subject)
+                test_history.rows[row.pk] = row._replace(is_flake=counts_as[0], is_first_try=counts_as[1])
+            if not row.verdict or failure.job.attempt_finished >= since:
+                said = self.judgements[row.pk] = judgement(failure, test_history)
                 if said.verdict != row.verdict:
                     self.changed_jobs.add(row.job_id)
-            self._add_evidence(assessment.evidence_of.get(fail), row)
+            self._add_evidence(assessment.evidence_of.get(failure), row)
 
-    def _add_evidence(self, found: Found | None, row: Stored) -> None:
-        passed_in = found.passed_in.job if found and found.passed_in else None
+    def _add_evidence(self, found: Found | None, row: FailureRow) -> None:
+        passed_in = found.passed_in.id if found and found.passed_in else None
         if (row.proof, row.proven_at, row.passed_in_id) == (
             (found.proof, found.at, passed_in) if found else (None, None, None)
         ):
@@ -111,11 +119,15 @@ class _Writes:
             at = connection.ops.adapt_datetimefield_value(_time(found.at))
             self.evidence.append((row.pk, found.proof.value, at, passed_in))
 
-    def add_test(self, subject: Subject, ledger: Ledger) -> None:
-        assessment, sites = subject.assessment, ledger.sites.by_job
+    def add_test(self, test_history: TestHistory, loader: TimelineLoader) -> None:
+        assessment, job_runs = test_history.assessment, loader.job_runs.by_job
         rows = sorted(
-            (row for row in subject.rows.values() if row.job_id in sites),
-            key=lambda row: (sites[row.job_id].finished, sites[row.job_id].run, sites[row.job_id].job_name),
+            (row for row in test_history.rows.values() if row.job_id in job_runs),
+            key=lambda row: (
+                job_runs[row.job_id].finished,
+                job_runs[row.job_id].run,
+                job_runs[row.job_id].job_name,
+            ),
         )
         first = next((row for row in rows if row.is_flake), rows[0] if rows else None)
         since = _time(assessment.state_since) if assessment.state_since else None
@@ -125,7 +137,7 @@ class _Writes:
                 since,
                 first and first.pk,
                 assessment.passes_until_change,
-                subject.test_id,
+                test_history.test_id,
             )
         )
         by_fingerprint = defaultdict(list)
@@ -133,13 +145,13 @@ class _Writes:
             by_fingerprint[row.fingerprint_id].append(row)
         self.ways += (
             Way(
-                test_id=subject.test_id,
+                test_id=test_history.test_id,
                 fingerprint_id=fingerprint,
                 state=assessment.state_of(fingerprint),
                 failures=len(alike),
                 flakes=sum(row.is_flake for row in alike),
-                first_at=_time(sites[alike[0].job_id].finished),
-                last_at=_time(sites[alike[-1].job_id].finished),
+                first_at=_time(job_runs[alike[0].job_id].finished),
+                last_at=_time(job_runs[alike[-1].job_id].finished),
             )
             for fingerprint, alike in by_fingerprint.items()
         )

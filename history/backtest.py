@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 
-from analysis.stats.timeline import Fail, Timeline, ended_red
-from analysis.stats.words import Verdict
-from history.ledger import Ledger
+from analysis.stats.enums import Verdict
+from analysis.stats.timeline import FailedTry, Timeline, ended_red
 from history.models import Repository
+from history.timelines.loader import TimelineLoader
 
 MOST_DOUBTS = 20
 
@@ -75,37 +75,41 @@ _PROMISES_A_PASS = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE)
 
 def backtest(repository: Repository) -> Backtest:
     """Reads every failure that retention has left its passes, so its cost grows with the history."""
-    ledger = Ledger(repository)
+    loader = TimelineLoader(repository)
     tests = repository.failures.counted().values_list("test", flat=True).distinct()
     counts, doubts = Counter[tuple[Verdict, Sequel]](), []
-    for subject in ledger.subjects(map(ledger.canonical, tests)):
-        for fail in subject.assessment.timeline.fails:
-            stored = subject.rows[fail.fault.id].verdict
-            if not (stored and ended_red(fail)):
+    for test_history in loader.histories(map(loader.canonical, tests)):
+        for failure in test_history.assessment.timeline.failures:
+            stored = test_history.rows[failure.info.id].verdict
+            if not (stored and ended_red(failure)):
                 continue
-            verdict, sequel = Verdict(stored), _sequel(fail, subject.assessment.timeline)
+            verdict, sequel = Verdict(stored), _sequel(failure, test_history.assessment.timeline)
             counts[verdict, sequel] += 1
             if verdict in _PROMISES_A_PASS and sequel is Sequel.FAILED_AGAIN:
                 doubt = Doubt(
-                    fail.fault.id, subject.test_id or None, fail.site.run, fail.site.attempt, verdict
+                    failure.info.id,
+                    test_history.test_id or None,
+                    failure.job.run,
+                    failure.job.attempt,
+                    verdict,
                 )
-                doubts.append((fail.site.finished, doubt))
+                doubts.append((failure.job.finished, doubt))
     newest = sorted(doubts, key=lambda pair: -pair[0])[:MOST_DOUBTS]
     return Backtest(dict(counts), tuple(doubt for _, doubt in newest))
 
 
-def _sequel(fail: Fail, timeline: Timeline) -> Sequel:
-    site = fail.site
+def _sequel(failure: FailedTry, timeline: Timeline) -> Sequel:
+    job = failure.job
     later = [
         each
-        for each in timeline.on_same_code(fail)
-        if each.site.variant == site.variant
-        and each.site.finished > site.finished
+        for each in timeline.on_same_commit(failure)
+        if each.job.variant == job.variant
+        and each.job.finished > job.finished
         # Two runs of one pull request head may have been merged into different bases.
         and (
-            each.site.attempt > site.attempt
-            if each.site.run == site.run
-            else each.site.is_tracked and site.is_tracked
+            each.job.attempt > job.attempt
+            if each.job.run == job.run
+            else each.job.is_tracked and job.is_tracked
         )
     ]
     if any(not ended_red(each) for each in later):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history import bulk
 from history.models import Intervention, Quarantine, Repository, Run

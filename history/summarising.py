@@ -7,16 +7,16 @@ from datetime import date
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from analysis.stats.course import FOREVER
-from analysis.stats.words import State
+from analysis.stats.enums import State
+from analysis.stats.jobs import FOREVER
 from history import bulk
 from history.assessing import assess
-from history.ledger import Ledger
 from history.models import Attempt, Failure, Job, Repository, Run, StaleMark, Test
 from history.packing import IdCounts, IdSet
 from history.planner import analyze_grown_tables
 from history.store.novelty import explain_failures
 from history.tallies import TallyBuilder
+from history.timelines.loader import TimelineLoader
 
 
 def summarise(repository: Repository) -> None:
@@ -39,15 +39,15 @@ def summarise(repository: Repository) -> None:
     for failures in touched:
         explain_failures(failures)
 
-    ledger = Ledger(repository)
-    triaged = {ledger.canonical(mark.test_id) for mark in marks if mark.test_id}
+    loader = TimelineLoader(repository)
+    triaged = {loader.canonical(mark.test_id) for mark in marks if mark.test_id}
     tests = {
-        ledger.canonical(pk)
+        loader.canonical(pk)
         for failures in touched
         for pk in failures.values_list("test", flat=True).distinct()
     }
     tests |= triaged | _due_for_recheck(repository, runs, everything)
-    assess(ledger, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
+    assess(loader, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
 
     marks += repository.stale_marks.exclude(day=None)
     days = {mark.day for mark in marks if mark.day}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from django.db import transaction
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from history import packing
 from history.expressions import Seconds
 from history.models import Failure, Job, Repository, Roster, Tally

@@ -9,14 +9,14 @@ from django.utils import timezone
 
 from analysis.files import read_file
 from analysis.results import Cause
+from analysis.stats.enums import Verdict
 from analysis.stats.verdicts import Judgement
-from analysis.stats.words import Verdict
 from history import bulk, gate
 from history.assessing import with_judges
-from history.ledger import JOB_FAILURES, Ledger
 from history.models import Attempt, Failure, Intervention, Report, Repository
 from history.queries.sizes import shortfall
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged
+from history.timelines.loader import JOB_FAILURES, TimelineLoader
 from ingest.files import Origin, run_key, submit, wait_for
 
 # No real branch has a space. Such files all count as one change, so they never vouch for each other.
@@ -107,26 +107,26 @@ def _doubt(repository: Repository, reports: list[Report], digests: set[str]) -> 
 
 def _judge(repository: Repository, reports: list[Report]) -> list[Judged]:
     failures = _tellings(reports)
-    ledger, said = Ledger(repository), {}
+    loader, said = TimelineLoader(repository), {}
     jobs = {failure.job_id for failure in failures}
-    for subjects, judgement in with_judges(ledger, (ledger.canonical(each.test_id) for each in failures)):
-        for subject in subjects:
-            timeline = subject.assessment.timeline
-            for fail in (each for each in timeline.fails if each.site.job in jobs):
+    for histories, judgement in with_judges(loader, (loader.canonical(each.test_id) for each in failures)):
+        for test_history in histories:
+            timeline = test_history.assessment.timeline
+            for failure in (each for each in timeline.failures if each.job.id in jobs):
                 # A running job needn't know the name that GitHub will give it, so the test's history will do.
-                has_run = subject.test_id != JOB_FAILURES and any(
-                    each.site.run != fail.site.run for each in timeline.tries
+                has_run = test_history.test_id != JOB_FAILURES and any(
+                    each.job.run != failure.job.run for each in timeline.tries
                 )
-                site = replace(
-                    fail.site,
-                    has_history=fail.site.has_history or has_run,
-                    knows_base=fail.site.knows_base or not fail.site.sha,
+                job = replace(
+                    failure.job,
+                    has_history=failure.job.has_history or has_run,
+                    knows_base=failure.job.knows_base or not failure.job.sha,
                 )
-                way = (site.job, subject.test_id, fail.fault.fingerprint, fail.fault.passed_on_retry)
-                said[way] = judgement(replace(fail, site=site), subject)
+                way = (job.id, test_history.test_id, failure.info.fingerprint, failure.info.passed_on_retry)
+                said[way] = judgement(replace(failure, job=job), test_history)
     judged = []
     for each in failures:
-        way = (each.job_id, ledger.canonical(each.test_id), each.fingerprint_id, each.passed_on_retry)
+        way = (each.job_id, loader.canonical(each.test_id), each.fingerprint_id, each.passed_on_retry)
         it = said.get(way, _TOLD_TWICE)
         judged.append(Judged(each, it.verdict, it.reason, it.links, later=""))
     return sorted(judged, key=lambda each: MOST_URGENT_FIRST.index(each.verdict))

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from analysis.stats.enums import State
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
 from analysis.stats.evidence import Evidence, find_evidence
 from analysis.stats.flakes import Flake, Progress
-from analysis.stats.timeline import Fail, Timeline
-from analysis.stats.words import State
+from analysis.stats.timeline import FailedTry, Timeline
 
 
 class Assessment:
@@ -17,26 +17,26 @@ class Assessment:
         self.timeline, self._now = timeline, now
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, earlier)
-        self.evidence_of = {evidence.fail: evidence for evidence in self.evidence}
+        self.evidence_of = {evidence.failure: evidence for evidence in self.evidence}
 
     @cached_property
     def flakes(self) -> dict[int, Flake]:
         """By fingerprint, the ways of failing that have evidence."""
         ways: defaultdict[int, list[Evidence]] = defaultdict(list)
         for evidence in self.evidence:
-            ways[evidence.fail.fault.fingerprint].append(evidence)
+            ways[evidence.failure.info.fingerprint].append(evidence)
         return {fingerprint: Flake(self.timeline, found) for fingerprint, found in ways.items()}
 
-    def is_flake(self, fail: Fail) -> bool:
-        if fail in self.evidence_of:
+    def is_flake(self, failure: FailedTry) -> bool:
+        if failure in self.evidence_of:
             return True
-        flake = self.flakes.get(fail.fault.fingerprint)
+        flake = self.flakes.get(failure.info.fingerprint)
         return (
             flake is not None
-            and not (fail.site.is_incident or fail.fault.is_generic)
-            and not any(breakage.covers(fail.site) for breakage in self._breakages)
-            and flake.streak(fail).is_plausible
-            and not flake.is_over_at(fail.site.position)
+            and not (failure.job.is_incident or failure.info.is_generic)
+            and not any(breakage.covers(failure.job) for breakage in self._breakages)
+            and flake.streak(failure).is_plausible
+            and not flake.is_over_at(failure.job.commit_time)
         )
 
     @cached_property
@@ -54,7 +54,7 @@ class Assessment:
 
     def state_of(self, fingerprint: int) -> State:
         if self.state is State.BROKEN and any(
-            episode.fails[-1].fault.fingerprint == fingerprint for episode in self._open_episodes
+            episode.failures[-1].info.fingerprint == fingerprint for episode in self._open_episodes
         ):
             return State.BROKEN
         if fingerprint not in self.flakes:
@@ -65,7 +65,7 @@ class Assessment:
     @property
     def state_since(self) -> float | None:
         if self.state is State.BROKEN:
-            return min(episode.fails[0].site.finished for episode in self._open_episodes)
+            return min(episode.failures[0].job.finished for episode in self._open_episodes)
         if self.state is State.RESOLVED:
             return Flake(self.timeline, self.evidence).resolved_at()
         return self.evidence[0].at if self.evidence else None
@@ -85,7 +85,7 @@ class Assessment:
         return [
             episode
             for episode in self.episodes
-            if not episode.ended_by and self._now - episode.fails[-1].site.finished < FORGET_SECONDS
+            if not episode.ended_by and self._now - episode.failures[-1].job.finished < FORGET_SECONDS
         ]
 
     @cached_property
@@ -93,7 +93,7 @@ class Assessment:
         """Episodes too long for any of its flakes."""
 
         def is_breakage(episode: Episode) -> bool:
-            flake = self.flakes.get(episode.fails[-1].fault.fingerprint)
+            flake = self.flakes.get(episode.failures[-1].info.fingerprint)
             return not (flake and flake.explains_in_a_row(episode.longest_streak))
 
         return [each for each in self.episodes if each.longest_streak > SHORT_EPISODE and is_breakage(each)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from analysis.stats.hints import ABSENT, PRESENT, UNKNOWN, Candidate, Exposure, Factor, Ints
 
 # A value seen less often could hardly earn a hint, and trying it would raise the bar for the others.
-LEAST_TRIALS = 5
+LEAST_OBSERVATIONS = 5
 
 # GitHub's own runners are new machines each time, whatever they are called.
 _HOSTED = re.compile(r"GitHub Actions|Hosted Agent")
@@ -24,7 +24,7 @@ _SYSTEMS = {
 _SYSTEM_NAMES = {"windows": "Windows", "macos": "macOS", "linux": "Linux"}
 
 
-class Setting(NamedTuple):
+class JobEnvironment(NamedTuple):
     """Where and when a trial's job ran. What we don't know is empty."""
 
     run: str
@@ -45,17 +45,19 @@ class Span(NamedTuple):
 
 
 def candidates_in(
-    settings: Sequence[Setting], runs: Iterable[Span], hosts: Mapping[str, Sequence[Span]]
+    environments: Sequence[JobEnvironment], runs: Iterable[Span], hosts: Mapping[str, Sequence[Span]]
 ) -> list[Candidate]:
     """`runs` says when each attempt had jobs under way, and `hosts` when each host's runners were busy."""
-    windows = _windows(settings)
+    windows = _windows(environments)
     return [
-        *_systems(settings),
-        *_matrix_values(settings),
-        *_by_value(Factor.RUNNER, [each.runner or None for each in settings], "on {}".format, _is_lasting),
-        *_shared_hosts(settings, windows, hosts),
+        *_systems(environments),
+        *_matrix_values(environments),
+        *_by_value(
+            Factor.RUNNER, [each.runner or None for each in environments], "on {}".format, _is_lasting
+        ),
+        *_shared_hosts(environments, windows, hosts),
         *_concurrency(windows, runs),
-        *_by_value(Factor.IMAGE, [each.image or None for each in settings], "on runner image {}".format),
+        *_by_value(Factor.IMAGE, [each.image or None for each in environments], "on runner image {}".format),
     ]
 
 
@@ -73,30 +75,30 @@ def _by_value(
     column = np.array(values, object)
     is_known = np.array([value is not None for value in values], bool)
     for value, count in sorted(Counter(filter(None, values)).items()):
-        if count >= LEAST_TRIALS and is_fit(value):
+        if count >= LEAST_OBSERVATIONS and is_fit(value):
             exposure = np.where(is_known, column == value, UNKNOWN).astype(np.int8)
             yield Candidate(factor, value, wording(value), exposure, groups=groups)
 
 
-def _systems(settings: Sequence[Setting]) -> Iterator[Candidate]:
+def _systems(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
     """Only a log that was read names its system, and red ones are read first: so go by the variant."""
     told: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for workflow, variant, os in {(each.workflow, each.variant, each.os) for each in settings}:
+    for workflow, variant, os in {(each.workflow, each.variant, each.os) for each in environments}:
         told[workflow, variant] |= {os} - {""}
     for (_, variant), systems in told.items():
         if not systems:
             systems.update(system for system, words in _SYSTEMS.items() if words.search(variant))
     usual = {variant: min(systems) for variant, systems in told.items() if len(systems) == 1}
-    values = [usual.get((each.workflow, each.variant), each.os or None) for each in settings]
-    everywhere = np.zeros(len(settings), np.int64)
+    values = [usual.get((each.workflow, each.variant), each.os or None) for each in environments]
+    everywhere = np.zeros(len(environments), np.int64)
     return _by_value(Factor.OS, values, lambda os: f"on {_SYSTEM_NAMES.get(os, os)}", groups=everywhere)
 
 
-def _matrix_values(settings: Sequence[Setting]) -> Iterator[Candidate]:
+def _matrix_values(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
     """GitHub names a matrix job "test (a, b)". A value compares with the others in its place."""
     matrices: dict[tuple[str, str], int] = {}
     groups, rows = [], []
-    for each in settings:
+    for each in environments:
         job, bracket, rest = each.variant.partition("(")
         groups.append(matrices.setdefault((each.workflow, job), len(matrices)))
         rows.append([value.strip() for value in rest.rpartition(")")[0].split(",")] if bracket else [])
@@ -105,14 +107,15 @@ def _matrix_values(settings: Sequence[Setting]) -> Iterator[Candidate]:
         yield from _by_value(Factor.MATRIX, values, "with {}".format, groups=np.array(groups, np.int64))
 
 
-def _windows(settings: Sequence[Setting]) -> list[Span]:
+def _windows(environments: Sequence[JobEnvironment]) -> list[Span]:
     """Each job as if it had lasted the usual time: one that hangs meets more others, because it failed."""
     lengths = defaultdict(list)
-    for each in settings:
+    for each in environments:
         lengths[each.workflow, each.variant].append(each.finished - each.started)
     usual = {variant: median(seconds) for variant, seconds in lengths.items()}
     return [
-        Span(each.run, each.started, each.started + usual[each.workflow, each.variant]) for each in settings
+        Span(each.run, each.started, each.started + usual[each.workflow, each.variant])
+        for each in environments
     ]
 
 
@@ -130,15 +133,15 @@ def _concurrency(windows: Sequence[Span], runs: Iterable[Span]) -> Iterator[Cand
 
 
 def _shared_hosts(
-    settings: Sequence[Setting], windows: Sequence[Span], hosts: Mapping[str, Sequence[Span]]
+    environments: Sequence[JobEnvironment], windows: Sequence[Span], hosts: Mapping[str, Sequence[Span]]
 ) -> Iterator[Candidate]:
     on_host = defaultdict(list)
-    for index, each in enumerate(settings):
+    for index, each in enumerate(environments):
         if each.host in hosts and _is_lasting(each.runner):
             on_host[each.host].append(index)
-    exposure = np.full(len(settings), UNKNOWN, np.int8)
+    exposure = np.full(len(environments), UNKNOWN, np.int8)
     for host, indexes in on_host.items():
-        own = [windows[index]._replace(owner=settings[index].runner) for index in indexes]
+        own = [windows[index]._replace(owner=environments[index].runner) for index in indexes]
         exposure[indexes] = _exposure(_others_under_way(own, hosts[host]) > 0)
     yield Candidate(Factor.SHARED_HOST, "another job", "while another job ran on the same host", exposure)
 

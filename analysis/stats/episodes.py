@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from analysis.stats.course import Site
-from analysis.stats.timeline import Fail, Timeline, Try, ended_red
+from analysis.stats.jobs import JobRun
+from analysis.stats.timeline import FailedTry, Timeline, Try, ended_red
 
 # Two failures in a row happen to any flake now and then; three are usually a breakage.
 SHORT_EPISODE = 2
@@ -17,71 +17,73 @@ FORGET_SECONDS = 14 * 24 * 3600
 
 @dataclass
 class Episode:
-    fails: list[Fail] = field(default_factory=list)
-    ended_by: Site | None = None  # None while it lasts, or if its variants stopped running
+    failures: list[FailedTry] = field(default_factory=list)
+    ended_by: JobRun | None = None  # None while it lasts, or if its variants stopped running
     was_reverted: bool = False
 
     @property
     def is_short(self) -> bool:
         """It came and went by itself. A commit that fails in two variants looks like a breakage."""
-        places = {(fail.site.position, fail.site.variant) for fail in self.fails}
+        indexes = {(failure.job.commit_time, failure.job.variant) for failure in self.failures}
         return (
             self.ended_by is not None
             and not self.was_reverted
-            and len(self.fails) <= SHORT_EPISODE
-            and len(places) == len({position for position, _ in places})
+            and len(self.failures) <= SHORT_EPISODE
+            and len(indexes) == len({commit_time for commit_time, _ in indexes})
         )
 
     @property
     def longest_streak(self) -> int:
-        return max(Counter(fail.site.variant for fail in self.fails).values())
+        return max(Counter(failure.job.variant for failure in self.failures).values())
 
-    def covers(self, site: Site) -> bool:
-        first, last = self.fails[0].site, self.fails[-1].site
-        return site.branch == first.branch and first.position <= site.position <= last.position
+    def covers(self, job: JobRun) -> bool:
+        first, last = self.failures[0].job, self.failures[-1].job
+        return job.branch == first.branch and first.commit_time <= job.commit_time <= last.commit_time
 
 
 def find_episodes(timeline: Timeline) -> list[Episode]:
-    branches = dict.fromkeys(fail.site.branch for fail in timeline.fails if fail.site.is_tracked)
+    branches = dict.fromkeys(failure.job.branch for failure in timeline.failures if failure.job.is_tracked)
     return [episode for branch in branches for episode in _along(timeline, branch)]
 
 
 def _along(timeline: Timeline, branch: str) -> Iterator[Episode]:
     """Reads forward in time only, so what finishes later never changes an episode that has ended."""
     episode = Episode()
-    failing: dict[int, Site] = {}
-    for each in _turns(timeline, branch):
-        site = each.site
+    failing: dict[int, JobRun] = {}
+    for each in _transitions(timeline, branch):
+        job = each.job
         if failing:
             failing = {
-                v: last for v, last in failing.items() if site.finished - last.finished < FORGET_SECONDS
+                v: last for v, last in failing.items() if job.finished - last.finished < FORGET_SECONDS
             }
             if not failing:
                 yield episode
                 episode = Episode()
-        if isinstance(each, Fail) and ended_red(each):
-            episode.fails.append(each)
-            failing[site.variant] = site
-        elif failing.pop(site.variant, None) and not failing:
-            episode.ended_by = site
-            episode.was_reverted = timeline.course.has_revert(episode.fails[0].site.position, site.position)
+        if isinstance(each, FailedTry) and ended_red(each):
+            episode.failures.append(each)
+            failing[job.variant] = job
+        elif failing.pop(job.variant, None) and not failing:
+            episode.ended_by = job
+            episode.was_reverted = timeline.job_index.has_revert(
+                episode.failures[0].job.commit_time, job.commit_time
+            )
             yield episode
             episode = Episode()
-    if episode.fails:
+    if episode.failures:
         yield episode
 
 
-def _turns(timeline: Timeline, branch: str) -> Iterator[Try]:
+def _transitions(timeline: Timeline, branch: str) -> Iterator[Try]:
     """The branch's failures, and after each the next try of its variant: no other begins or ends one.
 
     A re-run of an old commit says nothing of the branch's tip, and an incident nothing of one test.
     """
-    course, seen = timeline.course, timeline.seen_on(branch)
-    seen = seen[course.is_ordinary[seen]]
-    turns: list[int] = []
-    for variant in set(course.variant[seen[timeline.failed[seen]]].tolist()):
-        own = seen[course.variant[seen] == variant]
-        at_tip = own[course.position[own] >= np.maximum.accumulate(course.position[own])]
+    job_index, seen = timeline.job_index, timeline.seen_on(branch)
+    seen = seen[job_index.is_ordinary[seen]]
+    transitions: list[int] = []
+    for variant in set(job_index.variant[seen[timeline.failed[seen]]].tolist()):
+        own = seen[job_index.variant[seen] == variant]
+        at_tip = own[job_index.commit_time[own] >= np.maximum.accumulate(job_index.commit_time[own])]
         failed = timeline.failed[at_tip]
-        turns += at_tip[failed | np.append(False, failed[:-1])].tolist()
-    return (each for place in sorted(turns) for each in timeline.at(place))
+        transitions += at_tip[failed | np.append(False, failed[:-1])].tolist()
+    return (each for index in sorted(transitions) for each in timeline.at(index))

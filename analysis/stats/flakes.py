@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.stats.course import FOREVER
+from analysis.stats.enums import Proof
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
+from analysis.stats.jobs import FOREVER
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
-from analysis.stats.timeline import Fail, Timeline, ended_red, is_seen
-from analysis.stats.words import Proof
+from analysis.stats.timeline import FailedTry, Timeline, ended_red, is_seen
 
 # Runs before the first flake that count toward its rate. With none, two early flakes would make a rare
 # one look common; with all, a young flake in an old test would look too rare ever to be resolved.
@@ -54,27 +54,27 @@ class Flake:
 
     @cached_property
     def variants(self) -> frozenset[int]:
-        return frozenset(each.fail.site.variant for each in self.evidence)
+        return frozenset(each.failure.job.variant for each in self.evidence)
 
     @cached_property
     def last_seen(self) -> tuple[float, float]:
         """The position and time of the newest code on which it flaked."""
-        return max((each.fail.site.position, each.fail.site.finished) for each in self.evidence)
+        return max((each.failure.job.commit_time, each.failure.job.finished) for each in self.evidence)
 
     @cached_property
     def fixed_at(self) -> float | None:
         """The position of the named fix, unless the flake has been back since."""
-        fixes = [each.fail.fault.fixed_at for each in self.evidence]
-        named = [position for position in fixes if position is not None]
+        fixes = [each.failure.info.fixed_at for each in self.evidence]
+        named = [commit_time for commit_time in fixes if commit_time is not None]
         return max(named) if len(named) == len(fixes) and min(named) > self.last_seen[0] else None
 
     @cached_property
     def rate(self) -> Rate:
         """Runs with evidence among runs, while it lasted, where it has been seen."""
-        sites = [each.fail.site for each in self.evidence]
-        before = self.timeline.runs(self.variants, min(site.finished for site in sites))
-        through = self.timeline.runs(self.variants, max(site.finished for site in sites))
-        flakes = len({(site.run, site.variant) for site in sites})
+        job_runs = [each.failure.job for each in self.evidence]
+        before = self.timeline.runs(self.variants, min(job.finished for job in job_runs))
+        through = self.timeline.runs(self.variants, max(job.finished for job in job_runs))
+        flakes = len({(job.run, job.variant) for job in job_runs})
         # With no passes left from its time, all that we know is that it happened.
         runs = through - before + min(before, LEAD_IN_RUNS + 1) if before else through + LEAD_IN_RUNS + flakes
         return Rate(flakes, max(runs, flakes))
@@ -115,16 +115,16 @@ class Flake:
             return True
         return self.progress().is_resolved and len(self._clean_runs(base)) >= self._needed
 
-    def streak(self, fail: Fail) -> Streak:
+    def streak(self, failure: FailedTry) -> Streak:
         """How this failure's code has fared, over all attempts and variants."""
         in_a_row: Counter[int] = Counter()
-        for each in self.timeline.on_same_code(fail):
-            variant = each.site.variant
-            if each.site.finished > self.until or not is_seen(each):
+        for each in self.timeline.on_same_commit(failure):
+            variant = each.job.variant
+            if each.job.finished > self.until or not is_seen(each):
                 continue
-            if isinstance(each, Fail) and ended_red(each):
-                if each.fault.fingerprint == fail.fault.fingerprint:
-                    in_a_row[variant] += each.fault.failed_tries if self._yields_to_retries else 1
+            if isinstance(each, FailedTry) and ended_red(each):
+                if each.info.fingerprint == failure.info.fingerprint:
+                    in_a_row[variant] += each.info.failed_tries if self._yields_to_retries else 1
             elif variant in self.variants or variant in in_a_row:
                 in_a_row[variant] = 0
         failures, longest = in_a_row.total(), max(in_a_row.values(), default=0)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln
 
+from analysis.stats.observations import Observation
 from analysis.stats.rates import Rate
-from analysis.stats.trials import Trial
 from analysis.wording import percent
 
 # The most that a flake of pure chance risks getting any hint. A false one costs somebody a day.
@@ -42,7 +42,7 @@ class Candidate:
     value: str
     wording: str  # completes "It flaked in 22% of 190 runs …"
     exposure: Exposure  # for each trial: PRESENT, ABSENT or UNKNOWN
-    rivals: int = 1  # it was picked as the best of this many
+    comparisons: int = 1  # it was picked as the best of this many
     groups: Ints | None = None  # within which trials compare; None for their variants
 
 
@@ -55,18 +55,18 @@ class Hint:
     sentence: str
 
 
-def find_hints(trials: Sequence[Trial], candidates: Sequence[Candidate]) -> list[Hint]:
+def find_hints(observations: Sequence[Observation], candidates: Sequence[Candidate]) -> list[Hint]:
     """The strongest first. Each holds among trials that are alike in all the stronger ones."""
-    flaked = np.array([trial.flaked for trial in trials], bool)
-    variants = np.array([trial.site.variant for trial in trials], np.int64)
-    stretches = _stretches(trials)
+    flaked = np.array([observation.flaked for observation in observations], bool)
+    variants = np.array([observation.job.variant for observation in observations], np.int64)
+    stretches = _stretches(observations)
     left = [
         each for each in candidates if (each.exposure == PRESENT).any() and (each.exposure == ABSENT).any()
     ]
     # Each factor has an equal share of the risk, so that a hundred runners don't drown out the rest.
-    tried = Counter(each.factor for each in left for _ in range(each.rivals))
+    tried = Counter(each.factor for each in left for _ in range(each.comparisons))
     hints: list[Hint] = []
-    alike = np.zeros(len(trials), np.int64)
+    alike = np.zeros(len(observations), np.int64)
     while len(hints) < MOST_HINTS:
         found = []
         for each in left:
@@ -112,9 +112,9 @@ def _ways(of: Ints, chosen: Ints) -> NDArray[np.float64]:
     return np.asarray(gammaln(of + 1) - gammaln(chosen + 1) - gammaln(of - chosen + 1))
 
 
-def _stretches(trials: Sequence[Trial]) -> Ints:
+def _stretches(observations: Sequence[Observation]) -> Ints:
     numbers: dict[str, int] = {}
-    runs = [numbers.setdefault(trial.site.run, len(numbers)) for trial in trials]
+    runs = [numbers.setdefault(observation.job.run, len(numbers)) for observation in observations]
     return np.array(runs, np.int64) // STRETCH_RUNS
 
 

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaln, logsumexp
 
 from analysis.stats.episodes import SHORT_EPISODE
+from analysis.stats.observations import Observation, fair_observations, where_it_flaked
 from analysis.stats.rates import Rate
-from analysis.stats.trials import Trial, fair_trials, where_it_flaked
 
 CERTAINTY = 0.99  # that the suspects hold the start
 # Jeffreys' prior for a rate: it lets a flake be very rare, and a breakage be total.
@@ -42,11 +42,14 @@ class Rise(NamedTuple):
 
 class _Placed(NamedTuple):
     commit: int  # the trial's own, or its base; -1 before the line
-    trial: Trial
+    observation: Observation
 
 
 def find_onset(
-    trials: Iterable[Trial], line: Sequence[float], merges: Mapping[int, int], absent_at: float | None = None
+    observations: Iterable[Observation],
+    line: Sequence[float],
+    merges: Mapping[int, int],
+    absent_at: float | None = None,
 ) -> Onset | None:
     """The commits that hold the start. None if nothing shows that it is on this branch at all.
 
@@ -55,10 +58,10 @@ def find_onset(
     """
     placed = sorted(
         (
-            _Placed(bisect_right(line, trial.site.position) - 1, trial)
-            for trial in trials
+            _Placed(bisect_right(line, observation.job.commit_time) - 1, observation)
+            for observation in observations
             # Where the base is a guess it may be older, so a pass there clears no commit.
-            if trial.failed or trial.site.knows_base
+            if observation.failed or observation.job.knows_base
         ),
         key=lambda each: each.commit,
     )
@@ -69,43 +72,51 @@ def find_onset(
 
 def _of_breakage(placed: list[_Placed], floor: int | None) -> Onset | None:
     """A steady failure hides nowhere: it began after the last pass. One that lasts goes before older ones."""
-    tracked = [each for each in placed if each.trial.site.is_tracked]
+    tracked = [each for each in placed if each.observation.job.is_tracked]
     streaks: list[tuple[bool, int, int]] = []
-    for variant in {each.trial.site.variant for each in tracked if each.trial.failed}:
-        own = [each for each in tracked if each.trial.site.variant == variant]
-        for failed, group in groupby(own, lambda each: each.trial.failed):
+    for variant in {each.observation.job.variant for each in tracked if each.observation.failed}:
+        own = [each for each in tracked if each.observation.job.variant == variant]
+        for failed, group in groupby(own, lambda each: each.observation.failed):
             streak = list(group)
-            if failed and sum(not each.trial.flaked for each in streak) > SHORT_EPISODE:
+            if failed and sum(not each.observation.flaked for each in streak) > SHORT_EPISODE:
                 streaks.append((streak[-1] is not own[-1], streak[0].commit, variant))
     if not streaks:
         return None
     is_over, start, variant = min(streaks)
-    if is_over and any(each.trial.flaked for each in placed):
+    if is_over and any(each.observation.flaked for each in placed):
         return None
     passes = [
         each.commit
         for each in placed
-        if each.commit < start and each.trial.site.variant == variant and not each.trial.failed
+        if each.commit < start and each.observation.job.variant == variant and not each.observation.failed
     ]
     return Onset(passes[-1] + 1 if passes else floor if floor is None else min(floor, start), start)
 
 
 def _of_flake(placed: list[_Placed], merges: Mapping[int, int], floor: int | None) -> Onset | None:
     # A change's failure that was no flake may be that change's own bug.
-    flaked = [each for each in placed if each.trial.flaked]
-    hits = flaked or [each for each in placed if each.trial.failed and each.trial.site.is_tracked]
+    flaked = [each for each in placed if each.observation.flaked]
+    hits = flaked or [each for each in placed if each.observation.failed and each.observation.job.is_tracked]
     if not hits:
         return None
-    start, pioneer = hits[0].commit, hits[0].trial.site
-    others = [each for each in hits if each.trial.site.is_tracked or each.trial.site.change != pioneer.change]
+    start, pioneer = hits[0].commit, hits[0].observation.job
+    others = [
+        each
+        for each in hits
+        if each.observation.job.is_tracked or each.observation.job.change != pioneer.change
+    ]
     merge = None if pioneer.is_tracked or pioneer.pull is None else merges.get(pioneer.pull)
     if merge is not None and (merge <= start or (others and others[0].commit < merge)):
         merge = None
     if not others and merge is None:
         return None
 
-    variants = {each.trial.site.variant for each in hits}
-    passes = [each.commit for each in placed if not each.trial.failed and each.trial.site.variant in variants]
+    variants = {each.observation.job.variant for each in hits}
+    passes = [
+        each.commit
+        for each in placed
+        if not each.observation.failed and each.observation.job.variant in variants
+    ]
     first = _earliest_start(np.array(passes, np.int64), [each.commit for each in hits], floor)
     return Onset(first, start, merge)
 
@@ -131,10 +142,10 @@ def _earliest_start(passes: NDArray[np.int64], hits: list[int], floor: int | Non
     return None if floor is None and enough == len(commits) - 1 else int(commits[enough])
 
 
-def find_rise(trials: Iterable[Trial]) -> Rise | None:
+def find_rise(observations: Iterable[Observation]) -> Rise | None:
     """The likeliest time at which the flake rate stepped up, if the odds are that it did."""
-    fair = where_it_flaked(fair_trials(trials))
-    hits = np.flatnonzero([trial.flaked for trial in fair])
+    fair = where_it_flaked(fair_observations(observations))
+    hits = np.flatnonzero([observation.flaked for observation in fair])
     if len(hits) < FLAKES_FOR_A_RISE:
         return None
     gap = (hits[-1] - hits[0]) // (len(hits) - 1)
@@ -151,7 +162,7 @@ def find_rise(trials: Iterable[Trial]) -> Rise | None:
         return None
     count = int(earlier[odds.argmax()])
     split = int(hits[count])
-    return Rise(fair[split].site.finished, Rate(count, split), Rate(flakes - count, runs - split))
+    return Rise(fair[split].job.finished, Rate(count, split), Rate(flakes - count, runs - split))
 
 
 def _evidence(failures: ArrayLike, passes: ArrayLike) -> NDArray[np.float64]:

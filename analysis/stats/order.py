@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.stats.hints import UNKNOWN, Candidate, Factor, Ints
-from analysis.stats.trials import Trial
+from analysis.stats.observations import Observation
 
 # Enough to single out one polluter among thousands of shuffled tests.
 SAMPLED_FLAKES = 25
@@ -15,31 +15,31 @@ NEIGHBOURS = 2  # runs on each side of a flake: they have much the same tests to
 LEAST_FLAKES = 4  # fewer can't reach the bar for a hint
 
 
-def sample_for_order(trials: Sequence[Trial]) -> list[int]:
+def sample_for_order(observations: Sequence[Observation]) -> list[int]:
     """The indexes of the newest flakes, and of the trials around them in their variants."""
-    flakes = [index for index, trial in enumerate(trials) if trial.flaked][-SAMPLED_FLAKES:]
+    flakes = [index for index, observation in enumerate(observations) if observation.flaked][-SAMPLED_FLAKES:]
     if len(flakes) < LEAST_FLAKES:
         return []
     by_variant = defaultdict(list)
-    for index, trial in enumerate(trials):
-        by_variant[trial.site.variant].append(index)
+    for index, observation in enumerate(observations):
+        by_variant[observation.job.variant].append(index)
     chosen: set[int] = set()
     for index in flakes:
-        own = by_variant[trials[index].site.variant]
+        own = by_variant[observations[index].job.variant]
         place = own.index(index)
         chosen.update(own[max(place - NEIGHBOURS, 0) : place + NEIGHBOURS + 1])
     return sorted(chosen)
 
 
 def order_candidates(
-    trials: Sequence[Trial], earlier: Mapping[int, Ints], name_of: Callable[[int], str]
+    observations: Sequence[Observation], earlier: Mapping[int, Ints], name_of: Callable[[int], str]
 ) -> dict[int, Candidate]:
     """By test id: the best for having run at any time before, and the best for having run just before.
 
     `earlier` gives, by the index of a trial, the ids of the tests before ours, in the order that they ran.
     """
     indexes = sorted(earlier)
-    flaked = np.array([trials[index].flaked for index in indexes], bool)
+    flaked = np.array([observations[index].flaked for index in indexes], bool)
     if flaked.all() or not flaked.any() or len({earlier[index].tobytes() for index in indexes}) == 1:
         return {}
     found: dict[int, tuple[float, Candidate]] = {}
@@ -52,13 +52,16 @@ def order_candidates(
         share = ran.mean(axis=1)
         scores = (ran[:, flaked].mean(axis=1) - share) / np.sqrt(share * (1 - share))
         best = int(scores.argmax())
-        test, exposure = int(ids[best]), np.full(len(trials), UNKNOWN, np.int8)
+        test, exposure = int(ids[best]), np.full(len(observations), UNKNOWN, np.int8)
         exposure[indexes] = ran[best]
         # Tests that always run together are one guess, not many.
-        rivals = len({row.tobytes() for row in np.packbits(ran, axis=1)})
+        comparisons = len({row.tobytes() for row in np.packbits(ran, axis=1)})
         if test not in found or scores[best] > found[test][0]:
             name = name_of(test)
-            found[test] = scores[best], Candidate(Factor.ORDER, name, f"{wording} {name}", exposure, rivals)
+            found[test] = (
+                scores[best],
+                Candidate(Factor.ORDER, name, f"{wording} {name}", exposure, comparisons),
+            )
     return {test: candidate for test, (_, candidate) in found.items()}
 
 

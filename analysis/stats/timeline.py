@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.results import Cause
-from analysis.stats.course import FOREVER, Course, Mask, Places, Site
+from analysis.stats.jobs import FOREVER, Indexes, JobIndex, JobRun, Mask
 
-NO_PASS = 0  # in place of a `Basis`
+NO_PASS = 0  # in place of a `PassSource`
 
 
 @dataclass(slots=True, eq=False)
-class Fault:
+class FailureInfo:
     """How a try failed."""
 
     id: int
@@ -29,7 +29,7 @@ class Fault:
     fixed_at: float | None = None  # the position of the commit that a person named as the fix
 
 
-class Basis(IntEnum):
+class PassSource(IntEnum):
     """How we know of a pass."""
 
     NAMED = 1
@@ -38,99 +38,103 @@ class Basis(IntEnum):
 
 
 @dataclass(slots=True, eq=False)
-class Pass:
-    site: Site
-    basis: Basis = Basis.NAMED
+class PassedTry:
+    job: JobRun
+    source: PassSource = PassSource.NAMED
 
 
 @dataclass(slots=True, eq=False)
-class Fail:
-    site: Site
-    fault: Fault
+class FailedTry:
+    job: JobRun
+    info: FailureInfo
 
 
-Try = Pass | Fail
+Try = PassedTry | FailedTry
 
 
 class Timeline:
     """Tries in the order that they finished. For failures with no test, a try is a whole job."""
 
-    def __init__(self, course: Course, passes: NDArray[np.int8], fails: Iterable[Fail]) -> None:
-        """`passes` holds a `Basis` or `NO_PASS` for each place of the course, on which all `fails` lie."""
-        self.course = course
-        self.fails = sorted(fails, key=lambda fail: (course.place_of[fail.site.job], fail.fault.id))
-        self._fails_at: dict[int, list[Fail]] = {}
-        for fail in self.fails:
-            self._fails_at.setdefault(course.place_of[fail.site.job], []).append(fail)
+    def __init__(self, job_index: JobIndex, passes: NDArray[np.int8], failures: Iterable[FailedTry]) -> None:
+        """`passes` holds a `PassSource` or `NO_PASS` for each job of the index."""
+        self.job_index = job_index
+        self.failures = sorted(
+            failures, key=lambda failure: (job_index.index_of[failure.job.id], failure.info.id)
+        )
+        self._failures_at: dict[int, list[FailedTry]] = {}
+        for failure in self.failures:
+            self._failures_at.setdefault(job_index.index_of[failure.job.id], []).append(failure)
         self.failed: Mask = np.zeros(len(passes), bool)
-        self.failed[list(self._fails_at)] = True
+        self.failed[list(self._failures_at)] = True
         self._passes = np.where(self.failed, NO_PASS, passes)
         self._passes[list(self._unsound_passes())] = NO_PASS
         self._passed: Mask = self._passes != NO_PASS
-        self._by_code: dict[str, list[Try]] = {}
-        self._lines: dict[str, tuple[Places, NDArray[np.float64]]] = {}
+        self._by_tested_commit: dict[str, list[Try]] = {}
+        self._lines: dict[str, tuple[Indexes, NDArray[np.float64]]] = {}
         self._columns_by_variants: dict[frozenset[int], NDArray[np.float64]] = {}
 
     def _unsound_passes(self) -> Iterator[int]:
         """Beside a failure, a pass may be another shard's or another job's of the same name."""
         failed_in = defaultdict(list)
-        for fail in self.fails:
-            failed_in[fail.site.run, fail.site.variant].append(fail.site)
-        for code in {fail.site.code for fail in self.fails}:
-            for place in self.course.by_code[code]:
-                site, basis = self.course.sites[place], self._passes.item(place)
-                if basis != NO_PASS and (beside := failed_in.get((site.run, site.variant))):
-                    earlier = {other.job_name for other in beside if other.attempt < site.attempt}
-                    is_its_own = basis == Basis.NAMED or not earlier or site.job_name in earlier
-                    if not is_its_own or any(other.attempt == site.attempt for other in beside):
-                        yield place
+        for failure in self.failures:
+            failed_in[failure.job.run, failure.job.variant].append(failure.job)
+        for tested_commit in {failure.job.tested_commit for failure in self.failures}:
+            for index in self.job_index.by_tested_commit[tested_commit]:
+                job, source = self.job_index.job_runs[index], self._passes.item(index)
+                if source != NO_PASS and (beside := failed_in.get((job.run, job.variant))):
+                    earlier = {other.job_name for other in beside if other.attempt < job.attempt}
+                    is_its_own = source == PassSource.NAMED or not earlier or job.job_name in earlier
+                    if not is_its_own or any(other.attempt == job.attempt for other in beside):
+                        yield index
 
-    def at(self, place: int) -> Sequence[Try]:
+    def at(self, index: int) -> Sequence[Try]:
         """A pass, a failure for each way in which it failed there, or nothing."""
-        if basis := self._passes.item(place):
-            return [Pass(self.course.sites[place], Basis(basis))]
-        return self._fails_at.get(place, ())
+        if source := self._passes.item(index):
+            return [PassedTry(self.job_index.job_runs[index], PassSource(source))]
+        return self._failures_at.get(index, ())
 
     @cached_property
     def tries(self) -> list[Try]:
         """All of them, which is slow where history is long."""
         return [
-            each for place in np.flatnonzero(self._passed | self.failed).tolist() for each in self.at(place)
+            each for index in np.flatnonzero(self._passed | self.failed).tolist() for each in self.at(index)
         ]
 
-    def passed_in(self, *, only_first_tries: bool = False) -> list[Site]:
+    def passed_in(self, *, only_first_tries: bool = False) -> list[JobRun]:
         chosen = self._passed & self._is_first if only_first_tries else self._passed
-        return [self.course.sites[place] for place in np.flatnonzero(chosen).tolist()]
+        return [self.job_index.job_runs[index] for index in np.flatnonzero(chosen).tolist()]
 
-    def is_first_try(self, fail: Fail) -> bool:
+    def is_first_try(self, failure: FailedTry) -> bool:
         """Of its run and variant. Rates count these, so that re-runs don't sway them."""
-        place = self.course.place_of[fail.site.job]
-        return self._fails_at[place][0] is fail and bool(self._is_first[place])
+        index = self.job_index.index_of[failure.job.id]
+        return self._failures_at[index][0] is failure and bool(self._is_first[index])
 
     @cached_property
     def _is_first(self) -> Mask:
-        return self.course.firsts_among(self._passed | self.failed)
+        return self.job_index.firsts_among(self._passed | self.failed)
 
-    def on_same_code(self, fail: Fail) -> list[Try]:
-        if (code := fail.site.code) not in self._by_code:
-            self._by_code[code] = [each for place in self.course.by_code[code] for each in self.at(place)]
-        return self._by_code[code]
+    def on_same_commit(self, failure: FailedTry) -> list[Try]:
+        if (tested_commit := failure.job.tested_commit) not in self._by_tested_commit:
+            self._by_tested_commit[tested_commit] = [
+                each for index in self.job_index.by_tested_commit[tested_commit] for each in self.at(index)
+            ]
+        return self._by_tested_commit[tested_commit]
 
-    def seen_on(self, branch: str) -> Places:
+    def seen_on(self, branch: str) -> Indexes:
         """The places of a tracked branch at which we really saw a try."""
-        places = self.course.by_tracked_branch.get(branch, np.empty(0, np.intp))
-        is_real: Mask = self.failed | (self._passed & (self._passes != Basis.ASSUMED))
-        return places[is_real[places]]
+        indexes = self.job_index.by_tracked_branch.get(branch, np.empty(0, np.intp))
+        is_real: Mask = self.failed | (self._passed & (self._passes != PassSource.ASSUMED))
+        return indexes[is_real[indexes]]
 
-    def ancestors(self, branch: str, position: float) -> Iterator[Try]:
+    def ancestors(self, branch: str, commit_time: float) -> Iterator[Try]:
         """Tries of the branch's commits up to a position, the nearest first."""
         if branch not in self._lines:
-            places = self.seen_on(branch)
-            places = places[self.course.position[places].argsort(kind="stable")]
-            self._lines[branch] = places, self.course.position[places]
-        places, positions = self._lines[branch]
-        for place in places[: positions.searchsorted(position, "right")][::-1]:
-            yield from reversed(self.at(place))
+            indexes = self.seen_on(branch)
+            indexes = indexes[self.job_index.commit_time[indexes].argsort(kind="stable")]
+            self._lines[branch] = indexes, self.job_index.commit_time[indexes]
+        indexes, commit_times = self._lines[branch]
+        for index in indexes[: commit_times.searchsorted(commit_time, "right")][::-1]:
+            yield from reversed(self.at(index))
 
     def runs(self, variants: Collection[int], until: float) -> int:
         """How many first tries had finished."""
@@ -142,33 +146,33 @@ class Timeline:
 
     @cached_property
     def variants(self) -> frozenset[int]:
-        return frozenset(np.unique(self.course.variant[self._is_first]).tolist())
+        return frozenset(np.unique(self.job_index.variant[self._is_first]).tolist())
 
     def clean_runs(
         self, variants: Collection[int], after: tuple[float, float], until: float, base: float
     ) -> NDArray[np.float64]:
         """When the first tries finished that passed after a position and time, up to `base`."""
-        finished, position, passed = self._columns(variants)
-        later = (position > after[0]) | ((position == after[0]) & (finished > after[1]))
-        return np.asarray(finished[later & (passed > 0) & (finished <= until) & (position <= base)])
+        finished, commit_time, passed = self._columns(variants)
+        later = (commit_time > after[0]) | ((commit_time == after[0]) & (finished > after[1]))
+        return np.asarray(finished[later & (passed > 0) & (finished <= until) & (commit_time <= base)])
 
     def _columns(self, variants: Collection[int]) -> NDArray[np.float64]:
         """Of the first tries in these variants: when they finished, their positions, and if they passed."""
         if (wanted := frozenset(variants)) not in self._columns_by_variants:
-            course = self.course
+            job_index = self.job_index
             chosen = (
                 self._is_first
                 if wanted >= self.variants
-                else self._is_first & np.isin(course.variant, list(wanted))
+                else self._is_first & np.isin(job_index.variant, list(wanted))
             )
-            columns = course.finished, course.position, self._passed
+            columns = job_index.finished, job_index.commit_time, self._passed
             self._columns_by_variants[wanted] = np.array([column[chosen] for column in columns])
         return self._columns_by_variants[wanted]
 
 
 def is_seen(each: Try) -> bool:
-    return isinstance(each, Fail) or each.basis is not Basis.ASSUMED
+    return isinstance(each, FailedTry) or each.source is not PassSource.ASSUMED
 
 
 def ended_red(each: Try) -> bool:
-    return isinstance(each, Fail) and not each.fault.passed_on_retry
+    return isinstance(each, FailedTry) and not each.info.passed_on_retry

@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
 
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from dashboard.access import visible_repositories
 from dashboard.api.auth import has_token, may_list, repository_of
 from dashboard.api.parameters import Period

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
 from ninja.errors import HttpError
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Text
 from dashboard.api.verdicts import JudgedFailure

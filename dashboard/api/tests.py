@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
 from ninja.errors import HttpError
 
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
 from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis

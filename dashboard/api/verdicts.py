@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from analysis.results import Cause
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from history import links
 from history.models import Repository
 from history.queries.verdicts import Judged

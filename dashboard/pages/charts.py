@@ -12,8 +12,8 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from analysis.stats.enums import Verdict
 from analysis.stats.rates import Rate
-from analysis.stats.words import Verdict
 from analysis.wording import count, percent
 from dashboard.pages import library
 from dashboard.pages.numbers import duration, interval

@@ -9,7 +9,7 @@ from django import forms
 from django.db.models import Max
 from django.http import QueryDict
 
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from dashboard.pages.words import VERDICTS
 from history.models import Repository
 from history.queries.clusters import present_cluster

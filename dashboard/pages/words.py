@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from analysis.stats.enums import State, Verdict
 from analysis.stats.kinds import Kind
-from analysis.stats.words import State, Verdict
 from history.queries.runs import Outcome
 from history.queries.standing import Standing
 

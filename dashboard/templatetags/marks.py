@@ -9,9 +9,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from analysis import wording
+from analysis.stats.enums import State, Verdict
 from analysis.stats.kinds import Kind
 from analysis.stats.rates import Rate
-from analysis.stats.words import State, Verdict
 from dashboard.pages import numbers
 from dashboard.pages.words import KINDS, NOT_FLAKY, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
 from history.models import Fingerprint, Job, Run, Test

@@ -1,7 +1,7 @@
 from django.db import models
 
 from analysis import results
-from analysis.stats.words import Proof, Verdict
+from analysis.stats.enums import Proof, Verdict
 from history import packing
 from history.models.repositories import Repository
 from history.models.results import Report, Test

@@ -3,7 +3,7 @@ from collections.abc import Iterable
 from django.db import models
 
 from analysis.results import TestName
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from history.expressions import Among
 from history.models.repositories import Repository
 from history.models.runs import Job

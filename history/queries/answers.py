@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history.queries.runs import Outcome
 from history.queries.standing import Doubt, Situation, Standing, rows_of

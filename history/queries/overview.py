@@ -9,8 +9,8 @@ import pandas as pd
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
+from analysis.stats.enums import State, Verdict
 from analysis.stats.rates import Rate, Z
-from analysis.stats.words import State, Verdict
 from history.models import Attempt, Intervention, Repository, Run, Tally, Test
 from history.queries.periods import Steps
 from history.queries.runs import most_urgent_verdicts

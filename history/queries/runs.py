@@ -8,7 +8,7 @@ from enum import StrEnum
 import pandas as pd
 from django.db.models import Count, Q, QuerySet
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from history.models import Attempt, Cluster, Failure, Run, Test
 from history.queries.verdicts import MOST_URGENT_FIRST
 from history.queries.window import Window

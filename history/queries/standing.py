@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from history.models import Attempt, Job, Report
 from history.queries.runs import Outcome, outcome_of
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged

@@ -6,8 +6,8 @@ import numpy as np
 from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
+from analysis.stats.enums import State
 from analysis.stats.rates import Rate
-from analysis.stats.words import State
 from history.models import Failure, Quarantine, Repository, Test, Way
 from history.packing import IdCounts
 from history.queries.failures import latest_failures

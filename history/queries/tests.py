@@ -11,8 +11,8 @@ import pandas as pd
 from django.db.models import QuerySet
 
 from analysis.results import TestName
+from analysis.stats.enums import State
 from analysis.stats.rates import Rate
-from analysis.stats.words import State
 from history import bulk
 from history.expressions import has_word
 from history.models import Repository, Test

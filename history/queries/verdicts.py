@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from django.db.models import Prefetch, Q
 
+from analysis.stats.enums import Proof, Verdict
 from analysis.stats.verdicts import Judgement, Link
-from analysis.stats.words import Proof, Verdict
 from history.assessing import stored_judgement, with_judges
 from history.expressions import Among
-from history.ledger import Ledger
 from history.models import Attempt, Evidence, Failure, Fingerprint, Job, Repository, Test, Way
+from history.timelines.loader import TimelineLoader
 
 MOST_URGENT_FIRST = (
     *(Verdict.NEW, Verdict.UNKNOWN, Verdict.NEW_FLAKE),
@@ -69,13 +69,14 @@ def _is_stale(repository: Repository, attempts: list[Attempt]) -> bool:
 def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
     if not failures:
         return {}
-    ledger = Ledger(repository)
+    loader = TimelineLoader(repository)
     wanted = {failure.pk for failure in failures}
     said: dict[int, Judgement] = {}
-    for subjects, judgement in with_judges(ledger, (ledger.canonical(each.test_id) for each in failures)):
-        for subject in subjects:
-            fails = (fail for fail in subject.assessment.timeline.fails if fail.fault.id in wanted)
-            said |= {fail.fault.id: judgement(fail, subject) for fail in fails}
+    for histories, judgement in with_judges(loader, (loader.canonical(each.test_id) for each in failures)):
+        for test_history in histories:
+            for failed_try in test_history.assessment.timeline.failures:
+                if failed_try.info.id in wanted:
+                    said[failed_try.info.id] = judgement(failed_try, test_history)
     # A failure that we can't place, as in a run older than retention, is never an all-clear.
     lost = Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept.")
     return {each.pk: said.get(each.pk, lost) for each in failures if each.pk in said or not each.verdict}

@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 from django.db import transaction
 
-from history.lines import load_lines
+from history.branch_commits import load_branch_commits
 from history.models import Cluster, Repository, TriageAction
 from history.store.rows import revise
 from history.triage.records import Kind, Refused, Subject, clean_text, record, rejudge, take, tell_pulls
@@ -84,7 +84,7 @@ def _resolve(repository: Repository, commit: str) -> str:
     match = _SHA.fullmatch(commit)
     if not match:
         raise Refused("Give the commit as its SHA, or at least the first four characters of it.")
-    lines = load_lines(repository).values()
+    lines = load_branch_commits(repository).values()
     found = {each.sha for line in lines for each in line if each.sha.startswith(match[1])}
     if len(found) > 1:
         raise Refused(f"{len(found)} commits start with {match[1]}: give more of the SHA.")

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from history.models import Test, TriageAction
 from history.store.rows import revise
 from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from analysis.stats.words import State
+from analysis.stats.enums import State
 from analysis.wording import count
 from history.models import Fingerprint, Quarantine, Repository, Test, TriageAction
 from history.triage.records import Kind, Refused, clean_text, failures_of, record, take, tell_pulls

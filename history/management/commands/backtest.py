@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 from rich.console import Console
 from rich.table import Column, Table
 
-from analysis.stats.words import Verdict
+from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history import links
 from history.backtest import Backtest, Sequel, backtest

@@ -8,16 +8,16 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from analysis.results import Outcome
-from analysis.stats.circumstances import Setting, Span, candidates_in
+from analysis.stats.circumstances import JobEnvironment, Span, candidates_in
 from analysis.stats.hints import Candidate, Factor, Hint, find_hints
+from analysis.stats.observations import Observation, fair_observations, while_it_lived
 from analysis.stats.order import order_candidates, sample_for_order
-from analysis.stats.trials import Trial, fair_trials, while_it_lived
 from history.expressions import Among, Seconds
-from history.ledger import Ledger
 from history.models import Attempt, Failure, Job, Test
 from history.queries.insights.reports import are_among, find_in_reports
+from history.timelines.loader import TimelineLoader
 
-MOST_TRIALS = 5000  # the newest; a cause that needs more to show is too weak to chase
+MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too weak to chase
 _SPAN = Seconds("started_at"), Seconds("finished_at")
 
 
@@ -26,36 +26,42 @@ class Causes(NamedTuple):
     earlier_tests: list[Test]  # those that order hints name
 
 
-def find_causes(ledger: Ledger, trials: list[Trial], test_ids: list[int]) -> Causes:
+def find_causes(loader: TimelineLoader, observations: list[Observation], test_ids: list[int]) -> Causes:
     """`test_ids` are the tests in question, the most hit first."""
-    trials = [trial for trial in while_it_lived(fair_trials(trials)) if trial.site.is_matched][-MOST_TRIALS:]
-    if sum(trial.flaked for trial in trials) < 2:
+    observations = [
+        observation
+        for observation in while_it_lived(fair_observations(observations))
+        if observation.job.is_matched
+    ][-MOST_OBSERVATIONS:]
+    if sum(observation.flaked for observation in observations) < 2:
         return Causes([], [])
-    by_order = _order_candidates(ledger, trials, test_ids) if test_ids else {}
-    hints = find_hints(trials, [*_circumstances(ledger, trials), *by_order.values()])
+    by_order = _order_candidates(loader, observations, test_ids) if test_ids else {}
+    hints = find_hints(observations, [*_circumstances(loader, observations), *by_order.values()])
     named = {hint.value for hint in hints if hint.factor is Factor.ORDER}
     earlier = [pk for pk, candidate in by_order.items() if candidate.value in named]
     return Causes(hints, list(Test.objects.filter(pk__in=earlier)))
 
 
-def _circumstances(ledger: Ledger, trials: list[Trial]) -> list[Candidate]:
+def _circumstances(loader: TimelineLoader, observations: list[Observation]) -> list[Candidate]:
     fields = ("variant__workflow", "variant__name", "runner_name", "runner_host", "os", "image_version")
-    own = Job.objects.filter(Among("pk", (trial.site.job for trial in trials)))
+    own = Job.objects.filter(Among("pk", (observation.job.id for observation in observations)))
     rows = {row[0]: row[1:] for row in own.values_list("pk", Seconds("started_at"), *fields)}
-    settings = [
-        Setting(site.run, rows[site.job][0], site.finished, *rows[site.job][1:]) for site, *_ in trials
+    environments = [
+        JobEnvironment(job.run, rows[job.id][0], job.finished, *rows[job.id][1:]) for job, *_ in observations
     ]
     meanwhile = {
-        "finished_at__gte": datetime.fromtimestamp(min(each.started for each in settings), UTC),
-        "started_at__lte": datetime.fromtimestamp(settings[-1].finished, UTC),
+        "finished_at__gte": datetime.fromtimestamp(min(each.started for each in environments), UTC),
+        "started_at__lte": datetime.fromtimestamp(environments[-1].finished, UTC),
     }
-    attempts = Attempt.objects.filter(run__repository=ledger.repository, **meanwhile)
+    attempts = Attempt.objects.filter(run__repository=loader.repository, **meanwhile)
     runs = map(Span._make, attempts.values_list("run__key", *_SPAN))
-    if not any(each.host for each in settings):
-        return candidates_in(settings, runs, {})
-    host_of, hosts = _hosts(Job.objects.filter(variant__repository=ledger.repository, **meanwhile))
-    settings = [each if each.host else each._replace(host=host_of.get(each.runner, "")) for each in settings]
-    return candidates_in(settings, runs, hosts)
+    if not any(each.host for each in environments):
+        return candidates_in(environments, runs, {})
+    host_of, hosts = _hosts(Job.objects.filter(variant__repository=loader.repository, **meanwhile))
+    environments = [
+        each if each.host else each._replace(host=host_of.get(each.runner, "")) for each in environments
+    ]
+    return candidates_in(environments, runs, hosts)
 
 
 def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
@@ -70,19 +76,21 @@ def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
     return host_of, hosts
 
 
-def _order_candidates(ledger: Ledger, trials: list[Trial], test_ids: Collection[int]) -> dict[int, Candidate]:
-    main, *_ = own = [name for test_id in test_ids for name in ledger.names_of(test_id)]
+def _order_candidates(
+    loader: TimelineLoader, observations: list[Observation], test_ids: Collection[int]
+) -> dict[int, Candidate]:
+    main, *_ = own = [name for test_id in test_ids for name in loader.names_of(test_id)]
     # What ran before the main test says nothing of a job in which only another of the tests failed.
-    failed_in = set(Failure.objects.filter(test__in=ledger.names_of(main)).values_list("job", flat=True))
+    failed_in = set(Failure.objects.filter(test__in=loader.names_of(main)).values_list("job", flat=True))
     index_of = {
-        trials[index].site.job: index
-        for index in reversed(sample_for_order(trials))
-        if not trials[index].failed or trials[index].site.job in failed_in
+        observations[index].job.id: index
+        for index in reversed(sample_for_order(observations))
+        if not observations[index].failed or observations[index].job.id in failed_in
     }
     earlier = {}
     # A log may name only the failures, or name them last.
-    for job, tries, places in find_in_reports(list(index_of), ledger.names_of(main), with_logs=False):
-        before = slice(places[0])
+    for job, tries, indexes in find_in_reports(list(index_of), loader.names_of(main), with_logs=False):
+        before = slice(indexes[0])
         ran = tries.test_ids[before][tries.outcomes[before] != Outcome.SKIPPED]
         earlier[index_of[job]] = ran[~are_among(ran, own)]
-    return order_candidates(trials, earlier, lambda pk: Test.objects.get(pk=pk).name)
+    return order_candidates(observations, earlier, lambda pk: Test.objects.get(pk=pk).name)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.results import Outcome
-from analysis.stats.trials import Trial
+from analysis.stats.observations import Observation
 from history.queries.insights.reports import find_in_reports
 
 SAMPLED_JOBS = 120
@@ -29,12 +29,12 @@ class Durations:
     over_time: tuple[Duration, ...]
 
 
-def find_durations(trials: Sequence[Trial], test_ids: Collection[int]) -> Durations | None:
+def find_durations(observations: Sequence[Observation], test_ids: Collection[int]) -> Durations | None:
     """From jobs spread evenly over the trials. None if none of them gave a time."""
-    passed = [trial.site for trial in trials if not trial.failed]
+    passed = [observation.job for observation in observations if not observation.failed]
     # The golden ratio's multiples spread evenly however few are taken, and never fall in step with a matrix.
     spread = (np.arange(len(passed)) * (5**0.5 - 1) / 2 % 1).argsort()[:SAMPLED_JOBS]
-    finished = {passed[index].job: passed[index].finished for index in spread}
+    finished = {passed[index].id: passed[index].finished for index in spread}
     timed = [
         (finished[job], float(tries.seconds[places[-1]]))
         for job, tries, places in find_in_reports(list(finished), test_ids, with_logs=True)

@@ -50,7 +50,9 @@ def find_fix(
         # A named fix is about the ways that it came after, and a new flake doesn't undo it.
         fixed = {pk for pk, way in ways.items() if way.fixed_at is not None}
         aside = new if fixed and set(ways) - new <= fixed else set()
-        evidence = [each for each in assessment.evidence if each.fail.fault.fingerprint in set(ways) - aside]
+        evidence = [
+            each for each in assessment.evidence if each.failure.info.fingerprint in set(ways) - aside
+        ]
         if evidence:
             flakes.append(Flake(assessment.timeline, evidence))
             new_ways |= new
@@ -58,22 +60,22 @@ def find_fix(
         return None
     # Several tests together flake at least as often as the worst of them, and any one restarts the count.
     each_test = [flake.progress() for flake in flakes]
-    faults = [(each.fail.fault, each.fail.site) for flake in flakes for each in flake.evidence]
+    faults = [(each.failure.info, each.failure.job) for flake in flakes for each in flake.evidence]
     return Fix(
         clean_runs=min(each.clean_runs for each in each_test),
         needed=min(each.needed for each in each_test),
         fix_sha=fix_sha,
         came_back=bool(fix_sha)
-        and any(fault.fixed_at is not None and site.position >= fault.fixed_at for fault, site in faults),
+        and any(info.fixed_at is not None and job.commit_time >= info.fixed_at for info, job in faults),
         new_ways=tuple(Fingerprint.objects.filter(pk__in=new_ways).select_related("cluster").order_by("pk")),
     )
 
 
 def _newer_than(old: Flake) -> set[int]:
     """The fingerprints that first came on code where this flake was over."""
-    firsts = {fail.fault.fingerprint: fail for fail in reversed(old.timeline.fails)}
+    firsts = {failure.info.fingerprint: failure for failure in reversed(old.timeline.failures)}
     return {
         fingerprint
-        for fingerprint, fail in firsts.items()
-        if not fail.site.is_incident and old.is_over_at(fail.site.position)
+        for fingerprint, failure in firsts.items()
+        if not failure.job.is_incident and old.is_over_at(failure.job.commit_time)
     }

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from analysis.stats.observations import Observation
 from analysis.stats.onset import CERTAINTY, find_onset, find_rise
 from analysis.stats.rates import Rate
-from analysis.stats.trials import Trial
 from analysis.wording import count, percent
-from history.ledger import Ledger
-from history.lines import Landed
+from history.branch_commits import BranchCommit
 from history.models import Job, Repository
+from history.timelines.loader import TimelineLoader
 
 JOBS_SEARCHED = 500  # for the commit before the one that added a test
 
@@ -17,7 +17,9 @@ JOBS_SEARCHED = 500  # for the commit before the one that added a test
 @dataclass(frozen=True)
 class Suspects:
     branch: str
-    commits: tuple[Landed, ...]  # in first-parent order, oldest first; none if it is older than our history
+    commits: tuple[
+        BranchCommit, ...
+    ]  # in first-parent order, oldest first; none if it is older than our history
     compare_url: str  # empty without commits, or without GitHub
     sentence: str
 
@@ -38,27 +40,33 @@ class Rise:
         return f"{before} until {self.at.day} {self.at:%B %Y}, {since} since."
 
 
-def dated_rise(trials: list[Trial]) -> Rise | None:
-    found = find_rise(trials)
+def dated_rise(observations: list[Observation]) -> Rise | None:
+    found = find_rise(observations)
     return Rise(datetime.fromtimestamp(found.at, UTC), found.before, found.since) if found else None
 
 
-def find_suspects(ledger: Ledger, trials: list[Trial]) -> Suspects | None:
-    repository = ledger.repository
-    hit = [trial.site.branch for trial in trials if trial.flaked or (trial.failed and trial.site.is_tracked)]
+def find_suspects(loader: TimelineLoader, observations: list[Observation]) -> Suspects | None:
+    repository = loader.repository
+    hit = [
+        observation.job.branch
+        for observation in observations
+        if observation.flaked or (observation.failed and observation.job.is_tracked)
+    ]
     if not hit:
         return None
     branch = repository.default_branch if repository.default_branch in hit else hit[0]
-    trials = [trial for trial in trials if trial.site.branch == branch]
-    line = ledger.sites.lines.get(branch, [])
+    observations = [observation for observation in observations if observation.job.branch == branch]
+    line = loader.job_runs.lines.get(branch, [])
     index_of = {commit.sha: index for index, commit in enumerate(line)}
     merged = repository.pulls.filter(
-        number__in={trial.site.pull for trial in trials if trial.flaked} - {None}
+        number__in={observation.job.pull for observation in observations if observation.flaked} - {None}
     )
     merges = {
         number: index_of[sha] for number, sha in merged.values_list("number", "merge_sha") if sha in index_of
     }
-    onset = find_onset(trials, [commit.position for commit in line], merges, _absent_at(ledger, trials))
+    onset = find_onset(
+        observations, [commit.commit_time for commit in line], merges, _absent_at(loader, observations)
+    )
     if onset is None:
         return None
     if onset.first is None:
@@ -76,21 +84,22 @@ def find_suspects(ledger: Ledger, trials: list[Trial]) -> Suspects | None:
     return Suspects(branch, tuple(commits), url, f"{sentence}.")
 
 
-def _absent_at(ledger: Ledger, trials: list[Trial]) -> float | None:
+def _absent_at(loader: TimelineLoader, observations: list[Observation]) -> float | None:
     """The newest commit, before any trial, on which these variants were green without the tests."""
-    oldest = min(trial.site.position for trial in trials)
-    variants, branch = {trial.site.variant for trial in trials}, trials[0].site.branch
+    oldest = min(observation.job.commit_time for observation in observations)
+    variants, branch = {observation.job.variant for observation in observations}, observations[0].job.branch
     earlier = Job.objects.filter(
         variant__in=variants,
-        finished_at__lt=datetime.fromtimestamp(trials[0].site.finished, UTC),
+        finished_at__lt=datetime.fromtimestamp(observations[0].job.finished, UTC),
         roster__isnull=False,
         is_red=False,
     )
-    sites = ledger.sites.load(
+    job_runs = loader.job_runs.load(
         list(earlier.order_by("-finished_at").values_list("pk", flat=True)[:JOBS_SEARCHED])
     )
     return max(
-        (site.position for site in sites if site.branch == branch and site.position < oldest), default=None
+        (job.commit_time for job in job_runs if job.branch == branch and job.commit_time < oldest),
+        default=None,
     )
 
 

@@ -8,13 +8,12 @@ from django.db.models import Count, Q, QuerySet
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
+from analysis.stats.enums import State
 from analysis.stats.hints import Hint
 from analysis.stats.kinds import Kind, likely_kind
+from analysis.stats.observations import Observation, observations_of, rate_of
 from analysis.stats.rates import Rate, runs_to_see
 from analysis.stats.repeats import repeat_command
-from analysis.stats.trials import Trial, rate_of, trials_of
-from analysis.stats.words import State
-from history.ledger import JOB_FAILURES, Ledger
 from history.models import Cluster, Failure, Test, Variant
 from history.queries.insights.causes import Causes, find_causes
 from history.queries.insights.costs import Companion, Cost, find_companions, find_cost
@@ -23,6 +22,7 @@ from history.queries.insights.fixes import Fix, find_fix
 from history.queries.insights.origins import Rise, Suspects, dated_rise, find_suspects
 from history.queries.insights.owners import owners_of
 from history.queries.window import Scope
+from history.timelines.loader import JOB_FAILURES, TimelineLoader
 
 # A cluster's passes are those of the tests that it hit most. One outage can hit thousands.
 MOST_TESTS = 12
@@ -86,25 +86,27 @@ class Insights:
     @cached_property
     def rate(self) -> Rate:
         """For a cluster: of the jobs that ran its tests, those in which it flaked."""
-        return rate_of(self._scoped_trials)
+        return rate_of(self._scoped_observations)
 
     @cached_property
     def rate_by_variant(self) -> list[VariantRate]:
         """The highest first."""
-        trials = defaultdict(list)
-        for trial in self._scoped_trials:
-            trials[trial.site.variant].append(trial)
+        observations = defaultdict(list)
+        for observation in self._scoped_observations:
+            observations[observation.job.variant].append(observation)
         variants = (
-            Variant.objects.filter(pk__in=list(trials)).defer("known_tests").order_by("workflow", "name")
+            Variant.objects.filter(pk__in=list(observations))
+            .defer("known_tests")
+            .order_by("workflow", "name")
         )
-        rates = (VariantRate(variant, rate_of(trials[variant.pk])) for variant in variants)
+        rates = (VariantRate(variant, rate_of(observations[variant.pk])) for variant in variants)
         return sorted(rates, key=lambda each: -each.rate.value)
 
     @cached_property
     def suspects(self) -> Suspects | None:
         """For a test: of the way of failing that matters now. None if it isn't on a tracked branch."""
         if isinstance(self._subject, Cluster):
-            return find_suspects(self._ledger, self._trials)
+            return find_suspects(self._loader, self._observations)
         rows = self._subject.ways.order_by("-flakes", "-last_at")
         ways = list(rows.values_list("state", "fingerprint__cluster", "fingerprint"))
         if not ways:
@@ -112,11 +114,11 @@ class Insights:
         urgency = [State.BROKEN, State.FLAKY, State.RESOLVED, State.HEALTHY]
         _, pressing, _ = min(ways, key=lambda way: urgency.index(State(way[0])))
         alike = {fingerprint for _, cluster, fingerprint in ways if cluster == pressing}
-        return find_suspects(self._ledger, trials_of(self._assessments, alike))
+        return find_suspects(self._loader, observations_of(self._assessments, alike))
 
     @cached_property
     def rise(self) -> Rise | None:
-        return dated_rise(self._trials)
+        return dated_rise(self._observations)
 
     @cached_property
     def fix(self) -> Fix | None:
@@ -142,7 +144,7 @@ class Insights:
         """For a cluster: of the test that it hit most."""
         if not self._tests:
             return None
-        return find_durations(self._scoped_trials, self._ledger.names_of(self._tests[0].pk))
+        return find_durations(self._scoped_observations, self._loader.names_of(self._tests[0].pk))
 
     def _rate_where_it_flakes(self) -> Rate | None:
         flakes = self._assessments[0].flakes.items()
@@ -181,31 +183,31 @@ class Insights:
         return [found[pk] for pk in self._test_ids if pk in found]
 
     @cached_property
-    def _ledger(self) -> Ledger:
-        return Ledger(self._repository)
+    def _loader(self) -> TimelineLoader:
+        return TimelineLoader(self._repository)
 
     @cached_property
     def _assessments(self) -> list[Assessment]:
         """In the order of `_tests`, with the failures that have no test last."""
-        found = {subject.test_id: subject.assessment for subject in self._ledger.subjects(self._test_ids)}
+        found = {subject.test_id: subject.assessment for subject in self._loader.histories(self._test_ids)}
         return [found[pk] for pk in sorted(self._test_ids, key=lambda pk: pk == JOB_FAILURES)]
 
     @cached_property
-    def _trials(self) -> list[Trial]:
-        return trials_of(self._assessments, self._fingerprints, self._failures_of_other_tests())
+    def _observations(self) -> list[Observation]:
+        return observations_of(self._assessments, self._fingerprints, self._failures_of_other_tests())
 
-    def _failures_of_other_tests(self) -> list[Trial]:
+    def _failures_of_other_tests(self) -> list[Observation]:
         if len(self._test_ids) < MOST_TESTS:
             return []
-        sites = self._ledger.sites
-        loaded = [name for pk in self._test_ids for name in self._ledger.names_of(pk)]
+        job_runs = self._loader.job_runs
+        loaded = [name for pk in self._test_ids for name in self._loader.names_of(pk)]
         others = self._failures.exclude(test__in=loaded)
         rows = set(others.values_list("job", "is_flake", "is_first_try").distinct())
-        sites.load({job for job, _, _ in rows})
+        job_runs.load({job for job, _, _ in rows})
         return [
-            Trial(sites.by_job[job], True, is_flake, is_first and job not in sites.pruned)
+            Observation(job_runs.by_job[job], True, is_flake, is_first and job not in job_runs.pruned)
             for job, is_flake, is_first in rows
-            if job in sites.by_job
+            if job in job_runs.by_job
         ]
 
     @cached_property
@@ -213,10 +215,10 @@ class Insights:
         return self._scope.run_filter("job__attempt__run__")
 
     @cached_property
-    def _scoped_trials(self) -> list[Trial]:
+    def _scoped_observations(self) -> list[Observation]:
         runs = set(self._scope.runs().values_list("key", flat=True))
-        return [trial for trial in self._trials if trial.site.run in runs]
+        return [observation for observation in self._observations if observation.job.run in runs]
 
     @cached_property
     def _causes(self) -> Causes:
-        return find_causes(self._ledger, self._trials, [test.pk for test in self._tests])
+        return find_causes(self._loader, self._observations, [test.pk for test in self._tests])

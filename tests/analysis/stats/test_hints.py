@@ -6,23 +6,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.circumstances import Setting, Span, _others_under_way, candidates_in
-from analysis.stats.course import Site
+from analysis.stats.circumstances import JobEnvironment, Span, _others_under_way, candidates_in
 from analysis.stats.hints import chance_of_link, find_hints
+from analysis.stats.jobs import JobRun
+from analysis.stats.observations import Observation, while_it_lived
 from analysis.stats.order import order_candidates, sample_for_order
-from analysis.stats.trials import Trial, while_it_lived
 
 VARIANTS = ("test (ubuntu, 3.11)", "test (ubuntu, 3.12)", "test (windows, 3.11)")
 
 
-def trial(setting, flaked):
+def observation(setting, flaked):
     at, variant = setting.finished, VARIANTS.index(setting.variant)
-    return Trial(
-        Site(0, "", variant, setting.run, 1, at, at, "", "main", at // 3600, True, ""), flaked, flaked
+    return Observation(
+        JobRun(0, "", variant, setting.run, 1, at, at, "", "main", at // 3600, True, ""), flaked, flaked
     )
 
 
-def settings(rng, runs=300):
+def environments(rng, runs=300):
     """A run an hour. Linux jobs run on four runners, two to a host; Windows ones are hosted."""
     for run in range(runs):
         for variant in VARIANTS:
@@ -32,19 +32,23 @@ def settings(rng, runs=300):
                 if "windows" in variant
                 else (f"r{number}", f"h{number // 2}")
             )
-            yield Setting(str(run), start, start + 300, "ci", variant, *machine, image=rng.choice("ab"))
+            yield JobEnvironment(
+                str(run), start, start + 300, "ci", variant, *machine, image=rng.choice("ab")
+            )
 
 
 def hints(rate, seed=1, change=lambda setting, flaked: setting):
     """Every third hour another run is under way, and in every other one of those it uses the hosts."""
     rng = random.Random(seed)
-    drawn = [(each, rng.random() < rate(each)) for each in settings(rng)]
-    setting_of = {trial(each, flaked): change(each, flaked) for each, flaked in drawn}
-    trials = while_it_lived(list(setting_of))
+    drawn = [(each, rng.random() < rate(each)) for each in environments(rng)]
+    setting_of = {observation(each, flaked): change(each, flaked) for each, flaked in drawn}
+    observations = while_it_lived(list(setting_of))
     others = [Span(f"other {hour}", hour * 3600 - 60, hour * 3600 + 2500) for hour in range(0, 300, 3)]
     own = [Span(each.run, each.started, each.finished) for each in setting_of.values()]
     hosts = {"h0": others[::2], "h1": others[::2]}
-    return find_hints(trials, candidates_in([setting_of[each] for each in trials], others + own, hosts))
+    return find_hints(
+        observations, candidates_in([setting_of[each] for each in observations], others + own, hosts)
+    )
 
 
 def named(found):
@@ -114,13 +118,15 @@ def test_in_one_stratum_the_chance_is_fishers(pairs):
 
 
 def order_hints(fails_after, seed=1):
-    rng, trials, orders = random.Random(seed), [], []
+    rng, observations, orders = random.Random(seed), [], []
     for run in range(300):
         order = rng.sample(range(200), 200)
         orders.append(order[: order.index(0)])
-        trials.append(trial(Setting(str(run), 0, run, "ci", VARIANTS[0]), fails_after(orders[-1], rng)))
-    earlier = {index: np.array(orders[index], np.int64) for index in sample_for_order(trials)}
-    return find_hints(trials, list(order_candidates(trials, earlier, "test_{}".format).values()))
+        observations.append(
+            observation(JobEnvironment(str(run), 0, run, "ci", VARIANTS[0]), fails_after(orders[-1], rng))
+        )
+    earlier = {index: np.array(orders[index], np.int64) for index in sample_for_order(observations)}
+    return find_hints(observations, list(order_candidates(observations, earlier, "test_{}".format).values()))
 
 
 def test_a_polluter_is_singled_out_among_shuffled_tests():

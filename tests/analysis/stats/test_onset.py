@@ -3,25 +3,25 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.course import Site
+from analysis.stats.jobs import JobRun
+from analysis.stats.observations import Observation
 from analysis.stats.onset import Onset, find_onset, find_rise
 from analysis.stats.rates import Rate
-from analysis.stats.trials import Trial
 
 
-def trial(commit, result=".", pull=None, **fields):
+def observation(commit, result=".", pull=None, **fields):
     """`result` is "." for a pass, "f" for a flake and "x" for any other failure."""
     change = f"pull {pull}" if pull else f"commit {commit}"
-    site = Site(0, "test", 1, "", 1, commit, commit, "", "main", commit, not pull, change, pull, **fields)
-    return Trial(site, result != ".", result == "f")
+    job = JobRun(0, "test", 1, "", 1, commit, commit, "", "main", commit, not pull, change, pull, **fields)
+    return Observation(job, result != ".", result == "f")
 
 
 def on_main(results):
-    return [trial(commit, result) for commit, result in enumerate(results)]
+    return [observation(commit, result) for commit, result in enumerate(results)]
 
 
-def onset(trials, merges=None, **options):
-    return find_onset(trials, range(1000), merges or {}, **options)
+def onset(observations, merges=None, **options):
+    return find_onset(observations, range(1000), merges or {}, **options)
 
 
 def chance(rng, runs, rate):
@@ -29,7 +29,12 @@ def chance(rng, runs, rate):
 
 
 def test_a_breakage_began_after_the_last_pass():
-    untested = [trial(0), trial(1), *(trial(commit, "x") for commit in (4, 5, 6)), trial(7)]
+    untested = [
+        observation(0),
+        observation(1),
+        *(observation(commit, "x") for commit in (4, 5, 6)),
+        observation(7),
+    ]
     assert onset(untested) == Onset(2, 4)
 
 
@@ -43,8 +48,10 @@ def test_what_failed_from_the_start_is_older_than_the_history():
 
 
 def test_a_new_test_cannot_have_flaked_before_it_existed():
-    trials = [trial(50 + commit, result) for commit, result in enumerate("....f.........f......f....")]
-    assert onset(trials, absent_at=49) == Onset(50, 54)
+    observations = [
+        observation(50 + commit, result) for commit, result in enumerate("....f.........f......f....")
+    ]
+    assert onset(observations, absent_at=49) == Onset(50, 54)
 
 
 def test_the_range_holds_the_start_about_99_times_in_100():
@@ -59,7 +66,7 @@ def test_passes_of_pull_requests_narrow_the_range_if_their_base_is_known():
 
     def width(**fields):
         pulls = [
-            trial(
+            observation(
                 commit, "f" if commit > 300 and commit % 5 == number else ".", commit * 3 + number, **fields
             )
             for commit in range(400)
@@ -75,17 +82,17 @@ def test_passes_of_pull_requests_narrow_the_range_if_their_base_is_known():
 
 def test_a_changes_own_bug_is_not_the_start():
     main = on_main("." * 300 + "f...." * 20)
-    assert onset([*main, trial(20, "x", pull=7)]) == onset(main)
+    assert onset([*main, observation(20, "x", pull=7)]) == onset(main)
 
 
 def test_a_pull_request_that_flaked_first_is_itself_a_suspect():
-    trials = [*on_main("." * 300 + "f...." * 20), trial(290, "f", pull=7)]
-    assert onset(trials, {7: 297})[1:] == (290, 297)
-    assert onset(trials, {7: 350})[1:] == (290, None)
+    observations = [*on_main("." * 300 + "f...." * 20), observation(290, "f", pull=7)]
+    assert onset(observations, {7: 297})[1:] == (290, 297)
+    assert onset(observations, {7: 350})[1:] == (290, None)
 
 
 def test_a_flake_of_one_unmerged_change_is_not_on_the_branch():
-    assert onset([*on_main("....."), trial(3, "f", pull=7)]) is None
+    assert onset([*on_main("....."), observation(3, "f", pull=7)]) is None
 
 
 @given(st.text(".fx", max_size=60))

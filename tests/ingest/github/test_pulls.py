@@ -1,4 +1,4 @@
-from history.lines import load_lines
+from history.branch_commits import load_branch_commits
 from history.models import Run
 from tests.builders import KEY_ERROR
 from tests.fake_github import job
@@ -12,7 +12,7 @@ def stored(run):
 
 
 def line(repository, branch="main"):
-    return [commit.sha for commit in load_lines(repository)[branch]]
+    return [commit.sha for commit in load_branch_commits(repository)[branch]]
 
 
 def test_a_forks_main_is_not_our_main(shop):

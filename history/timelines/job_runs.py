@@ -1,4 +1,4 @@
-"""Turns stored jobs into the sites of `analysis.stats.course`."""
+"""Turns stored jobs into the sites of `analysis.stats.jobs`."""
 
 import re
 from collections import defaultdict
@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from django.db.models import OuterRef, Subquery
 
-from analysis.stats.course import FOREVER, Site
+from analysis.stats.jobs import FOREVER, JobRun
+from history.branch_commits import BranchCommit, load_branch_commits
 from history.expressions import Among, Seconds
-from history.lines import Landed, load_lines
 from history.models import Job, Repository
 
 # A pull request's job checks out its merge into the branch's tip of that moment.
@@ -62,31 +62,31 @@ class _Variant(NamedTuple):
     second_finished: float | None
 
 
-class Sites:
+class JobRunLoader:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.by_job: dict[int, Site] = {}
+        self.by_job: dict[int, JobRun] = {}
         self.pruned: set[int] = set()  # jobs kept for their failures alone
         self._variants: dict[int, _Variant] = {}
 
-    def load(self, job_ids: Collection[int]) -> list[Site]:
+    def load(self, job_ids: Collection[int]) -> list[JobRun]:
         """Jobs that were dismissed, or are gone, have none."""
         if missing := [pk for pk in job_ids if pk not in self.by_job]:
             self._add(missing)
         return [self.by_job[pk] for pk in job_ids if pk in self.by_job]
 
-    def position_of_fix(self, sha: str, branch: str) -> float | None:
+    def commit_time_of_fix(self, sha: str, branch: str) -> float | None:
         """A fix that hasn't reached this branch, as far as we know, has no position on it."""
-        return self._positions.get((branch, sha)) if sha else None
+        return self._commit_times.get((branch, sha)) if sha else None
 
     @cached_property
     def reverts(self) -> list[float]:
         commits = (commit for line in self.lines.values() for commit in line)
-        return sorted(commit.position for commit in commits if _REVERT.match(commit.title))
+        return sorted(commit.commit_time for commit in commits if _REVERT.match(commit.title))
 
     @cached_property
-    def lines(self) -> dict[str, list[Landed]]:
-        return load_lines(self.repository)
+    def lines(self) -> dict[str, list[BranchCommit]]:
+        return load_branch_commits(self.repository)
 
     @cached_property
     def kept_since(self) -> datetime | None:
@@ -109,7 +109,7 @@ class Sites:
         jobs = [(_Job._make(row[:split]), _Run._make(row[split:])) for row in rows]
         self._add_variants({job.variant_id for job, _ in jobs} - self._variants.keys())
         horizon = self.kept_since.timestamp() if self.kept_since else -FOREVER
-        self.by_job |= {job.pk: self._site(job, run) for job, run in jobs if job.variant_id in self._variants}
+        self.by_job |= {job.pk: self._job(job, run) for job, run in jobs if job.variant_id in self._variants}
         self.pruned |= {job.pk for job, run in jobs if run.created < horizon}
 
     def _add_variants(self, variant_ids: set[int]) -> None:
@@ -127,8 +127,8 @@ class Sites:
         self._variants |= {row[0]: _Variant._make(row[1:]) for row in rows}
 
     @cached_property
-    def _positions(self) -> dict[tuple[str, str], float]:
-        return {(branch, each.sha): each.position for branch, line in self.lines.items() for each in line}
+    def _commit_times(self) -> dict[tuple[str, str], float]:
+        return {(branch, each.sha): each.commit_time for branch, line in self.lines.items() for each in line}
 
     @cached_property
     def _pulls(self) -> dict[int | None, _Pull]:
@@ -154,23 +154,23 @@ class Sites:
         pulls = self._pulls_by_branch.get(run.branch, [])
         return next((pull for pull in pulls if not pull.closed or pull.closed >= run.created), None)
 
-    def _site(self, job: _Job, run: _Run) -> Site:
+    def _job(self, job: _Job, run: _Run) -> JobRun:
         if run.is_tracked:
             pull, branch = self._merges.get(run.sha), run.branch
-            position = self._positions.get((branch, run.sha))
+            commit_time = self._commit_times.get((branch, run.sha))
             unnamed_change = f"commit {run.sha or run.key}"
         else:
             pull = self._pulls.get(run.pull_id)
             if not pull and run.event == "push" and not run.is_fork:
                 pull = self._pull_of_push(run)
             branch = (pull and pull.base_branch) or self.repository.default_branch
-            position = self._positions.get((branch, run.base_sha))
+            commit_time = self._commit_times.get((branch, run.base_sha))
             unnamed_change = f"branch {run.branch}"
         variant = self._variants[job.variant_id]
         until = max(job.finished, job.attempt_finished or job.finished)
         history_since = variant.second_finished if run.key == variant.first_run else variant.first_finished
-        return Site(
-            job=job.pk,
+        return JobRun(
+            id=job.pk,
             job_name=job.name,
             variant=job.variant_id,
             run=run.key,
@@ -179,14 +179,14 @@ class Sites:
             attempt_finished=until,
             sha=run.sha,
             branch=branch,
-            position=position or run.created,
+            commit_time=commit_time or run.created,
             is_tracked=run.is_tracked,
             change=f"pull {pull.number}" if pull else unnamed_change,
             pull=pull.number if pull else None,
             is_on_default=branch == self.repository.default_branch,
             head_branch=pull.head_branch if pull and not (run.is_tracked or pull.is_fork) else "",
             tested_sha=job.tested_sha,
-            knows_base=run.is_tracked or position is not None or run.event in _MERGED_INTO_TIP,
+            knows_base=run.is_tracked or commit_time is not None or run.event in _MERGED_INTO_TIP,
             is_fork=not run.is_tracked and (run.is_fork or bool(pull and pull.is_fork)),
             merged=(pull and pull.merged) or FOREVER,
             is_matched=variant.is_matched,

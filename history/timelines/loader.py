@@ -11,22 +11,22 @@ from django.utils import timezone
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
-from analysis.stats.course import Course
+from analysis.stats.enums import Proof
 from analysis.stats.evidence import Evidence
-from analysis.stats.timeline import Fail, Fault, Timeline
-from analysis.stats.words import Proof
+from analysis.stats.jobs import JobIndex
+from analysis.stats.timeline import FailedTry, FailureInfo, Timeline
 from history import bulk
 from history.expressions import Among, Seconds
 from history.models import Failure, Job, Repository, Test
-from history.passes import Bases, Rosters
-from history.sites import Sites
+from history.timelines.job_runs import JobRunLoader
+from history.timelines.passes import PassSources, Rosters
 
 JOB_FAILURES = 0  # stands in for a test id: the failures that have no test to blame
 TESTS_AT_ONCE = 100
 _CAUSES = {cause.value: cause for cause in Cause}
 
 
-class Stored(NamedTuple):
+class FailureRow(NamedTuple):
     """A failure's row, with that of its evidence."""
 
     pk: int
@@ -45,21 +45,21 @@ class Stored(NamedTuple):
 
 
 @dataclass
-class Subject:
+class TestHistory:
     """A test under all its names, or `JOB_FAILURES`."""
 
     test_id: int
     assessment: Assessment
-    rows: dict[int, Stored]  # by failure id
+    rows: dict[int, FailureRow]  # by failure id
 
 
-class Ledger:
+class TimelineLoader:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.sites = Sites(repository)
-        self._rosters = Rosters(repository, self.sites.kept_since)
+        self.job_runs = JobRunLoader(repository)
+        self._rosters = Rosters(repository, self.job_runs.kept_since)
 
-    def subjects(self, test_ids: Iterable[int]) -> Iterator[Subject]:
+    def histories(self, test_ids: Iterable[int]) -> Iterator[TestHistory]:
         """An old name's id gives the test that it was joined to."""
         for batch in bulk.batches(sorted({self.canonical(test_id) for test_id in test_ids}), TESTS_AT_ONCE):
             names = [[] if test_id == JOB_FAILURES else self.names_of(test_id) for test_id in batch]
@@ -68,13 +68,17 @@ class Ledger:
             # Jobs are read before failures: one that came in between would otherwise look like a pass.
             passes = self._rosters.passes_of(names, [failed_in[test_id] for test_id in batch])
             rows = self._rows_of(failures)
-            sites = self.sites.load({*passes.jobs, *(row.job_id for own in rows.values() for row in own)})
-            course = Course((site for site in sites if site.job not in self.sites.pruned), self.sites.reverts)
+            job_runs = self.job_runs.load(
+                {*passes.jobs, *(row.job_id for own in rows.values() for row in own)}
+            )
+            job_index = JobIndex(
+                (job for job in job_runs if job.id not in self.job_runs.pruned), self.job_runs.reverts
+            )
             tests = Test.objects.filter(pk__in=batch).values_list("pk", "never_excuse", "fix_sha")
             triage = {pk: (never_excuse, fix_sha) for pk, never_excuse, fix_sha in tests}
-            for test_id, own in zip(batch, passes.on(course), strict=True):
-                assessment = self._assess(course, own, rows[test_id], *triage.get(test_id, (False, "")))
-                yield Subject(test_id, assessment, {row.pk: row for row in rows[test_id]})
+            for test_id, own in zip(batch, passes.on(job_index), strict=True):
+                assessment = self._assess(job_index, own, rows[test_id], *triage.get(test_id, (False, "")))
+                yield TestHistory(test_id, assessment, {row.pk: row for row in rows[test_id]})
 
     def canonical(self, test_id: int | None) -> int:
         return self.joined.get(test_id, test_id) if test_id else JOB_FAILURES
@@ -105,10 +109,12 @@ class Ledger:
             found[self.canonical(test_id)].add(variant)
         return found
 
-    def _rows_of(self, failures: QuerySet[Failure]) -> defaultdict[int, list[Stored]]:
+    def _rows_of(self, failures: QuerySet[Failure]) -> defaultdict[int, list[FailureRow]]:
         evidence = "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
         found = defaultdict(list)
-        for row in map(Stored._make, failures.values_list(*Stored._fields[: -len(evidence)], *evidence)):
+        for row in map(
+            FailureRow._make, failures.values_list(*FailureRow._fields[: -len(evidence)], *evidence)
+        ):
             found[self.canonical(row.test_id)].append(row)
         return found
 
@@ -122,16 +128,21 @@ class Ledger:
         return {pk: (is_generic, never_excuse, fix_sha) for pk, is_generic, never_excuse, fix_sha in rows}
 
     def _assess(
-        self, course: Course, passes: Bases, rows: list[Stored], never_excuse: bool, fix_sha: str
+        self,
+        job_index: JobIndex,
+        passes: PassSources,
+        rows: list[FailureRow],
+        never_excuse: bool,
+        fix_sha: str,
     ) -> Assessment:
-        fails, earlier = [], []
+        failures, earlier = [], []
         for row in rows:
-            if not (site := self.sites.by_job.get(row.job_id)):
+            if not (job := self.job_runs.by_job.get(row.job_id)):
                 continue  # its job was dismissed while we were reading, which left a stale mark
             is_generic, cluster_never, cluster_fix = self._fingerprints.get(
                 row.fingerprint_id, (False, False, "")
             )
-            fault = Fault(
+            info = FailureInfo(
                 row.pk,
                 row.fingerprint_id,
                 _CAUSES[row.cause],
@@ -139,10 +150,10 @@ class Ledger:
                 row.passed_on_retry,
                 row.failed_tries,
                 never_excuse or cluster_never,
-                self.sites.position_of_fix(cluster_fix or fix_sha, site.branch),
+                self.job_runs.commit_time_of_fix(cluster_fix or fix_sha, job.branch),
             )
-            if row.job_id not in self.sites.pruned:
-                fails.append(Fail(site, fault))
+            if row.job_id not in self.job_runs.pruned:
+                failures.append(FailedTry(job, info))
             elif row.proof and row.proven_at:
-                earlier.append(Evidence(Fail(site, fault), Proof(row.proof), row.proven_at))
-        return Assessment(Timeline(course, passes, fails), self.now, earlier)
+                earlier.append(Evidence(FailedTry(job, info), Proof(row.proof), row.proven_at))
+        return Assessment(Timeline(job_index, passes, failures), self.now, earlier)

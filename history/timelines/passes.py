@@ -9,15 +9,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.stats.course import Course
-from analysis.stats.timeline import NO_PASS, Basis
+from analysis.stats.jobs import JobIndex
+from analysis.stats.timeline import NO_PASS, PassSource
 from history.models import Job, Repository, Roster
 from history.packing import NOTHING, IdSet
 
-Bases = NDArray[np.int8]  # each a `Basis`, or `NO_PASS`
+PassSources = NDArray[np.int8]  # each a `PassSource`, or `NO_PASS`
 _UNNAMED: dict[int, int] = {
-    Job.Coverage.OTHERS_PASSED: Basis.IMPLIED,
-    Job.Coverage.OTHERS_ASSUMED: Basis.ASSUMED,
+    Job.Coverage.OTHERS_PASSED: PassSource.IMPLIED,
+    Job.Coverage.OTHERS_ASSUMED: PassSource.ASSUMED,
 }
 
 
@@ -37,17 +37,17 @@ class Passes:
     """Of some tests. Failures are left aside: a job that ran a test is here even if the test failed in it."""
 
     groups: list[list[int]]  # of job ids
-    bases: Bases  # a row for each test, and a column for each group
+    sources: PassSources  # a row for each test, and a column for each group
 
     @property
     def jobs(self) -> list[int]:
         return [job for group in self.groups for job in group]
 
-    def on(self, course: Course) -> Bases:
+    def on(self, job_index: JobIndex) -> PassSources:
         """A row for each test, and a column for each place."""
-        found = np.full((len(self.bases), len(course.sites)), NO_PASS, np.int8)
-        for jobs, column in zip(self.groups, self.bases.T, strict=True):
-            found[:, [course.place_of[job] for job in jobs if job in course.place_of]] = column[:, None]
+        found = np.full((len(self.sources), len(job_index.job_runs)), NO_PASS, np.int8)
+        for jobs, column in zip(self.groups, self.sources.T, strict=True):
+            found[:, [job_index.index_of[job] for job in jobs if job in job_index.index_of]] = column[:, None]
         return found
 
 
@@ -79,7 +79,9 @@ class Rosters:
             runs_here = is_known | [variant in own for own in failed_in]
             for group in self._groups[variant]:
                 named = runs_here & np.where(is_job, group.finished_well, held_by(group.ran))
-                column = np.where(named, Basis.NAMED, (is_known & ~held_by(group.skipped)) * group.unnamed)
+                column = np.where(
+                    named, PassSource.NAMED, (is_known & ~held_by(group.skipped)) * group.unnamed
+                )
                 if column.any():
                     groups.append(group.jobs)
                     columns.append(column)

@@ -1,0 +1,1 @@
+"""Loads stored history into the timelines that `analysis.stats` judges."""
