@@ -13,21 +13,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, NamedTuple
 
+from analysis import tar
 from analysis.limits import ARCHIVE_BYTES, ARCHIVE_MEMBERS, KB, MB
 from analysis.results import Unreadable
 
 _HEAD_BYTES = 4 * KB
 _SPOOLED_IN_MEMORY = 8 * MB
-_LONGEST_TAR_HEADER = 8 * KB
-_TAR_HEADER_TYPES = b"xXgLK"  # long names and attributes, which `tarfile` reads whole
 _ZIP_ENTRY = b"PK\x01\x02"
 _JOB_FILE = re.compile(r"-?\d+_(.+)\.txt")
 # What the three libraries raise for damaged or encrypted input.
 _DAMAGE = (
     EOFError,
     gzip.BadGzipFile,
+    IndexError,  # from `tarfile`, when the map of a sparse file is cut off
     NotImplementedError,
     RecursionError,
     tarfile.TarError,
@@ -176,28 +176,12 @@ def _open_zip_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Source:
         return _unpacked(archive.open(entry).read, size=entry.file_size)
 
 
-class _TarHeader(tarfile.TarInfo):
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        """Refuses what `tarfile` would take for the archive's end, or load into memory."""
-        try:
-            header = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if buf == bytes(tarfile.BLOCKSIZE):  # the true end
-                raise
-            raise EOFError from error
-        if header.type in _TAR_HEADER_TYPES and header.size > _LONGEST_TAR_HEADER:
-            raise ValueError("overlong header")
-        return header
-
-
 def _tar_members(source: Source, allowance: Allowance) -> Iterator[Member]:
-    with tarfile.open(fileobj=source.stream, mode="r|", tarinfo=_TarHeader) as archive:
-        for entry in archive:
-            # Only a sparse file holds more than the tar's own bytes.
-            allowance.spend(size=entry.size if entry.issparse() else 0, members=1)
-            if entry.isfile() and (stream := archive.extractfile(entry)):
-                yield Member(entry.name, partial(_unpacked, stream.read, size=entry.size))
+    for entry in tar.read_entries(source.stream):
+        # Only a sparse file holds more than the tar's own bytes.
+        allowance.spend(size=entry.size if entry.is_sparse else 0, members=1)
+        if entry.content is not None:
+            yield Member(entry.name, partial(_unpacked, entry.content.read, size=entry.size))
 
 
 def _unpacked(read: Callable[[int], bytes], allowance: Allowance | None = None, size: int = 0) -> Source:

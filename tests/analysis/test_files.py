@@ -3,6 +3,7 @@ import hashlib
 import io
 import random
 import tarfile
+import tracemalloc
 import zipfile
 from functools import partial
 
@@ -44,9 +45,9 @@ def zipped(members, method=zipfile.ZIP_DEFLATED):
     return buffer.getvalue()
 
 
-def tarred(members):
+def tarred(members, **options):
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
+    with tarfile.open(fileobj=buffer, mode="w", **options) as archive:
         for name, content in members.items():
             header = tarfile.TarInfo(name)
             header.size = len(content)
@@ -141,6 +142,53 @@ def test_a_tar_cut_off_between_members_is_not_taken_for_whole():
     whole, cut = read(tarred({"a.xml": REPORT, "b.xml": REPORT})[:1024])
     assert whole.reading
     assert "truncated" in str(cut.error)
+
+
+TAR_FORMATS = {"pax": tarfile.PAX_FORMAT, "gnu": tarfile.GNU_FORMAT}
+
+
+@pytest.mark.parametrize("tar_format", TAR_FORMATS)
+def test_a_tar_cut_off_anywhere_before_its_end_mark_is_not_taken_for_whole(tar_format):
+    # A header and a block of content, then the same after two blocks that hold the long name.
+    content = tarred({"a.xml": REPORT, "long" * 40: REPORT}, format=TAR_FORMATS[tar_format])
+    end_mark = 6 * tarfile.BLOCKSIZE
+    for length in range(tarfile.BLOCKSIZE, end_mark + tarfile.BLOCKSIZE, 64):
+        assert "truncated" in str(read(content[:length])[-1].error), length
+    assert [result.error for result in read(content[: end_mark + tarfile.BLOCKSIZE])] == [None, None]
+
+
+def test_a_tar_with_a_damaged_header_is_not_taken_for_whole():
+    content = tarred({"a.xml": REPORT, "b.xml": REPORT}).replace(b"b.xml", b"c.xml")
+    whole, damaged = read(content)
+    assert whole.reading
+    assert "damaged" in str(damaged.error)
+
+
+def read_with_peak_memory(content):
+    tracemalloc.start()
+    try:
+        results = list(read_file("upload", io.BytesIO(content)))
+        return results, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("tar_format", TAR_FORMATS)
+def test_a_huge_tar_header_is_refused_unread(tar_format):
+    content = tarred({"a.xml": REPORT, "b" * 10 * MB: REPORT}, format=TAR_FORMATS[tar_format])
+    (whole, refused), peak = read_with_peak_memory(gzip.compress(content))
+    assert whole.reading
+    assert "damaged" in str(refused.error)
+    assert peak < 5 * MB
+
+
+def test_the_headers_of_earlier_tar_members_are_not_kept():
+    members = {f"{number}{'x' * 7000}.jar": b"" for number in range(1000)}
+    attributes = {f"k{number}": "" for number in range(200)}
+    content = tarred(members | {"a.xml": REPORT}, pax_headers=attributes)
+    (result,), peak = read_with_peak_memory(content)
+    assert result.reading
+    assert peak < 5 * MB
 
 
 def test_reports_only_passes_over_all_else():
