@@ -6,7 +6,7 @@ from analysis.wording import count
 from bot.models import Publication
 from bot.summary import Summary, doubts_in
 from history import gate, links
-from history.models import Attempt, Intervention, Job, PullRequest, Repository
+from history.models import Attempt, AutomationEvent, Job, PullRequest, Repository
 from history.queries.run import RunStory
 from history.queries.sizes import shortfall
 from ingest.github.api import Client, Json
@@ -48,7 +48,7 @@ def publish(pull: PullRequest, summary: Summary, text: str) -> None:
     for story, decision in decisions:
         gate.record(
             repository,
-            Intervention.Kind.CHECK,
+            AutomationEvent.Kind.CHECK,
             story.run,
             story.attempts[-1].attempt.number if story.attempts else 1,
             passed=all(each.passes for _, each in decisions),

@@ -11,11 +11,11 @@ from django.utils import timezone
 from bot import checks, comment
 from bot.models import Comment, Publication
 from bot.summary import Summary, of_pull
-from history.mailbox import Postponed
 from history.models import OutboxItem, PullRequest
 from ingest.github.api import Client
 from ingest.github.client import client_for, identity_for
 from ingest.github.errors import NotFound, Paused, Refused
+from work_queue.queue import Postponed
 
 # GitHub abandons a request after ten seconds, so a POST that hasn't shown by now never will.
 POST_SETTLES = timedelta(seconds=15)

@@ -8,7 +8,7 @@ from django.utils import timezone
 from bot.models import Rerun
 from bot.summary import of_story
 from history import gate, outbox
-from history.models import Attempt, Intervention, OutboxItem, Repository
+from history.models import Attempt, AutomationEvent, OutboxItem, Repository
 from history.queries.run import story_of_pull
 from history.store.rows import lock, revise
 from ingest.github.api import Client
@@ -113,7 +113,7 @@ def _record(attempt: Attempt, *, passed: bool, reason: str) -> None:
     repository = attempt.run.repository
     gate.record(
         repository,
-        Intervention.Kind.RERUN,
+        AutomationEvent.Kind.RERUN,
         attempt.run,
         attempt.number,
         passed=passed,

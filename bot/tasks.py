@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from bot.outbox import outbox
-from history.mailbox import QUEUES
+from work_queue.queue import LANES
 
 SLICE_SECONDS = 1  # then the worker looks at its other work
 # GitHub asks for few writes at a time, so more workers would only wait.
@@ -16,13 +16,13 @@ MOST_WORKERS = 4 if settings.REDIS_URL else 1
 
 @shared_task
 def dispatch() -> None:
-    for _ in range(outbox.workers_wanted(QUEUES["live"], MOST_WORKERS)):
+    for _ in range(outbox.workers_wanted(LANES["live"], MOST_WORKERS)):
         work.apply_async(queue="live", expires=SLICE_SECONDS * 2)
 
 
 @shared_task
 def work() -> None:
-    outbox.work_for(SLICE_SECONDS, QUEUES["live"])
+    outbox.work_for(SLICE_SECONDS, LANES["live"])
 
 
 @signals.worker_init.connect

@@ -12,12 +12,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from dashboard.access import sees_everything
-from history.mailbox import QUEUES
-from history.models import StaleMark
+from history.models import PendingUpdate
 from history.outbox import outbox
 from ingest import tokens
 from ingest.inbox import inbox
 from ingest.models import Quota
+from work_queue.queue import LANES
 
 
 @require_safe
@@ -36,16 +36,16 @@ class _Gauges(Collector):
         depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
         age = _gauge("queue_age_seconds", "How long the oldest item has been due.", "queue")
         parked = _gauge("queue_parked", "Items that kept failing, and wait for a person.", "queue")
-        queues = {name: inbox.items.filter(among) for name, among in QUEUES.items()}
+        queues = {name: inbox.items.filter(among) for name, among in LANES.items()}
         for name, items in {**queues, "outbox": outbox.items}.items():
-            waiting = items.filter(parked_at=None)
-            depth.add_metric([name], waiting.count())
-            age.add_metric([name], _seconds_since(waiting.aggregate(at=Min("due_at"))["at"]))
-            parked.add_metric([name], items.exclude(parked_at=None).count())
+            backlog = items.summarise()
+            depth.add_metric([name], backlog.waiting)
+            age.add_metric([name], _seconds_since(backlog.due_since))
+            parked.add_metric([name], backlog.parked)
         yield from (depth, age, parked)
 
         lag = _gauge("ingest_lag_seconds", "How long the oldest stored change has waited to be summarised.")
-        lag.add_metric([], _seconds_since(StaleMark.objects.aggregate(at=Min("marked_at"))["at"]))
+        lag.add_metric([], _seconds_since(PendingUpdate.objects.aggregate(at=Min("marked_at"))["at"]))
         yield lag
 
         remaining = _gauge("github_requests_remaining", "What is left of the hour's quota.", "credential")

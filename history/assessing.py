@@ -17,7 +17,7 @@ from analysis.stats.timeline import FailedTry
 from analysis.stats.verdicts import Judgement, Link, judge
 from history import bulk
 from history.expressions import Among, Seconds
-from history.models import Evidence, Failure, Quarantine, Repository, Run, StaleMark, Test, Way
+from history.models import Evidence, Failure, FailureMode, PendingUpdate, Quarantine, Repository, Run, Test
 from history.timelines.loader import JOB_FAILURES, TESTS_AT_ONCE, FailureRow, TestHistory, TimelineLoader
 
 
@@ -62,8 +62,10 @@ def with_judges(loader: TimelineLoader, test_ids: Iterable[int]) -> Iterator[tup
         yield histories, Judge(loader, histories)
 
 
-def stored_judgement(verdict: str, grounds: dict[str, Any]) -> Judgement:
-    return Judgement(Verdict(verdict), grounds["reason"], tuple(Link(*link) for link in grounds["links"]))
+def stored_judgement(verdict: str, explanation: dict[str, Any]) -> Judgement:
+    return Judgement(
+        Verdict(verdict), explanation["reason"], tuple(Link(*link) for link in explanation["links"])
+    )
 
 
 def assess(
@@ -91,7 +93,7 @@ class _Writes:
         self.outdated_evidence: list[int] = []
         self.evidence: list[tuple[Any, ...]] = []
         self.tests: list[tuple[Any, ...]] = []
-        self.ways: list[Way] = []
+        self.ways: list[FailureMode] = []
 
     def add_failures(self, test_history: TestHistory, judgement: Judge, since: float) -> None:
         assessment = test_history.assessment
@@ -144,7 +146,7 @@ class _Writes:
         for row in rows:
             by_fingerprint[row.fingerprint_id].append(row)
         self.ways += (
-            Way(
+            FailureMode(
                 test_id=test_history.test_id,
                 fingerprint_id=fingerprint,
                 state=assessment.state_of(fingerprint),
@@ -161,24 +163,24 @@ class _Writes:
         # After a crash these failures would look unchanged, so their days are marked with them.
         runs = Run.objects.filter(Among("attempts__jobs", self.changed_jobs))
         days = {at.date() for at in runs.values_list("created_at", flat=True).distinct()}
-        days -= set(repository.stale_marks.values_list("day", flat=True).distinct())
-        StaleMark.objects.bulk_create(StaleMark(repository=repository, day=day) for day in days)
+        days -= set(repository.pending_updates.values_list("day", flat=True).distinct())
+        PendingUpdate.objects.bulk_create(PendingUpdate(repository=repository, day=day) for day in days)
         bulk.update(Failure, self.recounted, ["is_flake", "is_first_try"])
-        bulk.update(Failure, self._changed_verdicts(), ["verdict", "grounds"])
+        bulk.update(Failure, self._changed_verdicts(), ["verdict", "explanation"])
         Evidence.objects.filter(Among("failure", self.outdated_evidence)).delete()
         bulk.insert(Evidence, self.evidence, ["failure_id", "proof", "at", "passed_in_id"])
         bulk.update(Test, self.tests, ["state", "state_since", "first_failure_id", "recheck_in"])
         test_ids = [test[-1] for test in self.tests]
-        Way.objects.filter(test__in=test_ids).delete()
-        Way.objects.bulk_create(self.ways, batch_size=100)
+        FailureMode.objects.filter(test__in=test_ids).delete()
+        FailureMode.objects.bulk_create(self.ways, batch_size=100)
         Quarantine.objects.filter(test__in=test_ids, test__state=State.RESOLVED, released_at=None).update(
             released_at=timezone.now()
         )
 
     def _changed_verdicts(self) -> list[tuple[Any, ...]]:
         judged = Failure.objects.filter(Among("pk", self.judgements)).exclude(verdict="")
-        rows = judged.values_list("pk", "verdict", "grounds")
-        stored = {pk: stored_judgement(verdict, grounds) for pk, verdict, grounds in rows}
+        rows = judged.values_list("pk", "verdict", "explanation")
+        stored = {pk: stored_judgement(verdict, explanation) for pk, verdict, explanation in rows}
         return [
             (said.verdict.value, {"reason": said.reason, "links": said.links}, pk)
             for pk, said in self.judgements.items()

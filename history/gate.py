@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history import bulk
-from history.models import Intervention, Quarantine, Repository, Run
+from history.models import AutomationEvent, Quarantine, Repository, Run
 from history.queries.verdicts import Judged
 
 
@@ -92,7 +92,7 @@ def quarantines_of(repository: Repository, failures: Sequence[Judged]) -> dict[i
 
 def record(
     repository: Repository,
-    kind: Intervention.Kind,
+    kind: AutomationEvent.Kind,
     run: Run | None,
     attempt_number: int,
     *,
@@ -103,5 +103,5 @@ def record(
     """Asking again and getting the same answer adds no second record."""
     place = {"repository": repository, "kind": kind, "run": run, "attempt_number": attempt_number}
     said = {"passed": passed, "reason": reason, "is_dry_run": is_dry_run}
-    if not (run and Intervention.objects.filter(**place, **said).exists()):
-        Intervention.objects.create(**place, **said)
+    if not (run and AutomationEvent.objects.filter(**place, **said).exists()):
+        AutomationEvent.objects.create(**place, **said)

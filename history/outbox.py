@@ -1,11 +1,9 @@
 """How ingest and triage tell the bot that it may have something to say."""
 
-from django.db.models import F
-
-from history.mailbox import Mailbox
 from history.models import Attempt, OutboxItem, PullRequest, Repository
+from work_queue.queue import Queue
 
-outbox = Mailbox(OutboxItem)
+outbox = Queue(OutboxItem)
 
 
 def pull_changed(pull: PullRequest) -> None:
@@ -16,12 +14,9 @@ def pull_changed(pull: PullRequest) -> None:
 
 def pull_triaged(pull: PullRequest) -> None:
     """A person's decision may change its comment, but starts none: its runs may be from a backfill."""
-    identity = {"kind": "pull", "key": str(pull.pk)}
-    fresh = {"repository": pull.repository, "payload": {"edit_only": True}}
-    # Not `put`, which would replace the payload of live work that is waiting.
-    while _is_followed(pull) and not outbox.items.get_or_create(**identity, defaults=fresh)[1]:
-        if outbox.items.filter(**identity).update(puts=F("puts") + 1, attempts=0, parked_at=None):
-            return
+    if _is_followed(pull):
+        # An item that already waits may be live work, which is allowed to start a comment.
+        outbox.put("pull", str(pull.pk), pull.repository, {"edit_only": True}, keep_payload=True)
 
 
 def attempt_analysed(attempt: Attempt) -> None:

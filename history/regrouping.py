@@ -16,9 +16,9 @@ from analysis import grouping
 from analysis.grouping import Signature
 from history import bulk, packing
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
+from history.rollups import FAILURE_COLUMNS
 from history.store.clusters import absorb, described, index_neighbours, place
 from history.store.rows import lock, revise
-from history.tallies import FAILURE_COLUMNS
 from history.triage.clusters import remember_heir
 
 FINGERPRINTS_AT_ONCE = 100
@@ -84,9 +84,9 @@ def _regroup(repository: Repository, fingerprint_ids: list[int], result: Regroup
                     signatures.setdefault(heirs[case], signature)
                 if heirs[case] != old:
                     moves.append((heirs[case], failure))
-            _repoint_final_tallies(repository, {failure: heir for heir, failure in moves})
+            _repoint_final_rollups(repository, {failure: heir for heir, failure in moves})
             bulk.update(Failure, moves, ["fingerprint_id"])
-            repository.stale_marks.create(is_everything=True)
+            repository.pending_updates.create(is_everything=True)
         result.failures += len(chunk)
         result.moved += len(moves)
     _finish(repository, fingerprint_ids, signatures, {old: heir for (old, _, _), heir in heirs.items()})
@@ -117,7 +117,7 @@ def _heir(repository: Repository, old_id: int, signature: Signature) -> int:
     return heir.pk
 
 
-def _repoint_final_tallies(repository: Repository, heirs: dict[int, int]) -> None:
+def _repoint_final_rollups(repository: Repository, heirs: dict[int, int]) -> None:
     """Days whose passes are gone are never tallied again, so their rows are edited. `heirs` is by failure."""
     if not repository.pruned_before:
         return
@@ -128,13 +128,13 @@ def _repoint_final_tallies(repository: Repository, heirs: dict[int, int]) -> Non
     for pk, created_at, test, fingerprint, run in rows:
         days.add(created_at.date())
         moved[test or 0, fingerprint, run] = heirs[pk]
-    for tally in repository.tallies.filter(day__in=days, day__lt=repository.pruned_before):
-        table = packing.unpack_columns(tally.failures, len(FAILURE_COLUMNS)).tolist()
+    for rollup in repository.rollups.filter(day__in=days, day__lt=repository.pruned_before):
+        table = packing.unpack_columns(rollup.failures, len(FAILURE_COLUMNS)).tolist()
         columns = dict(zip(FAILURE_COLUMNS, table, strict=True))
         keys = zip(columns["test"], columns["fingerprint"], columns["run"], strict=True)
         columns["fingerprint"] = [moved.get(key, key[1]) for key in keys]
-        tally.failures = packing.pack_columns(*columns.values())
-        tally.save(update_fields=["failures"])
+        rollup.failures = packing.pack_columns(*columns.values())
+        rollup.save(update_fields=["failures"])
 
 
 def _keep_strict(receiver: Cluster, giver: Cluster) -> None:
@@ -157,7 +157,7 @@ def _finish(
             heir = Fingerprint.objects.filter(pk=heirs.get(pk, 0)).first()
             if heir and not old.cluster.fingerprints.exists():
                 absorb(heir.cluster, old.cluster)
-    repository.stale_marks.create(is_everything=True)
+    repository.pending_updates.create(is_everything=True)
 
 
 def _ids(rows: QuerySet[Fingerprint] | QuerySet[Failure]) -> list[int]:

@@ -24,7 +24,7 @@ def _prune(repository: Repository, received_before: datetime) -> None:
     horizon = min(kept["oldest"] or received_before, received_before).date()
     start = datetime.combine(horizon, time.min, UTC)
     # What isn't summarised yet would be missing from totals that are about to become final.
-    if repository.stale_marks.filter(
+    if repository.pending_updates.filter(
         Q(is_everything=True) | Q(since__lt=start) | Q(day__lt=horizon)
     ).exists():
         return
@@ -44,8 +44,8 @@ def _prune(repository: Repository, received_before: datetime) -> None:
             jobs = Job.objects.filter(attempt__run__in=batch)
             Report.objects.filter(job__in=jobs).update(tries=b"", line_hashes=b"")
             Failure.objects.filter(job__in=jobs).update(packed_excerpt=b"")
-            jobs.update(roster=None)
-    repository.rosters.filter(jobs=None).delete()
+            jobs.update(test_set=None)
+    repository.test_sets.filter(jobs=None).delete()
 
 
 def delete_repository(repository: Repository) -> None:
@@ -53,8 +53,8 @@ def delete_repository(repository: Repository) -> None:
     repository.tests.exclude(joined_to=None).update(joined_to=None)
     for rows in (
         repository.runs,
-        repository.tallies,
-        repository.rosters,
+        repository.rollups,
+        repository.test_sets,
         repository.tests,
         repository.clusters,
     ):

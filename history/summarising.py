@@ -11,16 +11,16 @@ from analysis.stats.enums import State
 from analysis.stats.jobs import FOREVER
 from history import bulk
 from history.assessing import assess
-from history.models import Attempt, Failure, Job, Repository, Run, StaleMark, Test
+from history.models import Attempt, Failure, Job, PendingUpdate, Repository, Run, Test
 from history.packing import IdCounts, IdSet
 from history.planner import analyze_grown_tables
+from history.rollups import RollupBuilder
 from history.store.novelty import explain_failures
-from history.tallies import TallyBuilder
 from history.timelines.loader import TimelineLoader
 
 
 def summarise(repository: Repository) -> None:
-    marks = list(repository.stale_marks.all())
+    marks = list(repository.pending_updates.all())
     if not marks:
         return
     analyze_grown_tables()
@@ -49,19 +49,19 @@ def summarise(repository: Repository) -> None:
     tests |= triaged | _due_for_recheck(repository, runs, everything)
     assess(loader, tests, dict.fromkeys(triaged, -FOREVER), judge_since)
 
-    marks += repository.stale_marks.exclude(day=None)
+    marks += repository.pending_updates.exclude(day=None)
     days = {mark.day for mark in marks if mark.day}
     if everything:
-        days |= {*_days(repository.runs.all()), *repository.tallies.values_list("day", flat=True)}
+        days |= {*_days(repository.runs.all()), *repository.rollups.values_list("day", flat=True)}
     for batch in bulk.batches(runs):
         days |= _days(Run.objects.filter(pk__in=batch))
-    builder = TallyBuilder(repository)
+    builder = RollupBuilder(repository)
     for day in sorted(days, reverse=True):
         builder.rebuild(day)
 
     _describe_clusters(repository, touched)
     for batch in bulk.batches(mark.pk for mark in marks):
-        StaleMark.objects.filter(pk__in=batch).delete()
+        PendingUpdate.objects.filter(pk__in=batch).delete()
     analyze_grown_tables()
 
 
@@ -91,8 +91,10 @@ def _most_passes(runs: set[int]) -> IdCounts:
     sets: Counter[bytes] = Counter()
     for batch in bulk.batches(runs):
         jobs = Job.objects.filter(attempt__run__in=batch)
-        for ran, known, coverage in jobs.values_list("roster__ran", "variant__known_tests", "coverage"):
-            sets[bytes(known if coverage else ran or b"")] += 1
+        for ran, known, implied_passes in jobs.values_list(
+            "test_set__ran", "variant__known_tests", "implied_passes"
+        ):
+            sets[bytes(known if implied_passes else ran or b"")] += 1
     return IdCounts.sum((IdSet.unpack(ids), count) for ids, count in sets.items())
 
 

@@ -1,6 +1,5 @@
 """Many imported runs in one inbox item, since an item costs a fifth of what a large report does."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -9,6 +8,7 @@ from django.db import transaction
 
 from history.models import Repository
 from ingest.files import Origin, read_delivery, save_delivery
+from ingest.inbox import inbox
 from ingest.models import InboxItem
 
 # Small enough that a batch takes about a second, and that doing one again is no loss.
@@ -37,15 +37,12 @@ def in_batches(runs: Iterable[RunFiles]) -> Iterator[list[RunFiles]]:
 
 @transaction.atomic
 def submit_batch(repository: Repository, runs: Iterable[RunFiles]) -> InboxItem:
-    item = InboxItem.objects.create(
-        kind="runs", key=uuid.uuid4().hex, repository=repository, priority=InboxItem.Priority.FAILED_JOBS
-    )
+    item = inbox.add("runs", repository, priority=InboxItem.Priority.FAILED_JOBS)
     deliveries, saved = [], 0
     for run in runs:
         deliveries.append(save_delivery(item, run.origin, _opened(run.paths), run.in_folders, saved))
         saved += len(run.paths)
-    item.payload = {"deliveries": deliveries}
-    item.save(update_fields=["payload"])
+    inbox.set_payload(item, {"deliveries": deliveries})
     return item
 
 

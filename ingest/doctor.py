@@ -67,10 +67,10 @@ def _address() -> Finding:
 def _work() -> Finding:
     boxes, long_ago = (inbox, outbox), timezone.now() - UNATTENDED
     is_busy = any(box.items.filter(leased_until__gt=long_ago).exists() for box in boxes)
-    overdue = sum(box.due().filter(due_at__lt=long_ago).count() for box in boxes)
+    overdue = sum(box.items.due().filter(due_at__lt=long_ago).count() for box in boxes)
     if overdue and not is_busy:
         cure = "start `flakeboard serve`, or a Celery worker and beat"
         return Finding("Work", "error", f"Nothing is working on {count(overdue, 'overdue item')}: {cure}.")
-    if parked := sum(box.parked().count() for box in boxes):
+    if parked := sum(box.items.parked().count() for box in boxes):
         return Finding("Work", "warning", f"{count(parked, 'item')} kept failing: see the Status page.")
     return Finding("Work", "ok", "Nothing is overdue or parked.")

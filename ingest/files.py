@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import time
-import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -16,7 +14,6 @@ from django.utils import timezone
 from analysis.files import FileResult, read_file
 from analysis.results import NotTestOutput
 from history import outbox, store
-from history.mailbox import Hopeless
 from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
@@ -59,11 +56,8 @@ def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, Bi
     """Once this returns, the files are safe in the inbox."""
     priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
-        item = InboxItem.objects.create(
-            kind="files", key=uuid.uuid4().hex, repository=repository, priority=priority
-        )
-        item.payload = save_delivery(item, origin, files)
-        item.save(update_fields=["payload"])
+        item = inbox.add("files", repository, priority=priority)
+        inbox.set_payload(item, save_delivery(item, origin, files))
     return item
 
 
@@ -97,12 +91,7 @@ def _storable(name: str) -> str:
 def wait_for(item: InboxItem) -> None:
     """Read a submitted item here and now, unless a worker gets to it first."""
     ours = Q(pk=item.pk)
-    inbox.work_one(ours)
-    while waiting := inbox.items.filter(ours).first():
-        if waiting.parked_at or waiting.attempts > 2:
-            raise Hopeless(waiting.error)
-        if not inbox.work_one(ours):
-            time.sleep(0.05)
+    inbox.work_until(lambda: not inbox.items.filter(ours).exists(), ours)
 
 
 def read_files(item: InboxItem) -> None:

@@ -13,7 +13,7 @@ from analysis.stats.enums import Verdict
 from analysis.stats.verdicts import Judgement
 from history import bulk, gate
 from history.assessing import with_judges
-from history.models import Attempt, Failure, Intervention, Report, Repository
+from history.models import Attempt, AutomationEvent, Failure, Report, Repository
 from history.queries.sizes import shortfall
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged
 from history.timelines.loader import JOB_FAILURES, TimelineLoader
@@ -52,7 +52,7 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
     if has_failed or doubts:
         gate.record(
             repository,
-            Intervention.Kind.GATE,
+            AutomationEvent.Kind.GATE,
             attempt.run if attempt else None,
             origin.attempt,
             passed=decision.passes,

@@ -1,10 +1,10 @@
 """Everything that comes in waits here, in the database, until it has been stored."""
 
-from history.mailbox import Mailbox
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.models import InboxItem
+from work_queue.queue import Queue
 
-inbox = Mailbox(
+inbox = Queue(
     InboxItem,
     {
         "demo": "ingest.demo.loading.load",

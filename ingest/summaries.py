@@ -6,11 +6,11 @@ from datetime import timedelta
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
-from history.mailbox import Postponed
-from history.models import Repository, StaleMark
+from history.models import PendingUpdate, Repository
 from history.summarising import summarise
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from work_queue.queue import Postponed
 
 # While more keeps coming in, rest this many times as long as summarising took.
 REST_FACTOR = 4
@@ -18,7 +18,7 @@ PARKED_FOR = timedelta(hours=1)  # all the pages wait for it, so it is never giv
 
 
 def schedule_summaries() -> None:
-    is_stale = Exists(StaleMark.objects.filter(repository=OuterRef("pk")))
+    is_stale = Exists(PendingUpdate.objects.filter(repository=OuterRef("pk")))
     items = inbox.items.filter(repository=OuterRef("pk"), kind="summarise")
     is_scheduled = Exists(items.exclude(parked_at__lt=timezone.now() - PARKED_FOR))
     for repository in Repository.objects.filter(is_stale, ~is_scheduled):
@@ -31,23 +31,20 @@ def summarise_item(item: InboxItem) -> None:
     try:
         summarise(item.repository)
     finally:
-        if not inbox.items.filter(pk=item.pk, lease=item.lease).exists():
+        if not inbox.is_still_ours(item):
             # We stalled past our lease, and may have written over a successor's newer results.
-            item.repository.stale_marks.create(is_everything=True)
-    if item.repository.stale_marks.exists():
+            item.repository.pending_updates.create(is_everything=True)
+    if item.repository.pending_updates.exists():
         raise Postponed(timezone.now() + timedelta(seconds=REST_FACTOR * (time.monotonic() - started)))
 
 
 def summarise_now(repository: Repository) -> None:
     """Returns once all that is stored now has been summarised, by us or by a worker."""
-    newest = repository.stale_marks.order_by("-pk").values_list("pk", flat=True).first() or 0
+    newest = repository.pending_updates.order_by("-pk").values_list("pk", flat=True).first() or 0
     ours = Q(kind="summarise", repository=repository)
     _schedule(repository)
-    while repository.stale_marks.filter(pk__lte=newest).exists():
-        if failed := inbox.items.filter(ours, attempts__gt=2).exclude(error="").first():
-            raise RuntimeError(f"Summarising {repository.full_name} failed: {failed.error}")
-        if not inbox.work_one(ours):
-            time.sleep(0.1)
+    stored_by_now = repository.pending_updates.filter(pk__lte=newest)
+    inbox.work_until(lambda: not stored_by_now.exists(), ours)
     inbox.work_one(ours)
 
 

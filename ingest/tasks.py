@@ -5,11 +5,11 @@ from django.conf import settings
 from django.db.models import Q
 
 from history import retention
-from history.mailbox import QUEUES
 from ingest.github import credentials, polling
 from ingest.github.handlers import HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
+from work_queue.queue import LANES
 
 SLICE_SECONDS = 1  # then the worker looks at its other queues
 # Embedded, the backfill shares one process with live work and must leave it room.
@@ -21,13 +21,13 @@ def dispatch() -> None:
     schedule_summaries()
     doable = _doable()
     for queue, most in MOST_WORKERS.items():
-        for _ in range(inbox.workers_wanted(QUEUES[queue] & doable, most)):
+        for _ in range(inbox.workers_wanted(LANES[queue] & doable, most)):
             work.apply_async([queue], queue=queue, expires=SLICE_SECONDS * 2)
 
 
 @shared_task
 def work(queue: str) -> None:
-    inbox.work_for(SLICE_SECONDS, QUEUES[queue] & _doable())
+    inbox.work_for(SLICE_SECONDS, LANES[queue] & _doable())
 
 
 @shared_task

@@ -10,9 +10,9 @@ from dashboard.api.uploads import FILES_AS_BODY, Described, refuse_unknown_param
 from dashboard.api.verdicts import JudgedFailure
 from history import links
 from history.gate import Decision, Ruling
-from history.mailbox import Hopeless
 from history.models import Repository
 from ingest import gate, uploads
+from work_queue.queue import PermanentError
 
 router = Router(tags=["gate"], auth=needs_token)
 
@@ -58,7 +58,7 @@ def judge(
     try:
         with uploads.files_in(request) as files:
             decision = gate.decide(repository, asked, files)
-    except Hopeless as error:
+    except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
     answer = _answer(repository, decision, terms.dry_run)
     if request.get_preferred_type(["application/json", "text/plain"]) == "text/plain":

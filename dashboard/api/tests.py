@@ -10,7 +10,7 @@ from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
 from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
 from history import links
-from history.models import Quarantine, Repository, Way
+from history.models import FailureMode, Quarantine, Repository
 from history.queries import insights
 from history.queries import tests as queries
 from history.queries.test import present_test, story_of_test
@@ -69,7 +69,7 @@ class WayOfFailing(Schema):
     last_at: datetime
 
     @classmethod
-    def of(cls, way: Way) -> Self:
+    def of(cls, way: FailureMode) -> Self:
         return cls(
             cluster=way.fingerprint.cluster_id,
             error=way.fingerprint.title,

@@ -106,7 +106,7 @@ class Filters(forms.Form):
         days = self.cleaned_data.get("days", DEFAULT_DAYS)
         periods = [(str(each), f"Last {each} days") for each in sorted({*_PERIODS, days or DEFAULT_DAYS})]
         menus = [("days", str(days or "all"), [*periods, ("all", "All time")])]
-        seen = list(self.repository.tallies.values_list("branch", "workflow").distinct())
+        seen = list(self.repository.rollups.values_list("branch", "workflow").distinct())
         for name, everything, values in (
             ("branch", "All branches", {branch or CHANGES for branch, _ in seen}),
             ("workflow", "All workflows", {workflow for _, workflow in seen}),

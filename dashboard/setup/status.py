@@ -7,7 +7,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from analysis.wording import count
 from dashboard.access import is_admin, repository_view
-from dashboard.status import MAILBOXES, fetch_again, parked_items, status_of
+from dashboard.status import QUEUES, fetch_again, parked_items, status_of
 from history.backtest import Sequel, backtest
 from history.models import Repository
 from history.queries.verdicts import MOST_URGENT_FIRST
@@ -19,7 +19,7 @@ SHOWN = 20  # rows in each list
 @require_safe
 def page(request: HttpRequest, repository: Repository) -> HttpResponse:
     # Their errors are about the server, so anonymous readers get only the count.
-    boxes = MAILBOXES if request.user.is_authenticated else {}
+    boxes = QUEUES if request.user.is_authenticated else {}
     parked = {box: parked_items(repository, box, with_shared=is_admin(request)) for box in boxes}
     context = {
         "repository": repository,
@@ -28,7 +28,7 @@ def page(request: HttpRequest, repository: Repository) -> HttpResponse:
         "parked": [
             (box, item) for box, items in parked.items() for item in items.order_by("-parked_at")[:SHOWN]
         ],
-        "interventions": repository.interventions.select_related("run").order_by("-at")[:SHOWN],
+        "interventions": repository.automation_events.select_related("run").order_by("-at")[:SHOWN],
     }
     return render(request, "setup/status.html", context)
 
@@ -54,12 +54,14 @@ def run_backtest(request: HttpRequest, repository: Repository) -> HttpResponse:
 def retry_parked(request: HttpRequest, repository: Repository) -> HttpResponse:
     """One item, named as BOX:ID, or else all."""
     wanted, _, pk = request.POST.get("item", "").partition(":")
-    if wanted and not (wanted in MAILBOXES and pk.isdecimal() and len(pk) < 19):
+    if wanted and not (wanted in QUEUES and pk.isdecimal() and len(pk) < 19):
         raise Http404
     retried = 0
-    for box in [wanted] if wanted else MAILBOXES:
+    for box in [wanted] if wanted else QUEUES:
         items = parked_items(repository, box, with_shared=is_admin(request))
-        retried += MAILBOXES[box].retry(items.filter(pk=pk) if wanted else items)
+        if wanted:
+            items = items.filter(pk=pk)
+        retried += items.retry()
     messages.success(request, f"{count(retried, 'item')} will be tried again.")
     return _back(repository)
 

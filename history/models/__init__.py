@@ -1,23 +1,36 @@
-from history.models.failures import Cluster, ClusterKey, Evidence, Failure, Fingerprint, NeighbourKey, Way
+from history.models.failures import (
+    Cluster,
+    ClusterKey,
+    Evidence,
+    Failure,
+    FailureMode,
+    Fingerprint,
+    NeighbourKey,
+)
+from history.models.released_names import Intervention, Roster, StaleMark, Tally, Way
 from history.models.repositories import Commit, PullRequest, Repository
-from history.models.results import Report, Roster, Test
-from history.models.rollups import StaleMark, Tally
+from history.models.results import Report, Test, TestSet
+from history.models.rollups import DailyRollup, PendingUpdate
 from history.models.runs import Attempt, Job, Run, Variant
-from history.models.triage import Intervention, Quarantine, TriageAction
-from history.models.work import OutboxItem, WorkItem
+from history.models.triage import AutomationEvent, Quarantine, TriageAction
+from work_queue.models import OutboxItem, WorkItem
 
 __all__ = [
     "Attempt",
+    "AutomationEvent",
     "Cluster",
     "ClusterKey",
     "Commit",
+    "DailyRollup",
     "Evidence",
     "Failure",
+    "FailureMode",
     "Fingerprint",
     "Intervention",
     "Job",
     "NeighbourKey",
     "OutboxItem",
+    "PendingUpdate",
     "PullRequest",
     "Quarantine",
     "Report",
@@ -27,6 +40,7 @@ __all__ = [
     "StaleMark",
     "Tally",
     "Test",
+    "TestSet",
     "TriageAction",
     "Variant",
     "Way",

@@ -85,7 +85,7 @@ class Failure(models.Model):
     is_flake = models.BooleanField(default=False)
     is_first_try = models.BooleanField(default=True)  # of its test, in its run and variant
     verdict = models.TextField(choices=[(verdict, verdict) for verdict in Verdict], default="")
-    grounds = models.JSONField(default=dict)
+    explanation = models.JSONField(default=dict, db_column="grounds")
 
     packed_text = models.BinaryField(default=b"")
     packed_excerpt = models.BinaryField(default=b"")  # emptied by retention
@@ -123,11 +123,11 @@ class Evidence(models.Model):
     passed_in = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
 
 
-class Way(models.Model):
+class FailureMode(models.Model):
     """One way in which one test fails. Derived by `history.assessing`."""
 
-    test = models.ForeignKey(Test, models.CASCADE, related_name="ways", db_index=False)
-    fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="ways")
+    test = models.ForeignKey(Test, models.CASCADE, related_name="failure_modes", db_index=False)
+    fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="failure_modes")
     state = models.TextField()  # as a test's, but "healthy" here means: not known to flake
     failures = models.IntegerField()
     flakes = models.IntegerField()
@@ -135,4 +135,5 @@ class Way(models.Model):
     last_at = models.DateTimeField()
 
     class Meta:
+        db_table = "history_way"
         constraints = [models.UniqueConstraint("test", "fingerprint", name="way_of_failing")]

@@ -51,24 +51,25 @@ class Test(Triaged):
         return TestName(self.key, self.name, self.file, self.classname, self.title, self.runner)
 
 
-class RosterQuerySet(models.QuerySet["Roster"]):
+class TestSetQuerySet(models.QuerySet["TestSet"]):
     def unpacked(self, ids: Iterable[int]) -> dict[int | None, tuple[IdSet, IdSet]]:
         """By id: the tests that ran, and those that were skipped."""
         rows = self.filter(Among("pk", set(ids))).values_list("pk", "ran", "skipped")
         return {pk: (IdSet.unpack(ran), IdSet.unpack(skipped)) for pk, ran, skipped in rows}
 
 
-class Roster(models.Model):
-    """The tests that a job named. Jobs mostly repeat one another, so they share rosters."""
+class TestSet(models.Model):
+    """The tests that a job named. Jobs mostly repeat one another, so they share test sets."""
 
-    repository = models.ForeignKey(Repository, models.CASCADE, related_name="rosters", db_index=False)
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="test_sets", db_index=False)
     digest = models.CharField(max_length=32)
     ran = models.BinaryField()  # an IdSet: passed or failed
     skipped = models.BinaryField()  # an IdSet; empty when none were
 
-    objects = RosterQuerySet.as_manager()
+    objects = TestSetQuerySet.as_manager()
 
     class Meta:
+        db_table = "history_roster"
         constraints = [models.UniqueConstraint("repository", "digest", name="roster_digest")]
 
 

@@ -3,10 +3,10 @@ from django.db import models
 from history.models.repositories import Repository
 
 
-class Tally(models.Model):
+class DailyRollup(models.Model):
     """One day of one workflow on one branch, for list pages. Rebuilt whole, never incremented."""
 
-    repository = models.ForeignKey(Repository, models.CASCADE, related_name="tallies", db_index=False)
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="rollups", db_index=False)
     day = models.DateField()  # on which the runs were created, in UTC
     workflow = models.TextField()
     branch = models.TextField()  # a tracked branch, or empty for all changes
@@ -20,19 +20,23 @@ class Tally(models.Model):
 
     test_runs = models.BinaryField()  # IdCounts: first tries by test
     unnamed_runs = models.JSONField()  # by variant id: runs to add for each of its known tests
-    failures = models.BinaryField()  # a row a counted failure; see `history.tallies.FAILURE_COLUMNS`
+    failures = models.BinaryField()  # a row a counted failure; see `history.rollups.FAILURE_COLUMNS`
 
     class Meta:
+        db_table = "history_tally"
         constraints = [models.UniqueConstraint("repository", "day", "workflow", "branch", name="tally_day")]
 
 
-class StaleMark(models.Model):
+class PendingUpdate(models.Model):
     """Says that what was derived no longer holds. Written with the change, removed once summarised."""
 
-    repository = models.ForeignKey(Repository, models.CASCADE, related_name="stale_marks")
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="pending_updates")
     since = models.DateTimeField(null=True)  # verdicts from then on may change
     run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # its results did
     test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # was triaged
-    day = models.DateField(null=True)  # its tallies must be rebuilt
+    day = models.DateField(null=True)  # its rollups must be rebuilt
     is_everything = models.BooleanField(default=False)
     marked_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        db_table = "history_stalemark"

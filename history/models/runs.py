@@ -85,8 +85,8 @@ class Job(models.Model):
         READ = "read"
         MISSING = "missing"
 
-    class Coverage(models.IntegerChoices):
-        """What it says about tests that its roster doesn't name."""
+    class ImpliedPasses(models.IntegerChoices):
+        """What it says about tests that its test set doesn't name."""
 
         NAMED_ONLY = 0
         OTHERS_PASSED = 1
@@ -111,8 +111,12 @@ class Job(models.Model):
     log = models.TextField(choices=Log, default=Log.UNREAD)
 
     # Derived from its reports by `history.store.settling`.
-    roster = models.ForeignKey("history.Roster", models.RESTRICT, null=True, related_name="jobs")
-    coverage = models.SmallIntegerField(choices=Coverage, default=Coverage.NAMED_ONLY)
+    test_set = models.ForeignKey(
+        "history.TestSet", models.RESTRICT, null=True, related_name="jobs", db_column="roster_id"
+    )
+    implied_passes = models.SmallIntegerField(
+        choices=ImpliedPasses, default=ImpliedPasses.NAMED_ONLY, db_column="coverage"
+    )
     is_incident = models.BooleanField(default=False)
     is_red = models.BooleanField(default=False)
 

@@ -43,7 +43,7 @@ class Quarantine(models.Model):
     objects = QuarantineQuerySet.as_manager()
 
 
-class Intervention(models.Model):
+class AutomationEvent(models.Model):
     """What the gate, the check run or a re-run did about a red attempt, or would have. Never changed."""
 
     class Kind(models.TextChoices):
@@ -51,8 +51,10 @@ class Intervention(models.Model):
         CHECK = "check"
         RERUN = "rerun"
 
-    repository = models.ForeignKey(Repository, models.CASCADE, related_name="interventions", db_index=False)
-    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="interventions")
+    repository = models.ForeignKey(
+        Repository, models.CASCADE, related_name="automation_events", db_index=False
+    )
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="automation_events")
     attempt_number = models.IntegerField()
     kind = models.TextField(choices=Kind)
     is_dry_run = models.BooleanField(default=False)
@@ -61,4 +63,5 @@ class Intervention(models.Model):
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
+        db_table = "history_intervention"
         indexes = [models.Index(fields=["repository", "at"])]

@@ -134,7 +134,7 @@ def story_of_cluster(window: Window, cluster: Cluster) -> ClusterStory:
 
 def _with_first_failure(repository: Repository) -> QuerySet[Cluster]:
     return repository.clusters.select_related("first_failure__job__attempt__run__pull").defer(
-        "first_failure__packed_text", "first_failure__packed_excerpt", "first_failure__grounds"
+        "first_failure__packed_text", "first_failure__packed_excerpt", "first_failure__explanation"
     )
 
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from analysis.stats.enums import State, Verdict
 from analysis.stats.rates import Rate, Z
-from history.models import Attempt, Intervention, Repository, Run, Tally, Test
+from history.models import Attempt, AutomationEvent, DailyRollup, Repository, Run, Test
 from history.queries.periods import Steps
 from history.queries.runs import most_urgent_verdicts
 from history.queries.tests import Listed, TestSearch, list_tests
@@ -133,10 +133,10 @@ def worst_repositories_first(repositories: QuerySet[Repository]) -> list[ListedR
     """By the share of runs that flakes turned red in the last `SPARK_DAYS`."""
     today = timezone.now().date()
     days = [today - timedelta(back) for back in range(SPARK_DAYS, -1, -1)]
-    tallies = Tally.objects.filter(repository__in=repositories)
-    recent = tallies.filter(day__gte=days[0]).values_list("repository", "day")
+    rollups = DailyRollup.objects.filter(repository__in=repositories)
+    recent = rollups.filter(day__gte=days[0]).values_list("repository", "day")
     daily = {(pk, day): Rate(*sums) for pk, day, *sums in recent.annotate(Sum("flaky_runs"), Sum("runs"))}
-    with_runs = dict(tallies.values_list("repository").annotate(Max("day")))
+    with_runs = dict(rollups.values_list("repository").annotate(Max("day")))
     ailing = Test.objects.filter(repository__in=repositories, state__in=[State.FLAKY, State.BROKEN])
     states: defaultdict[tuple[int, str], int] = defaultdict(int)
     for pk, state, joined_to in ailing.values_list("repository", "state", "joined_to"):
@@ -166,10 +166,12 @@ def _newest(tests: QuerySet[Test]) -> Shortlist:
 
 def _rescued(scope: Scope) -> int:
     """One job's gate may pass while another's blocks, and a re-run may fail too: those were not rescued."""
-    attempts, kind = Attempt.objects.filter(run=OuterRef("run")), Intervention.Kind
+    attempts, kind = Attempt.objects.filter(run=OuterRef("run")), AutomationEvent.Kind
     went_green = Exists(attempts.filter(number__gt=OuterRef("attempt_number"), conclusion="success"))
     stayed_red = Exists(attempts.filter(number=OuterRef("attempt_number"), conclusion="failure"))
-    acted = scope.repository.interventions.filter(scope.run_filter("run__"), passed=True, is_dry_run=False)
+    acted = scope.repository.automation_events.filter(
+        scope.run_filter("run__"), passed=True, is_dry_run=False
+    )
     helped = acted.filter(
         Q(kind=kind.CHECK) | Q(~stayed_red, kind=kind.GATE) | Q(went_green, kind=kind.RERUN)
     ).exclude(run=None)

@@ -35,7 +35,7 @@ class Steps:
     def over(cls, scope: Scope, most: int = 92) -> Self:
         first, last = scope.first_day, scope.last_day or timezone.now().date()
         if first is None:
-            ends = scope.tallies().aggregate(first=Min("day"), last=Max("day"))
+            ends = scope.rollups().aggregate(first=Min("day"), last=Max("day"))
             first, last = ends["first"] or last, ends["last"] or last
         days = (last - first).days + 1
         length, unit = next((step for step in _STEPS if days <= step[0] * most), _STEPS[-1])

@@ -1,4 +1,4 @@
-"""How tests fared in a few runs, read from the jobs' rosters. No report is opened."""
+"""How tests fared in a few runs, read from the jobs' test sets. No report is opened."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from history.expressions import Among
-from history.models import Failure, Job, Roster, Run, Test, Variant
+from history.models import Failure, Job, Run, Test, TestSet, Variant
 from history.packing import NOTHING, IdSet
 from history.queries.window import Scope
 
@@ -109,15 +109,15 @@ class _Tries:
 
         jobs = Job.objects.counted().filter(attempt__run__in=run_ids)
         alike: defaultdict[tuple[int, int | None, bool], list[Try]] = defaultdict(list)
-        rows = list(jobs.values_list("pk", "attempt__run", "variant", "roster", "coverage"))
-        for pk, run, variant, roster, coverage in rows:
-            alike[variant, roster, bool(coverage)].append(Try(Result.PASSED, run, pk, variant))
-        rosters = Roster.objects.unpacked(roster for _, roster, _ in alike if roster)
+        rows = list(jobs.values_list("pk", "attempt__run", "variant", "test_set", "implied_passes"))
+        for pk, run, variant, test_set, implied_passes in rows:
+            alike[variant, test_set, bool(implied_passes)].append(Try(Result.PASSED, run, pk, variant))
+        test_sets = TestSet.objects.unpacked(test_set for _, test_set, _ in alike if test_set)
         known = scope.repository.variants.known_tests()
 
         self.groups: list[tuple[set[int], list[Try]]] = []
-        for (variant, roster_id, others_passed), group in alike.items():
-            ran, skipped = rosters.get(roster_id, (NOTHING, NOTHING))
+        for (variant, test_set_id, others_passed), group in alike.items():
+            ran, skipped = test_sets.get(test_set_id, (NOTHING, NOTHING))
             had = ran.holds(names)
             if others_passed:
                 had |= known[variant].holds(names) & ~skipped.holds(names)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from history.models import Attempt, Failure, Intervention, Job, PullRequest, Report, Repository, Run
+from history.models import Attempt, AutomationEvent, Failure, Job, PullRequest, Report, Repository, Run
 from history.queries.answers import Answer, answer_to
 from history.queries.runs import ListedRun, Outcome, describe_runs, outcome_of
 from history.queries.standing import Situation, Standing, situation_of, together
@@ -100,8 +100,8 @@ def finding_of(repository: Repository, failure: Failure) -> Finding | None:
     return next((Finding(each, [], is_blocking=False) for each in judged if each.failure == failure), None)
 
 
-def interventions_in(run: Run) -> list[Intervention]:
-    return list(run.interventions.order_by("-at")[:20])
+def interventions_in(run: Run) -> list[AutomationEvent]:
+    return list(run.automation_events.order_by("-at")[:20])
 
 
 def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:

@@ -78,7 +78,7 @@ def _recent(job: Job, variant: int, only_tracked: bool, name: str = "") -> list[
         jobs = jobs.filter(attempt__run__is_tracked=True)
     if name:
         jobs = jobs.filter(name=name)
-    return list(jobs.select_related("roster").order_by("-finished_at")[:JOBS_COMPARED])
+    return list(jobs.select_related("test_set").order_by("-finished_at")[:JOBS_COMPARED])
 
 
 def _smallest_shard(jobs: list[Job]) -> Usual:
@@ -89,5 +89,7 @@ def _typical(jobs: list[Job]) -> Usual:
     reports = defaultdict(list)
     for report in Report.objects.filter(job__in=jobs, error="").defer("tries", "line_hashes"):
         reports[report.job_id].append(report)
-    sizes = (_size(reports[job.pk], len(IdSet.unpack(job.roster.ran)) if job.roster else 0) for job in jobs)
+    sizes = (
+        _size(reports[job.pk], len(IdSet.unpack(job.test_set.ran)) if job.test_set else 0) for job in jobs
+    )
     return Usual(median_low(sizes), sum(map(_has_empty, reports.values())) > len(jobs) / 2)

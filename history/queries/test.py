@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
-from history.models import Failure, Quarantine, Repository, Test, Way
+from history.models import Failure, FailureMode, Quarantine, Repository, Test
 from history.packing import IdCounts
 from history.queries.failures import latest_failures
 from history.queries.periods import Steps
@@ -25,7 +25,7 @@ class TestStory:
     steps: Steps
     rates: list[Rate]
     hidden: int  # failures that a retry inside the job hid
-    ways: list[Way]  # of all time, with their fingerprints and clusters
+    ways: list[FailureMode]  # of all time, with their fingerprints and clusters
     way_count: int
     latest: list[Failure]  # of all time
     quarantine: Quarantine | None  # unreleased, though perhaps overdue
@@ -56,10 +56,12 @@ def story_of_test(window: Window, test: Test) -> TestStory:
     )
 
 
-def ways_of(test: Test) -> QuerySet[Way]:
+def ways_of(test: Test) -> QuerySet[FailureMode]:
     """What still hurts comes first, and then the commonest."""
     urgency = Case(When(state=State.BROKEN, then=0), When(state=State.FLAKY, then=1), default=2)
-    return test.ways.select_related("fingerprint__cluster").order_by(urgency, "-failures", "-last_at")
+    return test.failure_modes.select_related("fingerprint__cluster").order_by(
+        urgency, "-failures", "-last_at"
+    )
 
 
 def present_test(repository: Repository, test_id: int) -> Test | None:
@@ -73,7 +75,7 @@ def _runs(window: Window, names: list[int], steps: Steps) -> list[int]:
     variants = window.scope.repository.variants.known_tests()
     known = {str(pk): int(ids.holds(names).sum()) for pk, ids in variants.items()}
     days, runs = [], []
-    for day, named, unnamed in window.scope.tallies().values_list("day", "test_runs", "unnamed_runs"):
+    for day, named, unnamed in window.scope.rollups().values_list("day", "test_runs", "unnamed_runs"):
         days.append(day)
         implied = sum(count * known.get(variant, 0) for variant, count in unnamed.items())
         runs.append(int(IdCounts.unpack(named).at(names).sum()) + implied)

@@ -171,7 +171,7 @@ class _Ranking:
 
     def listed(self, ids: Sequence[int]) -> list[Listed]:
         tests = Test.objects.select_related("first_failure__job__attempt__run__pull").defer(
-            "first_failure__packed_text", "first_failure__packed_excerpt", "first_failure__grounds"
+            "first_failure__packed_text", "first_failure__packed_excerpt", "first_failure__explanation"
         )
         found = {test.pk: test for batch in bulk.batches(ids, 1000) for test in tests.filter(pk__in=batch)}
         rates = self.window.rates(ids)

@@ -9,7 +9,7 @@ from analysis.stats.enums import Proof, Verdict
 from analysis.stats.verdicts import Judgement, Link
 from history.assessing import stored_judgement, with_judges
 from history.expressions import Among
-from history.models import Attempt, Evidence, Failure, Fingerprint, Job, Repository, Test, Way
+from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Repository, Test
 from history.timelines.loader import TimelineLoader
 
 MOST_URGENT_FIRST = (
@@ -49,7 +49,7 @@ def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[Jud
         .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run")))
         .defer("packed_excerpt", "fingerprint__features")
     )
-    said = {each.pk: stored_judgement(each.verdict, each.grounds) for each in failures if each.verdict}
+    said = {each.pk: stored_judgement(each.verdict, each.explanation) for each in failures if each.verdict}
     said |= _judge_now(repository, [each for each in failures if is_stale or not each.verdict])
     flaking = _ways_with_flakes(failures)
     judged = [
@@ -63,7 +63,9 @@ def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[Jud
 def _is_stale(repository: Repository, attempts: list[Attempt]) -> bool:
     ends = [attempt.finished_at for attempt in attempts if attempt.finished_at]
     concerns = Q(is_everything=True) | Q(test__isnull=False)
-    return repository.stale_marks.filter(concerns | Q(since__lte=max(ends)) if ends else concerns).exists()
+    return repository.pending_updates.filter(
+        concerns | Q(since__lte=max(ends)) if ends else concerns
+    ).exists()
 
 
 def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
@@ -83,7 +85,9 @@ def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Jud
 
 
 def _ways_with_flakes(failures: list[Failure]) -> set[tuple[int, int]]:
-    ways = Way.objects.filter(Among("fingerprint", {each.fingerprint_id for each in failures}), flakes__gt=0)
+    ways = FailureMode.objects.filter(
+        Among("fingerprint", {each.fingerprint_id for each in failures}), flakes__gt=0
+    )
     return set(ways.values_list("test", "fingerprint"))
 
 

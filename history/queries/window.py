@@ -1,4 +1,4 @@
-"""A period of a repository, summed from its daily tallies."""
+"""A period of a repository, summed from its daily rollups."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from analysis.stats.rates import Rate
 from history import packing
-from history.models import Repository, Run, Tally, Test
+from history.models import DailyRollup, Repository, Run, Test
 from history.packing import IdCounts, IdSet, Ints
-from history.tallies import FAILURE_COLUMNS, VERDICT_CODES
+from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
 
 CHANGES = ":changes"  # as a branch: everything that isn't a tracked branch. No real name has a colon.
 TOTALS = ("runs", "red_runs", "flaky_runs", "hidden_runs", "reruns", "seconds_lost")
@@ -39,11 +39,11 @@ class Scope:
         """The period of the same length that ends where this one begins."""
         return replace(self, last_day=self.first_day - timedelta(1)) if self.first_day else None
 
-    def tallies(self) -> QuerySet[Tally]:
+    def rollups(self) -> QuerySet[DailyRollup]:
         wanted = {"day__gte": self.first_day, "day__lte": self.last_day, "workflow": self.workflow}
-        tallies = self.repository.tallies.filter(**{name: value for name, value in wanted.items() if value})
+        rollups = self.repository.rollups.filter(**{name: value for name, value in wanted.items() if value})
         return (
-            tallies.filter(branch="" if self.branch == CHANGES else self.branch) if self.branch else tallies
+            rollups.filter(branch="" if self.branch == CHANGES else self.branch) if self.branch else rollups
         )
 
     def runs(self) -> QuerySet[Run]:
@@ -76,7 +76,7 @@ class Window:
     @cached_property
     def days(self) -> pd.DataFrame:
         """`TOTALS` for each day that had runs, oldest first."""
-        rows = pd.DataFrame(list(self.scope.tallies().values_list("day", *TOTALS)), columns=["day", *TOTALS])
+        rows = pd.DataFrame(list(self.scope.rollups().values_list("day", *TOTALS)), columns=["day", *TOTALS])
         return rows.groupby("day").sum().astype("int64")
 
     @cached_property
@@ -86,7 +86,7 @@ class Window:
         `test` is the present id of a renamed test, and `pull` a number; either is 0 for none.
         `at` is in seconds since the epoch.
         """
-        stored = list(self.scope.tallies().values_list("day", "failures"))
+        stored = list(self.scope.rollups().values_list("day", "failures"))
         parts = [packing.unpack_columns(blob, len(FAILURE_COLUMNS)) for _, blob in stored]
         table = np.concatenate([np.empty((len(FAILURE_COLUMNS), 0), np.int64), *parts], axis=1)
         columns: dict[str, object] = dict(zip(FAILURE_COLUMNS, table, strict=True))
@@ -131,7 +131,7 @@ class Window:
     def _first_tries(self) -> tuple[IdCounts, list[tuple[IdSet, int]]]:
         """Those that named the test, and how many didn't for each variant's known tests."""
         named, unnamed = [], Counter[int]()
-        for test_runs, unnamed_runs in self.scope.tallies().values_list("test_runs", "unnamed_runs"):
+        for test_runs, unnamed_runs in self.scope.rollups().values_list("test_runs", "unnamed_runs"):
             named.append(IdCounts.unpack(test_runs))
             unnamed.update({int(variant): count for variant, count in unnamed_runs.items()})
         known = self.scope.repository.variants.filter(pk__in=list(unnamed)).known_tests()

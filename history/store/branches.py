@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from history.models import Commit, PullRequest, Repository, Run, StaleMark
+from history.models import Commit, PendingUpdate, PullRequest, Repository, Run
 from history.store.rows import lock, revise
 
 # Other events, such as workflow_run, borrow the default branch's name whatever they test.
@@ -48,7 +48,7 @@ def retrack(repository: Repository) -> None:
     gained = on_branches.filter(is_tracked=False, branch__in=branches).update(is_tracked=True)
     lost = on_branches.filter(is_tracked=True).exclude(branch__in=branches).update(is_tracked=False)
     if gained or lost:
-        StaleMark.objects.create(repository=repository, is_everything=True)
+        PendingUpdate.objects.create(repository=repository, is_everything=True)
 
 
 def notice_master(run: Run) -> None:
@@ -77,11 +77,11 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
     if is_new_target:
         retrack(repository)
     if changed & {"merged_at", "merge_sha", "base_branch"}:
-        StaleMark.objects.bulk_create(
-            StaleMark(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()
+        PendingUpdate.objects.bulk_create(
+            PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()
         )
         if pull.merged_at:
-            StaleMark.objects.create(repository=repository, since=pull.merged_at)
+            PendingUpdate.objects.create(repository=repository, since=pull.merged_at)
     return pull
 
 
@@ -107,4 +107,4 @@ def record_commits(repository: Repository, branch: str, tip: str, commits: Itera
     if moved:
         Commit.objects.bulk_update([each for each in moved if each.pk], ["landed_at"], batch_size=200)
         Commit.objects.bulk_create([each for each in moved if not each.pk], batch_size=500)
-        StaleMark.objects.create(repository=repository, since=min(each.committed_at for each in moved))
+        PendingUpdate.objects.create(repository=repository, since=min(each.committed_at for each in moved))

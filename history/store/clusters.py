@@ -64,7 +64,7 @@ def absorb(cluster: Cluster, other: Cluster) -> None:
         never_excuse=cluster.never_excuse or other.never_excuse,
     )
     if any(each.never_excuse or each.fix_sha for each in (cluster, other)):
-        cluster.repository.stale_marks.create(is_everything=True)
+        cluster.repository.pending_updates.create(is_everything=True)
 
 
 def _clusters_by_key(repository_id: int, keys: Iterable[str]) -> dict[str, int]:

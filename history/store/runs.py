@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 
 from analysis.jobs import variant_name
-from history.models import Attempt, Job, Repository, Run, StaleMark, Variant
+from history.models import Attempt, Job, PendingUpdate, Repository, Run, Variant
 from history.store.branches import is_tracked
 from history.store.rows import lock, revise
 
@@ -38,9 +38,9 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
         for job in Job.objects.filter(attempt__run=run).select_related("variant"):
             revise(job, variant=_variant(run, job.name, job.variant.is_matched))
     if (changed | revise(run, is_tracked=is_tracked(run))) - {"title"}:
-        StaleMark.objects.create(repository=repository, run=run, since=min(created_at, was_created_at))
+        PendingUpdate.objects.create(repository=repository, run=run, since=min(created_at, was_created_at))
     if was_created_at.date() != created_at.date():
-        StaleMark.objects.create(repository=repository, day=was_created_at.date())
+        PendingUpdate.objects.create(repository=repository, day=was_created_at.date())
     return run
 
 

@@ -12,7 +12,7 @@ from analysis import results
 from analysis.jobs import is_incident, only_sums_up
 from analysis.results import Cause, Outcome
 from history import bulk
-from history.models import Attempt, Failure, Job, Roster, StaleMark, Variant
+from history.models import Attempt, Failure, Job, PendingUpdate, TestSet, Variant
 from history.packing import IdSet, Tries
 from history.store.adoption import adopt_uploads
 from history.store.files import record_failures
@@ -39,14 +39,20 @@ def _settle(attempt: Attempt) -> None:
     partial = {
         files.job.variant_id
         for files in jobs
-        if files.coverage == Job.Coverage.NAMED_ONLY or files.job.stop == Job.Stop.DISMISSED
+        if files.implied_passes == Job.ImpliedPasses.NAMED_ONLY or files.job.stop == Job.Stop.DISMISSED
     }
     ran: defaultdict[int, list[IdSet]] = defaultdict(list)
     for files in jobs:
         job = files.job
         if job.stop == Job.Stop.DISMISSED or (job.conclusion in RED and _only_sums_up(files, jobs)):
             _count(files, [], unexplained=False)
-            revise(job, roster_id=None, coverage=Job.Coverage.NAMED_ONLY, is_incident=False, is_red=False)
+            revise(
+                job,
+                test_set_id=None,
+                implied_passes=Job.ImpliedPasses.NAMED_ONLY,
+                is_incident=False,
+                is_red=False,
+            )
             continue
         _count(files, files.failures, files.is_unexplained)
         failed = list({told.test_id for told in files.failures if told.test_id})
@@ -54,8 +60,10 @@ def _settle(attempt: Attempt) -> None:
         ran[job.variant_id].append(named)
         revise(
             job,
-            roster_id=_roster_id(attempt.run.repository_id, named, skipped, job.roster),
-            coverage=Job.Coverage.NAMED_ONLY if job.variant_id in partial else files.coverage,
+            test_set_id=_test_set_id(attempt.run.repository_id, named, skipped, job.test_set),
+            implied_passes=Job.ImpliedPasses.NAMED_ONLY
+            if job.variant_id in partial
+            else files.implied_passes,
             is_incident=is_incident(len(failed), max([len(named), *(r.cases for r in files.reports)])),
             is_red=files.is_unexplained or any(not told.passed_on_retry for told in files.failures),
         )
@@ -69,7 +77,7 @@ def _settle(attempt: Attempt) -> None:
         is_red=any(files.job.is_red for files in jobs),
     )
     since = min([attempt.started_at, *(files.job.finished_at for files in jobs)])
-    StaleMark.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
+    PendingUpdate.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
 
 
 def _only_sums_up(files: JobFiles, jobs: list[JobFiles]) -> bool:
@@ -116,14 +124,14 @@ def _named(files: JobFiles, failed: list[int]) -> tuple[IdSet, IdSet]:
     return ran, IdSet.union([ending(Outcome.SKIPPED), not_passed]) - ran
 
 
-def _roster_id(repository_id: int, ran: IdSet, skipped: IdSet, current: Roster | None) -> int | None:
+def _test_set_id(repository_id: int, ran: IdSet, skipped: IdSet, current: TestSet | None) -> int | None:
     if not (ran or skipped):
         return None
     digest = hashlib.blake2b(ran.edges.tobytes() + b"/" + skipped.edges.tobytes(), digest_size=16).hexdigest()
     if current and current.digest == digest:
         return current.pk
     packed = {"ran": ran.pack(), "skipped": skipped.pack() if skipped else b""}
-    return Roster.objects.get_or_create(repository_id=repository_id, digest=digest, defaults=packed)[0].pk
+    return TestSet.objects.get_or_create(repository_id=repository_id, digest=digest, defaults=packed)[0].pk
 
 
 def _widen(variant: Variant, ran: IdSet) -> None:
@@ -133,7 +141,9 @@ def _widen(variant: Variant, ran: IdSet) -> None:
     known = IdSet.unpack(variant.known_tests)
     revise(variant, known_tests=IdSet.union([known, ran]).pack())
     # Tallies took named skips off the unnamed passes only for the tests that were known then.
-    skipping = Roster.objects.filter(jobs__variant=variant, jobs__coverage=Job.Coverage.OTHERS_PASSED)
+    skipping = TestSet.objects.filter(
+        jobs__variant=variant, jobs__implied_passes=Job.ImpliedPasses.OTHERS_PASSED
+    )
     skipped = IdSet.union(map(IdSet.unpack, skipping.values_list("skipped", flat=True).distinct()))
     if len(ran - known - skipped) < len(ran - known):
-        StaleMark.objects.create(repository_id=variant.repository_id, is_everything=True)
+        PendingUpdate.objects.create(repository_id=variant.repository_id, is_everything=True)

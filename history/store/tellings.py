@@ -99,21 +99,21 @@ class JobFiles:
         )
 
     @property
-    def coverage(self) -> Job.Coverage:
+    def implied_passes(self) -> Job.ImpliedPasses:
         if not self.reports:
             is_unread_green = self.job.conclusion == "success"
-            return Job.Coverage.OTHERS_ASSUMED if is_unread_green else Job.Coverage.NAMED_ONLY
+            return Job.ImpliedPasses.OTHERS_ASSUMED if is_unread_green else Job.ImpliedPasses.NAMED_ONLY
         logs = [report for report in self.reports if report.is_log]
         others = [report for report in self.reports if not report.is_log]
         if not logs or not all(log.others_passed for log in logs) or any(report.error for report in others):
-            return Job.Coverage.NAMED_ONLY
+            return Job.ImpliedPasses.NAMED_ONLY
         # Reports name every pass, unless they are of something else, such as a linter.
         are_named = others and sum(report.cases for report in others) >= sum(log.cases for log in logs)
-        return Job.Coverage.NAMED_ONLY if are_named else Job.Coverage.OTHERS_PASSED
+        return Job.ImpliedPasses.NAMED_ONLY if are_named else Job.ImpliedPasses.OTHERS_PASSED
 
 
 def load_files(attempt: Attempt) -> list[JobFiles]:
-    jobs = {job.pk: JobFiles(job) for job in attempt.jobs.select_related("variant", "roster")}
+    jobs = {job.pk: JobFiles(job) for job in attempt.jobs.select_related("variant", "test_set")}
     for report in Report.objects.filter(job__in=list(jobs)):
         jobs[report.job_id].reports.append(report)
     for row in Failure.objects.filter(job__in=list(jobs)).values_list(*Told._fields):

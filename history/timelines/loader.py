@@ -57,7 +57,7 @@ class TimelineLoader:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self.job_runs = JobRunLoader(repository)
-        self._rosters = Rosters(repository, self.job_runs.kept_since)
+        self._test_sets = Rosters(repository, self.job_runs.kept_since)
 
     def histories(self, test_ids: Iterable[int]) -> Iterator[TestHistory]:
         """An old name's id gives the test that it was joined to."""
@@ -66,7 +66,7 @@ class TimelineLoader:
             failures = self._failures(names)
             failed_in = self._variants_of(failures)
             # Jobs are read before failures: one that came in between would otherwise look like a pass.
-            passes = self._rosters.passes_of(names, [failed_in[test_id] for test_id in batch])
+            passes = self._test_sets.passes_of(names, [failed_in[test_id] for test_id in batch])
             rows = self._rows_of(failures)
             job_runs = self.job_runs.load(
                 {*passes.jobs, *(row.job_id for own in rows.values() for row in own)}

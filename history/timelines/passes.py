@@ -1,4 +1,4 @@
-"""Where tests passed. No report is opened: jobs have rosters, and mostly share them."""
+"""Where tests passed. No report is opened: jobs have test sets, and mostly share them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from analysis.stats.jobs import JobIndex
 from analysis.stats.timeline import NO_PASS, PassSource
-from history.models import Job, Repository, Roster
+from history.models import Job, Repository, TestSet
 from history.packing import NOTHING, IdSet
 
 PassSources = NDArray[np.int8]  # each a `PassSource`, or `NO_PASS`
 _UNNAMED: dict[int, int] = {
-    Job.Coverage.OTHERS_PASSED: PassSource.IMPLIED,
-    Job.Coverage.OTHERS_ASSUMED: PassSource.ASSUMED,
+    Job.ImpliedPasses.OTHERS_PASSED: PassSource.IMPLIED,
+    Job.ImpliedPasses.OTHERS_ASSUMED: PassSource.ASSUMED,
 }
 
 
@@ -98,13 +98,13 @@ class Rosters:
         if self._kept_since:
             jobs = jobs.filter(attempt__run__created_at__gte=self._kept_since)
         alike = defaultdict(list)
-        for row in jobs.values_list("pk", "variant", "roster", "coverage", "is_red", "conclusion"):
+        for row in jobs.values_list("pk", "variant", "test_set", "implied_passes", "is_red", "conclusion"):
             alike[row[1:]].append(row[0])
-        rosters = Roster.objects.unpacked(roster for _, roster, *_ in alike if roster)
+        test_sets = TestSet.objects.unpacked(test_set for _, test_set, *_ in alike if test_set)
         self._groups |= {variant: [] for variant in variants}
-        for (variant, roster, coverage, is_red, conclusion), ids in alike.items():
-            ran, skipped = rosters.get(roster, (NOTHING, NOTHING))
-            finished_well = not is_red and bool(conclusion == "success" or roster or coverage)
+        for (variant, test_set, implied_passes, is_red, conclusion), ids in alike.items():
+            ran, skipped = test_sets.get(test_set, (NOTHING, NOTHING))
+            finished_well = not is_red and bool(conclusion == "success" or test_set or implied_passes)
             self._groups[variant].append(
-                _Group(ids, ran, skipped, _UNNAMED.get(coverage, NO_PASS), finished_well)
+                _Group(ids, ran, skipped, _UNNAMED.get(implied_passes, NO_PASS), finished_well)
             )

@@ -27,7 +27,7 @@ def join(test: Test, old: Test, *, by: str) -> TriageAction:
     }
     old.aliases.update(joined_to=test)
     old.quarantines.update(test=test)
-    old.ways.all().delete()
+    old.failure_modes.all().delete()
     revise(old, joined_to=test, state=State.HEALTHY, state_since=None, recheck_in=None)
     inherited = {field: getattr(test, field) or getattr(old, field) for field in _INHERITED}
     inherited["note"] = "\n\n".join(filter(None, dict.fromkeys([test.note, old.note])))

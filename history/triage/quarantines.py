@@ -45,7 +45,7 @@ def known_ways(test: Test) -> QuerySet[Fingerprint]:
     return (
         Fingerprint.objects.filter(pk__in=evidence.values("fingerprint"), is_generic=False)
         .exclude(cluster__never_excuse=True)
-        .exclude(pk__in=test.ways.filter(state=State.RESOLVED).values("fingerprint"))
+        .exclude(pk__in=test.failure_modes.filter(state=State.RESOLVED).values("fingerprint"))
         .order_by("pk")
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from history import outbox
-from history.models import Cluster, Failure, PullRequest, StaleMark, Test, TriageAction
+from history.models import Cluster, Failure, PendingUpdate, PullRequest, Test, TriageAction
 from history.store.rows import lock
 
 Subject = Test | Cluster
@@ -76,8 +76,11 @@ def rejudge(subject: Subject) -> None:
         else set(failures_of(subject).values_list("test", flat=True).distinct())
     )
     # No mark names the failures that have no test.
-    StaleMark.objects.bulk_create(
-        (StaleMark(repository_id=subject.repository_id, test_id=pk, is_everything=not pk) for pk in tests),
+    PendingUpdate.objects.bulk_create(
+        (
+            PendingUpdate(repository_id=subject.repository_id, test_id=pk, is_everything=not pk)
+            for pk in tests
+        ),
         batch_size=500,
     )
 

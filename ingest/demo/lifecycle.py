@@ -1,7 +1,6 @@
 """Adds, follows and removes the simulated repository."""
 
 import itertools
-import time
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -9,7 +8,6 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from history.mailbox import Hopeless
 from history.models import Repository
 from history.retention import delete_repository
 from ingest.demo.content import read_text
@@ -40,7 +38,7 @@ def start(working_days: int = WORKING_DAYS) -> Repository:
     """Returns at once, and the inbox loads it. A fresh demo is kept, and an older one replaced."""
     if repository := find():
         loading = inbox.items.filter(kind=KIND, repository=repository)
-        inbox.retry(loading.exclude(error=""))
+        loading.failed().retry()
         if timezone.now() - repository.added_at < FRESH_FOR:
             return repository
         remove()
@@ -62,13 +60,9 @@ def progress(repository: Repository) -> Progress:
 
 
 def wait_for(repository: Repository) -> None:
-    """Load it here and now, unless a worker gets to it first. Raises Hopeless if that fails."""
+    """Load it here and now, unless a worker gets to it first. Raises PermanentError if that fails."""
     ours = Q(kind=KIND, repository=repository)
-    while inbox.items.filter(ours).exists():
-        if not inbox.work_one(ours):
-            time.sleep(0.1)
-        if failed := inbox.items.filter(ours, leased_until=None).exclude(error="").first():
-            raise Hopeless(failed.error)
+    inbox.work_until(lambda: not inbox.items.filter(ours).exists(), ours)
 
 
 def remove() -> bool:

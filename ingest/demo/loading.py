@@ -21,12 +21,11 @@ def load(item: InboxItem) -> None:
     assert repository
     schedule = Schedule(repository.added_at)
     days = schedule.days[-item.payload["working_days"] - 1 :]
-    ours = inbox.items.filter(pk=item.pk)
     for done, pushes in enumerate(days, 1):
         attempts = ci.run_day(pushes)
         files = {job.id: _read(job) for attempt in attempts for job in attempt.jobs}
         with transaction.atomic():
-            if not ours.update(payload={**item.payload, "stored": done / len(days)}):
+            if not inbox.set_payload(item, {**item.payload, "stored": done / len(days)}):
                 return  # it is being removed
             if done == 1:
                 store.record_commits(repository, "main", schedule.commits[-1].sha, schedule.commits)

@@ -22,7 +22,7 @@ Json = dict[str, Any]
 
 PAGE_SIZE = 100
 SMALL_PAGE_SIZE = 25  # some listings answer 502 every time at the full size
-RETRY_SECONDS: tuple[float, ...] = (0.2, 1)  # longer waits are the mailbox's
+RETRY_SECONDS: tuple[float, ...] = (0.2, 1)  # longer waits are the queue's
 MOST_REDIRECTS = 3
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 

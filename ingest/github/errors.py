@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from history.mailbox import Hopeless, Postponed
+from work_queue.queue import PermanentError, Postponed
 
 
 class GitHubError(Exception):
@@ -19,11 +19,11 @@ class Unavailable(GitHubError):
 OUTAGE = f"{Unavailable.__name__}: "  # begins the error of an inbox item that failed so
 
 
-class NotFound(GitHubError, Hopeless):
+class NotFound(GitHubError, PermanentError):
     """404 or 410: it is gone, never was, or is hidden from us."""
 
 
-class Refused(GitHubError, Hopeless):
+class Refused(GitHubError, PermanentError):
     """GitHub understood and said no, so asking again won't help. A handler that lets it out is parked."""
 
 
@@ -39,7 +39,7 @@ class MissingPermission(Refused):
 
 
 class Paused(Postponed):
-    """A rate limit, or our own budget. It is no `GitHubError`, so that it reaches the mailbox."""
+    """A rate limit, or our own budget. It is no `GitHubError`, so that it reaches the queue."""
 
 
 @contextmanager

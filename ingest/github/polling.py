@@ -45,7 +45,7 @@ def schedule_polls() -> None:
 def _start_sweep(connection: Connection) -> None:
     repository = connection.repository
     items = work.items_of(repository)
-    inbox.retry(items.exclude(parked_at=None).filter(error__startswith=OUTAGE))
+    items.parked().filter(error__startswith=OUTAGE).retry()
     work.put(REPOSITORY, repository, priority=Priority.FAILED_JOBS)
     if not items.filter(kind=SWEEP, parked_at=None).exists():
         work.put(SWEEP, repository, payload={"page": 1}, priority=Priority.SUMMARY)

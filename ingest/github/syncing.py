@@ -63,5 +63,5 @@ def _is_worth_waiting(repositories: Sequence[Repository]) -> bool:
 
 def _summarise(repositories: Sequence[Repository]) -> None:
     for repository in repositories:
-        if repository.stale_marks.exists():
+        if repository.pending_updates.exists():
             summarise_now(repository)

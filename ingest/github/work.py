@@ -9,7 +9,6 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from history.mailbox import Postponed
 from history.models import Repository
 from history.store.rows import revise
 from ingest.github.api import Client
@@ -18,6 +17,8 @@ from ingest.github.errors import BadCredential, MissingPermission, NotFound, Pau
 from ingest.github.handlers import HANDLERS
 from ingest.inbox import inbox
 from ingest.models import Connection, InboxItem
+from work_queue.items import WorkItemQuerySet
+from work_queue.queue import Postponed
 
 Priority = InboxItem.Priority
 
@@ -33,9 +34,7 @@ class Work:
 
     def come_back(self, priority: int, payload: dict[str, Any], at: datetime | None = None) -> None:
         """Leave the rest for later, keeping the item's place. If it was put again, it is due anyway."""
-        if inbox.items.filter(pk=self.item.pk, puts=self.item.puts).update(
-            priority=priority, payload=payload
-        ):
+        if inbox.save_progress(self.item, payload, priority):
             raise Postponed(at or timezone.now())
 
 
@@ -45,7 +44,7 @@ def handler(function: Callable[[Work], None]) -> Callable[[InboxItem], None]:
     @wraps(function)
     def handle(item: InboxItem) -> None:
         assert item.repository
-        waiting = items_of(item.repository).filter(parked_at=None)
+        waiting = items_of(item.repository)
         try:
             # A backfill's share is checked as an item starts; one that has begun may go on to the reserve.
             client = client_for(item.repository, Priority.LIVE)
@@ -53,7 +52,7 @@ def handler(function: Callable[[Work], None]) -> Callable[[InboxItem], None]:
                 client.budget.check(item.priority)
                 function(Work(item, item.repository, client.connection, client))
         except Paused as pause:
-            waiting.filter(priority__gte=item.priority, due_at__lt=pause.until).update(due_at=pause.until)
+            waiting.filter(priority__gte=item.priority).postpone(pause.until)
             raise
         except (Refused, NotFound) as error:
             if not _shuts_us_out(error, item.repository):
@@ -61,7 +60,7 @@ def handler(function: Callable[[Work], None]) -> Callable[[InboxItem], None]:
             until = timezone.now() + LOCKED_OUT_WAIT
             problem = hidden(item.repository.full_name) if isinstance(error, NotFound) else str(error)
             Connection.objects.filter(repository=item.repository).update(problem=problem, next_poll_at=until)
-            waiting.filter(due_at__lt=until).update(due_at=until)
+            waiting.postpone(until)
             raise Postponed(until, problem) from None
 
     return handle
@@ -93,7 +92,7 @@ def key(repository: Repository, name: object) -> str:
     return f"{repository.pk}:{name}"[:250]
 
 
-def items_of(repository: Repository) -> QuerySet[InboxItem]:
+def items_of(repository: Repository) -> WorkItemQuerySet[InboxItem]:
     return inbox.items.filter(repository=repository, kind__in=HANDLERS)
 
 
@@ -104,7 +103,7 @@ def note_synced(connection: Connection) -> None:
 def resume(connections: QuerySet[Connection]) -> None:
     """Something has been put right, so try again at once whatever waits or was given up."""
     for connection in connections.select_related("repository"):
-        inbox.retry(items_of(connection.repository))
+        items_of(connection.repository).retry()
         revise(connection, problem="")
 
 

@@ -1,6 +1,7 @@
 from ingest.models.github import Connection, Credential, FetchedArtifact, InstallationToken, Quota
-from ingest.models.inbox import Chunk, InboxItem, RefusedFile
+from ingest.models.inbox import Chunk, RefusedFile
 from ingest.models.tokens import Token
+from work_queue.models import InboxItem
 
 __all__ = [
     "Chunk",

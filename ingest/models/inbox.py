@@ -1,10 +1,7 @@
 from django.db import models
 
-from history.models import Repository, WorkItem
-
-
-class InboxItem(WorkItem):
-    """Something that came in, or that we must go and fetch."""
+from history.models import Repository
+from work_queue.models import InboxItem
 
 
 class Chunk(models.Model):

@@ -1,6 +1,6 @@
 import pytest
 
-from history.models import Intervention, Repository
+from history.models import AutomationEvent, Repository
 from tests.bot.helpers import announce, real_job, work_outbox
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, sync
@@ -26,7 +26,7 @@ def check_of(pull):
 
 
 def recorded():
-    return list(Intervention.objects.order_by("pk").values_list("kind", "passed", "is_dry_run"))
+    return list(AutomationEvent.objects.order_by("pk").values_list("kind", "passed", "is_dry_run"))
 
 
 def test_it_is_neutral_by_default_and_edited_in_place(github, shop, pull):

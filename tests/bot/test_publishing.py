@@ -160,7 +160,7 @@ def test_a_missing_permission_is_named(github, pull):
     github.denied.add("pull_requests: write")
     [error] = announce(github, pull.push(real_job("bug")))
     assert "Pull requests: write" in error
-    assert outbox.parked().exists()
+    assert outbox.items.parked().exists()
 
 
 @pytest.mark.django_db(transaction=True)

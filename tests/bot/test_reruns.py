@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from bot.models import Rerun
 from history import outbox
-from history.models import Attempt, Intervention, Repository
+from history.models import Attempt, AutomationEvent, Repository
 from ingest.models import Quota
 from tests.bot.helpers import announce, as_read, first_line, real_job, work_outbox
 from tests.fake_github import bad_gateway, job, lost_reply, rate_limit
@@ -22,7 +22,7 @@ def pull(shop, repository):
 
 
 def recorded():
-    return list(Intervention.objects.order_by("pk").values_list("kind", "passed", "is_dry_run"))
+    return list(AutomationEvent.objects.order_by("pk").values_list("kind", "passed", "is_dry_run"))
 
 
 def test_a_known_flake_is_rerun_and_the_comment_says_so(github, pull):
@@ -46,7 +46,7 @@ def test_infrastructure_is_rerun_once_a_run(github, pull):
     assert first_line(pull.comments[0]["body"]).endswith("1 infrastructure failure, being re-run")
     announce(github, run.finish(real_job("flake")))
     assert len(github.asked(RERUN)) == 1
-    assert Intervention.objects.latest("pk").reason.endswith("This run has had all its re-runs.")
+    assert AutomationEvent.objects.latest("pk").reason.endswith("This run has had all its re-runs.")
 
 
 def test_nothing_else_is_rerun(github, shop, pull):
@@ -114,5 +114,5 @@ def test_a_refusal_is_recorded_with_its_cause(github, pull):
     github.denied.add("actions: write")
     assert announce(github, pull.push(real_job("flake"))) == []
     assert recorded() == [("rerun", False, False)]
-    assert "Actions: write" in Intervention.objects.get().reason
+    assert "Actions: write" in AutomationEvent.objects.get().reason
     assert "re-ran" not in pull.comments[0]["body"]

@@ -17,7 +17,7 @@ from dashboard.models import User
 from history import triage
 from history.backup import back_up
 from history.commands import migrate
-from history.models import Cluster, Failure, Quarantine, Report, Repository, StaleMark, Test
+from history.models import Cluster, Failure, PendingUpdate, Quarantine, Report, Repository, Test
 from history.packing import Tries
 from history.summarising import summarise
 from ingest import tokens
@@ -43,7 +43,7 @@ def make():
     test = history.test()
 
     triage.set_note(test, "The gateway is slow.", by="admin")
-    triage.rename(test.ways.get().fingerprint.cluster, "Slow gateway", by="admin")
+    triage.rename(test.failure_modes.get().fingerprint.cluster, "Slow gateway", by="admin")
     triage.quarantine(
         test,
         owner="@acme/payments",
@@ -73,7 +73,7 @@ def make():
 def contents():
     repository = Repository.objects.get()
     stored = snapshot(repository)
-    StaleMark.objects.create(repository=repository, is_everything=True)
+    PendingUpdate.objects.create(repository=repository, is_everything=True)
     summarise(repository)
     bug = Failure.objects.get(test__title="test_cart").as_read
     tries = Tries.unpack(Report.objects.earliest("pk").tries)

@@ -9,7 +9,7 @@ from analysis.files import read_file
 from history import store
 from history.models import Evidence, Failure, Job
 from history.queries.window import CHANGES, Scope, Window
-from history.tallies import TallyBuilder
+from history.rollups import RollupBuilder
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, job_log, junit, quiet_pytest_log
 
 FLAKED = {"test_pay": TIMEOUT}
@@ -163,7 +163,7 @@ def test_a_crash_while_summarising_leaves_no_old_day_behind(history, monkeypatch
     history.now += timedelta(days=3)
     history.rerun(history.main(FLAKED))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(TallyBuilder, "rebuild", lambda *_: 1 / 0)
+        patch.setattr(RollupBuilder, "rebuild", lambda *_: 1 / 0)
         history.summarise()
     assert rate(history) == (2, 4)
 

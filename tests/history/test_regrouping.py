@@ -156,4 +156,4 @@ def test_the_command_regroups_and_summarises(history, upgrade, capsys):
         "acme/shop: regrouped 1 failure; 0 got another fingerprint.",
         "All failures are already grouped by the present rules.",
     ]
-    assert not history.repository.stale_marks.exists()
+    assert not history.repository.pending_updates.exists()

@@ -4,7 +4,7 @@ from django.apps import apps
 from django.utils import timezone
 
 from history import retention
-from history.models import Evidence, Failure, Report, Run, StaleMark
+from history.models import Evidence, Failure, PendingUpdate, Report, Run
 from tests.builders import TIMEOUT, History, quiet_pytest_log, snapshot
 
 FLAKED = {"test_pay": TIMEOUT}
@@ -30,7 +30,7 @@ def test_old_passes_and_log_text_go_and_what_they_showed_stays(db):
     assert Run.objects.count() == 3 + 1 + 2
     assert Report.objects.exclude(tries=b"").count() == 2
     assert not Failure.objects.exclude(packed_excerpt=b"").exists()
-    StaleMark.objects.create(repository=history.repository, is_everything=True)
+    PendingUpdate.objects.create(repository=history.repository, is_everything=True)
     history.summarise()
     assert snapshot(history.repository) == before
     assert Evidence.objects.count() == 3

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from history import store
-from history.models import Attempt, Evidence, Job, StaleMark
+from history.models import Attempt, Evidence, Job, PendingUpdate
 from history.queries.verdicts import verdicts_of
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History, job_log, trace
 
@@ -287,7 +287,7 @@ def test_never_excuse_outranks_evidence(history):
     attempt = history.pull(1, FLAKED)
     assert history.verdicts(attempt) == ["known_flake"]
     history.repository.tests.filter(pk=test.pk).update(never_excuse=True)
-    StaleMark.objects.create(repository=history.repository, test=test)
+    PendingUpdate.objects.create(repository=history.repository, test=test)
     assert history.verdicts(attempt) == ["new"]
 
 

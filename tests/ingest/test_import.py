@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.core.management import CommandError, call_command
 
-from history import mailbox
 from history.models import Repository, Run
 from history.retention import delete_repository
 from ingest import batches, files
@@ -14,6 +13,7 @@ from ingest.files import store_files
 from ingest.inbox import inbox
 from ingest.models import Chunk, InboxItem, RefusedFile
 from tests.builders import TIMEOUT, junit, quiet_pytest_log, snapshot
+from work_queue import queue
 
 pytestmark = pytest.mark.django_db
 START = datetime(2026, 3, 1, tzinfo=UTC)
@@ -138,13 +138,13 @@ def test_a_run_that_cant_be_stored_is_named_and_kept_while_the_others_go_in(
     write("runs/02/cut.xml", FAILS[:-30])
     with monkeypatch.context() as patch:
         patch.setattr(files, "store_files", store_all_but_one)
-        patch.setattr(mailbox, "RETRY_SECONDS", ())
+        patch.setattr(queue, "RETRY_SECONDS", ())
         with pytest.raises(CommandError, match="everything else went in"):
             run_import("--history", tmp_path / "runs")
     said = capsys.readouterr().err
     assert "01/pay.xml was not stored. ValueError: A fault of ours" in said
     assert "02/cut.xml" in said
     assert Run.objects.count() == 2
-    inbox.retry(inbox.parked())
+    inbox.items.parked().retry()
     assert inbox.work_one()
     assert Run.objects.count() == 3

@@ -35,7 +35,7 @@ class Command(BaseCommand):
             lines.append("\nThe latest excuses that never passed:")
             addresses = (links.to_attempt(repository, each.run_key, each.attempt) for each in result.doubts)
             lines += dict.fromkeys(addresses)
-        if repository.stale_marks.exists():
+        if repository.pending_updates.exists():
             lines.append("\nSome recent changes haven't been summarised yet: a running worker will do it.")
         self.stdout.write("\n".join(lines))
 

@@ -91,7 +91,7 @@ def _absent_at(loader: TimelineLoader, observations: list[Observation]) -> float
     earlier = Job.objects.filter(
         variant__in=variants,
         finished_at__lt=datetime.fromtimestamp(observations[0].job.finished, UTC),
-        roster__isnull=False,
+        test_set__isnull=False,
         is_red=False,
     )
     job_runs = loader.job_runs.load(

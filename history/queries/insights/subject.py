@@ -107,7 +107,7 @@ class Insights:
         """For a test: of the way of failing that matters now. None if it isn't on a tracked branch."""
         if isinstance(self._subject, Cluster):
             return find_suspects(self._loader, self._observations)
-        rows = self._subject.ways.order_by("-flakes", "-last_at")
+        rows = self._subject.failure_modes.order_by("-flakes", "-last_at")
         ways = list(rows.values_list("state", "fingerprint__cluster", "fingerprint"))
         if not ways:
             return None

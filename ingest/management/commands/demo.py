@@ -5,8 +5,8 @@ from rich.console import Console
 
 from analysis.wording import count
 from history.commands import Command as BaseCommand
-from history.mailbox import Hopeless
 from ingest import demo
+from work_queue.queue import PermanentError
 
 
 class Command(BaseCommand):
@@ -23,7 +23,7 @@ class Command(BaseCommand):
             repository = demo.start()
             try:
                 demo.wait_for(repository)
-            except Hopeless as error:
+            except PermanentError as error:
                 raise CommandError(f"The demo couldn't be loaded ({error}): run this again.") from None
         tests, runs = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
         self.stdout.write(

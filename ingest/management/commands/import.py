@@ -13,13 +13,13 @@ from analysis.files import walk
 from analysis.wording import count
 from history.commands import Command as BaseCommand
 from history.commands import add_repository, full_name
-from history.mailbox import Hopeless
 from history.models import Repository
 from ingest.batches import RunFiles, in_batches, submit_batch
 from ingest.files import Origin, wait_for
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
+from work_queue.queue import PermanentError
 
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
 _SUFFIXES = re.compile(r"(\.(xml|log|txt|zip|tar|tgz|gz))+$", re.IGNORECASE)
@@ -86,7 +86,7 @@ def _dated(run: RunFiles) -> RunFiles:
 def _faults(item: InboxItem) -> Iterator[str]:
     try:
         wait_for(item)
-    except Hopeless as error:
+    except PermanentError as error:
         yield f"This waits on the Status page: {error}"
     for refusal in RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"):
         yield f"{refusal.name}: {refusal.reason}"

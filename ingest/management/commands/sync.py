@@ -51,7 +51,7 @@ class Command(BaseCommand):
 
     def _work_through(self, added: list[Repository]) -> None:
         # A failure that lasts ends the command with its cause; those that pass are only noise.
-        logging.getLogger("history.mailbox").setLevel(logging.ERROR)
+        logging.getLogger("work_queue.queue").setLevel(logging.ERROR)
         is_terminal = sys.stderr.isatty()
         columns = TextColumn("Reading"), BarColumn(), TextColumn("{task.description}", markup=False)
         with Display(

@@ -8,7 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
-from history.models import Cluster, Intervention, Quarantine, Run
+from history.models import AutomationEvent, Cluster, Quarantine, Run
 from tests.builders import job_log, junit, trace
 from tests.flaky_suite import flaky_history, quarantine, run_suite
 
@@ -49,7 +49,7 @@ def test_a_quarantined_flake_passes_and_is_recorded(ask, quarantined):
     assert answer["pass"] is True
     assert rulings(answer) == [("test_pay", "known_flake", False)]
     ask(run_suite("flake").report, **JOB)
-    recorded = Intervention.objects.values_list("kind", "run__key", "passed", "is_dry_run")
+    recorded = AutomationEvent.objects.values_list("kind", "run__key", "passed", "is_dry_run")
     assert list(recorded) == [("gate", "77", True, False)]
 
 
@@ -85,7 +85,7 @@ def test_a_failure_that_passed_on_retry_passes(ask):
     answer = ask(report, **JOB | {"outcome": "success"})
     assert answer["pass"] is True
     assert [each["passed_on_retry"] for each in answer["failures"]] == [True]
-    assert not Intervention.objects.exists()
+    assert not AutomationEvent.objects.exists()
     assert ask(report, **JOB)["pass"] is False
 
 
@@ -124,7 +124,7 @@ def test_it_fails_closed(ask, quarantined, parameters):
     ]:
         answer = ask(*bodies, trust="known_flake", **parameters)
         assert (answer["pass"], reason in answer["reason"]) == (False, True), answer["reason"]
-    assert set(Intervention.objects.values_list("passed", flat=True)) == {False}
+    assert set(AutomationEvent.objects.values_list("passed", flat=True)) == {False}
 
 
 def test_a_red_step_whose_reports_show_no_failure_blocks(ask):
@@ -202,7 +202,7 @@ def test_an_empty_report_is_fine_where_the_job_always_writes_one(ask, quarantine
 def test_a_dry_run_records_and_lets_nothing_through(ask, quarantined):
     answer = ask(run_suite("flake").report, dry_run=1, **JOB)
     assert (answer["pass"], answer["would_pass"]) == (False, True)
-    assert list(Intervention.objects.values_list("passed", "is_dry_run")) == [(True, True)]
+    assert list(AutomationEvent.objects.values_list("passed", "is_dry_run")) == [(True, True)]
     assert ask(run_suite().report, dry_run=1)["pass"] is True
 
 

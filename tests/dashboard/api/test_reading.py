@@ -149,7 +149,7 @@ def test_only_quarantines_in_force_are_listed(history, red, get):
         held = Quarantine.objects.create(
             test=test, owner=str(days), expires_at=timezone.now() + timedelta(days)
         )
-        held.fingerprints.add(test.ways.get().fingerprint)
+        held.fingerprints.add(test.failure_modes.get().fingerprint)
     (item,) = get("/quarantine")["items"]
     assert (item["owner"], item["errors"]) == ("1", ["TimeoutError: no reply"])
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from history import store
-from history.models import Attempt, Intervention
+from history.models import Attempt, AutomationEvent
 from ingest.models import Connection
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History
 from tests.dashboard.pages.reading import SHOP, Page, words
@@ -62,7 +62,7 @@ def test_rescued_builds_are_those_really_let_through(history, flaky, see):
         Attempt.objects.filter(pk=attempt.pk).update(conclusion=conclusion)
         history.rerun(attempt, {} if then_green else {"test_pay": TIMEOUT})
         for _ in range(2):
-            Intervention.objects.create(
+            AutomationEvent.objects.create(
                 repository=history.repository,
                 run=attempt.run,
                 attempt_number=1,

@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from history import store
-from history.models import Intervention
+from history.models import AutomationEvent
 from history.outbox import outbox
 from ingest.files import Origin, submit, wait_for
 from ingest.inbox import inbox
@@ -15,8 +15,8 @@ PAGE = "/r/acme/shop/status"
 API = "/api/v1/repos/acme/shop/status"
 
 
-def park(mailbox, repository, error):
-    return mailbox.items.create(
+def park(queue, repository, error):
+    return queue.items.create(
         kind="k", key=error, repository=repository, error=error, parked_at=timezone.now()
     )
 
@@ -36,7 +36,7 @@ def test_a_file_from_github_can_be_fetched_again(history, member_client):
         repository=history.repository, kind="github.run", key="1:9", payload={"id": 9}
     )
     member_client.post(f"{PAGE}/files/{file.pk}/retry")
-    assert list(inbox.due().values_list("kind", "key", "payload")) == [("github.run", "1:9", {"id": 9})]
+    assert list(inbox.items.due().values_list("kind", "key", "payload")) == [("github.run", "1:9", {"id": 9})]
     assert not RefusedFile.objects.exists()
 
 
@@ -46,9 +46,9 @@ def test_parked_work_is_shown_and_retried_one_by_one_or_all_at_once(history, mem
     elsewhere = park(inbox, store.add_repository("acme/other"), "fourth cause")
     assert member_client.get(PAGE).text.count(" cause</p>") == 3
     member_client.post(f"{PAGE}/retry", {"item": f"inbox:{first.pk}"})
-    assert list(inbox.due()) == [first]
+    assert list(inbox.items.due()) == [first]
     member_client.post(f"{PAGE}/retry")
-    assert [*inbox.parked(), *outbox.parked()] == [elsewhere]
+    assert [*inbox.items.parked(), *outbox.items.parked()] == [elsewhere]
 
 
 def test_work_of_no_repository_is_for_admins(history, member_client, admin_client):
@@ -96,8 +96,8 @@ def test_a_missing_permission_is_named(history, member_client, settings):
 
 def test_a_dry_run_is_told_from_what_really_happened(history, member_client):
     told = {"repository": history.repository, "run": history.main().run, "attempt_number": 1, "passed": True}
-    Intervention.objects.create(kind="rerun", is_dry_run=True, **told)
-    Intervention.objects.create(kind="gate", **told)
+    AutomationEvent.objects.create(kind="rerun", is_dry_run=True, **told)
+    AutomationEvent.objects.create(kind="gate", **told)
     page = member_client.get(PAGE).text
     assert ("Would re-run" in page, "Let through" in page, "Re-ran" in page) == (True, True, False)
 

@@ -5,13 +5,13 @@ import pytest
 from django.core.management import call_command
 from django.db.models import F
 
-from history.mailbox import Hopeless
 from history.models import Attempt, Job, Repository
 from history.queries.verdicts import verdicts_of
 from ingest import demo
 from ingest.demo import loading
 from ingest.inbox import inbox
 from tests.builders import History, snapshot
+from work_queue.queue import PermanentError
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -37,8 +37,8 @@ def test_it_starts_at_once_and_the_inbox_loads_it():
 
     assert demo.progress(repository).is_done
     assert repository.tests.count() == 150
-    assert repository.tallies.exists()
-    assert not repository.stale_marks.exists()
+    assert repository.rollups.exists()
+    assert not repository.pending_updates.exists()
 
 
 def test_the_newest_pull_request_has_one_new_failure_beside_two_known_flakes():
@@ -81,7 +81,8 @@ def test_a_load_that_fails_says_why_and_goes_on_without_doubling(monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(loading, "summarise_now", fail)
-        with pytest.raises(Hopeless, match="disk full"):
+        patch.setattr("work_queue.queue.RETRY_SECONDS", (0, 0, 60))
+        with pytest.raises(PermanentError, match="disk full"):
             load()
     halted, jobs = demo.progress(demo.find()), Job.objects.count()
 

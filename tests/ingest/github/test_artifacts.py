@@ -116,7 +116,7 @@ def test_an_artifact_that_came_before_its_log_goes_to_the_job_that_names_it(gith
     deliver(github, run)
     assert reports() == [(1, "results", False)]
     run.attempts[0].jobs[0].log = None
-    inbox.retry(inbox.items)
+    inbox.items.retry()
     work()
     assert reports() == [(1, "a", True)]
     assert Failure.objects.counted().get().job.name == "a"

@@ -21,7 +21,7 @@ def matrix(red=0):
 def next_hour(github, limit):
     github.set_quota(limit)
     Quota.objects.update(resets_at=timezone.now(), paused_until=None)
-    inbox.retry(inbox.items)
+    inbox.items.retry()
     work()
 
 

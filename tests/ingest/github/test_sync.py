@@ -5,7 +5,6 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.db.models import Q
 
-from history import mailbox
 from history.models import Attempt, Job, OutboxItem, Repository, Run
 from history.queries.verdicts import verdicts_of
 from ingest.github import repositories, syncing
@@ -13,6 +12,7 @@ from ingest.inbox import inbox
 from tests.builders import KEY_ERROR, TIMEOUT, History
 from tests.fake_github import bad_gateway, job, lost_reply, rate_limit
 from tests.fake_github.fixtures import sync
+from work_queue import queue
 
 GREEN = {"test_pay": None, "test_cart": None}
 FLAKING = GREEN | {"test_pay": TIMEOUT}
@@ -40,7 +40,7 @@ def test_a_synced_history_tells_a_known_flake_from_a_bug(shop):
     run = flake_then_bug(shop)
     repository = sync(shop)
     assert verdicts(repository, run) == [("test_cart", "new"), ("test_pay", "known_flake")]
-    assert not repository.stale_marks.exists()
+    assert not repository.pending_updates.exists()
     assert not inbox.items.exists()
 
 
@@ -131,7 +131,7 @@ def test_it_goes_on_after_an_interrupt(github, shop, monkeypatch):
 
 
 def test_one_file_that_never_comes_holds_up_nothing_else(github, shop, monkeypatch):
-    monkeypatch.setattr(mailbox, "RETRY_SECONDS", (0, 0, 0, 60))
+    monkeypatch.setattr(queue, "RETRY_SECONDS", (0, 0, 0, 60))
     run = shop.push(job("a", FLAKING), job("b", FLAKING))
     shop.push(job("a", GREEN))
     github.inject(f"GET actions/jobs/{run.attempts[0].jobs[0].id}/logs", bad_gateway, times=100)

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from history.models import Attempt, Failure, Job, OutboxItem, Report, Repository, StaleMark
+from history.models import Attempt, Failure, Job, OutboxItem, PendingUpdate, Report, Repository
 from ingest.github import jobs, progress, webhook
 from ingest.inbox import inbox
 from tests.builders import KEY_ERROR
@@ -104,7 +104,7 @@ def test_repeated_and_late_deliveries_change_nothing(github, shop, repository):
     for delivery in (first, early, first):
         post(*delivery)
         inbox.work_one()
-    assert not StaleMark.objects.exists()
+    assert not PendingUpdate.objects.exists()
     assert [list(model.objects.values()) for model in (Attempt, Job, Report, Failure)] == before
 
 
@@ -124,7 +124,7 @@ def test_a_log_that_is_late_is_waited_for(github, shop, repository):
     deliver(github, run)
     assert (Job.objects.values_list("log", "is_red").get(), told()) == ((Job.Log.UNREAD, True), {"pull"})
     run.attempts[0].jobs[0].log = None
-    inbox.retry(inbox.items)
+    inbox.items.retry()
     work()
     assert (Job.objects.get().log, told()) == (Job.Log.READ, {"pull", "attempt"})
 
@@ -135,7 +135,7 @@ def test_an_attempt_is_incomplete_while_its_jobs_listing_lags(github, shop, repo
     deliver(github, run)
     assert not Attempt.objects.get().is_complete
     run.finish(job("test", RED))
-    inbox.retry(inbox.items)
+    inbox.items.retry()
     work()
     assert Attempt.objects.values_list("is_complete", "is_red").get() == (True, True)
 
@@ -147,7 +147,7 @@ def test_a_run_that_lags_behind_its_last_job_is_looked_at_again(github, shop, re
     github.inject(r"GET actions/runs/\d+", lambda _: Reply(shapes.run(run) | {"status": "in_progress"}))
     deliver(github, run)
     assert not Attempt.objects.get().is_complete
-    inbox.retry(inbox.items)
+    inbox.items.retry()
     work()
     assert Attempt.objects.get().is_complete
 

@@ -1,32 +1,33 @@
+"""The queue's tables. They keep the app labels under which they were released."""
+
 from django.db import models
 from django.utils import timezone
 
-from history.models.repositories import Repository
-
 
 class WorkItem(models.Model):
-    """A piece of work that must not be lost. `history.mailbox` says how it is handed out."""
+    """A piece of work that must not be lost. `work_queue.queue` says how it is handed out."""
 
     class Priority(models.IntegerChoices):
         LIVE = 0
-        SUMMARY = 10  # from here on, work waits in the backfill queue
+        SUMMARY = 10  # from here on, work waits in the backfill lane
         FAILED_JOBS = 20
         TRACKED_JOBS = 30
         SPARE = 40
 
     kind = models.CharField(max_length=40)
     key = models.CharField(max_length=250)  # putting the same kind and key again adds no second item
-    repository = models.ForeignKey(Repository, models.CASCADE, null=True, related_name="+")
+    repository = models.ForeignKey("history.Repository", models.CASCADE, null=True, related_name="+")
     payload = models.JSONField(default=dict)
     priority = models.SmallIntegerField(choices=Priority, default=Priority.LIVE)
     created_at = models.DateTimeField(default=timezone.now)
     due_at = models.DateTimeField(default=timezone.now)
-    puts = models.IntegerField(default=1)  # rises when it is put again, so that it then runs again
+    # Rises when the item is put again, so that a worker which holds it knows that it must run once more.
+    version = models.IntegerField(default=1, db_column="puts")
     attempts = models.IntegerField(default=0)
     lease = models.CharField(max_length=32, default="")
     leased_until = models.DateTimeField(null=True)
     error = models.TextField(default="")
-    parked_at = models.DateTimeField(null=True)
+    parked_at = models.DateTimeField(null=True)  # set when we gave up: it waits for a person
 
     class Meta:
         abstract = True
@@ -34,5 +35,15 @@ class WorkItem(models.Model):
         indexes = [models.Index(fields=["priority", "repository", "id"], name="%(class)s_order")]
 
 
+class InboxItem(WorkItem):
+    """Something that came in, or that we must go and fetch."""
+
+    class Meta(WorkItem.Meta):
+        app_label = "ingest"
+
+
 class OutboxItem(WorkItem):
     """Something that the bot may have to tell GitHub."""
+
+    class Meta(WorkItem.Meta):
+        app_label = "history"

@@ -4,8 +4,8 @@ import pytest
 from django.utils import timezone
 
 from history import store
-from history.mailbox import RETRY_SECONDS, Hopeless, Mailbox, Postponed
 from history.models import OutboxItem
+from work_queue.queue import RETRY_SECONDS, PermanentError, Postponed, Queue
 
 pytestmark = pytest.mark.django_db
 Priority = OutboxItem.Priority
@@ -13,15 +13,15 @@ Priority = OutboxItem.Priority
 
 @pytest.fixture
 def box(monkeypatch):
-    """A mailbox whose handler records the item's key, then does `box.then`."""
-    box = Mailbox(OutboxItem, {"note": "history.mailbox.under_test"})
+    """A queue whose handler records the item's key, then does `box.then`."""
+    box = Queue(OutboxItem, {"note": "work_queue.queue.under_test"})
     box.done, box.then = [], lambda item: None
 
     def handle(item):
         box.done.append(item.key)
         box.then(item)
 
-    monkeypatch.setattr("history.mailbox.under_test", handle, raising=False)
+    monkeypatch.setattr("work_queue.queue.under_test", handle, raising=False)
     return box
 
 
@@ -72,13 +72,13 @@ def test_an_item_that_keeps_failing_blocks_nothing_is_parked_and_can_be_retried(
     drain(box)
     assert box.done == ["bad", "good"]
     for _ in RETRY_SECONDS:
-        assert not box.parked().exists()
+        assert not box.items.parked().exists()
         box.items.update(due_at=timezone.now())
         drain(box)
-    assert box.parked().get().error == "KeyError: 'boom'"
+    assert box.items.parked().get().error == "KeyError: 'boom'"
 
     box.then = lambda item: None
-    assert box.retry(box.parked()) == 1
+    assert box.items.parked().retry() == 1
     drain(box)
     assert not box.items.exists()
 
@@ -87,7 +87,7 @@ def test_an_item_that_kills_its_worker_each_time_is_parked_unopened(box):
     box.put("note", "a", None)
     box.items.update(attempts=len(RETRY_SECONDS) + 1)
     drain(box)
-    assert (box.done, box.parked().get().error) == ([], "Its worker died each time.")
+    assert (box.done, box.items.parked().get().error) == ([], "Its worker died each time.")
 
 
 def test_a_hopeless_item_is_parked_at_once_and_a_postponed_one_loses_no_attempt(box):
@@ -98,9 +98,9 @@ def test_a_hopeless_item_is_parked_at_once_and_a_postponed_one_loses_no_attempt(
     assert box.items.values_list("attempts", "due_at", "parked_at").get() == (0, later, None)
 
     box.put("note", "bad", None)
-    box.then = raising(Hopeless("The token is wrong."))
+    box.then = raising(PermanentError("The token is wrong."))
     drain(box)
-    assert box.parked().get().error == "The token is wrong."
+    assert box.items.parked().get().error == "The token is wrong."
 
 
 @pytest.mark.parametrize("error", [KeyError(), Postponed(timezone.now() + timedelta(days=1))])
@@ -112,4 +112,4 @@ def test_an_item_put_while_it_fails_or_postpones_itself_is_due_at_once(box, erro
     box.then = then
     box.put("note", "a", None)
     box.work_one()
-    assert box.due().exists()
+    assert box.items.due().exists()

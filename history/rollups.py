@@ -1,4 +1,4 @@
-"""Rebuilds a day's tallies from its jobs and failures."""
+"""Rebuilds a day's rollups from its jobs and failures."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from django.db import transaction
 from analysis.stats.enums import Verdict
 from history import packing
 from history.expressions import Seconds
-from history.models import Failure, Job, Repository, Roster, Tally
+from history.models import DailyRollup, Failure, Job, Repository, TestSet
 from history.packing import IdCounts, IdSet
 
 # Stored: add to the end of either only with a new format version. 0 stands for no test and no pull request.
@@ -60,11 +60,11 @@ class _Run:
         )
 
 
-class TallyBuilder:
+class RollupBuilder:
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
         self._known = repository.variants.known_tests()
-        self._rosters: dict[int | None, tuple[IdSet, IdSet]] = {}
+        self._test_sets: dict[int | None, tuple[IdSet, IdSet]] = {}
 
     def rebuild(self, day: date) -> None:
         if self.repository.pruned_before and day < self.repository.pruned_before:
@@ -74,10 +74,10 @@ class TallyBuilder:
             job = run.jobs[0]
             branch = job.attempt__run__branch if job.attempt__run__is_tracked else ""
             groups[job.attempt__run__workflow, branch].append(run)
-        tallies = [self._tally(day, workflow, branch, runs) for (workflow, branch), runs in groups.items()]
+        rollups = [self._rollup(day, workflow, branch, runs) for (workflow, branch), runs in groups.items()]
         with transaction.atomic():
-            self.repository.tallies.filter(day=day).delete()
-            Tally.objects.bulk_create(tallies)
+            self.repository.rollups.filter(day=day).delete()
+            DailyRollup.objects.bulk_create(rollups)
 
     def _load(self, day: date) -> list[_Run]:
         start = datetime.combine(day, time.min, UTC)
@@ -86,7 +86,7 @@ class TallyBuilder:
         runs: defaultdict[int, _Run] = defaultdict(_Run)
         run_of_job = {}
         for job in jobs.values_list(
-            *("pk", "variant_id", "roster_id", "coverage", "started_at", "finished_at"),
+            *("pk", "variant_id", "test_set_id", "implied_passes", "started_at", "finished_at"),
             *("attempt__number", "attempt__run_id", "attempt__run__pull__number"),
             *("attempt__run__workflow", "attempt__run__branch", "attempt__run__is_tracked"),
             named=True,
@@ -101,13 +101,13 @@ class TallyBuilder:
         ):
             if failure.job_id in run_of_job:
                 run_of_job[failure.job_id].failures.append(failure)
-        wanted = {job.roster_id for run in runs.values() for job in run.jobs if job.roster_id}
-        self._rosters = {pk: roster for pk, roster in self._rosters.items() if pk in wanted}
-        if missing := wanted - self._rosters.keys():
-            self._rosters |= Roster.objects.unpacked(missing)
+        wanted = {job.test_set_id for run in runs.values() for job in run.jobs if job.test_set_id}
+        self._test_sets = {pk: test_set for pk, test_set in self._test_sets.items() if pk in wanted}
+        if missing := wanted - self._test_sets.keys():
+            self._test_sets |= TestSet.objects.unpacked(missing)
         return list(runs.values())
 
-    def _tally(self, day: date, workflow: str, branch: str, runs: list[_Run]) -> Tally:
+    def _rollup(self, day: date, workflow: str, branch: str, runs: list[_Run]) -> DailyRollup:
         totals = [run.totals() for run in runs]
         test_runs, unnamed_runs = self._first_tries(runs)
         rows = [
@@ -120,7 +120,7 @@ class TallyBuilder:
             for run in runs
             for failure in run.failures
         ]
-        return Tally(
+        return DailyRollup(
             repository=self.repository,
             day=day,
             workflow=workflow,
@@ -139,14 +139,14 @@ class TallyBuilder:
             for job in run.jobs:
                 by_variant[job.variant_id].append(job)
             for variant, jobs in by_variant.items():
-                rosters = frozenset(job.roster_id for job in jobs if job.roster_id)
-                shapes[variant, rosters, any(job.coverage for job in jobs)] += 1
+                test_sets = frozenset(job.test_set_id for job in jobs if job.test_set_id)
+                shapes[variant, test_sets, any(job.implied_passes for job in jobs)] += 1
         weighted, unnamed = [], Counter[int]()
-        for (variant, rosters, has_unnamed), count in shapes.items():
-            ran = IdSet.union(self._rosters[pk][0] for pk in rosters)
+        for (variant, test_sets, has_unnamed), count in shapes.items():
+            ran = IdSet.union(self._test_sets[pk][0] for pk in test_sets)
             if has_unnamed:
                 unnamed[variant] += count
-                skipped = IdSet.union(self._rosters[pk][1] for pk in rosters) - ran
+                skipped = IdSet.union(self._test_sets[pk][1] for pk in test_sets) - ran
                 weighted.append((skipped - (skipped - self._known.get(variant, ran)), -count))
             else:
                 weighted.append((ran, count))

@@ -1,0 +1,62 @@
+"""Selecting the items of a queue by their state, and changing it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self, TypeVar
+
+from django.db.models import Count, Min, Q, QuerySet
+from django.utils import timezone
+
+from work_queue.models import WorkItem
+
+Item = TypeVar("Item", bound=WorkItem)
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int
+    parked: int
+    due_since: datetime | None  # of the item that has been due the longest
+
+
+class WorkItemQuerySet(QuerySet[Item]):
+    """Other packages choose items by kind, key, repository or priority, and leave their state to these."""
+
+    def waiting(self) -> Self:
+        """Items that will still be handled, now or later. This includes those that a worker holds."""
+        return self.filter(parked_at=None)
+
+    def parked(self) -> Self:
+        """Items that we gave up on. They wait for a person."""
+        return self.exclude(parked_at=None)
+
+    def leased(self) -> Self:
+        """Items that a worker holds."""
+        return self.filter(leased_until__gt=timezone.now())
+
+    def due(self) -> Self:
+        """Items that a worker may take now."""
+        now = timezone.now()
+        return self.waiting().filter(due_at__lte=now).exclude(leased_until__gt=now)
+
+    def failed(self) -> Self:
+        """Items whose handler has raised an error, and has not succeeded since."""
+        return self.filter(attempts__gt=0).exclude(error="")
+
+    def retry(self) -> int:
+        """Make these items due at once, with a fresh set of attempts. Returns how many there are."""
+        return self.update(parked_at=None, attempts=0, due_at=timezone.now())
+
+    def postpone(self, until: datetime) -> None:
+        """Let none of these items fall due before that time."""
+        self.waiting().filter(due_at__lt=until).update(due_at=until)
+
+    def summarise(self) -> Backlog:
+        is_waiting = Q(parked_at=None)
+        is_due = is_waiting & Q(due_at__lte=timezone.now())
+        totals = self.aggregate(
+            waiting=Count("pk", filter=is_waiting),
+            parked=Count("pk", filter=~is_waiting),
+            due_since=Min("due_at", filter=is_due),
+        )
+        return Backlog(**totals)
