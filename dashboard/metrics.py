@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Min
 from django.http import HttpRequest, HttpResponse
@@ -17,6 +18,7 @@ from history.outbox import outbox
 from ingest import tokens
 from ingest.inbox import inbox
 from ingest.models import Quota
+from work_queue.items import WorkItemQuerySet
 from work_queue.queue import LANES
 
 
@@ -36,7 +38,9 @@ class _Gauges(Collector):
         depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
         age = _gauge("queue_age_seconds", "How long the oldest item has been due.", "queue")
         parked = _gauge("queue_parked", "Items that kept failing, and wait for a person.", "queue")
-        queues = {name: inbox.items.filter(among) for name, among in LANES.items()}
+        queues: dict[str, WorkItemQuerySet[Any]] = {
+            name: inbox.items.filter(among) for name, among in LANES.items()
+        }
         for name, items in {**queues, "outbox": outbox.items}.items():
             backlog = items.summarise()
             depth.add_metric([name], backlog.waiting)

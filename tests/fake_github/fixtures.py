@@ -41,7 +41,7 @@ def work():
     while inbox.work_one():
         pass
     assert not list(inbox.items.filter(attempts__gt=0).values_list("kind", "error"))
-    for repository in Repository.objects.filter(stale_marks__isnull=False).distinct():
+    for repository in Repository.objects.filter(pending_updates__isnull=False).distinct():
         summarise_now(repository)
 
 
