@@ -12,12 +12,12 @@ from typing import BinaryIO, NamedTuple
 from analysis import archives
 from analysis.archives import Allowance, PastLimit, Source
 from analysis.junit import read_report
-from analysis.junit.decoding import unicode_encoding
 from analysis.junit.refusals import check_size
 from analysis.limits import ARCHIVE_DEPTH, LOG_BYTES, MB
 from analysis.logs import read_log
 from analysis.redaction import redact
 from analysis.results import NotTestOutput, Reading, Unreadable
+from analysis.text import decode_chunks
 
 _BINARY = "This is a binary file, not a report or a log."
 _XML = re.compile(r"<(?:\?xml|!--|!DOCTYPE|testsuite|html|coverage)", re.IGNORECASE)
@@ -120,18 +120,19 @@ class _Walker:
 
     def _read_plain(self, name: str, source: Source, *, is_member: bool) -> Reading:
         suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
-        head = source.head.decode(unicode_encoding(source.head), "replace").lstrip("\ufeff\0 \t\r\n")
-        if suffix == ".xml" or _XML.match(head):
-            return _read_xml(source, head, is_member=is_member)
+        head = "".join(decode_chunks([source.head])).lstrip("\ufeff\0 \t\r\n")
+        text = head.replace("\0", "")  # as the readers will see it
+        if suffix == ".xml" or _XML.match(text):
+            return _read_xml(source, text, is_member=is_member)
         if self.reports_only or (
-            is_member and (_NOT_LOGS.fullmatch(suffix) or _SUREFIRE_SUMMARY.match(head))
+            is_member and (_NOT_LOGS.fullmatch(suffix) or _SUREFIRE_SUMMARY.match(text))
         ):
             raise NotTestOutput
         _refuse_unless_text(source, head)
         if source.size > LOG_BYTES:
             raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
         reading = read_log(source.stream)
-        if is_member and not (reading.tests or reading.failures or _GITHUB_LINE.match(head)):
+        if is_member and not (reading.tests or reading.failures or _GITHUB_LINE.match(text)):
             raise NotTestOutput
         return reading
 

@@ -1,26 +1,20 @@
 """Turns a report's bytes into UTF-8 that an XML parser accepts, whatever its writer did."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
+import webencodings
+
 from analysis.junit.refusals import check_size
 from analysis.limits import KB
+from analysis.text import decode_chunks
 
 _CHUNK_BYTES = 128 * KB
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_LABEL = re.compile(rb"<\?xml[^>]{0,100}?encoding *= *[\"']([\w.:-]{1,40})")
-_LEGACY_CODEC = re.compile(r"big5|cp(?:125[^2]|437|8[5-7]\d|9\d\d)|euc|gb|iso8859-(?!1$)|koi8|mac|shift_jis")
-
-# Bytes that aren't UTF-8, as "surrogateescape" leaves them, read as Windows-1252.
-_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
+_DECLARATION_BYTES = 200  # the XML declaration ends within these
+# <?xml version="1.0" encoding="ISO-8859-1"?>
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding *= *["']([\w.:-]+)["']""")
 
 # XML forbids most control characters, raw or as references, but tests print them all the same.
 # Each becomes its Unicode picture, such as ␛. NUL and DOS's end-of-file mark are mere padding.
@@ -30,17 +24,6 @@ _ALLOWED_BYTES = bytes(byte for byte in range(0x100) if byte not in _CONTROLS)
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _REFERENCE = re.compile(r"&#(?!10;|xA;|34;|39;)(?:x([0-9a-fA-F]{1,8})|([0-9]{1,8}));")
 _LONGEST_REFERENCE = len("&#x0000001B;")
-
-
-def unicode_encoding(head: bytes) -> str:
-    """Which of UTF-8, UTF-16 and UTF-32 a file that starts so is in, with a byte-order mark or without."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    is_text = [byte != 0 for byte in head[:8]]
-    if is_text == [True, False] * 4:
-        return "utf-16-le"
-    return "utf-16-be" if is_text == [False, True] * 4 else "utf-8-sig"
 
 
 def utf8_chunks(stream: BinaryIO) -> Iterator[bytes]:
@@ -65,31 +48,20 @@ def _read(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _decode(chunks: Iterator[bytes]) -> Iterator[str]:
-    """Labels are often wrong, so one is believed only when the bytes turn out not to be UTF-8."""
     head = next(chunks, b"")
-    chunks = chain([head], chunks)
-    encoding = unicode_encoding(head)
-    if encoding != "utf-8-sig":
-        yield from codecs.iterdecode(chunks, encoding, "replace")
-        return
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    for chunk in chunks:
-        unfinished, _ = decoder.getstate()
-        try:
-            yield decoder.decode(chunk)
-        except UnicodeDecodeError:
-            yield from _decode_legacy(chain([unfinished + chunk], chunks), head)
+    return decode_chunks(chain([head], chunks), _declared_encoding(head))
 
 
-def _decode_legacy(chunks: Iterator[bytes], head: bytes) -> Iterator[str]:
-    label = _LABEL.search(head[:200])
-    try:
-        codec = codecs.lookup(label[1].decode()).name if label else ""
-    except LookupError:
-        codec = ""
-    if _LEGACY_CODEC.match(codec):
-        return codecs.iterdecode(chunks, codec, "replace")
-    return (text.translate(_STRAY_BYTES) for text in codecs.iterdecode(chunks, "utf-8", "surrogateescape"))
+def _declared_encoding(head: bytes) -> str:
+    """Returns the encoding that the XML declaration names, or XML's default, UTF-8."""
+    declaration = _DECLARED_ENCODING.match(head[:_DECLARATION_BYTES])
+    if declaration is None:
+        return "utf-8"
+    encoding = webencodings.lookup(declaration[1].decode("ascii"))
+    # .NET often declares UTF-16 and writes UTF-8. Real UTF-16 would not have matched the pattern.
+    if encoding is None or encoding.name.startswith("utf-16"):
+        return "utf-8"
+    return str(encoding.name)
 
 
 def _legal(text: str) -> bytes:

@@ -4,7 +4,6 @@ In a block every line is *preceded* by "\\n", so that "\\n" in a pattern means t
 Work is done on whole blocks, since a Python call for each line would cost more than all the rest.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -14,6 +13,7 @@ from typing import BinaryIO
 
 from analysis.limits import KB, LOG_BYTES, LOG_LINE_BYTES, MB
 from analysis.results import Unreadable
+from analysis.text import decode_chunks
 
 BLOCK_BYTES = 128 * KB
 
@@ -28,14 +28,6 @@ _ESCAPES = (
     ("^", re.compile(r"\^\[\[[\d;?]*+[A-Za-z]")),
     ("\ufffd", re.compile(r"\ufffd\[[\d;]*+[mK]")),
 )
-
-
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("flakeboard.cp1252", _as_windows_text)
 
 
 class Decoder:
@@ -60,9 +52,9 @@ class Decoder:
         first = next(chunks, b"")
         while len(first) < 4 * KB and (more := next(chunks, b"")):
             first += more
-        decoder = _decoder_for(first)
         old_mac = b"\n" not in first and len(first) < BLOCK_BYTES
-        for text in chain(map(decoder.decode, chain([first], chunks)), _flush(decoder)):
+        for text in decode_chunks(chain([first], chunks)):
+            text = text.replace("\0", "")
             yield text.replace("\r", "\n") if old_mac else text
 
     def _chunks(self) -> Iterator[bytes]:
@@ -74,7 +66,6 @@ class Decoder:
             yield chunk
 
     def _clean(self, text: str) -> str:
-        text = text.replace("\0", "") if "\0" in text else text
         text = text.replace("\ufeff", "") if "\ufeff" in text else text
         for sign, escape in _ESCAPES:
             if sign in text:
@@ -91,29 +82,6 @@ class Decoder:
         if "\r" in text:
             text = "\n".join([_as_last_drawn(line) for line in text.split("\n")])
         return _cut_long_lines(text)
-
-
-def _decoder_for(start: bytes) -> codecs.IncrementalDecoder:
-    if encoding := _wide_encoding(start):
-        return codecs.getincrementaldecoder(encoding)("replace")
-    return codecs.getincrementaldecoder("utf-8")("flakeboard.cp1252")
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    if start.startswith(codecs.BOM_UTF32_LE):
-        return "utf-32-le"
-    if start.startswith(codecs.BOM_UTF32_BE):
-        return "utf-32-be"
-    even, odd = start[0:KB:2], start[1:KB:2]
-    if start.startswith(codecs.BOM_UTF16_LE) or odd.count(0) - even.count(0) > len(odd) / 2:
-        return "utf-16-le"
-    if start.startswith(codecs.BOM_UTF16_BE) or even.count(0) - odd.count(0) > len(even) / 2:
-        return "utf-16-be"
-    return None
-
-
-def _flush(decoder: codecs.IncrementalDecoder) -> Iterator[str]:
-    yield decoder.decode(b"", final=True)
 
 
 def _time(stamp: str) -> datetime | None:

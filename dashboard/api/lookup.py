@@ -1,10 +1,9 @@
-import codecs
-
 from django.http import HttpRequest
 from ninja import Field, Path, Router, Schema
 from ninja.errors import HttpError
 
 from analysis.limits import KB
+from analysis.text import decode
 from dashboard.api.auth import repository_of
 from dashboard.api.clusters import ClusterSummary
 from history.queries import lookup as queries
@@ -56,8 +55,7 @@ def _text(request: HttpRequest) -> str:
     body = request.read(MOST_BYTES + 1)
     if len(body) > MOST_BYTES:
         raise HttpError(413, f"A look-up may be at most {MOST_BYTES // KB} KB: send just the failure.")
-    is_wide = body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves it
-    text = body.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\0", "")
+    text = decode(body)
     if not text.strip():
         raise HttpError(400, "The body is empty: send a traceback, with curl's `--data-binary @FILE`.")
     return text

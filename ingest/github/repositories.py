@@ -11,6 +11,7 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from analysis.text import decode
 from history import store
 from history.models import Repository
 from history.store.rows import revise
@@ -148,5 +149,5 @@ def _codeowners(client: Client) -> str:
                     f"contents/{path}", 3_000_000, "application/vnd.github.raw+json"
                 ) as file:
                     content = file.read()
-            return content.decode("utf-8-sig", "replace").replace("\0", "")
+            return decode(content)
     return ""

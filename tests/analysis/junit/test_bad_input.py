@@ -27,20 +27,31 @@ def read(content):
     [
         ("café €", "UTF-8", "utf-8-sig"),
         ("café €", "UTF-16", "utf-16"),
-        ("café €", "UTF-8", "utf-16-le"),
-        ("café €", "UTF-8", "utf-16-be"),
+        ("café €", "UTF-8", "utf-16"),
+        ("café €", "ISO-8859-1", "utf-8-sig"),
         ("café €", "UTF-8", "utf-32"),
         ("café €", "UTF-16", "utf-8"),
-        ("café €", "ISO-8859-1", "utf-8"),
-        ("café €", "UTF-8", "cp1252"),
-        ("café €", "no-such-thing", "cp1252"),
-        ("café €", "zlib", "cp1252"),
+        ("café €", "no-such-thing", "utf-8"),
+        ("café €", "zlib", "utf-8"),
+        ("café", "ISO-8859-1", "latin-1"),
+        ("café €", "windows-1252", "cp1252"),
         ("корзина", "windows-1251", "cp1251"),
         ("合計", "Shift_JIS", "shift_jis"),
     ],
 )
-def test_any_encoding_under_any_label_reads_the_same(text, label, encoding):
+def test_a_marked_or_declared_encoding_reads_the_same_as_utf8(text, label, encoding):
     assert read(report(text, label).encode(encoding)) == read(report(text))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_an_undeclared_encoding_loses_only_what_is_not_ascii(encoding):
+    assert read(report("café au lait").encode(encoding)) == read(report("caf\ufffd au lait"))
+
+
+@given(st.integers(0x80, 0xFF))
+def test_a_stray_byte_spoils_only_itself(byte):
+    content = report("café ? €").encode().replace(b" ? ", b" " + bytes([byte]) + b" ")
+    assert read(content) == read(report("café \ufffd €"))
 
 
 @pytest.mark.parametrize(

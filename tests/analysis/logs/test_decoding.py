@@ -25,8 +25,9 @@ def summary(reading):
 @pytest.mark.parametrize(
     "saved",
     [
-        *(LOG.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
-        LOG.replace("\n", "\r\n").encode("utf-16-le"),
+        *(LOG.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "utf-32")),
+        ("\ufeff" + LOG).encode("utf-16-be"),
+        ("\ufeff" + LOG).replace("\n", "\r\n").encode("utf-16-le"),
         LOG.replace("\n", "\r\n"),
         LOG.replace("\n", "\r\r\n"),
         LOG.replace("\n", "\r"),
@@ -38,10 +39,20 @@ def summary(reading):
         *(LOG.replace("FAILED", f"{escape}[1;31mFAILED{escape}[0m") for escape in ("\x1b", "^[", "\ufffd")),
         LOG.replace("2026-03", "test\tUNKNOWN STEP\t2026-03"),
     ],
-    ids=range(18),
+    ids=range(17),
 )
 def test_a_log_reads_the_same_however_it_was_saved(saved):
     assert summary(read(saved)) == summary(read(LOG))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+def test_a_log_in_an_unmarked_encoding_loses_only_what_is_not_ascii(encoding):
+    assert summary(read(LOG.encode(encoding))) == summary(read(LOG.replace("é", "\ufffd")))
+
+
+@given(st.integers(0x80, 0xFF))
+def test_a_stray_byte_does_not_change_how_the_rest_is_read(byte):
+    assert summary(read(bytes([byte]) + b"\n" + LOG.encode())) == summary(read("\ufffd\n" + LOG))
 
 
 @pytest.mark.parametrize(
