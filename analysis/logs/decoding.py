@@ -7,7 +7,6 @@ Work is done on whole blocks, since a Python call for each line would cost more 
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
@@ -16,105 +15,144 @@ from analysis.results import Unreadable
 from analysis.text import decode_chunks
 
 BLOCK_BYTES = 128 * KB
+_SAMPLE_BYTES = 4 * KB  # at least this much is looked at to tell how lines end
+# How much of a line that spans blocks is kept. Cleaning shortens it, so this is above the limit.
+_MAX_UNFINISHED_LINE = 2 * LOG_LINE_BYTES
 
+# 2026-01-06T08:12:35.0000000Z
 _STAMP = r"2...-..-..T..:..:..\........Z"  # dots match a third faster than digits
 _TIMESTAMP = re.compile(rf"\n{_STAMP} ?", re.ASCII)
-# `gh run view --log` puts the job and the step first.
-_COLUMNS = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?:{_STAMP} ?)?", re.ASCII)
-_FIRST_STAMP = re.compile(rf"\n([^\t\n]++\t[^\t\n]++\t)?({_STAMP})", re.ASCII)
-# Colour, then the two ways that its escape character is spoilt by copying.
-_ESCAPES = (
-    ("\x1b", re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z\d]|[78])")),
-    ("^", re.compile(r"\^\[\[[\d;?]*+[A-Za-z]")),
-    ("\ufffd", re.compile(r"\ufffd\[[\d;]*+[mK]")),
-)
+# `gh run view --log` puts the job and the step first: test<TAB>Run pytest<TAB>2026-01-06T08:12:35.0000000Z
+_COLUMNS_AND_TIMESTAMP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?:{_STAMP} ?)?", re.ASCII)
+_FIRST_TIMESTAMP = re.compile(rf"\n(?P<columns>[^\t\n]++\t[^\t\n]++\t)?(?P<time>{_STAMP})", re.ASCII)
+# Terminal escape sequences, by their first character. Copying a log can turn ESC into "^[" or U+FFFD.
+_ESCAPE_SEQUENCES = {
+    # ESC[1;31m
+    "\x1b": re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z\d]|[78])"),
+    # ^[[1;31m
+    "^": re.compile(r"\^\[\[[\d;?]*+[A-Za-z]"),
+    "\ufffd": re.compile(r"\ufffd\[[\d;]*+[mK]"),
+}
 
 
 class Decoder:
+    """Reads one log. Once its blocks have been read, `started_at` holds its first timestamp."""
+
     def __init__(self, stream: BinaryIO) -> None:
         self.started_at: datetime | None = None
         self._stream = stream
-        self._timestamp: re.Pattern[str] | None = None
+        self._timestamp_pattern: re.Pattern[str] | None = None
 
     def blocks(self) -> Iterator[str]:
-        unended = "\n"
-        for text in self._texts():
-            text = unended + text
-            last = text.rfind("\n")
-            unended = _shorten_unended(text[last:])
-            if last:
-                yield self._clean(text[:last])
-        if unended != "\n":
-            yield self._clean(unended)
+        """Yields the log as cleaned blocks of whole lines."""
+        unfinished_line = "\n"
+        for chunk in self._read_text():
+            text = unfinished_line + chunk
+            last_newline = text.rfind("\n")
+            unfinished_line = _shorten_unfinished_line(text[last_newline:])
+            if last_newline > 0:
+                yield self._clean(text[:last_newline])
+        if unfinished_line != "\n":
+            yield self._clean(unfinished_line)
 
-    def _texts(self) -> Iterator[str]:
-        chunks = self._chunks()
-        first = next(chunks, b"")
-        while len(first) < 4 * KB and (more := next(chunks, b"")):
-            first += more
-        old_mac = b"\n" not in first and len(first) < BLOCK_BYTES
-        for text in decode_chunks(chain([first], chunks)):
-            text = text.replace("\0", "")
-            yield text.replace("\r", "\n") if old_mac else text
+    def _read_text(self) -> Iterator[str]:
+        """Yields the log as pieces of text without NULs. A piece may end in the middle of a line."""
+        chunks = self._read_bytes()
+        sample = b""
+        for chunk in chunks:
+            sample += chunk
+            if len(sample) >= _SAMPLE_BYTES:
+                break
+        # A whole block without a newline is more likely to be a progress bar.
+        lines_end_with_carriage_return = b"\n" not in sample and len(sample) < BLOCK_BYTES
+        for text in decode_chunks(chain([sample], chunks)):
+            if lines_end_with_carriage_return:
+                text = text.replace("\r", "\n")
+            yield text.replace("\0", "")
 
-    def _chunks(self) -> Iterator[bytes]:
+    def _read_bytes(self) -> Iterator[bytes]:
         size = 0
-        for chunk in iter(partial(self._stream.read, BLOCK_BYTES), b""):
+        while True:
+            chunk = self._stream.read(BLOCK_BYTES)
+            if not chunk:
+                return
             size += len(chunk)
             if size > LOG_BYTES:
                 raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
             yield chunk
 
     def _clean(self, text: str) -> str:
-        text = text.replace("\ufeff", "") if "\ufeff" in text else text
-        for sign, escape in _ESCAPES:
-            if sign in text:
-                text = escape.sub("", text)
+        """Cleans a block. Each `in` test spares a slower pass over a block that doesn't need it."""
+        if "\ufeff" in text:  # logs that were joined together keep their byte-order marks
+            text = text.replace("\ufeff", "")
+        for first_character, pattern in _ESCAPE_SEQUENCES.items():
+            if first_character in text:
+                text = pattern.sub("", text)
         if "\xa0" in text:
-            text = "\n".join([_with_plain_spaces(line) for line in text.split("\n")])
-        if self._timestamp is None and (first := _FIRST_STAMP.search(text)):
-            self._timestamp = _COLUMNS if first[1] else _TIMESTAMP
-            self.started_at = _time(first[2])
-        if self._timestamp:
-            text = self._timestamp.sub("\n", text)
+            text = "\n".join([_restore_spaces(line) for line in text.split("\n")])
+        text = self._remove_timestamps(text)
         if "\r" in text:
             text = text.replace("\r\n", "\n").removesuffix("\r")
         if "\r" in text:
-            text = "\n".join([_as_last_drawn(line) for line in text.split("\n")])
+            text = "\n".join([_last_redraw(line) for line in text.split("\n")])
         return _cut_long_lines(text)
 
+    def _remove_timestamps(self, text: str) -> str:
+        """Removes each line's timestamp. The log's first one decides the layout and sets `started_at`."""
+        if self._timestamp_pattern is None:
+            first = _FIRST_TIMESTAMP.search(text)
+            if first is None:
+                return text
+            self.started_at = _parse_time(first["time"])
+            self._timestamp_pattern = _COLUMNS_AND_TIMESTAMP if first["columns"] else _TIMESTAMP
+        return self._timestamp_pattern.sub("\n", text)
 
-def _time(stamp: str) -> datetime | None:
+
+def _parse_time(timestamp: str) -> datetime | None:
     try:
-        return datetime.fromisoformat(stamp)
+        return datetime.fromisoformat(timestamp)
     except ValueError:
         return None
 
 
-def _with_plain_spaces(line: str) -> str:
-    """Copying from a web page makes all of a line's spaces no-break. A test's name may mean a few."""
-    return line if " " in line else line.replace("\xa0", " ")
+def _restore_spaces(line: str) -> str:
+    """Makes no-break spaces ordinary, in a line that has no others.
+
+    Copying from a web page makes all of a line's spaces no-break. Where a line has both kinds, they
+    may be meant, as part of a test's name.
+    """
+    if " " in line:
+        return line
+    return line.replace("\xa0", " ")
 
 
-def _as_last_drawn(line: str) -> str:
-    """A progress bar redraws its line after each carriage return."""
+def _last_redraw(line: str) -> str:
+    """Returns the last state of a line that a progress bar redrew after each carriage return."""
     return line.rstrip("\r").rpartition("\r")[2]
 
 
-def _shorten_unended(line: str) -> str:
-    """Keeps a line that spans blocks from growing. Room is left for what cleaning takes out."""
-    if len(line) <= 2 * LOG_LINE_BYTES:
+def _shorten_unfinished_line(line: str) -> str:
+    """Keeps a line that spans many blocks from growing without limit. The line starts with a newline."""
+    if len(line) <= _MAX_UNFINISHED_LINE:
         return line
-    return "\n" + _as_last_drawn(line[1:])[: 2 * LOG_LINE_BYTES] + "\r" * line.endswith("\r")
+    shortened = "\n" + _last_redraw(line[1:])[:_MAX_UNFINISHED_LINE]
+    if line.endswith("\r"):
+        shortened += "\r"  # the next block may redraw the line
+    return shortened
 
 
 def _cut_long_lines(text: str) -> str:
-    start = 0
-    while len(text) - start > LOG_LINE_BYTES + 1:
-        limit = start + LOG_LINE_BYTES + 1
-        if (last := text.rfind("\n", start + 1, limit + 1)) > 0:
-            start = last
-        else:
-            end = text.find("\n", limit)
-            text, start = text[:limit] + (text[end:] if end > 0 else ""), limit
+    """Cuts each line of a block to the limit, jumping ahead by that limit so as not to visit every line."""
+    line_start = 0  # the position of the newline before a line
+    while len(text) - line_start > LOG_LINE_BYTES + 1:
+        limit = line_start + LOG_LINE_BYTES + 1
+        last_newline = text.rfind("\n", line_start + 1, limit + 1)
+        if last_newline > 0:
+            line_start = last_newline
+            continue
+        line_end = text.find("\n", limit)
+        if line_end < 0:
+            return text[:limit]
+        text = text[:limit] + text[line_end:]
+        line_start = limit
     return text
