@@ -27,6 +27,14 @@ class Outcome(IntEnum):
     RETRIED = 3  # failed, and the runner tried it again
 
 
+class EarlyStop(IntEnum):
+    """Whether a test runner stopped before it had run every test. The values are stored."""
+
+    NO = 0
+    POSSIBLE = 1  # as when a failed test was the last to run: the job's usual size has to decide
+    CERTAIN = 2  # the runner, or the command that started it, says so
+
+
 class Cause(StrEnum):
     TEST = "test"
     TIMEOUT = "timeout"
@@ -116,4 +124,8 @@ class Reading:
     started_at: datetime | None = None
     # Every runner reached its summary without stopping early, and some passes went unnamed.
     others_passed: bool = False
+    early_stop: EarlyStop = EarlyStop.NO
+    # Of a report, the runners that wrote it, with "" for one that we don't recognise.
+    # Of a log, those that reached their summary.
+    runners: set[str] = field(default_factory=set)
     log: LogFacts | None = None  # None for a report

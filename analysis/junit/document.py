@@ -57,3 +57,4 @@ class Document:
     stretches: list[Stretch] = field(default_factory=list)
     suite_problems: dict[Suite, list[Problem]] = field(default_factory=dict)
     started_at: datetime | None = None
+    failure_limit: int = 0  # Surefire's skipAfterFailureCount, where the report's properties give it

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from analysis.identity import Parts, from_report
 from analysis.junit import producers
 from analysis.junit.document import Document, Problem, Stretch, Suite
+from analysis.junit.early_stops import find_early_stop
 from analysis.junit.names import Names
 from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
@@ -60,8 +61,11 @@ class _Reader:
         self._failing: dict[str, _Failing] = {}
 
     def read(self) -> Reading:
-        for stretch in self._document.stretches:
-            self._read_stretch(stretch)
+        runners = [self._recognise(stretch) for stretch in self._document.stretches]
+        self._reading.runners = set(runners)
+        self._reading.early_stop = find_early_stop(self._document, self._reading.runners)
+        for stretch, runner in zip(self._document.stretches, runners, strict=True):
+            self._read_stretch(stretch, runner)
         for suite, problems in self._document.suite_problems.items():
             self._read_suite_error(suite, problems)
         failures = [
@@ -84,9 +88,14 @@ class _Reader:
         reading.outcomes = bytearray(compress(reading.outcomes, kept))
         reading.seconds = list(compress(reading.seconds, kept))
 
-    def _read_stretch(self, stretch: Stretch) -> None:
+    def _recognise(self, stretch: Stretch) -> str:
+        """Returns the runner that wrote these cases, or "" if nothing tells."""
+        document, first = self._document, stretch.cases.start
+        return producers.recognise(stretch.suite, document.classnames[first], document.names[first])
+
+    def _read_stretch(self, stretch: Stretch, runner: str) -> None:
         start, stop = stretch.cases.start, stretch.cases.stop
-        tests = self._names(stretch)
+        tests = self._names(stretch, runner)
         retries = find_retries(self._document, stretch, tests)
         # Only these cases need a closer look. Those between them are copied in bulk.
         troubled = self._troubled[bisect_left(self._troubled, start) : bisect_left(self._troubled, stop)]
@@ -97,12 +106,11 @@ class _Reader:
             copied = case + 1
         self._copy(tests, stretch, copied, stop)
 
-    def _names(self, stretch: Stretch) -> Names:
+    def _names(self, stretch: Stretch, runner: str) -> Names:
         document, suite, span = self._document, stretch.suite, slice(stretch.cases.start, stretch.cases.stop)
         columns = document.classnames, document.names, document.files
         is_everything = len(stretch.cases) == len(document.names)  # then spare the copies
         classnames, names, files = columns if is_everything else (column[span] for column in columns)
-        runner = producers.recognise(suite, classnames[0], names[0])
         classnames = producers.containers(suite, runner, classnames, names)
         if suite_file := producers.suite_file(suite):
             files = [file or suite_file for file in files]

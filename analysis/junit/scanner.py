@@ -167,6 +167,10 @@ class _Scanner:
             self._outcomes[parent] = self._outcomes[parent] or Outcome.SKIPPED
         elif tag == "property" and self._suite and attributes.get("name") == "go.version":
             self._suite.has_go_version = True
+        elif tag == "property" and attributes.get("name", "").endswith(".skipAfterFailureCount"):
+            limit = attributes.get("value", "")[:9]
+            if limit.isdecimal():
+                self._document.failure_limit = int(limit)
         elif tag == "suite":
             self._has_foreign_suite = True
         return tag

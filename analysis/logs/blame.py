@@ -4,6 +4,7 @@ from math import nan
 
 from analysis.logs import commands
 from analysis.logs.causes import Diagnosis, diagnose
+from analysis.logs.outside_tests import find_error_outside_tests
 from analysis.logs.retries import mark_repeats, settle_retried
 from analysis.logs.scan import Scan
 from analysis.logs.steps import Step
@@ -117,7 +118,11 @@ class _Inquiry:
         # As under tox, where one environment's tests fail and another's never end.
         also_crashed = {i.runner for i in crashed} & {i.runner for i in settled}
         if self._has_failed_tests and not also_crashed:
-            return diagnosis if ended and diagnosis and diagnosis.is_certain else None
+            if not ended:
+                return None
+            if diagnosis and diagnosis.is_certain:
+                return diagnosis
+            return find_error_outside_tests(step, ended)
         if diagnosis and cause is Cause.NETWORK and any(i.last_try or i.started for i in self._unfinished):
             return diagnosis._replace(cause=Cause.UNKNOWN)  # some test made that request
         if diagnosis is None and failed:

@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 from analysis.logs.blame import blame
 from analysis.logs.decoding import Decoder
+from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop
 from analysis.logs.prefixes import Prefixes
 from analysis.logs.scan import Scan
 from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, Reading
@@ -16,6 +17,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     """
     decoder, scan = Decoder(stream), Scan()
     scan.read(map(Prefixes().strip, decoder.blocks()))
+    apply_fail_fast_options(scan.tally)
     failures = blame(scan, stopped=stopped, failed=None if stopped and not failed else failed)
     tally, facts = scan.tally, scan.facts.found
     if failed is None and not (failures or tally.invocations or scan.is_framed):
@@ -38,6 +40,8 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         ),
         started_at=decoder.started_at,
         others_passed=is_whole and _others_passed(scan, failures),
+        early_stop=find_early_stop(tally),
+        runners={invocation.runner for invocation in tally.invocations if invocation.finished},
         log=facts,
     )
 

@@ -94,7 +94,8 @@ class Invocation:
     line_number: int  # where it began or, once finished, where it ended
     is_retry: bool
     finished: bool = False
-    stopped_early: bool = False
+    stopped_early: bool = False  # some tests may never have run
+    aborted: bool = False  # the tool certainly gave up, as after --bail or a crash
     unnamed_passes: int = 0  # at least so many
     passes: int = 0
     last_try: dict[str, int] = field(default_factory=dict)
@@ -104,6 +105,9 @@ class Invocation:
     @property
     def is_whole(self) -> bool:
         return self.finished and not self.stopped_early
+
+    def note_aborted(self) -> None:
+        self.aborted = self.stopped_early = True
 
     def record(self, test: TestName, outcome: Outcome, seconds: float, line_number: int) -> None:
         if self.started:

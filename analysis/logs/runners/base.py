@@ -125,6 +125,13 @@ class Runner:
         """
         self._latest().finish(self.line_number, unnamed_passes=unnamed_passes, stopped_early=stopped_early)
 
+    def note_aborted(self) -> None:
+        """The tool says that it gave up before the last test, as after --bail or a crash.
+
+        `stopped_early` alone is for a guess, or for a few tests that a failed hook kept from running.
+        """
+        self._latest().note_aborted()
+
     @property
     def passes(self) -> int:
         """How many passes this invocation has recorded, to compare with the summary's count."""

@@ -120,8 +120,14 @@ class Cargo(RuledRunner):
             self.explain(*self._uncaptured)
         self._gave_up, self._uncaptured = True, None
 
+    @on(r"error: \d++ targets? failed:", "error: 3 targets failed:")
+    def _ran_every_binary(self) -> None:
+        """With --no-fail-fast, cargo goes on after a failed binary and lists them all at the end."""
+        self._gave_up = False
+
     def end(self) -> None:
         if self._gave_up:
+            self.note_aborted()
             self.stop_early()
 
     def _identify(self, name: str) -> TestName:

@@ -70,7 +70,10 @@ class CTest(RuledRunner):
     )
     def _counted(self) -> None:
         self.quote(is_quoting=False)
-        self.finish(unnamed_passes=False, stopped_early=len(self._ended) < self._planned)
+        stopped = len(self._ended) < self._planned
+        if stopped:
+            self.note_aborted()
+        self.finish(unnamed_passes=False, stopped_early=stopped)
 
 
 def _status_and_time(result: str) -> tuple[str, str]:

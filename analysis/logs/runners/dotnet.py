@@ -60,6 +60,7 @@ class Dotnet(RuledRunner):
 
     @on(r"The active test run was aborted.*|Test Run (?:Aborted|Canceled).*", "Test Run Aborted.")
     def _aborted(self) -> None:
+        self.note_aborted()
         self.finish(unnamed_passes=False, stopped_early=True)
 
     @on(r"The tests? running when the crash occurred: ?", "The test running when the crash occurred: ")

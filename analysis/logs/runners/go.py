@@ -89,6 +89,8 @@ class GoTest(RuledRunner):
                 self._report(path, results)
                 self._has_results |= bool(results)
                 self._stopped |= package.has_crashed
+            if package.has_panicked:
+                self.note_aborted()
             self._has_unnamed |= not package.names_every_pass
 
     def _report(self, path: str, results: list[Result]) -> None:

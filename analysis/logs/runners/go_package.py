@@ -51,6 +51,11 @@ class Package:
         has_passes = any(result.outcome is not Outcome.FAILED for result in self._results)
         return has_passes and not self._has_unnamed and not self._specs.have_run
 
+    @property
+    def has_panicked(self) -> bool:
+        """Whether a panic ended the package's process. It is known once `results` has been called."""
+        return self.has_crashed and self._crash is not None
+
     def read(self, line: str, number: int) -> None:
         if "--- " in line and (found := _RESULT.search(line)) and not self._is_quoted(line, found[2]):
             self._ended(found[2], OUTCOMES[found[1]], float(found[3]), number)

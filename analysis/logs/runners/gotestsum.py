@@ -26,8 +26,12 @@ class _Try(NamedTuple):
 
     @property
     def has_crashed(self) -> bool:
+        return self.result.name == WHOLE_PACKAGE or self.has_panicked
+
+    @property
+    def has_panicked(self) -> bool:
         lines = self.result.text.lines if self.result.text else ()
-        return self.result.name == WHOLE_PACKAGE or any(line.startswith(CRASHES) for line in lines)
+        return any(line.startswith(CRASHES) for line in lines)
 
 
 class GoTestOrGotestsum(GoTest):
@@ -127,6 +131,8 @@ class GoTestOrGotestsum(GoTest):
         for each in sorted(failed + others, key=attrgetter("rerun")):
             self._is_rerun = each.rerun > 0
             self._report(each.path, [each.result])
+        if any(failed_try.has_panicked for failed_try in failed):
+            self.note_aborted()
 
 
 def _unnamed_passes(failed: list[_Try], parents: set[str], runs: int) -> list[_Try]:

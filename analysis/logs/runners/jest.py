@@ -103,9 +103,10 @@ class Jest(RuledRunner):
     @on(r"Test Suites: (.*)", "Test Suites: 1 failed, 1 of 3 total")
     def _files_counted(self, summary: str) -> None:
         said = counts(summary)
-        self._stopped |= sum(said.get(word, 0) for word in ("failed", "skipped", "passed")) < said.get(
-            "total", 0
-        )
+        finished_files = said.get("failed", 0) + said.get("skipped", 0) + said.get("passed", 0)
+        if finished_files < said.get("total", 0):
+            self.resume()
+            self.note_aborted()
         self.section = None
 
     @on(r"Tests: ++(.*\d total)", "Tests:       3 failed, 1 skipped, 3 passed, 7 total")

@@ -137,6 +137,7 @@ class Maven(RuledRunner):
         # Without a failed test, the step is blamed, and then it vouches for nothing.
         is_routine = _TEST_GOAL.search(reason) and "fork" not in reason.partition(" on project ")[2]
         if self._has_failures and not is_routine:
+            self.note_aborted()
             self.stop_early()
 
     def _read_results(self, line: str) -> None:
@@ -145,6 +146,7 @@ class Maven(RuledRunner):
         if self._heading == "Crashed tests":
             if entry and " " not in entry:
                 self.failure(self.test(entry, "")).message = "The forked VM terminated"
+                self.note_aborted()
                 self.finish(unnamed_passes=False, stopped_early=True)
             elif entry:
                 self._heading = ""

@@ -74,7 +74,9 @@ class Minitest(RuledRunner):
     )
     def _text_ended(self, interrupted: str) -> None:
         self.section = None
-        self._stopped |= bool(interrupted)
+        if interrupted:
+            self._stopped = True
+            self.note_aborted()
 
     @on(
         r"\d++ (?:runs|tests), \d++ assertions, \d++ failures.*",

@@ -98,7 +98,8 @@ class Nextest(RuledRunner):
     def _summed_up(self) -> None:
         if self._summary is not None:
             passed = counts(self._summary).get("passed", 0)
-            self.finish(
-                unnamed_passes=passed > self.passes, stopped_early="/" in self._summary, at=self._last_line
-            )
+            stopped = "/" in self._summary  # 4/5 tests run
+            if stopped:
+                self.note_aborted()
+            self.finish(unnamed_passes=passed > self.passes, stopped_early=stopped, at=self._last_line)
         self._summary = None

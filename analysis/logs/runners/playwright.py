@@ -130,6 +130,8 @@ class Playwright(RuledRunner):
             self.running(None)
             passed = self._counts.get("passed", 0) + self._counts.get("flaky", 0)
             stopped = bool(self._counts.keys() - {"failed", "flaky", "skipped", "passed"})
+            if "did not run" in self._counts or "interrupted" in self._counts:
+                self.note_aborted()
             self.finish(unnamed_passes=passed > self.passes, stopped_early=stopped, at=self._summed_up_at)
         self._cases, self._explained, self._counts, self._text, self._verdict = {}, {}, {}, None, ""
 

@@ -24,6 +24,7 @@ class _Session:
     is_instant: bool = False  # failures are shown as they happen
     is_verbose: bool = False
     stopped_early: bool = False
+    is_interrupted: bool = False
     nested: int = 0  # a plugin's tests print whole sessions of their own
     current: str = ""  # the node id that awaits its result
     started: dict[str, int] = field(default_factory=dict)  # with xdist, several do; each with its line
@@ -112,7 +113,7 @@ class Pytest(Runner):
         elif banner := lines.BANNER.match(line):
             self._read_banner(banner[1])
         elif lines.INTERRUPTION.match(line):
-            session.stopped_early |= not session.nested
+            session.is_interrupted |= not session.nested
         elif lines.RESULTS.match(line) and not session.nested:
             self._enter("results")
         elif line.startswith("FAIL Required test coverage"):
@@ -229,11 +230,14 @@ class Pytest(Runner):
         named = sum(map(len, session.problems.values()))
         unnamed_failures = counts["failed"] + counts["error"] + counts["errors"] > named
         self._open()
+        if session.is_interrupted:
+            self.note_aborted()
         if session.too_little_coverage:  # which is the step's own trouble, and no test's
             self.line_number = session.too_little_coverage - 1
+        stopped_early = session.stopped_early or session.is_interrupted
         self.finish(
             unnamed_passes=max(counts["passed"] - self.passes, 0),
-            stopped_early=session.stopped_early or not ran or (unnamed_failures and not counts["subtests"]),
+            stopped_early=stopped_early or not ran or (unnamed_failures and not counts["subtests"]),
         )
         self._start_over()
 

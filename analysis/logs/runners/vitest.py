@@ -113,7 +113,8 @@ class Vitest(RuledRunner):
     @on(r" ++Test Files  (.*)", " Test Files  2 failed | 1 passed (3)")
     def _files_counted(self, summary: str) -> None:
         # It goes to another stream than the errors, and can land among them.
-        self._stopped |= _falls_short(summary)
+        if _falls_short(summary):
+            self.note_aborted()
 
     @on(r" ++(?:Start at|Duration)  .*", "   Start at  08:12:35")
     def _timed(self) -> None:
@@ -122,9 +123,10 @@ class Vitest(RuledRunner):
     @on(r" ++Tests  (\d.*|no tests)", "      Tests  3 failed | 3 passed | 1 skipped (7)")
     def _tests_counted(self, summary: str) -> None:
         self._crossed.clear()
+        if _falls_short(summary):
+            self.note_aborted()
         self.sum_up(
-            unnamed_passes=counts(summary).get("passed", 0) > self.passes,
-            stopped_early=self._stopped or _falls_short(summary),
+            unnamed_passes=counts(summary).get("passed", 0) > self.passes, stopped_early=self._stopped
         )
 
     def end(self) -> None:

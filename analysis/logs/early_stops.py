@@ -1,0 +1,67 @@
+"""Decides whether a log's test runner stopped before it had run every test."""
+
+import re
+
+from analysis.logs.tally import Invocation, Tally
+from analysis.results import EarlyStop, Outcome
+
+# These runners print an ordinary summary when they stop at a failure, so only the command tells.
+# A pattern's group, if it has one, is the number of failures at which the runner stops.
+_FAIL_FAST_OPTIONS = {
+    "ava": re.compile(r" --fail-fast(?![\w=-])"),
+    "go": re.compile(r"[ =\"']--?(?:test\.)?failfast(?:=true)?(?![\w=-])"),
+    "gradle": re.compile(r" --fail-fast(?![\w=-])"),
+    "gtest": re.compile(r" --gtest_fail_fast(?![\w=-])"),
+    "jasmine": re.compile(r" --fail-fast(?![\w=-])"),
+    "maven": re.compile(r"skipAfterFailureCount=([1-9]\d{0,8})"),
+    "minitest": re.compile(r" --fail-fast(?![\w=-])"),
+    "mocha": re.compile(r" --bail(?![\w=-])|mocha [^\n]{0,200}(?<= )-b(?![\w=-])"),
+    "phpunit": re.compile(r" --stop-on-(?:failure|error|defect)(?![\w=-])"),
+    "rspec": re.compile(r" --fail-fast(?:[= ]([1-9]\d{0,8}))?(?![\w=-])"),
+    "unittest": re.compile(r" --failfast(?![\w=-])|unittest [^\n]{0,200}(?<= )-v?fv?(?![\w=-])"),
+}
+
+
+def apply_fail_fast_options(tally: Tally) -> None:
+    """Marks each invocation that had as many failures as its step's command told it to stop at."""
+    for invocation in tally.invocations:
+        pattern = _FAIL_FAST_OPTIONS.get(invocation.runner)
+        if pattern is None or not invocation.last_bad_try:
+            continue
+        option = pattern.search(invocation.step.script)
+        if option is None:
+            continue
+        limit = 1
+        if option.lastindex:
+            limit = int(option[1])
+        if _count_failed_tests(invocation) >= limit:
+            invocation.note_aborted()
+
+
+def find_early_stop(tally: Tally) -> EarlyStop:
+    """Returns how sure it is that some tests never ran. Call it once retries have been marked.
+
+    Only a step with a failed test counts. Any other that failed is a failure of its own.
+    """
+    # A build that gives up says so after its last module, which needn't be the one that failed.
+    failed_steps = set()
+    for invocation in tally.invocations:
+        if _count_failed_tests(invocation):
+            failed_steps.add((invocation.step, invocation.attempt))
+
+    early_stop = EarlyStop.NO
+    for invocation in tally.invocations:
+        if invocation.is_whole or (invocation.step, invocation.attempt) not in failed_steps:
+            continue
+        if invocation.aborted:
+            return EarlyStop.CERTAIN
+        early_stop = EarlyStop.POSSIBLE
+    return early_stop
+
+
+def _count_failed_tests(invocation: Invocation) -> int:
+    failed = 0
+    for index in invocation.last_bad_try.values():
+        if invocation.tally.outcomes[index] == Outcome.FAILED:
+            failed += 1
+    return failed
