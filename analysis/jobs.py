@@ -20,10 +20,6 @@ _SHARD = re.compile(
     )(?![\w.])""",
     re.IGNORECASE | re.VERBOSE,
 )
-_SUMS_UP = re.compile(
-    r"green|required|status|result|summary|conclu|success|pass(ed)?\b|complete|\b(all|done|final|gate|ok)\b|^ci$",
-    re.IGNORECASE,
-)
 
 
 def variant_name(job_name: str) -> str:
@@ -44,12 +40,11 @@ def is_incident(failed_tests: int, all_tests: int) -> bool:
 
 @dataclass(frozen=True)
 class Shape:
-    name: str
     started: datetime
     finished: datetime
     is_green: bool
     says_anything: bool  # it ran tests, or failed for a cause that we recognise
-    may_have_code: bool  # unless its log shows that it checked nothing out
+    has_summary_log: bool  # we read its log, which shows no work and no error of its own
 
 
 def only_sums_up(job: Shape, siblings: Sequence[Shape]) -> bool:
@@ -61,8 +56,8 @@ def only_sums_up(job: Shape, siblings: Sequence[Shape]) -> bool:
     waited_for = [each for each in siblings if each.finished <= job.started]
     return (
         is_idle(job)
-        # A short check that merely waited in the queue has the same shape.
-        and (not job.may_have_code or bool(_SUMS_UP.search(job.name)))
+        # A short check that merely waited in the queue has the same times, and may have any name.
+        and job.has_summary_log
         and any(not each.is_green for each in waited_for)
         and all(is_idle(each) or each.started >= job.started for each in siblings if each not in waited_for)
     )

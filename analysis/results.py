@@ -100,6 +100,7 @@ class LogFacts:
     image_version: str = ""
     artifact_ids: list[int] = field(default_factory=list)
     unnamed_passes: int = 0  # at least so many; only pytest's are counted in full
+    is_summary_job: bool = False  # it did no work, and failed only to say that other jobs had
     # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.
     line_hashes: bytes = b""
 

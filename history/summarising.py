@@ -16,10 +16,12 @@ from history.packing import IdCounts, IdSet
 from history.planner import analyze_grown_tables
 from history.rollups import RollupBuilder
 from history.store.novelty import explain_failures
+from history.store.settling import changing
 from history.timelines.loader import TimelineLoader
 
 
 def summarise(repository: Repository) -> None:
+    _recount_marked_runs(repository)
     marks = list(repository.pending_updates.all())
     if not marks:
         return
@@ -63,6 +65,15 @@ def summarise(repository: Repository) -> None:
     for batch in bulk.batches(mark.pk for mark in marks):
         PendingUpdate.objects.filter(pk__in=batch).delete()
     analyze_grown_tables()
+
+
+def _recount_marked_runs(repository: Repository) -> None:
+    """Apply today's rules for which jobs count to the runs that an upgrade has marked."""
+    for mark in repository.pending_updates.filter(needs_recount=True):
+        for attempt in Attempt.objects.filter(run=mark.run_id).select_related("run__repository"):
+            with changing(attempt):
+                pass  # leaving the block counts the jobs again, and marks the run as changed
+        PendingUpdate.objects.filter(pk=mark.pk).update(needs_recount=False)
 
 
 def _on_code_of(repository: Repository, runs: set[int]) -> Iterable[QuerySet[Failure]]:

@@ -2,7 +2,7 @@
 
 from math import nan
 
-from analysis.logs import commands
+from analysis.logs import commands, gate_step
 from analysis.logs.causes import Diagnosis, diagnose
 from analysis.logs.outside_tests import find_error_outside_tests
 from analysis.logs.retries import mark_repeats, settle_retried
@@ -45,8 +45,19 @@ def blame(scan: Scan, *, stopped: Cause | None, failed: bool | None) -> list[Fai
     tests = _test_failures(tally, counted, scan.window)
     if any(not failure.passed_on_retry for failure in tests):
         own = {step: failure for step, failure in own.items() if not commands.only_passes_on(step)}
+    _drop_gate_steps(own, tests)
     others = {(f.cause, f.message): f for f in reversed(own.values()) if f}
     return sorted([*tests, *reversed(others.values())], key=_rank)
+
+
+def _drop_gate_steps(step_failures: dict[Step, Failure | None], test_failures: list[Failure]) -> None:
+    """Remove our own action's failure where it only repeats what had failed before it."""
+    earlier = [failure for failure in test_failures if not failure.passed_on_retry]
+    for step, failure in list(step_failures.items()):
+        if step.is_our_action and gate_step.only_repeats(step, earlier):
+            del step_failures[step]
+        elif failure:
+            earlier.append(failure)
 
 
 def _rank(failure: Failure) -> tuple[bool, ...]:
@@ -92,7 +103,8 @@ class _Inquiry:
                 stopped if stopped and step.stop_cause is Cause.CANCELLED else step.stop_cause
             )
         else:
-            diagnosis = self._exit(failed=bool(job_failed or step.ending))
+            diagnosis = gate_step.diagnose_block(step) if step.is_our_action else None
+            diagnosis = diagnosis or self._exit(failed=bool(job_failed or step.ending))
         return _failure(step, diagnosis) if diagnosis else None
 
     def _stop(self, cause: Cause) -> Diagnosis | None:

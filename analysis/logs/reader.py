@@ -23,6 +23,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     if failed is None and not (failures or tally.invocations or scan.is_framed):
         raise NotTestOutput("Found no test results, job steps or errors in this text.")
     facts.red = any(not failure.passed_on_retry for failure in failures)
+    facts.is_summary_job = scan.summary_job.is_summary_job
     is_whole = scan.reached_clean_up or not scan.is_framed or failed is not None or bool(scan.failed_steps)
     if is_whole and not facts.red:
         facts.line_hashes = scan.line_hashes.packed()

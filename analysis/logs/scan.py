@@ -12,11 +12,13 @@ from analysis.logs.novelty import LineHashes
 from analysis.logs.runners.base import Runner
 from analysis.logs.runners.table import RUNNERS
 from analysis.logs.steps import ErrorLine, Step
+from analysis.logs.summary_jobs import SummaryJobDetector
 from analysis.logs.tally import Tally
 from analysis.logs.window import Window, kept_text, shorten
 
 _MOST_FAILED_STEPS = 8
 _LONGEST_SCRIPT = 16 * KB
+_LINES_TO_HOOK = 3  # the runner may print a notice between a step's heading and its container hook's
 _COMMAND = re.compile(r"\n##\[[a-z]++\]")
 _END_OF_HEADING = re.compile(r"\n##\[(endgroup\][^\n]*+)?")
 _SIEVE = Sieve(marker for kind in RUNNERS for marker in kind.markers)
@@ -33,7 +35,9 @@ class Scan:
         self.tally = Tally(self.step)
         self.facts = FactFinder()
         self.line_hashes = LineHashes()
+        self.summary_job = SummaryJobDetector()
         self._next_line = 1
+        self._in_hook_heading = False
         self._in_heading = False
         self._awake: dict[type[Runner], Runner] = {}
         self._markers: list[tuple[type[Runner], str]] = []  # those that the block may hold
@@ -64,22 +68,53 @@ class Scan:
 
     def _take(self, mark: re.Match[str]) -> bool:
         """Whether the line is GitHub's own, and so not for the runners."""
+        if mark["test_exit_code"]:
+            return self._end_test_command(mark[0].strip(), int(mark["test_exit_code"]))
         self.is_framed = True
-        self._in_heading = False
+        self._in_heading = self._in_hook_heading = False
         if mark["error"] is not None:
             return self.step.note_error(ErrorLine(self._next_line, mark["error"]))
         if mark["attempt"]:
             self._end_runners()
             self.step.attempt += 1
         elif mark["run"]:
-            self._open_step(kept_text(shorten(mark["run"].strip(), 200)))
-            self._in_heading = True
+            self._read_heading(mark["run"].strip(), mark["next"] or "")
         elif mark["set_up"]:
             if self.step.name:
                 return False
             self._open_step(steps.SET_UP)
         else:
             self._open_step(steps.POST if mark["post"] else steps.COMPLETE)
+        return True
+
+    def _read_heading(self, name: str, next_line: str) -> None:
+        self._in_heading = True
+        if steps.is_container_hook(name, next_line):
+            if self.step.name == steps.SET_UP:
+                self._open_step(steps.START_CONTAINERS)
+                self.step.has_container_hook = True
+                return
+            is_just_opened = bool(self.step.name) and self._next_line <= self.step.first_line + _LINES_TO_HOOK
+            if self.step.is_clean_up or (is_just_opened and not self.step.has_container_hook):
+                # The hook only runs the step whose heading came before it.
+                self.step.has_container_hook = self._in_hook_heading = True
+                return
+        self._open_step(kept_text(shorten(name, 200)))
+        self.step.is_action = steps.is_action(name, next_line)
+
+    def _end_test_command(self, line: str, exit_code: int) -> bool:
+        """Split our action's step in two: the test command that it ran, and what it does afterwards."""
+        if not self.step.is_our_action:
+            return False
+        if exit_code:
+            self.step.exit = ErrorLine(self._next_line, line)
+        has_container_hook = self.step.has_container_hook
+        self._next_line += 1  # this line is the last of the test command's step
+        self._open_step(self.step.name)
+        self._next_line -= 1
+        self.step.first_line = self._next_line + 1
+        self.step.follows_test_command = True
+        self.step.has_container_hook = has_container_hook
         return True
 
     def _show(self, text: str) -> None:
@@ -130,8 +165,9 @@ class Scan:
     def _after_heading(self, text: str) -> str:
         end = _END_OF_HEADING.search(text)
         cut = len(text) if end is None else end.end() if end[1] else end.start()
-        self.step.script = (self.step.script + text[:cut])[:_LONGEST_SCRIPT]
-        self.step.checksum = zlib.crc32(text[:cut].encode(errors="replace"), self.step.checksum)
+        if not self._in_hook_heading:
+            self.step.script = (self.step.script + text[:cut])[:_LONGEST_SCRIPT]
+            self.step.checksum = zlib.crc32(text[:cut].encode(errors="replace"), self.step.checksum)
         self._next_line += text.count("\n", 0, cut)
         self.step.first_line = self._next_line
         self._in_heading = end is None
@@ -146,6 +182,7 @@ class Scan:
         self._end_runners()
         step = self.step
         step.close(self._next_line - 1, self.window)
+        self.summary_job.add(step)
         if step.ending:
             if len(self.failed_steps) == _MOST_FAILED_STEPS:
                 self.failed_steps.pop().release()  # the first few and the last tell enough

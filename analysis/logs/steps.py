@@ -8,6 +8,7 @@ from analysis.logs.window import Lines, Window
 from analysis.results import Cause
 
 SET_UP = "Set up job"
+START_CONTAINERS = "Initialize containers"
 POST = "Post job cleanup"
 COMPLETE = "Complete job"
 
@@ -18,12 +19,19 @@ MARK = re.compile(
     r"|warning\](?P<attempt>Attempt \d++ failed)[^\n]*+)"
     r"|(?P<post>Post job cleanup\.|Stop and remove container: [^\n]++)(?![^\n])"
     r"|(?P<complete>Cleaning up orphan processes)(?![^\n])"
+    r"|Flakeboard: the test command exited with code (?P<test_exit_code>\d{1,10})\.(?![^\n])"
     r"|(?P<set_up>Current runner version: )[^\n]*+)"
 )
 _ACTION = re.compile(r"Run (?:[\w.-]++/[\w./-]++@\S++|docker://\S++|\./\.github/[\w./-]++)")
+_LOCAL_PATH = re.compile(r"Run \./[\w./-]*+")
+# Run '/home/runner/k8s/index.js', above the line: shell: /home/runner/externals/node20/bin/node {0}
+_CONTAINER_HOOK = re.compile(r"Run '[^']+\.js'\nshell: .*node(?:\.exe)?\"? \{0\}")
+_OUR_ACTION = "$GITHUB_ACTION_PATH/action/send.sh"
 _EXITED = re.compile(
     r"Process completed with exit code|(?:Error: )?The process '[^']*+' failed with exit code"
     r"|Docker run failed with exit code|(?:Bash|PowerShell|Cmd\.exe) exited with code|Final attempt failed"
+    r"|(?:Error: )?failed to run script step: (?:Error: )?command terminated with non-zero exit code"
+    r"|Executing the custom container implementation failed|Flakeboard: the test command exited"
 )
 _COULD_NOT_RUN = re.compile(
     r"An error occurred trying to start process|Unable to process (?:file )?command|Can't find 'action\.yml'"
@@ -32,6 +40,7 @@ _COULD_NOT_RUN = re.compile(
 # The runner's own words for why it ended a step.
 _STOPS = (
     ("The runner has received a shutdown signal", Cause.RUNNER),
+    ("Operating system is shutting down for computer", Cause.RUNNER),
     ("lost communication with the server", Cause.RUNNER),
     ("has exceeded the maximum execution time", Cause.TIMEOUT),
     ("' has timed out after", Cause.TIMEOUT),
@@ -60,10 +69,18 @@ class Step:
     stop: ErrorLine | None = None
     stop_cause: Cause | None = None
     window: Window = field(default_factory=Window)  # held only while its lines may be needed
+    is_action: bool = False  # the workflow says `uses:`, and not `run:`
+    has_container_hook: bool = False
+    follows_test_command: bool = False  # it is the rest of our action, after the tests that it ran
 
     @property
-    def is_action(self) -> bool:
-        return is_action(self.name)
+    def command(self) -> str:
+        """The script that the step runs, without its shell and environment."""
+        return self.script.partition("\nshell: ")[0].strip() or self.name.removeprefix("Run ")
+
+    @property
+    def is_our_action(self) -> bool:
+        return _OUR_ACTION in self.name
 
     @property
     def is_clean_up(self) -> bool:
@@ -110,8 +127,17 @@ class Step:
         return self.ending.number if self.ending else self.last_line
 
 
-def is_action(name: str) -> bool:
+def is_action(name: str, next_line: str) -> bool:
+    """Return True if a step's heading names an action, and False if it starts a script."""
+    if _LOCAL_PATH.fullmatch(name):
+        # A local action may be in any folder. Only a script's heading goes on to repeat the path.
+        return next_line.strip() in ("with:", "env:", "##[endgroup]")
     return bool(_ACTION.fullmatch(name))
+
+
+def is_container_hook(name: str, next_line: str) -> bool:
+    """Return True for the second heading that a Kubernetes runner gives each step."""
+    return bool(_CONTAINER_HOOK.fullmatch(f"{name}\n{next_line}"))
 
 
 def is_heading(name: str, next_line: str) -> bool:
@@ -120,7 +146,7 @@ def is_heading(name: str, next_line: str) -> bool:
     return (
         next_line.startswith((name[4:44].strip(), "shell: "))
         or next_line in ("with:", "env:", "##[endgroup]")
-        or is_action(name)
+        or bool(_ACTION.fullmatch(name))
     )
 
 

@@ -85,6 +85,7 @@ class Report(models.Model):
     others_passed = models.BooleanField(default=False)
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
     line_hashes = models.BinaryField(default=b"")  # of a green log
+    is_summary_job = models.BooleanField(default=False)  # the log shows a job that only checks other jobs
 
     class Meta:
         constraints = [models.UniqueConstraint("job", "digest", name="report_digest")]

@@ -35,6 +35,8 @@ class PendingUpdate(models.Model):
     run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # its results did
     test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # was triaged
     day = models.DateField(null=True)  # its rollups must be rebuilt
+    # The run's jobs must be counted again from their stored files first. Set by an upgrade.
+    needs_recount = models.BooleanField(default=False)
     is_everything = models.BooleanField(default=False)
     marked_at = models.DateTimeField(auto_now_add=True)
 

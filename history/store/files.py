@@ -35,6 +35,7 @@ def record_file(job: Job, file: FileResult) -> Report:
         others_passed=reading.others_passed,
         tries=tries.pack(),
         line_hashes=reading.log.line_hashes if reading.log else b"",
+        is_summary_job=bool(reading.log and reading.log.is_summary_job),
     )
     record_failures(job, report, reading.failures)
     if reading.log:

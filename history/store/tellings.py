@@ -89,13 +89,13 @@ class JobFiles:
     def shape(self) -> Shape:
         job = self.job
         speaks = any(r.cases for r in self.reports) or any(t.cause != Cause.UNKNOWN for t in self.failures)
+        logs = [report for report in self.reports if report.is_log]
         return Shape(
-            job.name,
             job.started_at,
             job.finished_at,
             is_green=job.conclusion not in RED,
             says_anything=speaks or bool(job.stop),
-            may_have_code=bool(job.tested_sha) or not self.logs,
+            has_summary_log=bool(logs) and all(log.is_summary_job for log in logs),
         )
 
     @property

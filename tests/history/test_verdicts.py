@@ -264,23 +264,6 @@ def test_a_superseded_job_is_no_failure(history):
     assert history.verdicts(history.pull(1, FLAKED, conclusion="cancelled", stop=Job.Stop.DISMISSED)) == []
 
 
-@pytest.mark.parametrize(
-    ("name", "waited", "verdicts"),
-    [
-        ("all-green", True, ["new"]),
-        ("all-green", False, ["new", "unknown"]),
-        ("migrations", True, ["new", "unknown"]),
-    ],
-)
-def test_a_job_that_only_sums_up_others_is_no_failure(history, name, waited, verdicts):
-    attempt = history.pull(1, BROKEN)
-    start = attempt.finished_at if waited else attempt.started_at
-    with store.changing(attempt):
-        times = {"started_at": start, "finished_at": start + timedelta(seconds=9)}
-        store.record_job(attempt, name, github_id=1, conclusion="failure", **times)
-    assert history.verdicts(attempt) == verdicts
-
-
 def test_never_excuse_outranks_evidence(history):
     history.flake()
     test = history.test()

@@ -12,6 +12,15 @@ from analysis.logs import read_log
 SHOP = Path(__file__).parents[2] / "fixtures" / "logs" / "shop"
 EXIT = "##[error]Process completed with exit code 1."
 CANCELLED = "##[error]The operation was canceled."
+# A Kubernetes runner prints this below each step's heading, and ends a failed step with three errors.
+HOOK = """\
+##[group]Run '/home/runner/k8s/index.js'
+shell: /home/runner/externals/node20/bin/node {0}
+##[endgroup]"""
+HOOK_EXIT = f"""\
+##[error]Error: failed to run script step: command terminated with non-zero exit code: exit code 1
+{EXIT}
+##[error]Executing the custom container implementation failed. Please contact your administrator."""
 TRACE = """\
 Traceback (most recent call last):
   File "/home/runner/work/shop/shop/seed.py", line 4, in <module>

@@ -3,7 +3,19 @@
 import pytest
 
 from analysis.results import Cause, NotTestOutput
-from tests.analysis.logs.jobs import CANCELLED, EXIT, TRACE, blamed, job, read, session, step, tries
+from tests.analysis.logs.jobs import (
+    CANCELLED,
+    EXIT,
+    HOOK,
+    HOOK_EXIT,
+    TRACE,
+    blamed,
+    job,
+    read,
+    session,
+    step,
+    tries,
+)
 
 RED = session(passed=["test_add"], failed=["test_pay"])
 GREEN = session(passed=["test_add", "test_pay"])
@@ -154,3 +166,47 @@ def test_the_log_tells_of_its_commit_machine_and_artifacts():
     assert (facts.base_sha, facts.tested_sha, facts.artifact_ids) == (base, merge, [42])
     assert facts.image_version == "20260215.3.0"
     assert log.started_at.isoformat() == "2026-03-01T10:00:00.123456+00:00"
+
+
+@pytest.mark.parametrize("hook", [HOOK, HOOK.replace("k8s/index", "hooks/wrapper")])
+def test_a_container_hook_is_part_of_the_step_above_it(hook):
+    head, base = "a" * 40, "b" * 40
+    log = read(
+        job(
+            "Runner name: 'pod-3'",
+            hook,
+            step("actions/checkout@v4", hook, f"HEAD is now at ccccccc Merge {head} into {base}"),
+            step("pytest", hook, RED, HOOK_EXIT),
+            step("npm run lint", hook, "cart.js: not sorted", HOOK_EXIT),
+            step("actions/upload-artifact@v4", hook, "Artifact ID is 42"),
+            "Post job cleanup.",
+            hook,
+            hook,
+        )
+    )
+    assert [(f.step, f.cause, f.message) for f in log.failures] == [
+        ("Run pytest", Cause.TEST, "OSError: declined"),
+        ("Run npm run lint", Cause.LINT, "cart.js: not sorted"),
+    ]
+    assert (log.log.runner_name, log.log.base_sha, log.log.artifact_ids) == ("pod-3", base, [42])
+
+
+def test_two_commands_under_one_container_hook_are_no_retry():
+    log = read(job(step("pytest a", HOOK, RED, HOOK_EXIT), step("pytest b", HOOK, GREEN)))
+    assert blamed(log) == [("test_pay", Cause.TEST)]
+
+
+def test_a_pod_that_never_starts_is_the_runners_fault():
+    [failure] = read(job(HOOK, "##[error]Error: pod failed to come online", EXIT)).failures
+    assert (failure.step, failure.cause) == ("Initialize containers", Cause.RUNNER)
+
+
+def test_a_local_action_may_be_in_any_folder_and_a_script_may_be_under_dot_github():
+    action = "##[group]Run ./tools/publish\nwith:\n  tag: v2\n##[endgroup]\n##[error]Version 2 exists"
+    assert [failure.message for failure in read(job(action)).failures] == ["Version 2 exists"]
+    assert read(job(step("./.github/lint.sh", "##[error]only an annotation"))).failures == []
+
+
+def test_a_machine_that_shuts_down_is_a_lost_runner():
+    shutdown = "##[error]Operating system is shutting down for computer 'ci-3'"
+    assert blamed(read(job(step("./ci", shutdown, CANCELLED)))) == [(None, Cause.RUNNER)]

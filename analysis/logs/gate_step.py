@@ -1,0 +1,115 @@
+"""Reads the step in which Flakeboard's own action acts as the gate.
+
+When tests fail, the gate's step fails too. That is no second failure, as long as the log shows
+everything that the gate blocked for. The wording here is that of `action/send.sh`, and of the text that
+the gate's route answers with.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from analysis.logs.causes import Diagnosis
+from analysis.logs.steps import Step, is_exit_line
+from analysis.results import Cause, Failure
+
+_BLOCKED = "The gate lets nothing through"
+_NOT_ASKED = "The gate wasn't asked"  # there was no token, as on a fork
+# Flakeboard: 2 failures block the build.
+# Any other reason to block, such as too few tests having run, makes the line longer.
+_ONLY_FAILURES = re.compile(
+    r"(?:Flakeboard: )?(?:Dry run: the gate would pass\. )?(?P<count>\d[\d,]{0,12}) failures? "
+    r"(?:blocks? the build|let through, and nothing else failed)\."
+)
+# BLOCKS  tests/test_cart.py::test_pay
+_BLOCKING_TEST = "BLOCKS  "
+_ANSWER_STARTS = "::stop-commands::"
+
+
+@dataclass
+class _Answer:
+    """What the server answered when it blocked the build."""
+
+    reason: str = ""
+    line_number: int = 0  # of the reason
+    blocking_tests: list[str] = field(default_factory=list)
+
+
+def only_repeats(step: Step, failures: list[Failure]) -> bool:
+    """Return True if our action's step failed for no other reason than these failures of earlier steps."""
+    if not failures or step.stop_cause:
+        return False
+    errors = _own_errors(step)
+    if not errors:
+        # In upload mode, the action exits with the status of the test command that it ran.
+        return step.follows_test_command
+    if len(errors) > 1:
+        return False
+    if errors[0].startswith(_NOT_ASKED):
+        return True
+    answer = _read_answer(step)
+    return answer is not None and _is_shown_by(answer, failures)
+
+
+def diagnose_block(step: Step) -> Diagnosis | None:
+    """Return the gate's reason for blocking as the step's failure, or None if it gave no answer."""
+    answer = _read_answer(step)
+    if answer is None:
+        return None
+    text = "\n".join([answer.reason, *answer.blocking_tests])
+    return Diagnosis(Cause.UNKNOWN, answer.line_number, answer.reason, text)
+
+
+def _own_errors(step: Step) -> list[str]:
+    errors = []
+    for line in step.output().lines:
+        if line.startswith("##[error]"):
+            error = line.removeprefix("##[error]")
+            if not is_exit_line(error):
+                errors.append(error)
+    return errors
+
+
+def _read_answer(step: Step) -> _Answer | None:
+    errors = _own_errors(step)
+    if not errors or not errors[-1].startswith(_BLOCKED):
+        return None
+    answer = _Answer()
+    output = step.output()
+    previous_line = ""
+    for line_number, line in enumerate(output.lines, output.first_line):
+        if previous_line.startswith(_ANSWER_STARTS) or line.startswith("Flakeboard: "):
+            answer = _Answer(line, line_number)
+        elif line.startswith(_BLOCKING_TEST):
+            answer.blocking_tests.append(line.removeprefix(_BLOCKING_TEST))
+        previous_line = line
+    if not answer.reason:
+        return None
+    return answer
+
+
+def _is_shown_by(answer: _Answer, failures: list[Failure]) -> bool:
+    """Return True if the gate blocked only for failed tests, and they are among these failures."""
+    reason = _ONLY_FAILURES.fullmatch(answer.reason)
+    if reason is None:
+        return False
+    titles = []
+    for failure in failures:
+        if failure.test:
+            titles.append(" ".join(failure.test.title.split()))
+    if not titles:
+        # We don't read this runner's output, so the test step is an unexplained failure already.
+        return any(failure.cause is Cause.UNKNOWN for failure in failures)
+    count = int(reason["count"].replace(",", ""))
+    if len(answer.blocking_tests) < count and len(failures) < count:
+        return False
+    return all(_names_any(name, titles) for name in answer.blocking_tests)
+
+
+def _names_any(name: str, titles: list[str]) -> bool:
+    """Return True if a test's full name, as the gate prints it, ends with one of these titles."""
+    for title in titles:
+        if name.endswith(title):
+            before = name.removesuffix(title)[-1:]
+            if not (before.isalnum() or before == "_"):
+                return True
+    return False
