@@ -19,7 +19,7 @@ from work_queue.items import Backlog, WorkItemQuerySet
 from work_queue.queue import Queue
 
 QUEUES: dict[str, Queue[Any]] = {"inbox": inbox, "outbox": outbox}
-STALLED_AFTER = timedelta(minutes=1)  # workers look for work several times a second
+STALLED_AFTER = timedelta(minutes=1)  # workers look for work every few seconds
 
 
 @dataclass(frozen=True)

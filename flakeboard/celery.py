@@ -11,36 +11,45 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "flakeboard.settings")
 # Django's checks would load every page's libraries into each worker.
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
-DISPATCH_SECONDS = 0.3
+# Adding work sends a message. This only finds what a lost message or a dead worker left behind.
+SAFETY_NET_SECONDS = 5
 
 
 def _every(seconds: float, task: str) -> dict[str, Any]:
-    return {"task": task, "schedule": seconds, "options": {"expires": max(seconds, 2)}}
+    return {"task": task, "schedule": seconds, "options": {"expires": seconds}}
 
 
 app = Celery("flakeboard")
 app.conf.update(
-    broker_url=settings.REDIS_URL or "memory://localhost/",
-    broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.05},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_queues={"live": {}, "backfill": {"exchange": "backfill", "routing_key": "backfill"}},
     task_default_queue="live",
     task_ignore_result=True,
-    worker_prefetch_multiplier=1 if settings.REDIS_URL else 0,
-    worker_enable_remote_control=bool(settings.REDIS_URL),
     worker_cancel_long_running_tasks_on_connection_loss=False,
     beat_scheduler="celery.beat:Scheduler",  # in memory: beat keeps no file
     beat_schedule={
-        "inbox": _every(DISPATCH_SECONDS, "ingest.tasks.dispatch"),
-        "outbox": _every(DISPATCH_SECONDS, "bot.tasks.dispatch"),
-        "poll": _every(15, "ingest.tasks.poll"),
-        "prune": _every(1800, "ingest.tasks.prune"),
+        "dispatch": _every(SAFETY_NET_SECONDS, "flakeboard.tasks.dispatch"),
+        "poll": _every(15, "flakeboard.tasks.poll"),
+        "prune": _every(1800, "flakeboard.tasks.prune"),
     },
 )
+if settings.REDIS_URL:
+    app.conf.update(
+        broker_url=settings.REDIS_URL,
+        broker_transport_options={"socket_connect_timeout": 2},
+        worker_prefetch_multiplier=1,
+    )
+else:
+    app.conf.update(
+        broker_url="memory://localhost/",
+        broker_transport_options={"polling_interval": 0.05},
+        worker_prefetch_multiplier=0,
+        worker_enable_remote_control=False,
+    )
 # Celery would reconnect to the database around every task; `_check_connection` keeps a kept one sound.
 app.conf["CELERY_DB_REUSE_MAX"] = 10_000
-app.autodiscover_tasks(["ingest", "bot"])
+app.autodiscover_tasks(["flakeboard"])
 
 
 @signals.setup_logging.connect

@@ -12,15 +12,23 @@ from celery import signals
 from celery.beat import EmbeddedService
 from celery.exceptions import SecurityWarning
 
+from flakeboard import wakeups
 from flakeboard.celery import app
+from work_queue.wakeups import work_added
 
 THREADS = 6
 
 
-def _exit_with_parent() -> None:
-    """The parent holds our standard input open, so this returns however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)
+def _relay_wakeups() -> None:
+    """Send a message for each line from `serve`, which holds the seconds until some work falls due.
+
+    `serve` keeps our standard input open, so it ends when `serve` does, however that happens.
+    """
+    try:
+        for line in sys.stdin:
+            wakeups.send_message(in_seconds=float(line))
+    finally:
+        os._exit(0)
 
 
 def _leave_on_interrupt(**_: Any) -> None:
@@ -28,11 +36,12 @@ def _leave_on_interrupt(**_: Any) -> None:
 
 
 def main() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Ctrl-C reaches us too, and no work is lost by leaving at once.
     signals.worker_ready.connect(_leave_on_interrupt)
     warnings.simplefilter("ignore", SecurityWarning)  # its advice for root names a flag that `serve` lacks
     django.setup()
+    work_added.connect(wakeups.send_message)
+    threading.Thread(target=_relay_wakeups, daemon=True).start()
     worker = app.Worker(
         pool="threads",
         concurrency=THREADS,

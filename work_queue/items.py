@@ -8,6 +8,7 @@ from django.db.models import Count, Min, Q, QuerySet
 from django.utils import timezone
 
 from work_queue.models import WorkItem
+from work_queue.wakeups import wake_workers
 
 Item = TypeVar("Item", bound=WorkItem)
 
@@ -45,7 +46,10 @@ class WorkItemQuerySet(QuerySet[Item]):
 
     def retry(self) -> int:
         """Make these items due at once, with a fresh set of attempts. Returns how many there are."""
-        return self.update(parked_at=None, attempts=0, due_at=timezone.now())
+        retried = self.update(parked_at=None, attempts=0, due_at=timezone.now())
+        if retried:
+            wake_workers()
+        return retried
 
     def postpone(self, until: datetime) -> None:
         """Let none of these items fall due before that time."""

@@ -24,6 +24,7 @@ from django.utils.module_loading import import_string
 from analysis.redaction import redact
 from work_queue.items import Item, WorkItemQuerySet
 from work_queue.models import WorkItem
+from work_queue.wakeups import wake_workers
 
 LEASE = timedelta(seconds=10)
 RETRY_SECONDS = (1, 4, 15, 60, 240, 900, 3600)  # after these, an item is parked
@@ -66,8 +67,10 @@ class Queue(Generic[Item]):
     # Putting work in.
 
     def add(self, kind: str, repository: Model, *, priority: int) -> Item:
-        """Add an item that stands for itself alone, such as an upload. Give it its payload next."""
-        return self.items.create(kind=kind, key=uuid.uuid4().hex, repository=repository, priority=priority)
+        """Add a one-off item, such as an upload. Set its payload in the same transaction."""
+        item = self.items.create(kind=kind, key=uuid.uuid4().hex, repository=repository, priority=priority)
+        wake_workers()
+        return item
 
     def put(
         self,
@@ -113,6 +116,7 @@ class Queue(Generic[Item]):
                 # Someone else may have added it since our UPDATE. If so, we go round and renew theirs.
                 if not existing.exists():
                     raise
+        wake_workers(due_at)
 
     # For handlers.
 
@@ -180,6 +184,7 @@ class Queue(Generic[Item]):
         except Postponed as postponed:
             not_put_again.update(due_at=postponed.until, attempts=item.attempts - 1, error=str(postponed))
             held.update(leased_until=None)
+            wake_workers(postponed.until)
         except KeyboardInterrupt:
             held.update(leased_until=None, attempts=item.attempts - 1)
             raise
@@ -234,10 +239,13 @@ def _record_failure(held: WorkItemQuerySet[Item], item: Item, error: Exception) 
     not_put_again = held.filter(version=item.version)
     if is_permanent or item.attempts > len(RETRY_SECONDS):
         not_put_again.update(parked_at=timezone.now())
-    else:
-        wait = timedelta(seconds=RETRY_SECONDS[item.attempts - 1])
-        not_put_again.update(due_at=timezone.now() + wait)
+        held.update(leased_until=None, error=message)
+        logger.warning("Work was parked", extra={"kind": item.kind, "key": item.key, "error": message})
+        return
+    retry_at = timezone.now() + timedelta(seconds=RETRY_SECONDS[item.attempts - 1])
+    not_put_again.update(due_at=retry_at)
     held.update(leased_until=None, error=message)
+    wake_workers(retry_at)
 
 
 @contextmanager

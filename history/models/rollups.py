@@ -1,6 +1,9 @@
+from typing import Any
+
 from django.db import models
 
 from history.models.repositories import Repository
+from work_queue.wakeups import wake_workers
 
 
 class DailyRollup(models.Model):
@@ -27,6 +30,20 @@ class DailyRollup(models.Model):
         constraints = [models.UniqueConstraint("repository", "day", "workflow", "branch", name="tally_day")]
 
 
+class PendingUpdateQuerySet(models.QuerySet["PendingUpdate"]):
+    """A pending update is work, so adding one wakes the workers."""
+
+    def create(self, **fields: Any) -> "PendingUpdate":
+        update = super().create(**fields)
+        wake_workers()
+        return update
+
+    def add_all(self, updates: list["PendingUpdate"]) -> None:
+        if updates:
+            self.bulk_create(updates, batch_size=500)
+            wake_workers()
+
+
 class PendingUpdate(models.Model):
     """Says that what was derived no longer holds. Written with the change, removed once summarised."""
 
@@ -39,6 +56,8 @@ class PendingUpdate(models.Model):
     needs_recount = models.BooleanField(default=False)
     is_everything = models.BooleanField(default=False)
     marked_at = models.DateTimeField(auto_now_add=True)
+
+    objects = PendingUpdateQuerySet.as_manager()
 
     class Meta:
         db_table = "history_stalemark"

@@ -77,8 +77,8 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
     if is_new_target:
         retrack(repository)
     if changed & {"merged_at", "merge_sha", "base_branch"}:
-        PendingUpdate.objects.bulk_create(
-            PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()
+        PendingUpdate.objects.add_all(
+            [PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()]
         )
         if pull.merged_at:
             PendingUpdate.objects.create(repository=repository, since=pull.merged_at)

@@ -76,13 +76,10 @@ def rejudge(subject: Subject) -> None:
         else set(failures_of(subject).values_list("test", flat=True).distinct())
     )
     # No mark names the failures that have no test.
-    PendingUpdate.objects.bulk_create(
-        (
-            PendingUpdate(repository_id=subject.repository_id, test_id=pk, is_everything=not pk)
-            for pk in tests
-        ),
-        batch_size=500,
-    )
+    updates = []
+    for pk in tests:
+        updates.append(PendingUpdate(repository_id=subject.repository_id, test_id=pk, is_everything=not pk))
+    PendingUpdate.objects.add_all(updates)
 
 
 def tell_pulls(subject: Subject) -> None:

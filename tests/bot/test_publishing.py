@@ -2,9 +2,10 @@ from datetime import timedelta
 
 import pytest
 
-from bot import comment, publishing, tasks
+from bot import comment, publishing
 from bot.models import Comment, Publication
 from bot.outbox import outbox
+from flakeboard import tasks
 from flakeboard.celery import app
 from history import triage
 from history.models import OutboxItem, Repository
@@ -167,7 +168,7 @@ def test_a_missing_permission_is_named(github, pull):
 def test_the_scheduled_task_drains_the_outbox(github, pull, monkeypatch):
     monkeypatch.setitem(app.conf, "task_always_eager", True)
     deliver(github, pull.push(real_job("bug")))
-    assert app.conf.beat_schedule["outbox"]["task"] == tasks.dispatch.name
+    assert app.conf.beat_schedule["dispatch"]["task"] == tasks.dispatch.name
     tasks.dispatch()
     assert said(pull) == ["1 new failure"]
 

@@ -1,11 +1,14 @@
 import errno
 import io
+import logging
+import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -21,8 +24,11 @@ from dashboard.models import User
 from history.commands import Command as BaseCommand
 from history.models import Repository
 from ingest.uploads import TOO_LARGE
+from work_queue.wakeups import work_added
 
 EVERY_INTERFACE = ("0.0.0.0", "::")
+
+logger = logging.getLogger(__name__)
 
 
 class Command(BaseCommand):
@@ -102,10 +108,20 @@ def _adopt_address(host: str, port: int) -> None:
 
 
 def _keep_worker_running() -> None:
+    """Run the worker in a child process, and start it again whenever it ends."""
+    # The child exits when this pipe closes, that is when we end, however we end.
+    read_end, write_end = os.pipe()
+
+    def wake_child(in_seconds: float, **_: Any) -> None:
+        # If the pipe is full, the child has plenty of wake-ups to read already.
+        with suppress(BlockingIOError):
+            os.write(write_end, f"{in_seconds}\n".encode())
+
+    if not settings.REDIS_URL:
+        os.set_blocking(write_end, False)
+        work_added.connect(wake_child)
     while True:
-        # The child exits when this pipe closes, that is when we end, however we end.
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "flakeboard.embedded"], stdin=subprocess.PIPE
-        ) as worker:
-            worker.wait()
+        worker = subprocess.run([sys.executable, "-P", "-m", "flakeboard.embedded"], stdin=read_end)
+        if worker.returncode:
+            logger.error("The worker died, and is being restarted", extra={"status": worker.returncode})
         time.sleep(1)

@@ -1,0 +1,91 @@
+"""The Celery tasks. A task carries no work, only word of it: losing or repeating one is harmless."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from celery import signals
+from django.conf import settings
+from django.db.models import Q
+from django.utils.module_loading import import_string
+
+from bot.outbox import outbox
+from flakeboard.celery import app
+from history import retention
+from ingest.github import credentials, polling
+from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
+from ingest.inbox import inbox
+from ingest.summaries import schedule_summaries
+from work_queue.queue import LANES, Queue
+
+SLICE_SECONDS = 1  # a worker stays in one lane this long, and then looks at the others
+MESSAGE_EXPIRES_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Lane:
+    queue: Queue[Any]
+    items: Q
+    celery_queue: str
+    most_workers: int
+
+
+def _lanes() -> dict[str, Lane]:
+    # Without a credential we leave GitHub's items alone: a `sync` beside us may have one.
+    doable = Q()
+    if not credentials.describe().exist:
+        doable = ~Q(kind__in=GITHUB_HANDLERS)
+
+    if settings.REDIS_URL:
+        # GitHub asks for few writes at a time, so more workers on the outbox would only wait.
+        live_workers, backfill_workers, outbox_workers = 16, 16, 4
+    else:
+        # Under `serve`, the backfill shares one process with live work and must leave it room.
+        live_workers, backfill_workers, outbox_workers = 3, 1, 1
+    return {
+        "live": Lane(inbox, LANES["live"] & doable, "live", live_workers),
+        "backfill": Lane(inbox, LANES["backfill"] & doable, "backfill", backfill_workers),
+        "outbox": Lane(outbox, Q(), "live", outbox_workers),
+    }
+
+
+@app.task
+def dispatch() -> None:
+    """Send a `work` message for each worker that a lane could keep busy."""
+    schedule_summaries()
+    for name, lane in _lanes().items():
+        for _ in range(lane.queue.workers_wanted(lane.items, lane.most_workers)):
+            work.apply_async([name], queue=lane.celery_queue, expires=MESSAGE_EXPIRES_SECONDS)
+
+
+@app.task
+def work(lane_name: str) -> None:
+    lane = _lanes()[lane_name]
+    # Several dispatches may have seen the same items before any worker took them.
+    if lane.queue.workers_wanted(lane.items, lane.most_workers) <= 0:
+        return
+    try:
+        lane.queue.work_for(SLICE_SECONDS, lane.items)
+    finally:
+        dispatch()  # for whatever is left when the slice ends
+
+
+@app.task
+def poll() -> None:
+    polling.schedule_polls()
+
+
+@app.task
+def prune() -> None:
+    retention.prune(settings.RETENTION_DAYS)
+
+
+@signals.worker_init.connect
+def _load_outbox_handlers(**_: Any) -> None:
+    """They need pandas, whose import the first comment shouldn't wait for."""
+    for path in outbox.handlers.values():
+        import_string(path)
+
+
+@signals.worker_ready.connect
+def _look_for_waiting_work(**_: Any) -> None:
+    dispatch.delay()
