@@ -8,9 +8,9 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
 from history import store
+from history.migration_lock import migration_lock
 from history.models import Repository
 
-MIGRATION_LOCK = 0x666C616B  # any number that no other program on the database uses
 _FULL_NAME = re.compile(
     r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:]|github\.com/)?([\w.-]+/[\w.-]+)(/.*)?", re.A
 )
@@ -33,20 +33,22 @@ class Command(BaseCommand):
             raise CommandError(
                 f"Can't open the database ({cause}): check DATABASE_URL or FLAKEBOARD_HOME."
             ) from None
+        except OSError as error:
+            raise CommandError(
+                f"Can't open {error.filename} ({error.strerror}): check FLAKEBOARD_HOME."
+            ) from None
         return super().execute(*args, **options)
 
 
 def migrate() -> None:
+    """Makes the database or brings it up to date. Several processes may call this at once."""
+    if connection.vendor == "sqlite":
+        # The first connection switches a new file to WAL mode, which fails at once if another does so too.
+        with migration_lock(connection):
+            connection.ensure_connection()
     executor = MigrationExecutor(connection)
-    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        return
-    takes_turns = connection.vendor == "postgresql"
-    with connection.cursor() as cursor:
-        if takes_turns:
-            cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, skip_checks=True)
-        if takes_turns:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
 
 
 def full_name_in(text: str) -> str | None:

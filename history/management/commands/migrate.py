@@ -1,0 +1,16 @@
+from typing import Any
+
+from django.core.management.commands import migrate
+from django.db import connections
+
+from history.migration_lock import migration_lock
+
+
+class Command(migrate.Command):
+    """Django's own command, which first waits for any other process that is migrating."""
+
+    help = "Make or migrate the database. The other commands do so themselves."
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with migration_lock(connections[options["database"]]):
+            return super().execute(*args, **options)
