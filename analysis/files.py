@@ -176,4 +176,5 @@ def _is_hidden(name: str) -> bool:
 
 
 def _printable(name: str) -> str:
-    return redact("".join(character if character.isprintable() else "\ufffd" for character in name[-500:]))
+    name = redact(name.replace("\0", "\ufffd"))[-500:]
+    return "".join(character if character.isprintable() else "\ufffd" for character in name)

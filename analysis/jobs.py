@@ -1,9 +1,12 @@
 """What a job's name and shape tell."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+
+from analysis.redaction import redact
 
 # A job that only checks its siblings' results needs a runner and a few seconds.
 BRIEF = timedelta(minutes=2)
@@ -32,6 +35,19 @@ def variant_name(job_name: str) -> str:
     if name == job_name:
         return name
     return re.sub(r"([(\[]), ", r"\1", name).replace("()", "").replace("[]", "").strip() or "tests"
+
+
+def redact_job_name(name: str) -> str:
+    """Return the name without its secrets, such as `deploy ([redacted]) #3f2a9c`.
+
+    The short hash keeps apart two legs of a matrix that differ only in a secret. Otherwise a pass in one
+    would prove that a failure in the other is a flake. Shards of one leg get the same hash.
+    """
+    redacted = redact(name)
+    if redacted == name:
+        return name
+    digest = hashlib.sha256(variant_name(name[:300]).encode(errors="replace")).hexdigest()
+    return f"{redacted} #{digest[:6]}"
 
 
 def is_incident(failed_tests: int, all_tests: int) -> bool:

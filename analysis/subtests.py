@@ -7,6 +7,8 @@ joins the subtest's text, where it counts towards the fingerprint.
 from collections.abc import Iterable
 from itertools import islice
 
+from analysis.redaction import redact_start
+
 _DEEPEST = 20
 _MOST_LINES = 40
 _FRAMING = ("=== ", "--- ")
@@ -20,4 +22,4 @@ def parents_of(title: str) -> list[str]:
 def own_words(lines: Iterable[str]) -> list[str]:
     """Without the lines that go test prints around every test."""
     said = (line for line in lines if line.strip() and not line.lstrip().startswith(_FRAMING))
-    return [line[:300] for line in islice(said, _MOST_LINES)]
+    return [redact_start(line, 300) for line in islice(said, _MOST_LINES)]

@@ -8,6 +8,7 @@ from analysis.grouping.masks import mask
 from analysis.grouping.messages import says_nothing
 from analysis.grouping.signature import Features, Parts, Signature, digest
 from analysis.grouping.symptoms import Symptom, file_name, place, symptom_of
+from analysis.redaction import REDACTED
 from analysis.results import Cause, Failure
 from analysis.traces import Frame, Trace
 from analysis.wording import one_line
@@ -117,6 +118,11 @@ def _place_parts(symptom: Symptom, site: Frame) -> list[tuple[str, str]]:
         test = next((frame for frame in symptom.stack if frame.function.startswith("test")), site)
         if test is not site and test is not top:
             parts.append(("line in the test", test.source))
+        for frame in (test, site):
+            # Two checks that differ only in a password read the same once it is redacted.
+            if REDACTED in frame.source:
+                parts.append(("line of the redacted check", str(frame.line)))
+                break
     return parts
 
 

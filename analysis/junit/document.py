@@ -4,8 +4,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from analysis.limits import cut_middle
+from analysis.redaction import redact
+
 # Each case of a suite may inherit its name, so a huge one would cost time over and over.
 LONGEST_SUITE_NAME = 2000
+
+
+def shorten_suite_name(name: str) -> str:
+    """Cut the middle out of a long name. It is redacted first, since half a secret may not look like one."""
+    if len(name) <= LONGEST_SUITE_NAME:
+        return name
+    return cut_middle(redact(name), LONGEST_SUITE_NAME)
 
 
 @dataclass(slots=True)

@@ -2,8 +2,7 @@
 
 import re
 
-from analysis.junit.document import LONGEST_SUITE_NAME, Suite
-from analysis.limits import cut_middle
+from analysis.junit.document import Suite, shorten_suite_name
 
 _BY_ROOT_NAME = {
     "jest tests": "jest",
@@ -70,7 +69,7 @@ def containers(suite: Suite, runner: str, classnames: list[str], names: list[str
     """What holds each case. Some producers' `classname` is missing, or says too little."""
     if runner == "node":
         titles = " ".join(outer.name for outer in suite.lineage if outer.name)
-        return [cut_middle(titles, LONGEST_SUITE_NAME)] * len(names)
+        return [shorten_suite_name(titles)] * len(names)
     if runner == "go" and suite.name:  # the class may be only the package's last part
         return [suite.name] * len(names)
     if runner in ("jest", "mocha", "pytest") or all(classnames):

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from analysis.junit import plain, refusals
 from analysis.junit.decoding import utf8_chunks
-from analysis.junit.document import LONGEST_SUITE_NAME, Document, Problem, Stretch, Suite
+from analysis.junit.document import Document, Problem, Stretch, Suite, shorten_suite_name
 from analysis.junit.values import parse_timestamp, seconds_of, tidy
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import NotTestOutput, Outcome, Unreadable
@@ -189,10 +189,10 @@ class _Scanner:
         self._end_stretch()
         self._note_time(attributes)
         self._suite = Suite(
-            name=cut_middle(attributes.get("name", ""), LONGEST_SUITE_NAME),
+            name=shorten_suite_name(attributes.get("name", "")),
             parent=self._suite,
             layout=self._share(" ".join(attributes)),
-            file=cut_middle(attributes.get("file") or attributes.get("filepath", ""), LONGEST_SUITE_NAME),
+            file=shorten_suite_name(attributes.get("file") or attributes.get("filepath", "")),
             declared_tests=attributes.get("tests", ""),
         )
         return self._suite

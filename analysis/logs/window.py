@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from analysis.limits import FAILURE_CHARACTERS, KB, MB, cut_middle
-from analysis.redaction import redact
+from analysis.redaction import redact, redact_start
 from analysis.results import Excerpt
 
 LINES_BEFORE = 60
@@ -71,7 +71,9 @@ def excerpt(source: Lines, cause_line: int, characters: int = FAILURE_CHARACTERS
     # Redacted apart, since a private key's lines become one and the cause must keep its number.
     above = redact("".join(f"{line}\n" for line in _without_end_of_key(before)))
     cause_line = source.first_line + at
-    return Excerpt(above + redact("\n".join(after)), cause_line - above.count("\n"), cause_line)
+    # With its line end, even one last line of a private key is known for one.
+    below = redact("\n".join(after) + "\n").removesuffix("\n")
+    return Excerpt(above + below, cause_line - above.count("\n"), cause_line)
 
 
 def kept_text(text: str, characters: int = FAILURE_CHARACTERS) -> str:
@@ -80,9 +82,10 @@ def kept_text(text: str, characters: int = FAILURE_CHARACTERS) -> str:
 
 
 def shorten(line: str, characters: int) -> str:
-    """Cuts between words where it can: half a token would slip past redaction."""
+    """Cut a long line between words. It is redacted first, since half a secret may not look like one."""
     if len(line) <= characters:
         return line
+    line = redact_start(line, characters)
     return line[: max(line.rfind(" ", 0, characters), min(characters, 16))] + " …"
 
 

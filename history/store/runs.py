@@ -5,7 +5,8 @@ from typing import Any
 
 from django.db import transaction
 
-from analysis.jobs import variant_name
+from analysis.jobs import redact_job_name, variant_name
+from analysis.redaction import redact
 from history.models import Attempt, Job, PendingUpdate, Repository, Run, Variant
 from history.store.branches import is_tracked
 from history.store.rows import lock, revise
@@ -87,6 +88,9 @@ def record_job(
     artifact that fits no job.
     """
     fields = {field: value for field, value in fields.items() if value}
+    name = redact_job_name(name)
+    if "failed_step" in fields:
+        fields["failed_step"] = redact(fields["failed_step"])
     key = f"id:{github_id}" if github_id else f"{'name' if is_matched else 'artifact'}:{name}"
     job = Job.objects.filter(attempt=attempt, key=key).first()
     if job is None:

@@ -1,12 +1,26 @@
+import io
+
 import pytest
-from hypothesis import given
+from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from analysis.files import read_file
+from analysis.grouping import describe
+from analysis.identity import from_pytest
+from analysis.jobs import redact_job_name, variant_name
+from analysis.logs.window import Lines, excerpt, shorten
 from analysis.redaction import redact
+from analysis.redaction.matching import RuleSet, replace_spans
+from analysis.redaction.rules import RULES
+from analysis.results import Cause, Failure
+from analysis.subtests import own_words
+from tests.builders import junit, quiet_pytest_log
 
 # Put together here, so that no scanner takes this file for a leak.
 RANDOM = "q7Zk" * 9
 BEGIN, END = (f"-----{word} RSA PRIVATE KEY-----" for word in ("BEGIN", "END"))
+JWT = f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"
+KEY_LINE = "q7Zk/+W2" * 8
 
 SECRETS = [
     ("using {} now", f"ghp_{RANDOM}"),
@@ -33,6 +47,64 @@ SECRETS = [
     ("https://hooks.slack.com/services/{}", f"T0/B0/{RANDOM}"),
     (f"{BEGIN}{{}}{END}", f"\n{RANDOM}\nq7==\n"),
     (f"{BEGIN}{{}}\nProcess killed", f"\n{RANDOM}\n{RANDOM}"),
+    # Tokens in names
+    ("test_auth[admin-{}]", JWT),
+    ("TestAuth/with_{}", JWT),
+    ("test_auth[{}-403]", f"{JWT}q7Z-q7Z"),
+    ("test_push_{}", f"sk_live_{RANDOM}"),
+    ("assert '{}' == ''", "eyJ" + "hbGciOiJI...q7Zkq7Zkq7Zk"),
+    ("x-access-token {} sent", "ghs" + f"_1234_{JWT}-{RANDOM}"),
+    ("line\\n{}", f"glpat-{RANDOM}"),
+    # Flags
+    ("mongo --password {} --quiet", "hunter"),
+    ("mongo --password='{}' --quiet", "two words"),
+    ("['mongo', '--password', '{}']", "hunter"),
+    ("keytool -storepass {} -list", "changeit"),
+    ("deploy --vault-token {}", "abcd1234"),
+    ("mvn -Ddb.password={} test", "hunter2"),
+    ("curl -sS --user me:{} example.com", "hunter"),
+    ("sshpass -p {} ssh db", "hunter2"),
+    # Variables and locals
+    ("DB_PASS={} make", "hunter"),
+    ("MYSQL_PWD={}", "hunter"),
+    ('export GPG_PASSPHRASE="{}"', "two words"),
+    ("  STRIPE_KEY: {}", RANDOM),
+    ("password   = '{}'", "p@ss,word"),
+    ("api_key    = b'{}'", "qZkWrTxPbNmKqZkWrTxP"),
+    ("env['SECRET_KEY'] = '{}'", "x7(&b=+k2!"),
+    ('const dbPass: string = "{}"', "hunter2"),
+    # Headers and cookies
+    ("{{'Cookie': '{}'}}", "sessionid=abc; theme=dark"),
+    ("[(b'set-cookie', b'{}')]", "id=abc"),
+    ("cookies={{'sid': '{}'}}", RANDOM),
+    ("map[Authorization:[Bearer {}]]", "abcdef"),
+    ('"Authorization" : "Basic {}"', "YWJjOmRlZg=="),
+    ("('x-api-key', '{}')", RANDOM),
+    ("PRIVATE-TOKEN: {}", RANDOM),
+    # Structured text
+    ('{{"password" : "{}"}}', "hunter2"),
+    (r'"{{\"password\":\"{}\"}}"', "hunter2"),
+    (r'"{{\\\"token\\\": \\\"{}\\\"}}"', RANDOM),
+    ("{{&quot;password&quot;:&quot;{}&quot;}}", "hunter2"),
+    ('{{:password=>"{}"}}', "hunter2"),
+    ('#<User @secret="{}">', RANDOM),
+    ("[password] => {}", "hunter2"),
+    ("Config{{Password:{} Port:1}}", "hunter2"),
+    ("client_secret: >-\n    {}", RANDOM),
+    ("- name: DB_PASSWORD\n  value: {}", "hunter22"),
+    ("<name>fs.secret.key</name><value>{}</value>", RANDOM),
+    ("<Password>{}</Password>", "hunter2"),
+    # Connection strings
+    ("Server=db;Uid=me;Pwd={}", "hunter"),
+    ("Server=db; Password={}; Pooling=true", "hunter"),
+    ("host=db password={} dbname=shop", "hunter2"),
+    ("postgres://me@corp:{}@db/shop", "hunter"),
+    ("next=%2F%3Faccess_token%3D{}", RANDOM),
+    # Private keys in a diff, or with an end missing
+    (f"E   + {BEGIN}\nE   + {{}}\nE   ...Full output truncated", KEY_LINE),
+    (f"-{BEGIN}\n-{{}}\n-{END}", KEY_LINE),
+    (f"db-1  | {{}}\ndb-1  | {END}", KEY_LINE[:40]),
+    ("…\nE     {}\n…", KEY_LINE),
 ]
 
 
@@ -59,6 +131,27 @@ def test_a_secret_goes_and_its_surroundings_stay(text, secret, padding):
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "task-runner-for-the-integration-tests-number-12",
         "test_login[password=short]",
+        "expected 3 tokens, got 4",
+        "password must have 10 characters",
+        '{"password": "must have 10 characters"}',
+        "{'password': 'required', 'token': 'expired'}",
+        "error: --password is required",
+        "usage: login [--password PASSWORD] [--token <token>]",
+        "docker login --password-stdin example.com",
+        "--password ${{ secrets.DB_PASSWORD }}",
+        "docker run -p 5432:5432 postgres",
+        "mysql --port 3306 --protocol tcp",
+        "--- PASS: TestParseURL/12345 (0.00s)",
+        "PASS=120 FAIL=2 SHOULD_PASS=true TESTS_PASS=120",
+        "PWD=/home/runner/work/shop2",
+        'echo "CC_TOKEN=" >> "$GITHUB_ENV"',
+        "cache_key: Linux-pip-requirements-3",
+        "token org.apache.hadoop.security.TokenIdentifier",
+        "test_sk_live_keys_are_refused_in_tests",
+        "npm_config_registry_of_the_whole_workspace",
+        f"-----BEGIN CERTIFICATE-----\n{KEY_LINE}\n-----END CERTIFICATE-----",
+        f"test_decodes[{KEY_LINE}]",
+        "digest\n" + "5e" * 32,
     ],
 )
 def test_ordinary_output_is_left_alone(text):
@@ -83,3 +176,78 @@ def test_a_secret_goes_from_a_long_text_as_from_a_short_one(text, secret):
         redact(f"{around}{text.format(secret)}\n{around}")
         == f"{around}{redact(text.format(secret))}\n{around}"
     )
+
+
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.name)
+def test_each_rule_finds_its_own_sample(rule):
+    text = rule.sample.replace("{}", RANDOM)
+    secrets = RuleSet([rule]).find_secrets(text)
+    assert secrets
+    assert RANDOM not in replace_spans(text, secrets)
+
+
+PIECES = [
+    *(
+        "password",
+        "DB_PASS",
+        "token",
+        "API_KEY",
+        "Cookie",
+        "Authorization",
+        "Bearer ",
+        "--password",
+        "curl -u",
+    ),
+    *("=", ":", ": ", " ", "'", '"', "\\", "\n", "@", "://", "?", ";", ".", "-", "_", "[", "]", "(", ", "),
+    *("eyJ", "ghp_", "sk-", "abc", "hunter2", RANDOM, KEY_LINE, JWT, BEGIN, END, "[redacted]"),
+]
+
+
+@seed(1)
+@settings(max_examples=1000, deadline=None)
+@given(st.lists(st.sampled_from(PIECES), max_size=14))
+def test_redacting_any_text_again_changes_nothing(pieces):
+    once = redact("".join(pieces))
+    assert redact(once) == once
+
+
+@pytest.mark.parametrize("write", [junit, quiet_pytest_log])
+def test_no_secret_is_left_in_what_a_reader_returns(write):
+    output = write({f"test_auth[admin-{JWT}]": f"a.py:9: in call\n    send()\nE   OSError: DB_PASS={RANDOM}"})
+    [file] = read_file(f"out-ghp_{RANDOM}" + "/deep" * 95, io.BytesIO(output))
+    [failure] = file.reading.failures
+    assert failure.test.title == "test_auth[admin-[redacted]]"
+    assert "q7Zk" not in repr([file.name, failure, list(file.reading.tests)])
+
+
+def test_cutting_a_line_leaves_no_half_of_a_secret():
+    assert "hunter" not in shorten("redis://:hunter" + "s" * 100 + "@db", 50)
+    assert "hunter" not in own_words(["." * 280 + " redis://:hunter" + "s" * 100 + "@db"])[0]
+
+
+@pytest.mark.parametrize("cause_line", range(1, 6))
+def test_an_excerpt_that_starts_and_ends_inside_a_key_shows_none_of_it(cause_line):
+    assert "q7Zk" not in excerpt(Lines(1, [f"E   + {KEY_LINE}"] * 5), cause_line).text
+
+
+def test_parameters_after_a_jwt_still_tell_tests_apart():
+    signed = JWT + "q7Zkq7Z"
+    assert from_pytest(f"a.py::test[{signed}-200]").key != from_pytest(f"a.py::test[{signed}-403]").key
+
+
+def test_two_checks_that_differ_only_in_a_password_stay_two_failures():
+    def fingerprint(line, password):
+        text = f"test_a.py:{line}: in test_login\n    assert login(password='{password}')\nE   assert False"
+        return describe(Failure(None, Cause.TEST, redact(text))).fingerprint
+
+    assert fingerprint(5, "hunter2") != fingerprint(6, "hunter3")
+
+
+def test_jobs_that_differ_only_in_a_secret_stay_two_variants_and_shards_stay_one():
+    first, first_shard, second = (
+        redact_job_name(f"test (DB_PASS={secret} , shard {shard})")
+        for secret, shard in [("hunter2", 1), ("hunter2", 2), ("hunter3", 1)]
+    )
+    assert "hunter" not in first
+    assert redact_job_name(first) == first
+    assert variant_name(first) == variant_name(first_shard) != variant_name(second)

@@ -10,6 +10,7 @@ from analysis.logs.runners.base import Runner, Section
 from analysis.logs.runners.pytest_names import split_node_id
 from analysis.logs.runners.pytest_sections import HEADING, SectionReader
 from analysis.logs.tally import Tally
+from analysis.redaction import redact_start
 from analysis.results import Cause, Outcome
 
 _DUMP_LINES = 600
@@ -214,7 +215,7 @@ class Pytest(Runner):
         before = self.outcome(test) if self.is_under_way else None
         if word in session.problems:
             seen = session.problems[word]
-            seen[node_id] = seen.get(node_id) or message[:1000]
+            seen[node_id] = seen.get(node_id) or redact_start(message, 1000)
             if before in (Outcome.PASSED, Outcome.SKIPPED):
                 self.overrule(test, Outcome.FAILED)
         if before in (None, Outcome.RETRIED) and (word in session.problems or not session.is_verbose):
