@@ -8,7 +8,7 @@ import time
 from analysis.redaction import redact
 from analysis.redaction.rules import RULES
 
-SMALL = 16_000
+SMALL = 4_000
 LARGE = 8 * SMALL
 SHOWN = 5
 
