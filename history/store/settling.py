@@ -105,6 +105,9 @@ def _count(files: JobFiles, counted: list[Told], unexplained: bool) -> None:
 def _stand_in(files: JobFiles) -> results.Failure:
     """The failure of a red job that left us nothing to read."""
     job = files.job
+    if job.stop == Job.Stop.RUNNER and not job.runner_name:
+        message = "The job never started: no runner took it, or the account's billing stopped it."
+        return results.Failure(None, Cause.RUNNER, "", message)
     if job.stop == Job.Stop.RUNNER:
         return results.Failure(None, Cause.RUNNER, "", "The runner was lost.", step=job.failed_step)
     # Which test hung we can't tell, so a timeout with no log is as unknown as any other.

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -13,7 +12,7 @@ from analysis.results import Unreadable
 from history.models import Attempt, Failure, Job, Run
 from history.store.adoption import CLOCKS_DIFFER_BY
 from ingest.github.api import Client
-from ingest.github.errors import NotFound
+from ingest.github.errors import BadCredential, NotFound, Refused
 from ingest.github.jobs import is_sampled
 from ingest.github.work import moment, text
 from ingest.models import FetchedArtifact
@@ -39,16 +38,22 @@ class Shelf:
 
     def __init__(self, client: Client, run: Run, attempts: Sequence[Attempt]) -> None:
         self.client, self.run, self.attempts = client, run, attempts
+        self.listing_error = ""  # why GitHub wouldn't list them
 
     @cached_property
     def waiting(self) -> dict[int, Artifact]:
         """By id, since one name may be listed twice."""
         fetched = set(FetchedArtifact.objects.filter(run=self.run).values_list("github_id", flat=True))
+        try:
+            listed = list(self.client.pages(f"actions/runs/{self.run.key}/artifacts", "artifacts"))
+        except Refused as error:
+            self.listing_error = explain_refusal(self.client, error)
+            return {}
         return {
             each["id"]: Artifact(
                 each["id"], text(each["name"]), each["size_in_bytes"], moment(each["created_at"])
             )
-            for each in self.client.pages(f"actions/runs/{self.run.key}/artifacts", "artifacts")
+            for each in listed
             if each["id"] not in fetched and not each.get("expired")
         }
 
@@ -59,22 +64,29 @@ class Shelf:
         return begun[-1] if begun else self.attempts[0]
 
     def take(self, artifact: Artifact) -> list[FileResult] | None:
-        """Its reports. None if it is gone, or isn't worth a request."""
+        """Its reports. None if it is gone, or isn't worth a request. `Unreadable` if we can't have it."""
         del self.waiting[artifact.id]
         family = FetchedArtifact.objects.filter(repository=self.run.repository_id, family=artifact.family)
         if not family.filter(held_report=True).exists():
             is_barren = family[:TRIES_OF_A_NAME].count() == TRIES_OF_A_NAME and not is_sampled(artifact.id)
             if is_barren or artifact.size > MOST_BYTES:
                 return None
+        if artifact.size > MOST_BYTES:
+            raise Unreadable(f"The artifact is larger than the limit of {MOST_BYTES >> 20} MB.")
         try:
-            if artifact.size > MOST_BYTES:
-                raise Unreadable(f"The artifact is larger than the limit of {MOST_BYTES >> 20} MB.")
-            path = f"actions/artifacts/{artifact.id}/zip"
-            with suppress(NotFound), self.client.download(path, MOST_BYTES) as file:
+            with self.client.download(f"actions/artifacts/{artifact.id}/zip", MOST_BYTES) as file:
                 return list(read_file(artifact.name, file, reports_only=True))
-        except Unreadable as error:
-            return [FileResult(artifact.name, "", None, Unreadable(str(error)))]
-        return None
+        except NotFound:
+            return None
+        except Refused as error:
+            raise Unreadable(explain_refusal(self.client, error)) from None
+
+    def note_refused(self, artifact: Artifact) -> None:
+        """Don't ask for it again. It gets no family, since we haven't seen whether it holds a report."""
+        row = FetchedArtifact(
+            run=self.run, github_id=artifact.id, repository_id=self.run.repository_id, held_report=False
+        )
+        FetchedArtifact.objects.bulk_create([row], ignore_conflicts=True)
 
     def note_fetched(self, artifact: Artifact, files: list[FileResult]) -> None:
         row = FetchedArtifact(
@@ -85,6 +97,14 @@ class Shelf:
             held_report=any(file.reading for file in files),
         )
         FetchedArtifact.objects.bulk_create([row], ignore_conflicts=True)
+
+
+def explain_refusal(client: Client, error: Refused) -> str:
+    """Return why GitHub refused one file. Raises if it refuses us all of the repository's runs."""
+    if isinstance(error, BadCredential):
+        raise error
+    client.get("actions/runs", per_page=1)
+    return str(error)
 
 
 def maker(artifact: Artifact, files: list[FileResult], jobs: list[Job]) -> Job | None:

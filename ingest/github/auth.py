@@ -18,6 +18,10 @@ from ingest.models import Credential, InstallationToken
 
 RENEW_BEFORE = timedelta(minutes=5)
 NO_CREDENTIAL = "There is no GitHub credential: set GITHUB_TOKEN, or connect to GitHub in the dashboard."
+APP_NOT_INSTALLED = (
+    "The App has no active installation on this repository: install it there. "
+    "If the repository is someone else's, add a token, which can read any public one."
+)
 
 
 class TokenAuth:
@@ -104,7 +108,7 @@ def auth_for(installation_id: int | None) -> TokenAuth | InstallationAuth:
         return InstallationAuth(app, installation_id)
     if token := token_auth():
         return token
-    raise BadCredential(InstallationAuth.rejection if stored_app() else NO_CREDENTIAL)
+    raise BadCredential(APP_NOT_INSTALLED if stored_app() else NO_CREDENTIAL)
 
 
 @lru_cache(maxsize=2)

@@ -6,12 +6,34 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from analysis.files import FileResult
+from analysis.results import Unreadable
 from history import store
 from history.models import Attempt, Job, Report
 from history.store.rows import revise
 from history.store.tellings import RED
 from ingest.github.artifacts import Artifact, Shelf, maker
 from ingest.github.jobs import RAN_TESTS
+
+LISTING_DIGEST = "unread:artifacts"
+
+
+@dataclass(frozen=True)
+class UnreadArtifact:
+    """An artifact that we couldn't download. It may hold failures that no log shows."""
+
+    artifact: Artifact | None  # None if we couldn't even list the run's artifacts
+    reason: str
+    is_final: bool  # False if the download will be tried again
+
+    @property
+    def file(self) -> FileResult:
+        if self.artifact is None:
+            return FileResult("The list of artifacts", LISTING_DIGEST, None, Unreadable(self.reason))
+        return FileResult(self.artifact.name, _unread_digest(self.artifact), None, Unreadable(self.reason))
+
+
+def _unread_digest(artifact: Artifact) -> str:
+    return f"unread:{artifact.id}"
 
 
 @dataclass
@@ -22,10 +44,11 @@ class Batch:
     conclusion: str = ""  # the attempt's, if these are the last of its jobs
     logs: list[tuple[Job, FileResult | None]] = field(default_factory=list)  # None: GitHub has none
     artifacts: list[tuple[Artifact, list[FileResult]]] = field(default_factory=list)
+    unread: list[UnreadArtifact] = field(default_factory=list)
 
     @property
     def is_empty(self) -> bool:
-        return not (self.new_jobs or self.conclusion or self.logs or self.artifacts)
+        return not (self.new_jobs or self.conclusion or self.logs or self.artifacts or self.unread)
 
     @property
     def has_failures(self) -> bool:
@@ -33,7 +56,10 @@ class Batch:
 
     @property
     def files(self) -> list[FileResult]:
-        return [file for _, file in self.logs if file] + [file for _, each in self.artifacts for file in each]
+        files = [file for _, file in self.logs if file]
+        for _, reports in self.artifacts:
+            files += reports
+        return files + [unread.file for unread in self.unread if unread.is_final]
 
     def record(self) -> None:
         """Call it inside `store.changing`."""
@@ -46,9 +72,12 @@ class Batch:
                 store.record_file(self._record_job(job), file)
             else:
                 self._record_job(job, log=Job.Log.MISSING)
-        jobs = list(self.attempt.jobs.exclude(github_id=None)) if self.artifacts else []
+        jobs = list(self.attempt.jobs.exclude(github_id=None)) if self.artifacts or self.unread else []
+        for unread in self.unread:
+            self._record_unread(unread, jobs)
         for artifact, files in self.artifacts:
             self.shelf.note_fetched(artifact, files)
+            self._held.filter(digest__in=[LISTING_DIGEST, _unread_digest(artifact)]).delete()
             if files:
                 self._record_reports(artifact, files, jobs)
         for job in jobs:
@@ -73,6 +102,17 @@ class Batch:
             os=job.os,
             log=log,
         )
+
+    def _record_unread(self, unread: UnreadArtifact, jobs: list[Job]) -> None:
+        """Store it as an unreadable file of each red job that may have made it, so none is excused."""
+        if unread.artifact:
+            if unread.is_final:
+                self.shelf.note_refused(unread.artifact)
+            known_maker = [job for job in jobs if unread.artifact.id in job.artifact_ids]
+            jobs = known_maker or jobs
+        for job in jobs:
+            if job.conclusion in RED and job.stop != Job.Stop.DISMISSED:
+                store.record_file(job, unread.file)
 
     def _record_reports(self, artifact: Artifact, files: list[FileResult], jobs: list[Job]) -> None:
         is_placed = self.shelf.attempt_of(artifact) or any(artifact.id in job.artifact_ids for job in jobs)
@@ -102,7 +142,7 @@ class Batch:
     def _drop_copies(self, red: Job) -> None:
         """Two red jobs may fail alike, so its report is a copy only of one that was there when it began."""
         earlier = self._held.filter(job__finished_at__lte=red.started_at).exclude(job=red)
-        copies = red.reports.filter(is_log=False, digest__in=earlier.values("digest"))
+        copies = red.reports.filter(is_log=False, error="", digest__in=earlier.values("digest"))
         if copies.exists() and not red.reports.filter(RAN_TESTS, is_log=True).exists():
             copies.delete()
 

@@ -15,9 +15,9 @@ from django.conf import settings
 from django.db import transaction
 
 from ingest.github import vault, work
-from ingest.github.api import Client
-from ingest.github.auth import TokenAuth, stored_app
-from ingest.github.errors import BadCredential, NotFound, Refused, without_waiting
+from ingest.github.api import Client, Json
+from ingest.github.auth import AppAuth, TokenAuth, stored_app
+from ingest.github.errors import BadCredential, GitHubError, NotFound, Refused, without_waiting
 from ingest.models import Connection, Credential, InstallationToken
 
 WEBHOOK_PATH = "/webhooks/github"
@@ -115,14 +115,39 @@ def save_app(code: str) -> str:
         InstallationToken.objects.all().delete()
         Connection.objects.update(installation_id=None)
         _save(Credential.Kind.APP, app["id"], app["slug"], app["pem"], app.get("webhook_secret") or "")
+        _save_app_page(app)
     return str(app["slug"])
 
 
 def install_url() -> str:
     """Where the App is installed on repositories. Empty if there is no App."""
     app = stored_app()
-    apps = "github-apps" if _is_enterprise_server() else "apps"
-    return f"{web_root()}/{apps}/{quote(app.name)}/installations/new" if app else ""
+    if app is None:
+        return ""
+    page = app.html_url or _fetch_app_page(app)
+    if not page:
+        # Right on github.com and Enterprise Server. On GHE.com the address also holds the App's owner.
+        folder = "github-apps" if _is_enterprise_server() else "apps"
+        page = f"{web_root()}/{folder}/{quote(app.name)}"
+    return f"{page}/installations/new"
+
+
+def _fetch_app_page(app: Credential) -> str:
+    """Ask GitHub for the address of an App that was stored without one. Returns "" if that fails."""
+    try:
+        with without_waiting():
+            return _save_app_page(Client(AppAuth(app)).get("/app"))
+    except GitHubError:
+        return ""
+
+
+def _save_app_page(app: Json) -> str:
+    """Store and return the address of the App's page, given GitHub's description of the App."""
+    page: str = app.get("html_url") or ""
+    if not page.startswith(("https://", "http://")):
+        page = ""
+    Credential.objects.filter(kind=Credential.Kind.APP).update(html_url=page)
+    return page
 
 
 def new_token_url() -> str:

@@ -18,9 +18,9 @@ from history.models import Attempt, Job
 from history.store.tellings import RED
 from ingest.files import record_refusals
 from ingest.github import jobs, lines, stops
-from ingest.github.artifacts import Artifact, Shelf
-from ingest.github.batches import Batch
-from ingest.github.errors import NotFound, Unavailable
+from ingest.github.artifacts import Artifact, Shelf, explain_refusal
+from ingest.github.batches import Batch, UnreadArtifact
+from ingest.github.errors import NotFound, Refused, Unavailable
 from ingest.github.work import Priority, Work
 from ingest.models import InboxItem
 
@@ -110,7 +110,8 @@ class Harvest:
         try:
             file = self._read_log(job)
         except NotFound as error:
-            if error.status == 404 and timezone.now() - job.finished_at < LOG_MAY_LAG:
+            never_started = job.stop == Job.Stop.RUNNER and not job.runner_name
+            if error.status == 404 and not never_started and timezone.now() - job.finished_at < LOG_MAY_LAG:
                 self.turn.look_again(job.finished_at)
                 return
             if job.conclusion == "failure" and not job.stop:
@@ -141,6 +142,8 @@ class Harvest:
                 return FileResult(name, source.digest, reading, None)
         except Unreadable as error:
             return FileResult(name, "", None, Unreadable(str(error)))
+        except Refused as error:
+            return FileResult(name, "", None, Unreadable(explain_refusal(self.client, error)))
 
     def _fetch_other_artifacts(self) -> None:
         """Those that no log has named, unless a job that is still running may yet name them."""
@@ -154,7 +157,15 @@ class Harvest:
                     self._fetch_artifact(artifact)
 
     def _fetch_artifact(self, artifact: Artifact) -> None:
-        if (files := self.shelf.take(artifact)) is not None:
+        try:
+            files = self.shelf.take(artifact)
+        except Unreadable as error:
+            self._batch.unread.append(UnreadArtifact(artifact, str(error), is_final=True))
+            return
+        except Unavailable as error:
+            self._batch.unread.append(UnreadArtifact(artifact, str(error), is_final=False))
+            raise
+        if files is not None:
             self._batch.artifacts.append((artifact, files))
             self._store_if_full()
 
@@ -163,6 +174,8 @@ class Harvest:
             self._store()
 
     def _store(self) -> None:
+        if self.shelf.listing_error:
+            self._batch.unread.append(UnreadArtifact(None, self.shelf.listing_error, is_final=True))
         batch, self._batch = self._batch, Batch(self.attempt, self.shelf)
         if batch.is_empty:
             return
@@ -172,5 +185,5 @@ class Harvest:
         with store.changing(self.attempt):
             batch.record()
             record_refusals(retry, batch.files, can_retry=True)
-            if self.turn.is_live and pull:
+            if pull and (self.turn.is_live or item.payload.get("again")):
                 outbox.pull_changed(pull)

@@ -47,6 +47,8 @@ def list_jobs(client: Client, attempt: Attempt, facts: RunFacts) -> Listed:
     listed, inquiry = Listed(conclusion=facts.conclusion), stops.Inquiry(client, facts, jobs)
     may_go_on = not facts.conclusion or timezone.now() - facts.updated_at < LISTING_MAY_LAG
     for found in jobs:
+        if _is_published_check(found, inquiry):
+            continue
         job = _job(found, facts)
         # After a partial re-run, the jobs that didn't run again come back with new ids and old times.
         is_copy = facts.attempt > 1 and (
@@ -63,6 +65,17 @@ def list_jobs(client: Client, attempt: Attempt, facts: RunFacts) -> Listed:
             listed.new.append(job)
     listed.lags_since = _lags_since(facts, jobs, listed)
     return listed
+
+
+def _is_published_check(entry: Json, inquiry: stops.Inquiry) -> bool:
+    """True if an entry of the jobs listing is no job, but a check run that an action made from a report.
+
+    Such an entry has no labels, runner or steps. Neither has a job that asked for a runner group and never
+    started, so an entry that was cancelled, or whose annotations say why it stopped, is kept as a job.
+    """
+    if entry.get("labels") or stops.has_started(entry) or entry["conclusion"] == "cancelled":
+        return False
+    return not inquiry.stop_of(entry)
 
 
 def _lags_since(facts: RunFacts, jobs: list[Json], listed: Listed) -> datetime | None:

@@ -20,6 +20,9 @@ _TIMED_OUT = ("exceeded the maximum execution time",)
 _RUN_CANCELLED = ("higher priority waiting request", "run was canceled by")
 _SIBLING_FAILED = ("strategy configuration was canceled because", "job was canceled because")
 _RUNNER_LOST = ("lost communication with the server", "received a shutdown signal", "not acquired by runner")
+# "The job has exceeded the maximum execution time while awaiting a runner for 24h0m0s"
+# "The job was not started because your account is locked due to a billing issue."
+_NEVER_STARTED = ("while awaiting a runner", "job was not started because")
 _TAKES_EFFECT_WITHIN = timedelta(seconds=60)  # a cancellation
 
 
@@ -33,11 +36,13 @@ class Inquiry:
     def stop_of(self, job: Json) -> Stop:
         match job["conclusion"]:
             case "timed_out":
+                if not has_started(job) and _holds(_annotations(self.client, job["id"]), _NEVER_STARTED):
+                    return Stop.RUNNER
                 return Stop.TIMEOUT
             case "cancelled":
                 return self._of_cancelled(job)
             case "failure" if not failed_step(job):
-                return _told(_annotations(self.client, job["id"]))
+                return _told(_annotations(self.client, job["id"]), has_started(job))
         return Stop.NONE
 
     def _of_cancelled(self, job: Json) -> Stop:
@@ -45,7 +50,7 @@ class Inquiry:
         if (known := self._cancelled_with_run) and (_ended_with(job, known) or _ended_with(known, job)):
             return Stop.DISMISSED
         said = _annotations(self.client, job["id"])
-        if told := _told(said):
+        if told := _told(said, has_started(job)):
             return told
         if _holds(said, _RUN_CANCELLED):
             self._cancelled_with_run = job
@@ -88,7 +93,12 @@ def stop_without_log(client: Client, job_id: int) -> Stop:
         job = client.get(f"actions/jobs/{job_id}")
         if not failed_step(job) and any(step["status"] != "completed" for step in job.get("steps") or ()):
             return Stop.RUNNER
-    return _told(_annotations(client, job_id))
+    return _told(_annotations(client, job_id), has_started=True)
+
+
+def has_started(job: Json) -> bool:
+    """True if a runner took the job."""
+    return bool(job.get("runner_name") or job.get("steps"))
 
 
 def failed_step(job: Json, conclusion: str = "failure") -> str:
@@ -104,10 +114,15 @@ def _annotations(client: Client, job_id: int) -> str:
     return ""
 
 
-def _told(said: str) -> Stop:
-    return (
-        Stop.TIMEOUT if _holds(said, _TIMED_OUT) else Stop.RUNNER if _holds(said, _RUNNER_LOST) else Stop.NONE
-    )
+def _told(said: str, has_started: bool) -> Stop:
+    # A job that did start can print these words itself.
+    if not has_started and _holds(said, _NEVER_STARTED):
+        return Stop.RUNNER
+    if _holds(said, _TIMED_OUT):
+        return Stop.TIMEOUT
+    if _holds(said, _RUNNER_LOST):
+        return Stop.RUNNER
+    return Stop.NONE
 
 
 def _holds(said: str, fragments: tuple[str, ...]) -> bool:

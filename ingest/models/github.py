@@ -14,6 +14,7 @@ class Credential(models.Model):
     kind = models.CharField(max_length=10, choices=Kind, unique=True)
     github_id = models.BigIntegerField()  # of the token's user, or of the App
     name = models.TextField()  # the user's login, or the App's slug
+    html_url = models.TextField(default="")  # the App's page on GitHub; empty if we have yet to ask
     sealed_secret = models.TextField()  # the token, or the App's private key; see `ingest.github.vault`
     sealed_webhook_secret = models.TextField(default="")
 

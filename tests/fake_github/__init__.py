@@ -17,8 +17,8 @@ known traps, and notes in `offences` what GitHub would hold against us.
 `fixtures` also has `sync`, `deliver`, `poll` and `install_app`, which drive Flakeboard in the test's process.
 """
 
-from tests.fake_github.faults import bad_gateway, lost_reply, rate_limit, time_out
+from tests.fake_github.faults import bad_gateway, forbidden, lost_reply, rate_limit, time_out
 from tests.fake_github.jobs import job
 from tests.fake_github.server import FakeGitHub
 
-__all__ = ["FakeGitHub", "bad_gateway", "job", "lost_reply", "rate_limit", "time_out"]
+__all__ = ["FakeGitHub", "bad_gateway", "forbidden", "job", "lost_reply", "rate_limit", "time_out"]

@@ -42,7 +42,15 @@ class App:
     def keys(self):
         form = serialization.PrivateFormat.TraditionalOpenSSL
         pem = _key().private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
-        return {"id": self.id, "slug": self.slug, "pem": pem, "webhook_secret": self.webhook_secret}
+        return self.description() | {"pem": pem, "webhook_secret": self.webhook_secret}
+
+    def description(self):
+        """Its page is under its owner's name, as on GHE.com."""
+        return {
+            "id": self.id,
+            "slug": self.slug,
+            "html_url": f"https://github.example.com/apps/acme/{self.slug}",
+        }
 
     def installation(self):
         suspended = shapes.stamp(real_now()) if self.is_suspended else None

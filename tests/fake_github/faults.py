@@ -7,6 +7,11 @@ def bad_gateway(serve):
     return error(502, "Server Error")
 
 
+def forbidden(serve):
+    """A refusal that is neither a rate limit nor a permission that GitHub names."""
+    return error(403, "You must have the actions scope to download artifacts.")
+
+
 def lost_reply(serve):
     """The write happens, but the client never hears of it."""
     serve()

@@ -10,6 +10,8 @@ TIMED_OUT = "The job running on runner r1 has exceeded the maximum execution tim
 SUPERSEDED = "Canceling since a higher priority waiting request for 'ci-7' exists"
 FAIL_FAST = 'The strategy configuration was canceled because "test._3_11" failed'
 RUNNER_LOST = "The self-hosted runner: r1 lost communication with the server."
+NO_RUNNER = "The job has exceeded the maximum execution time while awaiting a runner for 24h0m0s"
+UNPAID = "The job was not started because your account is locked due to a billing issue."
 
 
 @dataclass
@@ -22,6 +24,7 @@ class Job:
     log: bytes | int | None = None  # its own text, or the status that asking for it gets
     names_artifacts: bool = True  # old versions of the upload action print no id
     is_killed: bool = False  # no step failed, and one never ended
+    has_runner: bool = True  # without one it has no steps either
     labels: tuple = ("ubuntu-latest",)
     seconds: int = 60
     starts_after: int = 1
@@ -38,6 +41,16 @@ def job(name="test", results=None, *, report=True, **fields):
     if results and report and "artifacts" not in fields:
         fields["artifacts"] = {f"junit-{name}": zipped({"junit.xml": junit(results, name)})}
     return Job(name, results, **fields)
+
+
+def never_started(name="test", conclusion="failure", **fields):
+    """A real job that no runner took. It keeps its labels."""
+    return job(name, conclusion=conclusion, has_runner=False, log=404, **fields)
+
+
+def published_check(name="Test Results", conclusion="failure"):
+    """A check run that an action made. GitHub lists it among the jobs."""
+    return never_started(name, conclusion, labels=(), seconds=0, starts_after=59)
 
 
 def junit(results, host="runner"):

@@ -226,6 +226,8 @@ class FakeGitHub:
             case _, "POST", ["app-manifests", code, "conversions"] if app and code == app.code:
                 app.code = str(new_id())
                 return Reply(app.keys(), 201)
+            case "app", "GET", ["app"]:
+                return Reply(app.description())
             case "app", "GET", ["app", "installations"]:
                 return page(self, request, [app.installation()] if app.repositories else [])
             case "app", "POST", ["app", "installations", id, "access_tokens"]:

@@ -71,6 +71,10 @@ def job(it, run, attempt):
         "status": "in_progress" if is_open else "completed",
         "conclusion": None if is_open else it.conclusion,
     }
+    steps = [
+        {"number": 1, "name": "Set up job", "status": "completed", "conclusion": "success"},
+        {"number": 2, "name": "Run the checks", **work},
+    ]
     return {
         "id": it.id,
         "run_id": run.id,
@@ -82,11 +86,8 @@ def job(it, run, attempt):
         "started_at": stamp(it.started),
         "completed_at": stamp(it.started + timedelta(seconds=it.seconds)) if it.conclusion else None,
         "labels": list(it.labels),
-        "runner_name": "r1",
-        "steps": [
-            {"number": 1, "name": "Set up job", "status": "completed", "conclusion": "success"},
-            {"number": 2, "name": "Run the checks", **work},
-        ],
+        "runner_name": "r1" if it.has_runner else None,
+        "steps": steps if it.has_runner else [],
     }
 
 

@@ -44,6 +44,8 @@ class Attempt:
     @property
     def conclusion(self):
         ends = {job.conclusion for job in self.jobs}
+        if "timed_out" in ends:
+            ends.add("failure")
         return self.outcome or next(end for end in (None, "failure", "cancelled", "success") if end in ends)
 
     @property

@@ -4,7 +4,7 @@ from history.models import Failure, Job, Report
 from ingest.github import artifacts, jobs
 from ingest.inbox import inbox
 from tests.builders import KEY_ERROR, TIMEOUT
-from tests.fake_github import job
+from tests.fake_github import forbidden, job
 from tests.fake_github.fixtures import deliver, sync, work
 from tests.fake_github.jobs import junit, zipped
 
@@ -152,3 +152,27 @@ def test_a_damaged_archive_is_refused_without_inventing_a_failure_and_can_be_tri
     work()
     assert reports() == [(1, "test", True)]
     assert not repository.refused_files.exists()
+
+
+def test_refused_artifacts_teach_us_nothing_about_their_name(github, shop, monkeypatch):
+    monkeypatch.setattr(jobs, "SAMPLE_ONE_IN", 2**62)
+    github.inject(DOWNLOADS, forbidden, times=artifacts.TRIES_OF_A_NAME)
+    for _ in range(artifacts.TRIES_OF_A_NAME + 1):
+        shop.push(job("test", GREEN))
+    assert sync(shop).refused_files.count() == artifacts.TRIES_OF_A_NAME
+    assert Report.objects.filter(is_log=False, error="").count() == 1
+    assert not Failure.objects.exists()
+
+
+def test_a_refused_artifact_that_fits_no_one_job_is_missing_from_every_red_job(github, shop):
+    github.inject(DOWNLOADS, forbidden)
+    shop.push(uploading("a", RED, "results"), job("b", RED, report=False), job("c", GREEN, report=False))
+    sync(shop)
+    assert sorted(Report.objects.exclude(error="").values_list("job__name", flat=True)) == ["a", "b"]
+
+
+def test_a_refused_log_leaves_its_job_unexplained_and_the_others_read(github, shop):
+    github.inject("GET actions/jobs/.*/logs", forbidden)
+    shop.push(job("a", RED, report=False), job("b", RED, report=False, seconds=90))
+    assert sync(shop).refused_files.get().name == "a.log"
+    assert dict(Failure.objects.values_list("job__name", "test__title")) == {"a": None, "b": "test_pay"}

@@ -169,3 +169,28 @@ def test_health_checks_say_what_to_fix(github, shop):
     app.repositories.append(shop)
     app.permissions["checks"] = "read"
     assert "checks: write" in findings()["GitHub App", "warning"]
+
+
+@pytest.mark.parametrize("is_address_stored", [True, False])
+def test_the_install_link_is_under_the_apps_own_page(github, db, is_address_stored):
+    app = install_app(github)
+    if not is_address_stored:
+        Credential.objects.update(html_url="")
+    for _ in range(2):
+        assert credentials.install_url() == f"{app.description()['html_url']}/installations/new"
+    assert len(github.asked("GET /app")) == (0 if is_address_stored else 1)
+
+
+def test_the_install_link_is_guessed_while_github_does_not_answer(github, db):
+    app = install_app(github)
+    Credential.objects.update(html_url="")
+    github.inject("GET /app", rate_limit(60))
+    assert credentials.install_url() == f"{github.url}/apps/{app.slug}/installations/new"
+
+
+def test_a_repository_that_the_app_is_not_installed_on_asks_for_a_token(github, shop):
+    install_app(github, shop)
+    github.add_repository("pallets/flask")
+    with pytest.raises(GitHubError, match="add a token") as raised:
+        repositories.connect("pallets/flask")
+    assert "suspended" not in str(raised.value)

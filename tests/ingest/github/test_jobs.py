@@ -7,7 +7,16 @@ from ingest.github import jobs
 from tests.builders import KEY_ERROR
 from tests.fake_github import job
 from tests.fake_github.fixtures import sync
-from tests.fake_github.jobs import FAIL_FAST, RUNNER_LOST, SUPERSEDED, TIMED_OUT
+from tests.fake_github.jobs import (
+    FAIL_FAST,
+    NO_RUNNER,
+    RUNNER_LOST,
+    SUPERSEDED,
+    TIMED_OUT,
+    UNPAID,
+    never_started,
+    published_check,
+)
 from tests.fake_github.world import Run
 
 GREEN = {"test_pay": None}
@@ -34,6 +43,14 @@ def stops():
         (job(conclusion="failure", is_killed=True, log=404), "runner", ["runner"]),
         (job(conclusion="failure", is_killed=True), "", ["unknown"]),
         (job(conclusion="failure", annotation=SUPERSEDED, log=410), "", ["unknown"]),
+        (never_started(conclusion="cancelled", annotation=NO_RUNNER), "runner", ["runner"]),
+        (never_started(conclusion="timed_out", annotation=NO_RUNNER), "runner", ["runner"]),
+        (never_started(annotation=UNPAID), "runner", ["runner"]),
+        (never_started(annotation=UNPAID, labels=()), "runner", ["runner"]),  # it named a runner group
+        (never_started(conclusion="cancelled", labels=()), "", ["cancelled"]),
+        (never_started(annotation="The deployment was rejected."), "", ["unknown"]),
+        (job(conclusion="failure", annotation=UNPAID, log=410), "", ["unknown"]),  # its own step said so
+        (job(conclusion="failure", labels=()), "", ["unknown"]),
     ],
 )
 def test_annotations_log_and_shape_tell_why_a_job_stopped(shop, ended, stop, causes):
@@ -97,3 +114,11 @@ def test_green_jobs_that_never_run_tests_are_no_longer_read(shop, monkeypatch):
     assert read.filter(name="test").count() == 6
     assert read.filter(name="lint", conclusion="success").count() == jobs.LOGS_TO_LEARN_FROM
     assert read.filter(name="lint", conclusion="failure").count() == 1
+
+
+@pytest.mark.parametrize("conclusion", ["failure", "success", "neutral", None])
+def test_a_check_run_that_an_action_published_is_no_job(shop, conclusion):
+    shop.catch_up(minutes_ago=4)
+    shop.push(job("test", RED), published_check(conclusion=conclusion), outcome="failure")
+    sync(shop)
+    assert list(Job.objects.values_list("name", "attempt__is_complete")) == [("test", True)]
