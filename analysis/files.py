@@ -16,7 +16,7 @@ from analysis.junit.refusals import check_size
 from analysis.limits import ARCHIVE_DEPTH, LOG_BYTES, MB
 from analysis.logs import read_log
 from analysis.redaction import redact
-from analysis.results import NotTestOutput, Reading, Unreadable
+from analysis.results import NotTestOutput, ParsedFile, Unreadable
 from analysis.text import decode_chunks
 
 _BINARY = "This is a binary file, not a report or a log."
@@ -46,7 +46,7 @@ class FileResult(NamedTuple):
 
     name: str  # inside an archive, such as "results.zip/unit/junit.xml"
     digest: str  # SHA-256 of the unpacked bytes; after an error, of those that were read
-    reading: Reading | None
+    reading: ParsedFile | None
     error: Unreadable | None
 
 
@@ -118,7 +118,7 @@ class _Walker:
             if not is_litter and path.suffix.lower() not in _PACKAGES:
                 yield from self.read(f"{name}/{_printable(str(path))}", member.open, depth + 1)
 
-    def _read_plain(self, name: str, source: Source, *, is_member: bool) -> Reading:
+    def _read_plain(self, name: str, source: Source, *, is_member: bool) -> ParsedFile:
         suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
         head = "".join(decode_chunks([source.head])).lstrip("\ufeff\0 \t\r\n")
         text = head.replace("\0", "")  # as the readers will see it
@@ -137,7 +137,7 @@ class _Walker:
         return reading
 
 
-def _read_xml(source: Source, head: str, *, is_member: bool) -> Reading:
+def _read_xml(source: Source, head: str, *, is_member: bool) -> ParsedFile:
     is_report = _REPORT_TAG.search(head)
     if is_report:
         check_size(source.size)

@@ -114,7 +114,7 @@ class Cases(NamedTuple):
 
 
 @dataclass(slots=True)
-class Reading:
+class ParsedFile:
     """One file, read. `tests`, `outcomes` and `seconds` hold every try in the order that it ran."""
 
     tests: Sequence[TestName] = field(default_factory=list)  # of a huge report, made as they are read
@@ -130,3 +130,6 @@ class Reading:
     # Of a log, those that reached their summary.
     runners: set[str] = field(default_factory=set)
     log: LogFacts | None = None  # None for a report
+
+
+Reading = ParsedFile  # its name in the first release

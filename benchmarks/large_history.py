@@ -20,7 +20,7 @@ from django.db import connection
 
 from analysis.files import FileResult
 from analysis.identity import from_report
-from analysis.results import Cause, Failure, Outcome, Reading
+from analysis.results import Cause, Failure, Outcome, ParsedFile
 from benchmarks.generator import classname, failure_text
 from history import store
 from history.commands import migrate
@@ -39,7 +39,7 @@ SHAPES = {
 
 def reading(first, names, dice):
     seconds = np.random.default_rng(dice.getrandbits(32)).lognormal(-3, 1, len(names))
-    found = Reading(names, bytearray(len(names)), seconds)
+    found = ParsedFile(names, bytearray(len(names)), seconds)
     for place in range(0, len(names), 50):
         if text := failure_text(first + place, dice):
             found.outcomes[place] = Outcome.FAILED

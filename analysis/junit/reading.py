@@ -15,12 +15,12 @@ from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
 from analysis.junit.subtests import fold_parents
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
-from analysis.results import ALSO, Cases, Cause, Failure, Outcome, Reading, TestName
+from analysis.results import ALSO, Cases, Cause, Failure, Outcome, ParsedFile, TestName
 
 _GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
 
 
-def read_report(stream: BinaryIO) -> Reading:
+def read_report(stream: BinaryIO) -> ParsedFile:
     """Raises `Unreadable` for a report that is broken or past a limit, and `NotTestOutput` for other XML."""
     return _Reader(scan(stream)).read()
 
@@ -55,12 +55,12 @@ class _Reader:
         self._document = document
         outcomes = document.outcomes
         cases = Cases(*map(outcomes.count, (Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED)))
-        self._reading = Reading(cases=cases, started_at=document.started_at)
+        self._reading = ParsedFile(cases=cases, started_at=document.started_at)
         self._tests = Names([], [], [], [])
         self._troubled = sorted(document.problems)
         self._failing: dict[str, _Failing] = {}
 
-    def read(self) -> Reading:
+    def read(self) -> ParsedFile:
         runners = [self._recognise(stretch) for stretch in self._document.stretches]
         self._reading.runners = set(runners)
         self._reading.early_stop = find_early_stop(self._document, self._reading.runners)

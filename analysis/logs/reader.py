@@ -1,4 +1,4 @@
-"""Reads a job's log, or any console output, into a `Reading`."""
+"""Reads a job's log, or any console output, into a `ParsedFile`."""
 
 from typing import BinaryIO
 
@@ -7,10 +7,10 @@ from analysis.logs.decoding import Decoder
 from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop
 from analysis.logs.prefixes import Prefixes
 from analysis.logs.scan import Scan
-from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, Reading
+from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, ParsedFile
 
 
-def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | None = None) -> Reading:
+def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | None = None) -> ParsedFile:
     """`stopped` is why GitHub says the job was ended: TIMEOUT, RUNNER or CANCELLED.
 
     `failed` is the job's conclusion. Where it is known, it outranks what the log seems to say.
@@ -29,7 +29,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         facts.line_hashes = scan.line_hashes.packed()
     facts.unnamed_passes = sum(invocation.unnamed_passes for invocation in tally.invocations)
     outcomes = tally.outcomes
-    return Reading(
+    return ParsedFile(
         tests=tally.tests,
         outcomes=outcomes,
         seconds=tally.seconds,
