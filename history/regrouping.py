@@ -8,6 +8,7 @@ them people rely on.
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -24,139 +25,189 @@ from history.triage.clusters import remember_heir
 FINGERPRINTS_AT_ONCE = 100
 FAILURES_AT_ONCE = 500  # in one transaction, so that other writers never wait long
 
-_Chunk = list[tuple[int, int, Signature]]  # a failure, its fingerprint, and what it is by the new rules
-
 
 @dataclass
 class Regrouped:
     failures: int = 0
     moved: int = 0  # to another fingerprint
-    narrowed: list[Quarantine] = field(default_factory=list)  # they lost a way that now covers more
+    # These lost a fingerprint, because the one that replaces it also covers other failures.
+    narrowed: list[Quarantine] = field(default_factory=list)
+
+
+class _SignedFailure(NamedTuple):
+    id: int
+    old_fingerprint_id: int
+    signature: Signature  # by the present rules
 
 
 def outdated(repository: Repository) -> QuerySet[Fingerprint]:
+    """Return the fingerprints whose failures must be grouped again."""
     return repository.fingerprints.filter(version__lt=grouping.VERSION)
 
 
 def regroup(repository: Repository) -> Regrouped:
+    """Give the failures of outdated fingerprints the fingerprints that they would get today."""
     result = Regrouped()
     _regroup_quarantined(repository, result)
-    for batch in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
-        _regroup(repository, batch, result)
+    for fingerprint_ids in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
+        _regroup_fingerprints(repository, fingerprint_ids, result)
     return result
 
 
 def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
-    """These go first and at once, while we can still see all that flows into each new fingerprint."""
-    held = outdated(repository).filter(quarantines__isnull=False).distinct()
-    if not held.exists():
+    """Regroup the quarantined fingerprints, and move their quarantines to the new ones.
+
+    They go first and in one transaction, while we can still see which old fingerprints make up each new one.
+    """
+    quarantined = outdated(repository).filter(quarantines__isnull=False).distinct()
+    if not quarantined.exists():
         return
-    sources: defaultdict[str, set[int]] = defaultdict(set)
-    for batch in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
-        for chunk in _described(batch):
-            for _, old, signature in chunk:
-                sources[signature.fingerprint].add(old)
+    old_ids_by_new_key = _preview(repository)
     with transaction.atomic():
         lock(repository.pk)
-        old_ids = _ids(held)
+        old_ids = _ids(quarantined)
         quarantines = Quarantine.objects.filter(fingerprints__in=old_ids).distinct().select_related("test")
-        covered = {each: set(_ids(each.fingerprints.all())) for each in quarantines}
-        _regroup(repository, old_ids, result)
-        for quarantine, ways in covered.items():
-            heirs = {key for key, olds in sources.items() if olds & ways}
-            no_wider = [key for key in heirs if sources[key] <= ways]
-            safe = _ids(repository.fingerprints.filter(key__in=no_wider, is_generic=False))
-            quarantine.fingerprints.set({*safe, *(ways - set(old_ids))})
-            if len(safe) < len(heirs) and not quarantine.released_at:
+        covered_ids = {quarantine: set(_ids(quarantine.fingerprints.all())) for quarantine in quarantines}
+        _regroup_fingerprints(repository, old_ids, result)
+
+        for quarantine, covered in covered_ids.items():
+            new_keys = []
+            safe_keys = []  # of new fingerprints that hold nothing but what the quarantine covered
+            for new_key, sources in old_ids_by_new_key.items():
+                if sources & covered:
+                    new_keys.append(new_key)
+                    if sources <= covered:
+                        safe_keys.append(new_key)
+            safe_ids = _ids(repository.fingerprints.filter(key__in=safe_keys, is_generic=False))
+            up_to_date_ids = covered - set(old_ids)
+            quarantine.fingerprints.set(up_to_date_ids.union(safe_ids))
+            if len(safe_ids) < len(new_keys) and not quarantine.released_at:
                 result.narrowed.append(quarantine)
 
 
-def _regroup(repository: Repository, fingerprint_ids: list[int], result: Regrouped) -> None:
-    heirs: dict[tuple[int, str, tuple[str, ...]], int] = {}
-    signatures: dict[int, Signature] = {}
-    for chunk in _described(fingerprint_ids):
+def _preview(repository: Repository) -> dict[str, set[int]]:
+    """Return, for the key of each new fingerprint, the old ones whose failures will move to it."""
+    old_ids_by_new_key: defaultdict[str, set[int]] = defaultdict(set)
+    for fingerprint_ids in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
+        for failures in _sign_failures(fingerprint_ids):
+            for failure in failures:
+                old_ids_by_new_key[failure.signature.fingerprint].add(failure.old_fingerprint_id)
+    return old_ids_by_new_key
+
+
+def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Regrouped) -> None:
+    """Move the failures of these fingerprints, then update or delete the fingerprints themselves."""
+    placed: dict[tuple[int, str, tuple[str, ...]], int] = {}  # spares placing the same signature again
+    signature_by_new_id: dict[int, Signature] = {}
+    new_id_by_old_id: dict[int, int] = {}
+    for failures in _sign_failures(old_ids):
+        new_id_by_failure: dict[int, int] = {}
         with transaction.atomic():
-            moves = []
-            for failure, old, signature in chunk:
-                case = old, signature.fingerprint, signature.cluster_keys
-                if case not in heirs:
-                    heirs[case] = _heir(repository, old, signature)
-                    signatures.setdefault(heirs[case], signature)
-                if heirs[case] != old:
-                    moves.append((heirs[case], failure))
-            _repoint_final_rollups(repository, {failure: heir for heir, failure in moves})
-            bulk.update(Failure, moves, ["fingerprint_id"])
-            repository.pending_updates.create(is_everything=True)
-        result.failures += len(chunk)
-        result.moved += len(moves)
-    _finish(repository, fingerprint_ids, signatures, {old: heir for (old, _, _), heir in heirs.items()})
+            for failure_id, old_id, signature in failures:
+                placement = (old_id, signature.fingerprint, signature.cluster_keys)
+                if placement not in placed:
+                    new_id = _place_new_fingerprint(repository, old_id, signature)
+                    placed[placement] = new_id
+                    new_id_by_old_id[old_id] = new_id
+                    signature_by_new_id.setdefault(new_id, signature)
+                if placed[placement] != old_id:
+                    new_id_by_failure[failure_id] = placed[placement]
+            _move_failures(repository, new_id_by_failure)
+        result.failures += len(failures)
+        result.moved += len(new_id_by_failure)
+    _retire_old_fingerprints(repository, old_ids, signature_by_new_id, new_id_by_old_id)
 
 
-def _described(fingerprint_ids: Collection[int]) -> Iterator[_Chunk]:
-    ids = _ids(Failure.objects.filter(fingerprint__in=fingerprint_ids))
-    for batch in bulk.batches(ids, FAILURES_AT_ONCE):
-        failures = Failure.objects.filter(pk__in=batch).select_related("test").order_by("pk")
-        yield [(each.pk, each.fingerprint_id, grouping.describe(each.as_read)) for each in failures]
+def _sign_failures(fingerprint_ids: Collection[int]) -> Iterator[list[_SignedFailure]]:
+    """Yield the failures of these fingerprints in batches, each with its signature by the present rules."""
+    failure_ids = _ids(Failure.objects.filter(fingerprint__in=fingerprint_ids))
+    for batch in bulk.batches(failure_ids, FAILURES_AT_ONCE):
+        signed = []
+        for failure in Failure.objects.filter(pk__in=batch).select_related("test").order_by("pk"):
+            signature = grouping.describe(failure.as_read)
+            signed.append(_SignedFailure(failure.pk, failure.fingerprint_id, signature))
+        yield signed
 
 
-def _heir(repository: Repository, old_id: int, signature: Signature) -> int:
+def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signature) -> int:
+    """Store the signature's fingerprint in the old one's cluster, and return its id."""
     lock(repository.pk)
     old = Fingerprint.objects.get(pk=old_id)
-    heir = place(repository.pk, signature, heir_of=old)
-    for each in (old, heir):
-        each.refresh_from_db()
-    # The heir may have been there already, from another fingerprint or a failure since the upgrade.
-    if old.is_pinned and not heir.is_pinned:
-        _keep_strict(old.cluster, heir.cluster)
-        revise(heir, cluster=old.cluster, is_pinned=True)
-    elif heir.is_pinned:
-        _keep_strict(heir.cluster, old.cluster)
-    elif heir.cluster_id != old.cluster_id:
-        absorb(*sorted((old.cluster, heir.cluster), key=lambda cluster: cluster.pk))
-    remember_heir(old, heir, signature.cluster_keys)
-    return heir.pk
+    new = place(repository.pk, signature, heir_of=old)
+    # Placing may have merged clusters.
+    old.refresh_from_db()
+    new.refresh_from_db()
+    # The new one may have been there already, from another fingerprint or a failure since the upgrade.
+    if old.is_pinned and not new.is_pinned:
+        _copy_never_excuse(source=new.cluster, target=old.cluster)
+        revise(new, cluster=old.cluster, is_pinned=True)
+    elif new.is_pinned:
+        _copy_never_excuse(source=old.cluster, target=new.cluster)
+    elif new.cluster_id < old.cluster_id:  # the older cluster takes in the other
+        absorb(new.cluster, old.cluster)
+    elif old.cluster_id < new.cluster_id:
+        absorb(old.cluster, new.cluster)
+    remember_heir(old, new, signature.cluster_keys)
+    return new.pk
 
 
-def _repoint_final_rollups(repository: Repository, heirs: dict[int, int]) -> None:
-    """Days whose passes are gone are never tallied again, so their rows are edited. `heirs` is by failure."""
+def _copy_never_excuse(*, source: Cluster, target: Cluster) -> None:
+    if source.never_excuse:
+        revise(target, never_excuse=True)
+
+
+def _move_failures(repository: Repository, new_id_by_failure: dict[int, int]) -> None:
+    _edit_final_rollups(repository, new_id_by_failure)
+    rows = [(new_id, failure_id) for failure_id, new_id in new_id_by_failure.items()]
+    bulk.update(Failure, rows, ["fingerprint_id"])
+    repository.pending_updates.create(is_everything=True)
+
+
+def _edit_final_rollups(repository: Repository, new_id_by_failure: dict[int, int]) -> None:
+    """Write the new fingerprints into the rollups of days past retention, which are never rebuilt."""
     if not repository.pruned_before:
         return
-    rows = Failure.objects.filter(pk__in=list(heirs)).values_list(
+    failures = Failure.objects.filter(pk__in=list(new_id_by_failure)).values_list(
         "pk", "job__attempt__run__created_at", "test", "fingerprint", "job__attempt__run"
     )
-    days, moved = set(), {}
-    for pk, created_at, test, fingerprint, run in rows:
+    days = set()
+    new_ids = {}  # a rollup's row has no failure id, so it is found by test, fingerprint and run
+    for failure_id, created_at, test_id, old_id, run_id in failures:
         days.add(created_at.date())
-        moved[test or 0, fingerprint, run] = heirs[pk]
+        new_ids[test_id or 0, old_id, run_id] = new_id_by_failure[failure_id]
+
     for rollup in repository.rollups.filter(day__in=days, day__lt=repository.pruned_before):
         table = packing.unpack_columns(rollup.failures, len(FAILURE_COLUMNS)).tolist()
         columns = dict(zip(FAILURE_COLUMNS, table, strict=True))
-        keys = zip(columns["test"], columns["fingerprint"], columns["run"], strict=True)
-        columns["fingerprint"] = [moved.get(key, key[1]) for key in keys]
+        for row, old_id in enumerate(columns["fingerprint"]):
+            key = (columns["test"][row], old_id, columns["run"][row])
+            columns["fingerprint"][row] = new_ids.get(key, old_id)
         rollup.failures = packing.pack_columns(*columns.values())
         rollup.save(update_fields=["failures"])
 
 
-def _keep_strict(receiver: Cluster, giver: Cluster) -> None:
-    revise(receiver, never_excuse=receiver.never_excuse or giver.never_excuse)
-
-
 @transaction.atomic
-def _finish(
-    repository: Repository, old_ids: list[int], signatures: dict[int, Signature], heirs: dict[int, int]
+def _retire_old_fingerprints(
+    repository: Repository,
+    old_ids: list[int],
+    signature_by_new_id: dict[int, Signature],
+    new_id_by_old_id: dict[int, int],
 ) -> None:
+    """Bring the old fingerprints that are still in use up to date, and delete those left empty."""
     lock(repository.pk)
-    for pk in old_ids:
-        old = Fingerprint.objects.select_related("cluster").get(pk=pk)
-        if pk in signatures:
-            revise(old, **described(signatures[pk]))
+    for old_id in old_ids:
+        # One at a time, since an earlier one may have merged this one's cluster.
+        old = Fingerprint.objects.select_related("cluster").get(pk=old_id)
+        if old_id in signature_by_new_id:
+            signature = signature_by_new_id[old_id]
+            revise(old, **described(signature))
             old.neighbour_keys.all().delete()
-            index_neighbours(old, signatures[pk])
+            index_neighbours(old, signature)
         elif not old.failures.exists():
             old.delete()
-            heir = Fingerprint.objects.filter(pk=heirs.get(pk, 0)).first()
-            if heir and not old.cluster.fingerprints.exists():
-                absorb(heir.cluster, old.cluster)
+            new = Fingerprint.objects.filter(pk=new_id_by_old_id.get(old_id, 0)).first()
+            if new and not old.cluster.fingerprints.exists():
+                absorb(new.cluster, old.cluster)  # so that the empty cluster's address leads there
     repository.pending_updates.create(is_everything=True)
 
 

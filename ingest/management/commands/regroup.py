@@ -19,21 +19,27 @@ class Command(BaseCommand):
         parser.add_argument("repository", nargs="?", metavar="OWNER/NAME", help="all, if not given")
 
     def handle(self, *_: Any, **options: Any) -> None:
-        name = options["repository"]
-        chosen = [find_repository(name)] if name else Repository.objects.order_by("full_name")
-        behind = [repository for repository in chosen if outdated(repository).exists()]
-        for repository in behind:
-            with Console(stderr=True).status(f"Regrouping {repository.full_name}"):
-                result = regroup(repository)
-                summarise_now(repository)
-            self.stdout.write(
-                f"{repository.full_name}: regrouped {count(result.failures, 'failure')}; "
-                f"{result.moved:,} got another fingerprint."
-            )
-            for quarantine in result.narrowed:
-                self.stdout.write(
-                    "A quarantine lost a way of flaking that the new rules can't tell from another failure: "
-                    f"{links.to_test(repository, quarantine.test_id)}"
-                )
-        if not behind:
+        if options["repository"]:
+            repositories = [find_repository(options["repository"])]
+        else:
+            repositories = list(Repository.objects.order_by("full_name"))
+
+        to_regroup = [repository for repository in repositories if outdated(repository).exists()]
+        if not to_regroup:
             self.stdout.write("All failures are already grouped by the present rules.")
+        for repository in to_regroup:
+            self._regroup(repository)
+
+    def _regroup(self, repository: Repository) -> None:
+        with Console(stderr=True).status(f"Regrouping {repository.full_name}"):
+            result = regroup(repository)
+            summarise_now(repository)
+        self.stdout.write(
+            f"{repository.full_name}: regrouped {count(result.failures, 'failure')}; "
+            f"{result.moved:,} got another fingerprint."
+        )
+        for quarantine in result.narrowed:
+            self.stdout.write(
+                "A quarantine lost a way of flaking that the new rules can't tell from another failure: "
+                f"{links.to_test(repository, quarantine.test_id)}"
+            )
