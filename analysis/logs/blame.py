@@ -54,7 +54,7 @@ def _drop_gate_steps(step_failures: dict[Step, Failure | None], test_failures: l
     """Remove our own action's failure where it only repeats what had failed before it."""
     earlier = [failure for failure in test_failures if not failure.passed_on_retry]
     for step, failure in list(step_failures.items()):
-        if step.is_our_action and gate_step.only_repeats(step, earlier):
+        if step.is_our_gate and gate_step.only_repeats(step, earlier):
             del step_failures[step]
         elif failure:
             earlier.append(failure)
@@ -103,7 +103,7 @@ class _Inquiry:
                 stopped if stopped and step.stop_cause is Cause.CANCELLED else step.stop_cause
             )
         else:
-            diagnosis = gate_step.diagnose_block(step) if step.is_our_action else None
+            diagnosis = gate_step.diagnose_block(step) if step.is_our_gate else None
             diagnosis = diagnosis or self._exit(failed=bool(job_failed or step.ending))
         return _failure(step, diagnosis) if diagnosis else None
 

@@ -31,7 +31,7 @@ _DOES_NOTHING = re.compile(r"echo\b.*|exit \d++|false|#.*")
 
 
 def runs_tests(step: Step) -> bool:
-    return step.is_our_action or any(map(_TESTS.search, _commands(step)))
+    return step.is_our_test_command or any(map(_TESTS.search, _commands(step)))
 
 
 def only_lints(step: Step) -> bool:

@@ -13,7 +13,8 @@ from analysis.logs.steps import Step, is_exit_line
 from analysis.results import Cause, Failure
 
 _BLOCKED = "The gate lets nothing through"
-_NOT_ASKED = "The gate wasn't asked"  # there was no token, as on a fork
+# There was no token, as on a fork, or the action ran the tests and only uploads their reports.
+_NOT_ASKED_ERRORS = ("The gate wasn't asked", "The test command failed.")
 # Flakeboard: 2 failures block the build.
 # Any other reason to block, such as too few tests having run, makes the line longer.
 _ONLY_FAILURES = re.compile(
@@ -39,12 +40,9 @@ def only_repeats(step: Step, failures: list[Failure]) -> bool:
     if not failures or step.stop_cause:
         return False
     errors = _own_errors(step)
-    if not errors:
-        # In upload mode, the action exits with the status of the test command that it ran.
-        return step.follows_test_command
-    if len(errors) > 1:
+    if len(errors) != 1:
         return False
-    if errors[0].startswith(_NOT_ASKED):
+    if errors[0].startswith(_NOT_ASKED_ERRORS):
         return True
     answer = _read_answer(step)
     return answer is not None and _is_shown_by(answer, failures)

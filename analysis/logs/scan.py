@@ -68,8 +68,6 @@ class Scan:
 
     def _take(self, mark: re.Match[str]) -> bool:
         """Whether the line is GitHub's own, and so not for the runners."""
-        if mark["test_exit_code"]:
-            return self._end_test_command(mark[0].strip(), int(mark["test_exit_code"]))
         self.is_framed = True
         self._in_heading = self._in_hook_heading = False
         if mark["error"] is not None:
@@ -101,21 +99,6 @@ class Scan:
                 return
         self._open_step(kept_text(shorten(name, 200)))
         self.step.is_action = steps.is_action(name, next_line)
-
-    def _end_test_command(self, line: str, exit_code: int) -> bool:
-        """Split our action's step in two: the test command that it ran, and what it does afterwards."""
-        if not self.step.is_our_action:
-            return False
-        if exit_code:
-            self.step.exit = ErrorLine(self._next_line, line)
-        has_container_hook = self.step.has_container_hook
-        self._next_line += 1  # this line is the last of the test command's step
-        self._open_step(self.step.name)
-        self._next_line -= 1
-        self.step.first_line = self._next_line + 1
-        self.step.follows_test_command = True
-        self.step.has_container_hook = has_container_hook
-        return True
 
     def _show(self, text: str) -> None:
         if self._in_heading:

@@ -19,19 +19,17 @@ MARK = re.compile(
     r"|warning\](?P<attempt>Attempt \d++ failed)[^\n]*+)"
     r"|(?P<post>Post job cleanup\.|Stop and remove container: [^\n]++)(?![^\n])"
     r"|(?P<complete>Cleaning up orphan processes)(?![^\n])"
-    r"|Flakeboard: the test command exited with code (?P<test_exit_code>\d{1,10})\.(?![^\n])"
     r"|(?P<set_up>Current runner version: )[^\n]*+)"
 )
 _ACTION = re.compile(r"Run (?:[\w.-]++/[\w./-]++@\S++|docker://\S++|\./\.github/[\w./-]++)")
 _LOCAL_PATH = re.compile(r"Run \./[\w./-]*+")
 # Run '/home/runner/k8s/index.js', above the line: shell: /home/runner/externals/node20/bin/node {0}
 _CONTAINER_HOOK = re.compile(r"Run '[^']+\.js'\nshell: .*node(?:\.exe)?\"? \{0\}")
-_OUR_ACTION = "$GITHUB_ACTION_PATH/action/send.sh"
 _EXITED = re.compile(
     r"Process completed with exit code|(?:Error: )?The process '[^']*+' failed with exit code"
     r"|Docker run failed with exit code|(?:Bash|PowerShell|Cmd\.exe) exited with code|Final attempt failed"
     r"|(?:Error: )?failed to run script step: (?:Error: )?command terminated with non-zero exit code"
-    r"|Executing the custom container implementation failed|Flakeboard: the test command exited"
+    r"|Executing the custom container implementation failed"
 )
 _COULD_NOT_RUN = re.compile(
     r"An error occurred trying to start process|Unable to process (?:file )?command|Can't find 'action\.yml'"
@@ -71,7 +69,6 @@ class Step:
     window: Window = field(default_factory=Window)  # held only while its lines may be needed
     is_action: bool = False  # the workflow says `uses:`, and not `run:`
     has_container_hook: bool = False
-    follows_test_command: bool = False  # it is the rest of our action, after the tests that it ran
 
     @property
     def command(self) -> str:
@@ -79,8 +76,14 @@ class Step:
         return self.script.partition("\nshell: ")[0].strip() or self.name.removeprefix("Run ")
 
     @property
-    def is_our_action(self) -> bool:
-        return _OUR_ACTION in self.name
+    def is_our_gate(self) -> bool:
+        """Whether it is the step of Flakeboard's action that sends the reports and asks the gate."""
+        return "$GITHUB_ACTION_PATH/" in self.name and "action/send.sh" in self.name
+
+    @property
+    def is_our_test_command(self) -> bool:
+        """Whether it is the step of Flakeboard's action that runs the action's `run` input."""
+        return "$GITHUB_ACTION_PATH/" in self.name and "action/run-tests.sh" in self.name
 
     @property
     def is_clean_up(self) -> bool:

@@ -12,9 +12,18 @@ UNKNOWN = (None, Cause.UNKNOWN)
 ONE_BLOCKS = "1 failure blocks the build."
 
 
-def our_action(*output):
-    inner_step = step('bash "$GITHUB_ACTION_PATH/action/send.sh"', *output, EXIT)
-    return step("acme/flakeboard@main", inner_step)
+def our_action(output):
+    """The action as it was first released, after a test step of the workflow's."""
+    return step("acme/flakeboard@main", step('bash "$GITHUB_ACTION_PATH/action/send.sh"', output, EXIT))
+
+
+def our_action_running(test_output, output):
+    """The action with its `run` input."""
+    return step(
+        "acme/flakeboard@main",
+        step('sh "$GITHUB_ACTION_PATH/action/run-tests.sh"', test_output, EXIT),
+        step('sh "$GITHUB_ACTION_PATH/action/start.sh" action/send.sh', output, EXIT),
+    )
 
 
 def gives_up(reason):
@@ -28,20 +37,17 @@ def blocks(reason, *titles):
     return "\n".join([*lines, "::***::", gives_up("The gate lets nothing through: see the reasons above.")])
 
 
-def ran(output, code):
-    return f"{output}\nFlakeboard: the test command exited with code {code}."
-
-
 @pytest.mark.parametrize(
     "output",
     [
         blocks(ONE_BLOCKS, "test_pay"),
         blocks("Dry run: the gate would pass. 1 failure let through, and nothing else failed."),
         gives_up("The gate wasn't asked."),
+        gives_up("The test command failed."),
     ],
 )
 def test_a_gate_that_blocks_for_the_failed_tests_adds_no_failure(output):
-    for log in (job(TESTS, our_action(output)), job(our_action(ran(RED, 1), output))):
+    for log in (job(TESTS, our_action(output)), job(our_action_running(RED, output))):
         assert blamed(read(log, failed=True)) == [PAY]
 
 
@@ -59,7 +65,7 @@ def test_a_gate_that_blocks_for_the_failed_tests_adds_no_failure(output):
     ],
 )
 def test_any_other_reason_to_block_is_a_failure(output, message):
-    for log in (job(TESTS, our_action(output)), job(our_action(ran(RED, 1), output))):
+    for log in (job(TESTS, our_action(output)), job(our_action_running(RED, output))):
         reading = read(log, failed=True)
         assert blamed(reading) == [PAY, UNKNOWN]
         assert message in reading.failures[1].message
@@ -82,18 +88,17 @@ def test_the_step_of_a_runner_that_we_do_not_read_stands_for_the_gates_tests():
 
 
 def test_the_command_that_our_action_runs_is_read_like_a_step():
-    assert blamed(read(job(our_action(ran(RED, 1), "The reports are with Flakeboard.")))) == [PAY]
     compiler = "cart.c:3:1: error: expected ';'"
-    log = read(job(our_action(ran(compiler, 2), gives_up("A report is missing."))))
+    log = read(job(our_action_running(compiler, gives_up("A report is missing."))))
     assert blamed(log) == [(None, Cause.BUILD), UNKNOWN]
     assert log.failures[0].message == compiler
 
 
 def test_a_request_that_the_test_command_makes_is_not_infrastructure():
-    output = ran("Error: getaddrinfo ENOTFOUND api.example.com", 1)
-    assert blamed(read(job(our_action(output)))) == [UNKNOWN]
+    output = "Error: getaddrinfo ENOTFOUND api.example.com"
+    assert blamed(read(job(our_action_running(output, gives_up("The test command failed."))))) == [UNKNOWN]
 
 
 def test_another_step_cannot_pass_for_the_gate():
-    log = read(job(TESTS, step("./ci", ran("", 0), blocks(ONE_BLOCKS, "test_pay"), EXIT)))
+    log = read(job(TESTS, step("./ci", blocks(ONE_BLOCKS, "test_pay"), EXIT)))
     assert len(log.failures) == 2
