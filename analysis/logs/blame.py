@@ -4,11 +4,11 @@ from math import nan
 
 from analysis.logs import commands, gate_step
 from analysis.logs.causes import Diagnosis, diagnose
+from analysis.logs.collector import FailedTest, Invocation, ResultCollector
 from analysis.logs.outside_tests import find_error_outside_tests
 from analysis.logs.retries import mark_repeats, settle_retried
 from analysis.logs.scan import Scan
 from analysis.logs.steps import Step
-from analysis.logs.tally import FailedTest, Invocation, Tally
 from analysis.logs.window import LINES_AFTER, LINES_BEFORE, Window, excerpt, kept_text, shorten
 from analysis.results import ALSO, Cause, Failure, Outcome
 from analysis.traces import Role, find_traces
@@ -26,23 +26,23 @@ _UNEXPLAINED = "The job failed, and its log does not say why."
 
 
 def blame(scan: Scan, *, stopped: Cause | None, failed: bool | None) -> list[Failure]:
-    """The main failure comes first. Tries that turn out not to count are corrected in the tally."""
-    tally = scan.tally
-    settle_retried(tally)
-    repeated = mark_repeats(tally, job_failed=bool(failed))
+    """The main failure comes first. Tries that turn out not to count are corrected in the collector."""
+    collector = scan.collector
+    settle_retried(collector)
+    repeated = mark_repeats(collector, job_failed=bool(failed))
     steps = [] if failed is False else _suspects(scan, repeated, stopped=stopped, failed=failed)
     with_tests = {
         invocation.step
-        for test in tally.failed.values()
+        for test in collector.failed_tests.values()
         for at, invocation in test.tries
-        if tally.outcomes[at] == Outcome.FAILED
+        if collector.outcomes[at] == Outcome.FAILED
     }
-    own = {step: _Inquiry(tally, step, step in with_tests).failure(stopped, failed) for step in steps}
+    own = {step: _Inquiry(collector, step, step in with_tests).failure(stopped, failed) for step in steps}
     counted = set(steps)
     # A step may swallow its tests' result, and leave it to a later one to fail the job.
     if with_tests.isdisjoint(steps) and any(_leaves_open(step, failure) for step, failure in own.items()):
         counted |= with_tests
-    tests = _test_failures(tally, counted, scan.window)
+    tests = _test_failures(collector, counted, scan.window)
     if any(not failure.passed_on_retry for failure in tests):
         own = {step: failure for step, failure in own.items() if not commands.only_passes_on(step)}
     _drop_gate_steps(own, tests)
@@ -91,9 +91,9 @@ def _leaves_open(step: Step, failure: Failure | None) -> bool:
 class _Inquiry:
     """What went wrong in one step besides its failed tests. A test that it cut short is failed here."""
 
-    def __init__(self, tally: Tally, step: Step, has_failed_tests: bool) -> None:
-        self._tally, self._step, self._has_failed_tests = tally, step, has_failed_tests
-        self._invocations = [invocation for invocation in tally.invocations if invocation.step is step]
+    def __init__(self, collector: ResultCollector, step: Step, has_failed_tests: bool) -> None:
+        self._collector, self._step, self._has_failed_tests = collector, step, has_failed_tests
+        self._invocations = [invocation for invocation in collector.invocations if invocation.step is step]
         self._unfinished = [invocation for invocation in self._invocations if not invocation.finished]
 
     def failure(self, stopped: Cause | None, job_failed: bool | None) -> Failure | None:
@@ -117,10 +117,10 @@ class _Inquiry:
     def _exit(self, *, failed: bool) -> Diagnosis | None:
         step = self._step
         # What tests logged, or printed about their failures, is not the step's own trouble.
-        settled = [i for i in self._invocations if i.is_whole or (i.finished and self._has_failed_tests)]
+        settled = [i for i in self._invocations if i.is_complete or (i.finished and self._has_failed_tests)]
         ended = max((invocation.line_number for invocation in settled), default=0)
-        crashed = [invocation for invocation in self._unfinished if not invocation.last_bad_try]
-        if self._has_failed_tests and not ended and not any(i.started for i in self._unfinished):
+        crashed = [invocation for invocation in self._unfinished if not invocation.last_failed_try]
+        if self._has_failed_tests and not ended and not any(i.running for i in self._unfinished):
             return None
         diagnosis = diagnose(step, ended + 1, failed=failed)
         cause = diagnosis.cause if diagnosis else Cause.UNKNOWN
@@ -135,14 +135,14 @@ class _Inquiry:
             if diagnosis and diagnosis.is_certain:
                 return diagnosis
             return find_error_outside_tests(step, ended)
-        if diagnosis and cause is Cause.NETWORK and any(i.last_try or i.started for i in self._unfinished):
+        if diagnosis and cause is Cause.NETWORK and any(i.last_try or i.running for i in self._unfinished):
             return diagnosis._replace(cause=Cause.UNKNOWN)  # some test made that request
         if diagnosis is None and failed:
             return Diagnosis(Cause.UNKNOWN, step.end_line, step.ending.text if step.ending else _UNEXPLAINED)
         return diagnosis
 
     def _blame_running(self, invocations: list[Invocation], cause: Cause) -> bool:
-        running = [(line, test, each) for each in invocations for test, line in each.started.values()]
+        running = [(line, test, each) for each in invocations for test, line in each.running.values()]
         if not running:
             return False
         step = self._step
@@ -156,8 +156,8 @@ class _Inquiry:
             and not (invocation.finished and trace.role is Role.REPORTED)
         ]
         invocation.record(test, Outcome.FAILED, nan, started)
-        section = invocation.failure(
-            test, self._tally.sections.open(max(started, step.end_line - LINES_AFTER))
+        section = invocation.add_failure(
+            test, self._collector.sections.open(max(started, step.end_line - LINES_AFTER))
         )
         section.cause = cause
         section.message = _HUNG if cause is Cause.TIMEOUT else _CRASHED
@@ -170,42 +170,44 @@ class _Inquiry:
         return True
 
 
-def _test_failures(tally: Tally, counted: set[Step], window: Window) -> list[Failure]:
+def _test_failures(collector: ResultCollector, counted: set[Step], window: Window) -> list[Failure]:
     """A try that failed without failing the job is neither a failure nor a pass: it becomes SKIPPED."""
     failures, disregarded = [], set()
-    for key, failed in tally.failed.items():
+    for key, failed in collector.failed_tests.items():
         lasting = {
-            at: each.step in counted for at, each in failed.tries if tally.outcomes[at] == Outcome.FAILED
+            at: each.step in counted for at, each in failed.tries if collector.outcomes[at] == Outcome.FAILED
         }
         for at in (at for at, counts in lasting.items() if not counts):
-            tally.outcomes[at] = Outcome.SKIPPED
+            collector.outcomes[at] = Outcome.SKIPPED
         if lasting and not any(lasting.values()):
             disregarded.add(key)
         else:
-            failures.append(_test_failure(tally, failed, counted if lasting else None, window))
+            failures.append(_test_failure(collector, failed, counted if lasting else None, window))
     if disregarded:
-        for at in (at for at, test in enumerate(tally.tests) if test.key in disregarded):
-            tally.outcomes[at] = Outcome.SKIPPED
+        for at in (at for at, test in enumerate(collector.tests) if test.key in disregarded):
+            collector.outcomes[at] = Outcome.SKIPPED
     return failures
 
 
-def _test_failure(tally: Tally, failed: FailedTest, counted: set[Step] | None, window: Window) -> Failure:
+def _test_failure(
+    collector: ResultCollector, failed: FailedTest, counted: set[Step] | None, window: Window
+) -> Failure:
     """`counted` is None for a test that passed on retry."""
-    notes = [note for note in failed.notes if counted and note.invocation.step in counted] or failed.notes
+    notes = [note for note in failed.printed if counted and note.invocation.step in counted] or failed.printed
     notes = sorted(notes, key=lambda note: (not note.section.text, -note.after_tries))
     sections = [note.section for note in notes]
     # It may have failed in another way in another invocation, as under a second version of Python.
-    lasting = {each for at, each in failed.tries if tally.outcomes[at] == Outcome.FAILED}
+    lasting = {each for at, each in failed.tries if collector.outcomes[at] == Outcome.FAILED}
     best = {note.invocation: note.section.text for note in reversed(notes) if note.invocation in lasting}
     texts = dict.fromkeys([sections[0].text, *filter(None, best.values())])
     return Failure(
         test=failed.test,
         cause=sections[0].cause,
         text=kept_text(ALSO.join(texts)),
-        message=tally.sections.keep(next((each.message for each in sections if each.message), "")),
-        exception=tally.sections.keep(next((each.exception for each in sections if each.exception), "")),
+        message=collector.sections.keep(next((each.message for each in sections if each.message), "")),
+        exception=collector.sections.keep(next((each.exception for each in sections if each.exception), "")),
         passed_on_retry=counted is None,
-        failed_tries=sum(tally.outcomes[at] != Outcome.SKIPPED for at, _ in failed.tries),
+        failed_tries=sum(collector.outcomes[at] != Outcome.SKIPPED for at, _ in failed.tries),
         step=notes[0].invocation.step.name,
         excerpt=sections[0].take_excerpt(window),
     )

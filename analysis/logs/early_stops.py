@@ -2,7 +2,7 @@
 
 import re
 
-from analysis.logs.tally import Invocation, Tally
+from analysis.logs.collector import Invocation, ResultCollector
 from analysis.results import EarlyStop, Outcome
 
 # These runners print an ordinary summary when they stop at a failure, so only the command tells.
@@ -22,11 +22,11 @@ _FAIL_FAST_OPTIONS = {
 }
 
 
-def apply_fail_fast_options(tally: Tally) -> None:
+def apply_fail_fast_options(collector: ResultCollector) -> None:
     """Marks each invocation that had as many failures as its step's command told it to stop at."""
-    for invocation in tally.invocations:
+    for invocation in collector.invocations:
         pattern = _FAIL_FAST_OPTIONS.get(invocation.runner)
-        if pattern is None or not invocation.last_bad_try:
+        if pattern is None or not invocation.last_failed_try:
             continue
         option = pattern.search(invocation.step.script)
         if option is None:
@@ -38,20 +38,20 @@ def apply_fail_fast_options(tally: Tally) -> None:
             invocation.note_aborted()
 
 
-def find_early_stop(tally: Tally) -> EarlyStop:
+def find_early_stop(collector: ResultCollector) -> EarlyStop:
     """Returns how sure it is that some tests never ran. Call it once retries have been marked.
 
     Only a step with a failed test counts. Any other that failed is a failure of its own.
     """
     # A build that gives up says so after its last module, which needn't be the one that failed.
     failed_steps = set()
-    for invocation in tally.invocations:
+    for invocation in collector.invocations:
         if _count_failed_tests(invocation):
             failed_steps.add((invocation.step, invocation.attempt))
 
     early_stop = EarlyStop.NO
-    for invocation in tally.invocations:
-        if invocation.is_whole or (invocation.step, invocation.attempt) not in failed_steps:
+    for invocation in collector.invocations:
+        if invocation.is_complete or (invocation.step, invocation.attempt) not in failed_steps:
             continue
         if invocation.aborted:
             return EarlyStop.CERTAIN
@@ -61,7 +61,7 @@ def find_early_stop(tally: Tally) -> EarlyStop:
 
 def _count_failed_tests(invocation: Invocation) -> int:
     failed = 0
-    for index in invocation.last_bad_try.values():
-        if invocation.tally.outcomes[index] == Outcome.FAILED:
+    for index in invocation.last_failed_try.values():
+        if invocation.collector.outcomes[index] == Outcome.FAILED:
             failed += 1
     return failed

@@ -3,34 +3,34 @@
 from collections import defaultdict
 from math import nan
 
+from analysis.logs.collector import Invocation, ResultCollector
 from analysis.logs.steps import Step
-from analysis.logs.tally import Invocation, Tally
 from analysis.results import Outcome
 
 _Round = list[Invocation]
 
 
-def mark_repeats(tally: Tally, *, job_failed: bool) -> set[Step]:
+def mark_repeats(collector: ResultCollector, *, job_failed: bool) -> set[Step]:
     """Marks the tries that a repeat made up for. Returns the failed steps that were run again."""
     repeated = set()
-    for earlier, later in _repeats(tally.invocations):
+    for earlier, later in _repeats(collector.invocations):
         if job_failed and earlier[0].step is not later[0].step and not later[0].step.ending:
             continue  # the job's conclusion says that the first one counted
-        _mark(tally, earlier, later)
-        if earlier[0].step is not later[0].step and all(invocation.is_whole for invocation in later):
+        _mark(collector, earlier, later)
+        if earlier[0].step is not later[0].step and all(invocation.is_complete for invocation in later):
             repeated.add(earlier[0].step)
     return repeated
 
 
-def settle_retried(tally: Tally) -> None:
+def settle_retried(collector: ResultCollector) -> None:
     """A try was retried, but the next one went unnamed: a pass, if the runner reached its summary."""
-    for key, failed in tally.failed.items():
+    for key, failed in collector.failed_tests.items():
         index, invocation = failed.tries[-1]
-        is_open = tally.outcomes[index] == Outcome.RETRIED and invocation.last_try[key] == index
-        if is_open and invocation.is_whole and invocation.unnamed_passes:
+        is_open = collector.outcomes[index] == Outcome.RETRIED and invocation.last_try[key] == index
+        if is_open and invocation.is_complete and invocation.unnamed_passes:
             invocation.record(failed.test, Outcome.PASSED, nan, invocation.line_number)
         elif is_open:
-            tally.outcomes[index] = Outcome.FAILED
+            collector.outcomes[index] = Outcome.FAILED
 
 
 def _repeats(invocations: list[Invocation]) -> list[tuple[_Round, _Round]]:
@@ -52,18 +52,21 @@ def _repeats(invocations: list[Invocation]) -> list[tuple[_Round, _Round]]:
     return repeats
 
 
-def _mark(tally: Tally, earlier: _Round, later: _Round) -> None:
+def _mark(collector: ResultCollector, earlier: _Round, later: _Round) -> None:
     named = {key for invocation in later for key in invocation.last_try}
     ran = {
-        key for i in later for key, index in i.last_try.items() if tally.outcomes[index] != Outcome.SKIPPED
+        key
+        for i in later
+        for key, index in i.last_try.items()
+        if collector.outcomes[index] != Outcome.SKIPPED
     }
-    vouches = all(invocation.is_whole for invocation in later) and any(i.unnamed_passes for i in later)
+    vouches = all(invocation.is_complete for invocation in later) and any(i.unnamed_passes for i in later)
     for invocation in earlier:
-        for key, index in invocation.last_bad_try.items():
-            if tally.outcomes[index] != Outcome.FAILED:
+        for key, index in invocation.last_failed_try.items():
+            if collector.outcomes[index] != Outcome.FAILED:
                 continue
             if key not in named and vouches:
-                later[-1].record(tally.tests[index], Outcome.PASSED, nan, later[-1].line_number)
+                later[-1].record(collector.tests[index], Outcome.PASSED, nan, later[-1].line_number)
             elif key not in ran:
                 continue
-            tally.outcomes[index] = Outcome.RETRIED
+            collector.outcomes[index] = Outcome.RETRIED

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from analysis.limits import KB
 from analysis.logs import steps
+from analysis.logs.collector import ResultCollector
 from analysis.logs.facts import FactFinder
 from analysis.logs.markers import Sieve
 from analysis.logs.novelty import LineHashes
@@ -13,7 +14,6 @@ from analysis.logs.runners.base import Runner
 from analysis.logs.runners.table import RUNNERS
 from analysis.logs.steps import ErrorLine, Step
 from analysis.logs.summary_jobs import SummaryJobDetector
-from analysis.logs.tally import Tally
 from analysis.logs.window import Window, kept_text, shorten
 
 _MOST_FAILED_STEPS = 8
@@ -32,7 +32,7 @@ class Scan:
         self.failed_steps: list[Step] = []
         self.is_framed = False  # by GitHub's runner
         self.reached_clean_up = False
-        self.tally = Tally(self.step)
+        self.collector = ResultCollector(self.step)
         self.facts = FactFinder()
         self.line_hashes = LineHashes()
         self.summary_job = SummaryJobDetector()
@@ -46,7 +46,7 @@ class Scan:
         for block in _with_whole_headings(blocks):
             window = self.window.moved_over(block)
             if window.first_line > self.window.first_line:
-                self.tally.sections.save_excerpts(self.window, first_staying=window.first_line)
+                self.collector.sections.save_excerpts(self.window, first_staying=window.first_line)
             self.window = window
             self._read_block(block)
         self._close_step()
@@ -123,7 +123,7 @@ class Scan:
                 _feed(self._awake[kind], first, lines, quoted)
             else:
                 continue
-            quoted += self._awake[kind].quoted
+            quoted += self._awake[kind].captured_lines
 
     def _woken_by(self, text: str) -> dict[type[Runner], int]:
         """Each sleeping runner that has a marker in the text, with the place of its first."""
@@ -136,7 +136,7 @@ class Scan:
     def _wake(
         self, kind: type[Runner], marked: int, first: int, lines: list[str], quoted: list[range]
     ) -> None:
-        runner = self._awake[kind] = kind(self.tally)
+        runner = self._awake[kind] = kind(self.collector)
         start = max(marked - kind.lookback, self.step.first_line)
         if start < first:
             earlier = self.window.between(start, first - 1)
@@ -158,7 +158,7 @@ class Scan:
 
     def _open_step(self, name: str) -> None:
         self._close_step()
-        self.step = self.tally.step = Step(name, self._next_line + 1)
+        self.step = self.collector.step = Step(name, self._next_line + 1)
         self.reached_clean_up = self.step.is_clean_up
 
     def _close_step(self) -> None:

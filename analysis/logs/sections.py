@@ -51,7 +51,7 @@ class Section:
         while self._end_size > allowance and len(self._end) > 1:
             self._end_size -= len(self._end.pop(0)) + 1
 
-    def add_another(self, text: str = "") -> None:
+    def add_next_failure(self, text: str = "") -> None:
         """What follows is about a further failure of the same test."""
         for line in (ALSO[1:] + text).removesuffix("\n").split("\n"):
             self.add(line)

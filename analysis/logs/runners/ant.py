@@ -2,19 +2,19 @@
 
 from math import nan
 
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome, TestName
 
 _PREFIX = "[junit]"
 
 
-class Ant(RuledRunner):
+class Ant(PatternRunner):
     name = "ant"
     markers = ("[junit] Testsuite: ",)
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._class = ""
         self._listed: tuple[TestName, float] | None = None  # it passed, unless the next line says otherwise
 
@@ -22,9 +22,9 @@ class Ant(RuledRunner):
         if (text := line.lstrip()).startswith(_PREFIX):
             super().read(text[len(_PREFIX) + 1 :])
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         self.end()
-        super().other(line)
+        super().read_unmatched(line)
 
     @on(r"Testsuite: (\S++)", "Testsuite: shop.CartTest")
     def _class_started(self, name: str) -> None:
@@ -61,10 +61,10 @@ class Ant(RuledRunner):
 
     def _identify(self, title: str) -> TestName:
         """A class that fails as a whole stands in its tests' place."""
-        return self.test(self._class, "" if title == self._class else title)
+        return self.make_test(self._class, "" if title == self._class else title)
 
     def _ended(self, test: TestName, seconds: float, verdict: str) -> None:
         if verdict == "SKIPPED":
             self.record(test, Outcome.SKIPPED)
         else:
-            self.fail(test, seconds)
+            self.open_failure(test, seconds)

@@ -2,8 +2,8 @@
 
 import re
 
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome
 
 _MOST_CROSSED = 1000
@@ -11,29 +11,29 @@ _MOST_CROSSED = 1000
 _PLACE = re.compile(r"^  › (?:file://)?(?=\S+:\d++:\d++$)")
 
 
-class Ava(RuledRunner):
+class Ava(PatternRunner):
     name = "ava"
     markers = ("✘ [fail]: ",)
     lookback = 20_000
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._crossed: list[str] = []  # each a title, perhaps with a message after it
         self._in_details = self._after_blank = False
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         title = line[2:]
         # The details of each failure stand under its title, in the order of the list.
         if self._in_details and self._after_blank and title and self._is_next(title):
             del self._crossed[0]
-            self.fail(self.test("", title), margin=2)
+            self.open_failure(self.make_test("", title), indent=2)
         else:
-            super().other(_PLACE.sub("      at ", line))
+            super().read_unmatched(_PLACE.sub("      at ", line))
         self._after_blank = not line
 
     @on(r"  ✘ \[fail\]: (.+)", "  ✘ [fail]: costs nothing Error thrown in test")
     def _crossed_out(self, rest: str) -> None:
-        self.resume()
+        self.begin_if_finished()
         self._in_details = False
         if len(self._crossed) < _MOST_CROSSED:
             self._crossed.append(rest)
@@ -49,7 +49,7 @@ class Ava(RuledRunner):
 
     def end(self) -> None:
         for rest in self._crossed:
-            self.record(self.test("", rest), Outcome.FAILED)
+            self.record(self.make_test("", rest), Outcome.FAILED)
         self._crossed = []
 
     def _is_next(self, title: str) -> bool:

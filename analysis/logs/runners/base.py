@@ -8,16 +8,19 @@
             if line.startswith("ok "):
                 self.record(from_parts("", line[3:], runner=self.name), Outcome.PASSED)
             elif line.startswith("not ok "):
-                self.section = self.failure(from_parts("", line[7:], runner=self.name))
+                self.section = self.add_failure(from_parts("", line[7:], runner=self.name))
             elif line.startswith("1.."):
                 self.finish(unnamed_passes=False)
             elif self.section:
                 self.section.add(line)
 
-A runner sleeps until a line holds one of its `markers`. A new instance is then shown every line from
-there to the end of the step, other tools' output included. Lines come clean: no timestamp, colour, line
-end or prefix (BuildKit, compose, Ray, task runners), with their indentation, and at most 64 KB long.
+A runner is created when a line holds one of its `markers`. It is then shown every line from there to
+the end of the step, other tools' output included. Lines come clean: no timestamp, colour, line end or
+prefix (BuildKit, compose, Ray, task runners), with their indentation, and at most 64 KB long.
 GitHub's `##[error]` and the like are taken off the front of a line.
+
+An *invocation* is one run of the test tool, and a step may hold several. A *try* is one execution of
+one test. A *section* is the text that the tool printed about one failure.
 
 `read` is the hot path. Turn most lines away with `startswith` or `in` before any pattern, and keep
 patterns linear. Redaction, excerpts, limits, hangs, and whether the job is red are not a runner's concern.
@@ -26,14 +29,14 @@ patterns linear. Redaction, excerpts, limits, hangs, and whether the job is red 
 from math import nan
 from typing import ClassVar
 
+from analysis.logs.collector import Invocation, ResultCollector
 from analysis.logs.sections import Section
-from analysis.logs.tally import Invocation, Tally
 from analysis.results import Outcome, TestName
 
 __all__ = ["Runner", "Section"]
 
-_UNENDED = 2**62
-_MOST_QUOTES = 5_000
+_NOT_ENDED = 2**62  # the last line of captured output whose end hasn't been seen yet
+_MAX_CAPTURED_RANGES = 5_000
 
 
 class Runner:
@@ -45,117 +48,128 @@ class Runner:
     # They come from the same step, and from its last megabyte.
     lookback: ClassVar[int] = 0
 
-    def __init__(self, tally: Tally) -> None:
+    def __init__(self, collector: ResultCollector) -> None:
         self.line_number = 0  # of the line being read
         self.section: Section | None = None  # for the subclass: where the lines being read belong
-        self.quoted: list[range] = []  # see `quote`
-        self._tally = tally
+        self.captured_lines: list[range] = []  # see `set_captured`
+        self._collector = collector
         self._invocation: Invocation | None = None
 
     def read(self, line: str) -> None:
+        """Read the step's next line."""
         raise NotImplementedError
 
     def end(self) -> None:
-        """The step is over, perhaps in mid-run. Report whatever was held back."""
+        """Report whatever is still buffered. The step is over, perhaps in the middle of a test."""
 
     def begin(self, *, is_retry: bool = False) -> None:
-        """The tool was started (again). Optional: a `record` after `finish` begins an invocation too.
+        """Begin an invocation. This is optional: a `record` after `finish` begins one too.
 
-        An invocation that never reaches `finish` vouches for no test that it didn't name. With
+        An invocation that never reaches `finish` says nothing about the tests that it didn't name. With
         `is_retry`, the tool says that it is running the earlier invocation's failures again.
         """
-        self._invocation = self._tally.begin(self.name, self.line_number, is_retry=is_retry)
+        self._invocation = self._collector.begin(self.name, self.line_number, is_retry=is_retry)
 
-    def quote(self, *, is_quoting: bool) -> None:
-        """From this line on is, or no longer is, some test's own output, which may be another tool's.
+    def set_captured(self, *, is_captured: bool) -> None:
+        """Say whether the lines from here on are output that the tool captured from a test.
 
-        The runners below this one in the table are not shown it.
+        A test may print another tool's output, so the runners below this one in the table are not shown it.
         """
-        was_quoting = bool(self.quoted) and self.quoted[-1].stop == _UNENDED
-        if is_quoting and not was_quoting:
-            self.quoted.append(range(self.line_number, _UNENDED))
-        elif was_quoting and not is_quoting:
-            self.quoted[-1] = range(self.quoted[-1].start, self.line_number)
-            del self.quoted[:-_MOST_QUOTES]
+        was_captured = bool(self.captured_lines) and self.captured_lines[-1].stop == _NOT_ENDED
+        if is_captured and not was_captured:
+            self.captured_lines.append(range(self.line_number, _NOT_ENDED))
+        elif was_captured and not is_captured:
+            self.captured_lines[-1] = range(self.captured_lines[-1].start, self.line_number)
+            del self.captured_lines[:-_MAX_CAPTURED_RANGES]
 
     def record(self, test: TestName, outcome: Outcome, seconds: float = nan) -> None:
-        """One try. Call it once a try, however often the tool mentions it.
+        """Record one try. Call it once for each, however often the tool mentions it.
 
-        FAILED and then PASSED are two tests with one name, and no retry: say RETRIED, or call `retrying`.
+        FAILED and then PASSED are two tests with one name. For a retry, say RETRIED or call `mark_retried`.
         """
-        self._open().record(test, outcome, seconds, self.line_number)
+        self.current_invocation().record(test, outcome, seconds, self.line_number)
 
-    def retrying(self, test: TestName) -> None:
-        """The test's last try, if it is FAILED in this invocation, turns out to be RETRIED."""
-        self._latest().retrying(test)
+    def mark_retried(self, test: TestName) -> None:
+        """Change the test's last try to RETRIED, if it is FAILED and in this invocation."""
+        self._latest_invocation().mark_retried(test)
 
-    def failure(self, test: TestName, draft: Section | None = None) -> Section:
-        """A new section for what is printed about a failure, starting at the line being read.
+    def add_failure(self, test: TestName, section: Section | None = None) -> Section:
+        """Give the test a section, by default a new one that starts at the line being read, and return it.
 
-        Records a FAILED try unless this invocation has a failed or retried one, so it serves for both
+        This records a FAILED try unless the invocation has a failed or retried one, so it serves for both
         details and summaries, also after `finish`. Of a test's sections, the first that has text is kept;
         one opened after a later try beats those before. Empty fields are filled from the others.
         """
-        return self._latest().failure(test, draft or self.draft())
+        invocation = self._latest_invocation()
+        return invocation.add_failure(test, section or self.new_section())
 
-    def draft(self) -> Section:
-        """A section whose test isn't known yet. It counts once it is given to `failure`."""
-        return self._tally.sections.open(self.line_number)
+    def new_section(self) -> Section:
+        """Return a section whose test isn't known yet. It counts once it is given to `add_failure`."""
+        return self._collector.sections.open(self.line_number)
 
-    def overrule(self, test: TestName, outcome: Outcome) -> None:
-        """The test's last try was FAILED or RETRIED after all, as when its teardown fails."""
-        self._latest().correct(test, outcome, self.line_number)
+    def correct_outcome(self, test: TestName, outcome: Outcome) -> None:
+        """Change the test's last try to FAILED or RETRIED, as when it passed and its teardown fails."""
+        self._latest_invocation().correct_outcome(test, outcome, self.line_number)
 
-    def outcome(self, test: TestName) -> Outcome | None:
-        """How the test's last try in this invocation ended."""
-        return self._invocation.outcome(test) if self._invocation else None
+    def last_outcome(self, test: TestName) -> Outcome | None:
+        """Return how the test's last try in this invocation ended, or None if it had none."""
+        if self._invocation is None:
+            return None
+        return self._invocation.last_outcome(test)
 
-    def running(self, test: TestName | None, *, since: int = 0) -> None:
-        """This test has started, and is blamed if the job hangs before its try is recorded.
+    def mark_running(self, test: TestName | None, *, since: int = 0) -> None:
+        """Note that a test has started. It is blamed if the job hangs before its try is recorded.
 
         None says that no test is running. `since` is the line where it started, if not this one.
         """
-        self._open().start(test, since or self.line_number)
+        self.current_invocation().mark_running(test, since or self.line_number)
 
     def finish(self, *, unnamed_passes: int, stopped_early: bool = False) -> None:
-        """The tool reached its summary. It may be called for each of several, as for Maven's modules.
+        """Note that the tool reached its summary. Call it for each, if there are several, as Maven prints.
 
         `unnamed_passes`: how many tests passed that were not recorded, or just True.
         `stopped_early`: some never ran, as after --bail, a crash or a package that didn't compile.
         """
-        self._latest().finish(self.line_number, unnamed_passes=unnamed_passes, stopped_early=stopped_early)
+        invocation = self._latest_invocation()
+        invocation.finish(self.line_number, unnamed_passes=unnamed_passes, stopped_early=stopped_early)
 
     def note_aborted(self) -> None:
-        """The tool says that it gave up before the last test, as after --bail or a crash.
+        """Note that the tool says that it gave up before the last test, as after --bail or a crash.
 
         `stopped_early` alone is for a guess, or for a few tests that a failed hook kept from running.
         """
-        self._latest().note_aborted()
+        self._latest_invocation().note_aborted()
 
     @property
-    def passes(self) -> int:
+    def recorded_passes(self) -> int:
         """How many passes this invocation has recorded, to compare with the summary's count."""
-        return self._invocation.passes if self._invocation else 0
+        if self._invocation is None:
+            return 0
+        return self._invocation.recorded_passes
 
     @property
     def has_room(self) -> bool:
         """Whether passes are still kept by name. In a huge log, a runner may save itself the work."""
-        return self._tally.has_room
+        return self._collector.has_room
 
     @property
-    def failed_tests(self) -> int:
+    def failed_test_count(self) -> int:
         """How many of this invocation's tests have had a try that failed."""
-        return len(self._invocation.last_bad_try) if self._invocation else 0
+        if self._invocation is None:
+            return 0
+        return len(self._invocation.last_failed_try)
 
     @property
-    def is_under_way(self) -> bool:
+    def in_progress(self) -> bool:
         """Whether an invocation has begun and not yet finished."""
         return self._invocation is not None and not self._invocation.finished
 
-    def _latest(self) -> Invocation:
-        return self._invocation or self._open()
-
-    def _open(self) -> Invocation:
+    def current_invocation(self) -> Invocation:
+        """Return the invocation that is in progress. If there is none, begin one."""
         if self._invocation is None or self._invocation.finished:
-            self._invocation = self._tally.begin(self.name, self.line_number)
+            self._invocation = self._collector.begin(self.name, self.line_number)
         return self._invocation
+
+    def _latest_invocation(self) -> Invocation:
+        """Return the last invocation, even if it has finished. If there is none, begin one."""
+        return self._invocation or self.current_invocation()

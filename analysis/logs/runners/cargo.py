@@ -2,9 +2,9 @@
 
 import re
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.nextest import RUN_STARTED
-from analysis.logs.runners.rules import Held, RuledRunner, counts, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import BufferedOutput, PatternRunner, on, parse_counts
 from analysis.results import Outcome, TestName
 
 _OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.SKIPPED}
@@ -12,24 +12,26 @@ _OUTCOMES = {"ok": Outcome.PASSED, "FAILED": Outcome.FAILED, "ignored": Outcome.
 _DOC_LINE = re.compile(r" ?\(line \d++\)$")
 
 
-class Cargo(RuledRunner):
+class Cargo(PatternRunner):
     name = "cargo"
     markers = ("\nrunning ", "\ntest result: ", " tests across ", " test across ")
     lookback = 5
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         # Cargo writes to another stream than the tests, so its lines can come a little early or late.
         self._binary = self._next_binary = ""
         self._gave_up = False
         self._in_nextest = self._in_binary = False
-        self._uncaptured: tuple[TestName, Held] | None = None  # a test that prints before its result
+        self._uncaptured: tuple[TestName, BufferedOutput] | None = (
+            None  # a test that prints before its result
+        )
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self._uncaptured:
             self._uncaptured[1].add(line)
         else:
-            super().other(line)
+            super().read_unmatched(line)
 
     @on(RUN_STARTED, "    Starting 5 tests across 2 binaries")
     def _nextest_started(self) -> None:
@@ -60,37 +62,37 @@ class Cargo(RuledRunner):
     )
     def _listed(self, name: str, verdict: str, output: str) -> None:
         if not self._in_binary or self.section:
-            self.other(self.line)
+            self.read_unmatched(self.line)
         elif verdict:
             if verdict != "ok" or self.has_room:
                 self.record(self._identify(name), _OUTCOMES[verdict])
         elif not output.startswith("bench:"):
-            self._uncaptured = self._identify(name), Held(self.line_number)
+            self._uncaptured = self._identify(name), BufferedOutput(self.line_number)
             self._uncaptured[1].add(output)
-            self.running(self._uncaptured[0])
+            self.mark_running(self._uncaptured[0])
 
     @on(r"(ok|FAILED)", "FAILED")
     def _uncaptured_ended(self, verdict: str) -> None:
         if self._uncaptured is None:
-            self.other(verdict)
+            self.read_unmatched(verdict)
             return
         (test, text), self._uncaptured = self._uncaptured, None
         self.record(test, _OUTCOMES[verdict])
         if verdict == "FAILED":
-            self.explain(test, text)
+            self.add_buffered_failure(test, text)
 
     @on(r"test (\S++) has been running for over .*", "test tests::waits has been running for over 60 seconds")
     def _slow(self, name: str) -> None:
         if self._in_binary:
-            self.running(self._identify(name))
+            self.mark_running(self._identify(name))
 
     @on(r"---- (.+) stdout ----", "---- tests::applies_a_discount stdout ----")
     def _output_shown(self, name: str) -> None:
         test = self._identify(name)
         # --show-output prints the same heading for tests that passed.
         self.section = self._uncaptured = None
-        if self._in_binary and self.outcome(test) is not Outcome.PASSED:
-            self.fail(test)
+        if self._in_binary and self.last_outcome(test) is not Outcome.PASSED:
+            self.open_failure(test)
 
     @on(r"(?:failures|successes):", "failures:")
     def _list_started(self) -> None:
@@ -103,21 +105,21 @@ class Cargo(RuledRunner):
     def _overflowed(self, name: str) -> None:
         if self._in_binary and not self.section and name not in ("main", "<unknown>"):
             self._uncaptured = None
-            self.failure(self._identify(name)).add(self.line)
+            self.add_failure(self._identify(name)).add(self.line)
         else:
-            self.other(self.line)
+            self.read_unmatched(self.line)
 
     @on(r"test result: \w++\. (.*)", "test result: FAILED. 2 passed; 2 failed; 1 ignored; 0 measured")
     def _counted(self, summary: str) -> None:
         if self._in_binary and not self.section:
             self._in_binary = False
-            self.finish(unnamed_passes=counts(summary).get("passed", 0) > self.passes)
+            self.finish(unnamed_passes=parse_counts(summary).get("passed", 0) > self.recorded_passes)
 
     @on(r"error: (?:doc)?test failed, to rerun .*", "error: test failed, to rerun pass `--lib`")
     def _binary_failed(self) -> None:
         """The binaries after a failed one don't run. One that ends without a result has crashed."""
         if self._uncaptured:
-            self.explain(*self._uncaptured)
+            self.add_buffered_failure(*self._uncaptured)
         self._gave_up, self._uncaptured = True, None
 
     @on(r"error: \d++ targets? failed:", "error: 3 targets failed:")
@@ -128,12 +130,12 @@ class Cargo(RuledRunner):
     def end(self) -> None:
         if self._gave_up:
             self.note_aborted()
-            self.stop_early()
+            self.mark_stopped_early()
 
     def _identify(self, name: str) -> TestName:
         name = name.removesuffix(" - should panic").removesuffix(" - compile fail").removesuffix(" - compile")
-        test = self.test(self._binary, name)
+        test = self.make_test(self._binary, name)
         # An example in the docs stays the same test when lines are added above it.
         if name.endswith(")"):
-            return test._replace(key=self.test(self._binary, _DOC_LINE.sub("", name)).key)
+            return test._replace(key=self.make_test(self._binary, _DOC_LINE.sub("", name)).key)
         return test

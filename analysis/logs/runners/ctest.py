@@ -1,20 +1,20 @@
 """CTest. Its tests are the ones counted, whatever runs inside them, as in its report."""
 
-from analysis.logs.runners.rules import Held, RuledRunner, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import BufferedOutput, PatternRunner, on, parse_duration
 from analysis.results import Outcome
 
 # -V prints these before a test's own output.
 _PREAMBLE = ("Test command: ", "Working Directory: ", "Test timeout computed ", "Environment variables:")
 
 
-class CTest(RuledRunner):
+class CTest(PatternRunner):
     name = "ctest"
     markers = ("Test project ", " Test #")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._outputs: dict[str, Held] = {}  # of the running tests, by number
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
+        self._outputs: dict[str, BufferedOutput] = {}  # of the running tests, by number
         self._ended: set[str] = set()
         self._planned = 0
 
@@ -25,15 +25,15 @@ class CTest(RuledRunner):
 
     @on(r" ++Start ++(\d++): (.+)", "    Start 3: applies_a_discount")
     def _test_started(self, number: str, name: str) -> None:
-        self.resume()
-        self.section, self._outputs[number] = None, Held(self.line_number + 1)
-        self.running(self.test("", name))
-        self.quote(is_quoting=True)
+        self.begin_if_finished()
+        self.section, self._outputs[number] = None, BufferedOutput(self.line_number + 1)
+        self.mark_running(self.make_test("", name))
+        self.set_captured(is_captured=True)
 
     @on(r"(\d++):(?: (.*))?", "3: error: the total is 10, not 9")
     def _printed(self, number: str, text: str) -> None:
         if number not in self._outputs or self.section:
-            self.other(self.line)
+            self.read_unmatched(self.line)
         elif not text.startswith(_PREAMBLE):
             self._outputs[number].add(text)
 
@@ -43,22 +43,22 @@ class CTest(RuledRunner):
         "    Test #5: reserves_stock ...................   Passed    0.00 sec",
     )
     def _test_ended(self, planned: str, number: str, name: str, result: str) -> None:
-        self.resume()
-        test, output = self.test("", name), self._outputs.pop(number, None)
+        self.begin_if_finished()
+        test, output = self.make_test("", name), self._outputs.pop(number, None)
         status, elapsed = _status_and_time(result)
         if number in self._ended and status != "Skipped":  # --repeat
-            self.retrying(test)
+            self.mark_retried(test)
         self._ended.add(number)
         self.section, self._planned = None, int(planned or self._planned)
         if status == "Passed":
-            self.record(test, Outcome.PASSED, duration(elapsed))
+            self.record(test, Outcome.PASSED, parse_duration(elapsed))
         elif status in ("Skipped", "Not Run (Disabled)"):
             self.record(test, Outcome.SKIPPED)
         else:
-            self.record(test, Outcome.FAILED, duration(elapsed))
+            self.record(test, Outcome.FAILED, parse_duration(elapsed))
             if output and output.lines:
-                self.explain(test, output)
-            self.fail(test).message = "" if status == "Failed" else status
+                self.add_buffered_failure(test, output)
+            self.open_failure(test).message = "" if status == "Failed" else status
 
     @on(r"test \d++", "test 6")
     def _next_announced(self) -> None:
@@ -69,7 +69,7 @@ class CTest(RuledRunner):
         "29% tests passed, 5 tests failed out of 7",
     )
     def _counted(self) -> None:
-        self.quote(is_quoting=False)
+        self.set_captured(is_captured=False)
         stopped = len(self._ended) < self._planned
         if stopped:
             self.note_aborted()

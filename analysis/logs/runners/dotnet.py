@@ -2,8 +2,8 @@
 
 import re
 
-from analysis.logs.runners.rules import RuledRunner, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on, parse_duration
 from analysis.results import Outcome, TestName
 
 _OUTCOMES = {"passed": Outcome.PASSED, "√": Outcome.PASSED, "skipped": Outcome.SKIPPED, "!": Outcome.SKIPPED}
@@ -11,25 +11,25 @@ _OUTCOMES = {"passed": Outcome.PASSED, "√": Outcome.PASSED, "skipped": Outcome
 _QUALIFIED = re.compile(r"((?:[\w+`]++\.)++)(\w++(?: ?[(<].*)?)")
 
 
-class Dotnet(RuledRunner):
+class Dotnet(PatternRunner):
     name = "dotnet"
     markers = ("Test run for ", "Starting test execution", "Running tests from ", "Test run summary: ")
     lookback = 2000
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._in_frames = self._crash_follows = False
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         text = line.strip()
         if self._crash_follows:
             self._crash_follows = bool(text)
             if text:
-                self.failure(self._identify(text)).message = "Test host process crashed"
+                self.add_failure(self._identify(text)).message = "Test host process crashed"
         elif self._in_frames and not text.startswith(("at ", "--")):
             self.section, self._in_frames = None, False
         else:
-            super().other(line)
+            super().read_unmatched(line)
 
     @on(
         r"  (Passed|Failed|Skipped|√|X|!) (.+) \[((?:< )?\d[\d hms]*+)\]|  (Skipped) (\S++)",
@@ -73,20 +73,20 @@ class Dotnet(RuledRunner):
         "     Passed: 2",
     )
     def _counted(self, *passed: str) -> None:
-        self.finish(unnamed_passes=int("".join(passed)) > self.passes)
+        self.finish(unnamed_passes=int("".join(passed)) > self.recorded_passes)
 
     @on(r"Test Run (?:Failed|Successful)\.|Test run summary: .*", "Test Run Failed.")
     def _summary_started(self) -> None:
         self.finish(unnamed_passes=False)
 
     def _report(self, verdict: str, name: str, elapsed: str) -> None:
-        self.resume()
+        self.begin_if_finished()
         test, outcome = self._identify(name), _OUTCOMES.get(verdict.lower(), Outcome.FAILED)
         self.section, self._in_frames = None, False
-        self.record(test, outcome, duration(elapsed))
+        self.record(test, outcome, parse_duration(elapsed))
         if outcome is Outcome.FAILED:
-            self.fail(test, margin=2)
+            self.open_failure(test, indent=2)
 
     def _identify(self, name: str) -> TestName:
         qualified = _QUALIFIED.fullmatch(name)
-        return self.test(qualified[1][:-1], qualified[2]) if qualified else self.test("", name)
+        return self.make_test(qualified[1][:-1], qualified[2]) if qualified else self.make_test("", name)

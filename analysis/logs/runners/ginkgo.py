@@ -2,7 +2,7 @@
 
 import re
 
-from analysis.logs.runners.rules import Held
+from analysis.logs.runners.rules import BufferedOutput
 
 # • [FAILED] [1.014 seconds], or in version 1: • Failure [0.001 seconds]
 _BLOCK = re.compile(
@@ -20,8 +20,8 @@ _MOST_BLOCKS = 1000
 class Specs:
     def __init__(self) -> None:
         self.have_run = False
-        self._blocks: list[Held] = []
-        self._open: Held | None = None
+        self._blocks: list[BufferedOutput] = []
+        self._open: BufferedOutput | None = None
         self._failed: list[str] | None = None  # once the summary has started
 
     def read(self, line: str, number: int) -> None:
@@ -31,7 +31,7 @@ class Specs:
             else:
                 self._open.add(line)
         elif line.startswith(("•", "[")) and _BLOCK.fullmatch(line) and len(self._blocks) < _MOST_BLOCKS:
-            self._open = Held(number + 1)
+            self._open = BufferedOutput(number + 1)
             self._blocks.append(self._open)
         elif line.startswith("Running Suite: "):
             self.have_run = True
@@ -40,7 +40,7 @@ class Specs:
         elif self._failed is not None and (listed := _LISTED.fullmatch(line)):
             self._failed.append(listed[1].replace("[It] ", "").strip())
 
-    def take_failed(self) -> list[tuple[str, Held | None]]:
+    def take_failed(self) -> list[tuple[str, BufferedOutput | None]]:
         """The failed specs since the last call, with their text. Both come in the order that they ran."""
         names, blocks = self._failed or [], self._blocks
         self._failed, self._blocks, self._open = None, [], None
@@ -49,7 +49,7 @@ class Specs:
         return [(name, _failure_in(block)) for name, block in zip(names, blocks, strict=True)]
 
 
-def _failure_in(block: Held) -> Held:
+def _failure_in(block: BufferedOutput) -> BufferedOutput:
     """The failure as t.Errorf would print it, without the spec's name and its timeline."""
     marked = [n for n, line in enumerate(block.lines) if line.startswith(("  [FAILED] ", "  [PANICKED] "))]
     start = marked[-1] if marked else block.lines.index("") + 1 if "" in block.lines else 0

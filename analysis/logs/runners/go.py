@@ -4,19 +4,19 @@ import json
 from collections import defaultdict
 from typing import ClassVar
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.go_package import WHOLE_PACKAGE, Package, Result
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome
 
 
-class GoTest(RuledRunner):
+class GoTest(PatternRunner):
     name = "go"
     markers: ClassVar[tuple[str, ...]] = ("=== RUN ", "--- FAIL: ", "\nok  \t", "\nFAIL\t", '"Action":"')
     lookback = 300  # a package that panics is named only after its stacks
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._package = Package()
         self._interleaved: defaultdict[str, Package] = defaultdict(Package)  # with -json
         self._unbuilt: list[str] = []
@@ -30,7 +30,7 @@ class GoTest(RuledRunner):
         self._has_packages = self._has_results = self._has_failures = False
         self._has_unnamed = self._stopped = False
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         self._feed("", self._package, line)
 
     @on(
@@ -66,17 +66,17 @@ class GoTest(RuledRunner):
         else:
             self._report_whole_packages()
             if self._running:
-                self.running(self.test(*self._running[:2]), since=self._running[2])
+                self.mark_running(self.make_test(*self._running[:2]), since=self._running[2])
 
     def _feed(self, path: str, package: Package, line: str) -> None:
         before = package.running
         package.read(line, self.line_number)
         if package.running != before:
-            self.resume()
+            self.begin_if_finished()
             self._running = (path, package.running, self.line_number) if package.running else None
 
     def _settle(self, path: str, package: Package, note: str, *, has_failed: bool) -> None:
-        self.resume()
+        self.begin_if_finished()
         self._running = None
         self._has_packages, self._last_line = True, self.line_number
         if " failed]" in note:
@@ -98,14 +98,14 @@ class GoTest(RuledRunner):
             if result.outcome is Outcome.PASSED and not (self.has_room or self._is_rerun):
                 self._has_unnamed = True
                 continue
-            test = self.test(path, result.name)
+            test = self.make_test(path, result.name)
             if self._is_rerun and result.outcome is not Outcome.SKIPPED:
-                self.retrying(test)
+                self.mark_retried(test)
             self.record(test, result.outcome, result.seconds)
             if result.outcome is Outcome.FAILED:
                 self._has_failures = True
                 if result.text:
-                    self.explain(test, result.text)
+                    self.add_buffered_failure(test, result.text)
 
     def _report_whole_packages(self) -> None:
         for path, results in self._failed_whole.items():
@@ -117,7 +117,7 @@ class GoTest(RuledRunner):
         self._report_whole_packages()
         # Alone, a package that doesn't compile is the job's cause. Beside a failed test it would go unseen.
         for path in self._unbuilt if self._has_failures else ():
-            self.failure(self.test(path, WHOLE_PACKAGE)).message = f"{path} failed to build"
+            self.add_failure(self.make_test(path, WHOLE_PACKAGE)).message = f"{path} failed to build"
         self.finish(
             unnamed_passes=self._has_unnamed,
             stopped_early=self._stopped or bool(self._unbuilt),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import nan
 
 from analysis.logs.runners.ginkgo import Specs
-from analysis.logs.runners.rules import Held, may_hold
+from analysis.logs.runners.rules import BufferedOutput, can_buffer
 from analysis.results import Outcome
 from analysis.subtests import own_words, parents_of
 
@@ -29,7 +29,7 @@ class Result:
     name: str
     outcome: Outcome
     seconds: float = nan
-    text: Held | None = None
+    text: BufferedOutput | None = None
 
 
 class Package:
@@ -38,10 +38,10 @@ class Package:
         self.running = ""  # the last test to start or go on, of those that have no result
         self.has_crashed = self._has_unnamed = False
         self._results: list[Result] = []
-        self._texts: dict[str, Held] = {}  # of the tests that are running or have failed
+        self._texts: dict[str, BufferedOutput] = {}  # of the tests that are running or have failed
         self._running: dict[str, None] = {}  # in the order that they started or went on
-        self._loose: Held | None = None  # output that belongs to no known test
-        self._crash: Held | None = None
+        self._loose: BufferedOutput | None = None  # output that belongs to no known test
+        self._crash: BufferedOutput | None = None
         self._crashed_in = ""
         self._overdue: list[str] = []
         self._specs = Specs()
@@ -85,7 +85,7 @@ class Package:
         if len(name) > _LONGEST_NAME or (len(self._texts) >= _MOST_TEXTS and name not in self._texts):
             return
         if event == "RUN":
-            self._texts[name] = Held(number + 1)
+            self._texts[name] = BufferedOutput(number + 1)
         if event != "NAME":
             self._set_running(name, is_running=event != "PAUSE")
 
@@ -101,24 +101,24 @@ class Package:
         text = self._texts.pop(name, None)
         if outcome is Outcome.FAILED:
             if text is None or not text.lines:
-                text = self._race() or Held(number + 1)
+                text = self._race() or BufferedOutput(number + 1)
             self._texts[name], self._current = text, name
             specs = [Result(f"{name}/{spec}", outcome, text=own) for spec, own in self._specs.take_failed()]
             self._results += [*specs, Result(name, outcome, seconds, None if specs else text)]
-        elif may_hold(self._results, name):
+        elif can_buffer(self._results, name):
             self._results.append(Result(name, outcome, seconds))
         else:
             self._has_unnamed = True
         self._loose = None
 
-    def _race(self) -> Held | None:
+    def _race(self) -> BufferedOutput | None:
         """Without -v, the race detector's report comes before the name of the test."""
         return self._loose if self._loose and "WARNING: DATA RACE" in self._loose.lines else None
 
     def _printed(self, line: str, number: int) -> None:
         self._specs.read(line, number)
         if self._crash is None and line.startswith(CRASHES):
-            self._crash, self._crashed_in, self._overdue = Held(number), self._current, []
+            self._crash, self._crashed_in, self._overdue = BufferedOutput(number), self._current, []
         if self._crash:
             self._crash.add(line)
             if line.startswith("\t") and (overdue := _OVERDUE.fullmatch(line)):
@@ -128,7 +128,7 @@ class Package:
         ):
             self._texts[self._current].add(line)
         else:
-            self._loose = self._loose or Held(number)
+            self._loose = self._loose or BufferedOutput(number)
             self._loose.add(line)
 
     def _casualties(self) -> list[Result]:

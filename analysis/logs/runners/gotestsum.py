@@ -6,10 +6,10 @@ Some formats pass go test's own lines through, so one runner reads both and coun
 from operator import attrgetter
 from typing import NamedTuple
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.go import GoTest
 from analysis.logs.runners.go_package import CRASHES, OUTCOMES, WHOLE_PACKAGE, Package, Result, fold_parents
-from analysis.logs.runners.rules import Held, counts, duration, may_hold, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import BufferedOutput, can_buffer, on, parse_counts, parse_duration
 from analysis.results import Outcome
 from analysis.subtests import parents_of
 
@@ -37,18 +37,18 @@ class _Try(NamedTuple):
 class GoTestOrGotestsum(GoTest):
     markers = (*GoTest.markers, "\n=== Failed", "\n=== Skipped", "\nDONE ", "\nPASS ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._in_summary = False
         self._errors_at = 0
-        self._text: Held | None = None
+        self._text: BufferedOutput | None = None
         self._failed: list[_Try] = []  # from the summary
         self._skipped: set[str] = set()  # likewise
         self._listed: list[_Try] = []  # from --format testname
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if not self._in_summary:
-            super().other(line)
+            super().read_unmatched(line)
         elif self._text and not line.lstrip().startswith(("--- FAIL: ", "FAIL\t")):
             self._text.add(line)
 
@@ -58,8 +58,8 @@ class GoTestOrGotestsum(GoTest):
         "PASS stock.TestReservesStock (re-run 1) (0.00s)",
     )
     def _test_listed(self, verdict: str, path: str, name: str, rerun: str, elapsed: str) -> None:
-        if verdict == "FAIL" or rerun or may_hold(self._listed, name):
-            result = Result(name, OUTCOMES[verdict], duration(elapsed))
+        if verdict == "FAIL" or rerun or can_buffer(self._listed, name):
+            result = Result(name, OUTCOMES[verdict], parse_duration(elapsed))
             self._listed.append(_Try(path.rstrip("."), int(rerun or 0), result))
         else:
             self._has_unnamed = True
@@ -78,16 +78,16 @@ class GoTestOrGotestsum(GoTest):
         "=== FAIL: tax  (0.00s)",
     )
     def _summed_up(self, verdict: str, path: str, name: str, rerun: str, elapsed: str) -> None:
-        self._in_summary, self._text = True, Held(self.line_number + 1)
+        self._in_summary, self._text = True, BufferedOutput(self.line_number + 1)
         if verdict == "FAIL":
-            result = Result(name or WHOLE_PACKAGE, Outcome.FAILED, duration(elapsed), self._text)
+            result = Result(name or WHOLE_PACKAGE, Outcome.FAILED, parse_duration(elapsed), self._text)
             self._failed.append(_Try(path.removeprefix("."), int(rerun or 0), result))
         else:
             self._skipped.add(name)
 
     @on(r"DONE (?:\d++ runs, )?\d++ tests?\b.*", "DONE 2 runs, 11 tests, 1 skipped, 7 failures in 1.663s")
     def _done(self) -> None:
-        said = counts(self.line)
+        said = parse_counts(self.line)
         self._drop_output()
         if not self._in_summary and said.keys() & {"failure", "failures"}:
             self._is_rerun = True  # the summary waits for the last run
@@ -114,7 +114,7 @@ class GoTestOrGotestsum(GoTest):
     def _drop_output(self) -> None:
         """What came before is repeated in the summary, with its package."""
         self._package = Package()
-        self.resume()
+        self.begin_if_finished()
         self._running = None
 
     def _report_tries(self, runs: int) -> None:

@@ -2,8 +2,8 @@
 
 import re
 
-from analysis.logs.runners.rules import Held, RuledRunner, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import BufferedOutput, PatternRunner, on, parse_duration
 from analysis.results import Outcome, TestName
 
 _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
@@ -13,17 +13,17 @@ _CRASH = re.compile(
 )
 
 
-class GoogleTest(RuledRunner):
+class GoogleTest(PatternRunner):
     name = "gtest"
     markers = ("[==========] ",)
     lookback = 500  # --gtest_brief prints no heading
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._started: TestName | None = None
-        self._output = Held(0)
+        self._output = BufferedOutput(0)
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if not self.finished:
             self._output.add(line)
 
@@ -34,9 +34,9 @@ class GoogleTest(RuledRunner):
 
     @on(r"\[ RUN      \] (\S++)", "[ RUN      ] Few/Holds.Items/0")
     def _test_started(self, name: str) -> None:
-        self.resume()
-        self._started, self._output = self._identify(name), Held(self.line_number + 1)
-        self.running(self._started)
+        self.begin_if_finished()
+        self._started, self._output = self._identify(name), BufferedOutput(self.line_number + 1)
+        self.mark_running(self._started)
 
     @on(
         r"[^\[]*+\[ ++(OK|FAILED|SKIPPED) ++\] ([^\s,]++)(?:, where .*)? \((\d++ ms)\)",
@@ -44,31 +44,31 @@ class GoogleTest(RuledRunner):
         "[  FAILED  ] Few/Holds.Items/1, where GetParam() = 2 (0 ms)",
     )
     def _test_ended(self, verdict: str, name: str, elapsed: str) -> None:
-        self.resume()
+        self.begin_if_finished()
         test = self._identify(name)
-        self.record(test, _OUTCOMES[verdict], duration(elapsed))
+        self.record(test, _OUTCOMES[verdict], parse_duration(elapsed))
         if verdict == "FAILED":
-            self.explain(test, self._output)
-        self._started, self._output = None, Held(self.line_number + 1)
+            self.add_buffered_failure(test, self._output)
+        self._started, self._output = None, BufferedOutput(self.line_number + 1)
 
     @on(
         r"\[  FAILED  \] ([^\s:]++): SetUpTestSuite or .*",
         "[  FAILED  ] Tax: SetUpTestSuite or TearDownTestSuite",
     )
     def _suite_failed(self, name: str) -> None:
-        self.failure(self.test(name, "")).message = self.line
+        self.add_failure(self.make_test(name, "")).message = self.line
 
     @on(r"\[  PASSED  \] (\d{1,9}) tests?\.", "[  PASSED  ] 2 tests.")
     def _counted(self, passed: str) -> None:
         self._started = None
-        self.finish(unnamed_passes=int(passed) > self.passes)
+        self.finish(unnamed_passes=int(passed) > self.recorded_passes)
 
     def end(self) -> None:
         """A test that took the process down has no result."""
         if self._started and any(map(_CRASH.search, self._output.lines)):
-            self.explain(self._started, self._output)
+            self.add_buffered_failure(self._started, self._output)
         self._started = None
 
     def _identify(self, name: str) -> TestName:
         suite, _, title = name.partition(".")
-        return self.test(suite, title)
+        return self.make_test(suite, title)

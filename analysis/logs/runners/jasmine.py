@@ -1,26 +1,26 @@
 """Jasmine's console reporter, and Karma's progress and dots reporters."""
 
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on
 
 _BROWSER = r"[A-Z][\w .]{2,50}+\([^()]{1,60}+\)"
 
 
-class Jasmine(RuledRunner):
+class Jasmine(PatternRunner):
     name = "jasmine"
     markers = (" specs, ", "\n1 spec, ")
     lookback = 20_000
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._title = ""  # of a numbered entry, which is a failure if a message follows
         self._stopped = False
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if line[:1] not in " \t":
             self.section = None
         elif line.strip() not in ("Stack:", "at <Jasmine>"):
-            super().other(line)
+            super().read_unmatched(line)
         self._title = ""
 
     @on(r"(?:\d++\) |(?=Suite error: ))(.+)", "1) Cart applies a discount", "Suite error: Cart")
@@ -30,9 +30,9 @@ class Jasmine(RuledRunner):
     @on(r"  Message:", "  Message:")
     def _message_follows(self) -> None:
         if self._title:
-            self.resume()
+            self.begin_if_finished()
             self._stopped |= self._title.startswith("Suite error: ")
-            self.fail(self.test("", self._title), margin=4)
+            self.open_failure(self.make_test("", self._title), indent=4)
 
     @on(r"Ran \d++ of \d++ specs?", "Ran 2 of 4 specs")
     def _some_left_out(self) -> None:
@@ -44,16 +44,16 @@ class Jasmine(RuledRunner):
         self._stopped = False
 
 
-class Karma(RuledRunner):
+class Karma(PatternRunner):
     name = "jasmine"
     markers = ("): Executed ",)
     lookback = 20_000
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if line[:1] not in " \t":
             self.section = None
         elif line.strip() != "at <Jasmine>":
-            super().other(line)
+            super().read_unmatched(line)
 
     @on(
         rf"{_BROWSER}: Executed (\d{{1,9}}) of (\d{{1,9}})(?: \(\d++ FAILED\))?"
@@ -65,9 +65,9 @@ class Karma(RuledRunner):
         if int(done) + int(skipped or 0) >= int(planned) > 0:
             self.finish(unnamed_passes=True, stopped_early="ERROR" in notes or "DISCONNECTED" in notes)
         else:
-            self.resume()
+            self.begin_if_finished()
 
     @on(rf"{_BROWSER} (.+) FAILED", "Firefox 121.0 (Ubuntu 0.0.0) Cart applies a discount FAILED")
     def _failed(self, title: str) -> None:
-        self.fail(self.test("", title))
-        self.margin = "\t"
+        self.open_failure(self.make_test("", title))
+        self.section_indent = "\t"

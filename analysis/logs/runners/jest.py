@@ -1,15 +1,15 @@
 """Jest's default, verbose and GitHub Actions reporters."""
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
-from analysis.logs.runners.rules import Outline, RuledRunner, counts, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import PatternRunner, SuiteStack, on, parse_counts, parse_duration
 from analysis.results import Outcome, TestName
 
 # These headings look like a failed test's.
 _NOTICES = ("Console", "Cannot log after", "Deprecation Warning", "Validation Warning", "process.exit called")
 
 
-class Jest(RuledRunner):
+class Jest(PatternRunner):
     name = "jest"
     markers = (
         "\nFAIL ",
@@ -21,20 +21,20 @@ class Jest(RuledRunner):
         "\n  ● ",
     )
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._file = ""
         self._file_failed = self._in_recap = self._stopped = False
-        self._outline: Outline | None = None  # while a file's tests are being listed
+        self._outline: SuiteStack | None = None  # while a file's tests are being listed
         self._retried_name = ""
         self._retries: list[tuple[str, Section]] = []  # printed before their file's name
         self._awaited: list[TestName] = []  # retried, and passed unless we hear otherwise
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if line[:1] not in " \t":
             self.section = self._outline = None
         elif self._outline is None:
-            super().other(line)
+            super().read_unmatched(line)
         elif title := line.lstrip():
             self._outline.enter(line[: -len(title)], title)
         else:
@@ -49,7 +49,7 @@ class Jest(RuledRunner):
         # A project's name may come first. Vitest's lines have the test's name after the file.
         if " > " not in place:
             self._enter_file(place.split()[-1], has_failed=verdict == "FAIL")
-            self._outline = Outline()
+            self._outline = SuiteStack()
 
     @on(r"(?:##\[group\]|::group::)?Errors thrown in (.+)", "Errors thrown in test/cart.test.js")
     def _errors_grouped(self, file: str) -> None:
@@ -62,12 +62,14 @@ class Jest(RuledRunner):
     )
     def _listed(self, indent: str, mark: str, title: str, elapsed: str) -> None:
         if self._outline is None:
-            self.other(self.line)
+            self.read_unmatched(self.line)
             return
         outcome = Outcome.PASSED if mark in "✓√" else Outcome.FAILED if mark in "✕×" else Outcome.SKIPPED
         if outcome is Outcome.PASSED and not self.has_room:
             return
-        self.record(self.test(self._outline.around(indent), title, self._file), outcome, duration(elapsed))
+        self.record(
+            self.make_test(self._outline.path_at(indent), title, self._file), outcome, parse_duration(elapsed)
+        )
 
     @on(r"  ● (\S.*)", "  ● Cart › when empty › costs nothing", "  ● Test suite failed to run")
     def _failure_shown(self, name: str) -> None:
@@ -78,13 +80,13 @@ class Jest(RuledRunner):
             return
         if name.strip() == "Test suite failed to run":
             self._stopped = True
-            test = self.test("", self._file, self._file)
+            test = self.make_test("", self._file, self._file)
         else:
             test = self._identify(name, " › ")
         if self._in_recap:
-            self.section, self.margin = self.failure(test), "    "
+            self.section, self.section_indent = self.add_failure(test), "    "
         else:
-            self.fail(test, margin=4)
+            self.open_failure(test, indent=4)
 
     @on(r" ?LOGGING RETRY ERRORS ++(.+)", " LOGGING RETRY ERRORS  Stock > is reserved")
     def _retries_follow(self, name: str) -> None:
@@ -93,7 +95,7 @@ class Jest(RuledRunner):
     @on(r" ?RETRY \d++ ?", " RETRY 1 ")
     def _retry_shown(self) -> None:
         if self._retried_name:
-            self.section, self.margin = self.draft(), "    "
+            self.section, self.section_indent = self.new_section(), "    "
             self._retries.append((self._retried_name, self.section))
 
     @on(r"Summary of all failing tests", "Summary of all failing tests")
@@ -102,36 +104,37 @@ class Jest(RuledRunner):
 
     @on(r"Test Suites: (.*)", "Test Suites: 1 failed, 1 of 3 total")
     def _files_counted(self, summary: str) -> None:
-        said = counts(summary)
+        said = parse_counts(summary)
         finished_files = said.get("failed", 0) + said.get("skipped", 0) + said.get("passed", 0)
         if finished_files < said.get("total", 0):
-            self.resume()
+            self.begin_if_finished()
             self.note_aborted()
         self.section = None
 
     @on(r"Tests: ++(.*\d total)", "Tests:       3 failed, 1 skipped, 3 passed, 7 total")
     def _tests_counted(self, summary: str) -> None:
-        self.resume()
+        self.begin_if_finished()
         for test in self._awaited:
-            if self.outcome(test) is Outcome.RETRIED:
+            if self.last_outcome(test) is Outcome.RETRIED:
                 self.record(test, Outcome.PASSED)
         self.finish(
-            unnamed_passes=counts(summary).get("passed", 0) > self.passes, stopped_early=self._stopped
+            unnamed_passes=parse_counts(summary).get("passed", 0) > self.recorded_passes,
+            stopped_early=self._stopped,
         )
         self._file, self._awaited = "", []
         self._file_failed = self._in_recap = self._stopped = False
 
     def _enter_file(self, file: str, *, has_failed: bool) -> None:
-        self.resume()
+        self.begin_if_finished()
         self._file, self._file_failed = file, has_failed
         for name, text in self._retries:
             test = self._identify(name, " > ")
             self.record(test, Outcome.RETRIED)
-            self.failure(test, text)
+            self.add_failure(test, text)
             self._awaited.append(test)
         self._retries, self._retried_name = [], ""
         self.section = self._outline = None
 
     def _identify(self, name: str, separator: str) -> TestName:
         suites, _, title = name.rpartition(separator)
-        return self.test(suites.replace(separator, " › "), title, self._file)
+        return self.make_test(suites.replace(separator, " › "), title, self._file)

@@ -3,8 +3,8 @@
 import re
 
 from analysis.limits import NAME_CHARACTERS
-from analysis.logs.runners.rules import RuledRunner, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on, parse_duration
 from analysis.results import Outcome, TestName
 
 # 08:12:35,775 [ERROR] Tests run: 8, Failures: 2, Errors: 3, Skipped: 1
@@ -20,13 +20,13 @@ _TEST_GOAL = re.compile(r":maven-(?:surefire|failsafe)-plugin:")
 _RECAP = re.compile(r"([\w$.]+?)(?:>[\w$]++)?[.#]([\w$]++)(?::\d++\S*+)?(?: (?:» )?(.*))?")
 
 
-class Maven(RuledRunner):
+class Maven(PatternRunner):
     name = "maven"
     markers = (" T E S T S", "Tests run: ")
     lookback = 200  # with -q, the list of failures may come first
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._classes: dict[str, str] = {}  # by simple name
         self._class = ""  # the last to start or end
         self._heading = ""  # of the part of the results being read
@@ -40,7 +40,7 @@ class Maven(RuledRunner):
                 self.section, line = None, line[level.end() :]
         super().read(line)
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self.section:
             if not line and self._in_frames:
                 self.section = None
@@ -52,15 +52,15 @@ class Maven(RuledRunner):
 
     @on(r" T E S T S", " T E S T S")
     def _module_started(self) -> None:
-        if not self.runs_under_way:
+        if not self.parallel_runs:
             self._heading, self._has_details, self._skipped_some = "", False, False
-        self.announce()
+        self.begin_parallel_run()
 
     @on(r"Running ([\w$.]{1,300}+)", "Running shop.CartTest")
     def _class_started(self, name: str) -> None:
-        if self.runs_under_way and ("." in name or name.endswith(("Test", "Tests", "IT", "Suite"))):
+        if self.parallel_runs and ("." in name or name.endswith(("Test", "Tests", "IT", "Suite"))):
             self._note_class(name)
-            self.running(self.test(name, ""))
+            self.mark_running(self.make_test(name, ""))
 
     @on(
         r"Tests run: \d++, Failures: \d++, Errors: \d++, Skipped: \d++,(?: Flakes: \d++,)? Time elapsed(.*)",
@@ -68,7 +68,7 @@ class Maven(RuledRunner):
     )
     def _class_ended(self, rest: str) -> None:
         self._note_class(rest.partition("- in ")[2].strip() or self._class)
-        self.running(None)
+        self.mark_running(None)
 
     @on(
         r"Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes.*)?",
@@ -76,9 +76,11 @@ class Maven(RuledRunner):
     )
     def _module_ended(self, run: str, *not_passed: str) -> None:
         self._heading = ""
-        self._has_failures |= self.failed_tests > 0
+        self._has_failures |= self.failed_test_count > 0
         passed = int(run) - sum(map(int, not_passed))
-        self.sum_up(unnamed_passes=passed > self.passes, stopped_early=self._skipped_some)
+        self.finish_parallel_run(
+            unnamed_passes=passed > self.recorded_passes, stopped_early=self._skipped_some
+        )
 
     @on(
         r"(\S.*)Time elapsed: ([\d.,]++ s)(?:ec)? *+(<<< (?:FAILURE|ERROR)! *+)?",
@@ -89,16 +91,16 @@ class Maven(RuledRunner):
     def _test_ended(self, name: str, elapsed: str, verdict: str) -> None:
         if "Tests run: " in name:  # a class's line, after output that lacked a line end
             return
-        self.resume()
+        self.begin_if_finished()
         test = self._identify(name.removesuffix(" -- "))
-        seconds = duration(elapsed.replace(",", "" if "." in elapsed else "."))
+        seconds = parse_duration(elapsed.replace(",", "" if "." in elapsed else "."))
         if not verdict:
             self.section = None
-            if self.outcome(test) is not Outcome.FAILED:  # the results will say whether it was a retry
+            if self.last_outcome(test) is not Outcome.FAILED:  # the results will say whether it was a retry
                 self.record(test, Outcome.PASSED, seconds)
             return
-        self.retrying(test)
-        self.fail(test, seconds)
+        self.mark_retried(test)
+        self.open_failure(test, seconds)
         self._has_details, self._in_frames = True, False
         # A class that fails as a whole runs none of its tests.
         self._skipped_some |= not test.classname or test.title == "initializationError"
@@ -110,7 +112,7 @@ class Maven(RuledRunner):
     )
     def _results_heading(self, heading: str, first_entry: str) -> None:
         if self.section:
-            self.other(self.line)
+            self.read_unmatched(self.line)
             return
         self._heading, self._recapped = heading, None
         self._read_results(f"  {first_entry}")
@@ -121,11 +123,13 @@ class Maven(RuledRunner):
         if test is None or self.finished:
             return
         if result.strip() != "PASS":
-            if self.outcome(test) is None and (self._heading.startswith("Flake") or not self._has_details):
+            if self.last_outcome(test) is None and (
+                self._heading.startswith("Flake") or not self._has_details
+            ):
                 recap = _RECAP.fullmatch(result)
-                self.failure(test).add(recap[3] or "" if recap else result)
-        elif self._heading.startswith("Flake") and self.outcome(test) is Outcome.FAILED:
-            self.retrying(test)
+                self.add_failure(test).add(recap[3] or "" if recap else result)
+        elif self._heading.startswith("Flake") and self.last_outcome(test) is Outcome.FAILED:
+            self.mark_retried(test)
             self.record(test, Outcome.PASSED)
 
     @on(
@@ -138,14 +142,14 @@ class Maven(RuledRunner):
         is_routine = _TEST_GOAL.search(reason) and "fork" not in reason.partition(" on project ")[2]
         if self._has_failures and not is_routine:
             self.note_aborted()
-            self.stop_early()
+            self.mark_stopped_early()
 
     def _read_results(self, line: str) -> None:
         """The list of failures after a module, which is all there is when the details went to files."""
         entry = line.strip()
         if self._heading == "Crashed tests":
             if entry and " " not in entry:
-                self.failure(self.test(entry, "")).message = "The forked VM terminated"
+                self.add_failure(self.make_test(entry, "")).message = "The forked VM terminated"
                 self.note_aborted()
                 self.finish(unnamed_passes=False, stopped_early=True)
             elif entry:
@@ -158,15 +162,15 @@ class Maven(RuledRunner):
     def _read_recap(self, entry: str) -> None:
         name, _, message = entry.partition(": ")
         if _CLASS_LAST.fullmatch(name):
-            self.failure(self._identify(name)).add(message)
+            self.add_failure(self._identify(name)).add(message)
         elif (recap := _RECAP.fullmatch(entry)) and (self._owner(recap[1]) or _TEST_CLASS.search(recap[1])):
-            self.failure(self.test(self._owner(recap[1]) or recap[1], recap[2])).add(recap[3] or "")
+            self.add_failure(self.make_test(self._owner(recap[1]) or recap[1], recap[2])).add(recap[3] or "")
 
     def _owner(self, name: str) -> str:
         return self._classes.get(name.rpartition(".")[2], "")
 
     def _note_class(self, name: str) -> None:
-        self.resume()
+        self.begin_if_finished()
         self.section = None
         if len(self._classes) >= _MOST_CLASSES:
             self._classes.clear()
@@ -176,12 +180,12 @@ class Maven(RuledRunner):
     def _identify(self, name: str) -> TestName:
         name = name.strip().removesuffix(".")
         if name == self._class or self._owner(name) == name:
-            return self.test(name, "")
+            return self.make_test(name, "")
         last, first = _CLASS_LAST.fullmatch(name), _CLASS_FIRST.fullmatch(name)
         if last and (not first or name.startswith(f"{last[2]}.")):
-            return self.test(last[2], last[1])
+            return self.make_test(last[2], last[1])
         if self._class and name.startswith(f"{self._class}."):
-            return self.test(self._class, name)
+            return self.make_test(self._class, name)
         if first:
-            return self.test(first[1][:-1], first[2])
-        return self.test(self._class, name)  # 2.22 gives only the method of a JUnit 5 test
+            return self.make_test(first[1][:-1], first[2])
+        return self.make_test(self._class, name)  # 2.22 gives only the method of a JUnit 5 test

@@ -1,34 +1,34 @@
 """Minitest and Rails, plain or verbose, and the spec and progress styles of minitest-reporters."""
 
-from analysis.logs.runners.rules import RuledRunner, counts, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on, parse_counts, parse_duration
 from analysis.results import Outcome
 
 _OUTCOMES = {".": Outcome.PASSED, "PASS": Outcome.PASSED, "S": Outcome.SKIPPED, "SKIP": Outcome.SKIPPED}
 
 
-class Minitest(RuledRunner):
+class Minitest(PatternRunner):
     name = "minitest"
     markers = ("\nRun options: -", "Started with run options ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._heading_at = -1  # the line of the last "Failure:"
         self._class = ""
         self._stopped = False
 
-    def other(self, line: str) -> None:
-        if self.margin and line[:1] not in " \t" and not line.startswith("Minitest::"):
+    def read_unmatched(self, line: str) -> None:
+        if self.section_indent and line[:1] not in " \t" and not line.startswith("Minitest::"):
             self.section = None
-        if self.section and self.margin and line.startswith("Minitest::"):
+        if self.section and self.section_indent and line.startswith("Minitest::"):
             line = line.partition(": ")[2]
-        super().other(line)
+        super().read_unmatched(line)
         if not self.section and line[:1].isupper():
             self._class = line
 
     @on(r"(?:Run options:|Started with run options) -.*", "Run options: --seed 1")
     def _started(self) -> None:
-        self.announce()
+        self.begin_parallel_run()
         self._stopped = False
 
     @on(r"(?: *+\d++\) )?(Failure|Error|Skipped):", "  1) Failure:", "Error:")
@@ -43,17 +43,19 @@ class Minitest(RuledRunner):
     def _listed(self, owner: str, title: str, elapsed: str, mark: str) -> None:
         self.section = None
         if mark:
-            self.record(self.test(owner, title), _OUTCOMES.get(mark, Outcome.FAILED), duration(elapsed))
+            self.record(
+                self.make_test(owner, title), _OUTCOMES.get(mark, Outcome.FAILED), parse_duration(elapsed)
+            )
         else:
-            self.running(self.test(owner, title))
+            self.mark_running(self.make_test(owner, title))
 
     @on(r"([^\s#][^#]*+)#(.+):", "CartTest#test_applies_a_discount [test/cart_test.rb:19]:")
     def _failure_shown(self, owner: str, rest: str) -> None:
         if self._heading_at != self.line_number - 1:
-            self.other(self.line)
+            self.read_unmatched(self.line)
             return
         has_place = rest.endswith("]") and " [" in rest
-        section = self.fail(self.test(owner, rest.rpartition(" [")[0] if has_place else rest))
+        section = self.open_failure(self.make_test(owner, rest.rpartition(" [")[0] if has_place else rest))
         if has_place:  # an assertion has no backtrace
             section.add(self.line)
 
@@ -83,15 +85,15 @@ class Minitest(RuledRunner):
         "4 runs, 2 assertions, 1 failures, 1 errors, 1 skips",
     )
     def _counted(self) -> None:
-        said = counts(self.line)
+        said = parse_counts(self.line)
         passed = said.get("runs", said.get("tests", 0)) - sum(
             said.get(w, 0) for w in ("failures", "errors", "skips")
         )
-        self.sum_up(unnamed_passes=passed > self.passes, stopped_early=self._stopped)
+        self.finish_parallel_run(unnamed_passes=passed > self.recorded_passes, stopped_early=self._stopped)
 
     def _reported(self, owner: str, title: str, verdict: str, elapsed: str) -> None:
-        test, self.section = self.test(owner, title), None
+        test, self.section = self.make_test(owner, title), None
         if verdict in _OUTCOMES:
-            self.record(test, _OUTCOMES[verdict], duration(elapsed))
+            self.record(test, _OUTCOMES[verdict], parse_duration(elapsed))
         else:
-            self.fail(test, duration(elapsed), margin=8)
+            self.open_failure(test, parse_duration(elapsed), indent=8)

@@ -2,8 +2,8 @@
 
 import re
 
-from analysis.logs.runners.rules import RuledRunner, counts, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on, parse_counts, parse_duration
 from analysis.results import Outcome, TestName
 
 RUN_STARTED = r" ++Starting \d++ tests? across \d++ binar.*"
@@ -17,19 +17,19 @@ _HARNESS = re.compile(
 )
 
 
-class Nextest(RuledRunner):
+class Nextest(PatternRunner):
     name = "nextest"
     markers = (" tests across ", " test across ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._title = ""  # of the test whose output is being read
         self._summary: str | None = None
         self._last_line = 0
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self.section and not _HARNESS.match(text := line.strip()) and text != self._title:
-            super().other(line)
+            super().read_unmatched(line)
             self._last_line = self.line_number
 
     @on(RUN_STARTED, "    Starting 5 tests across 2 binaries (1 test skipped)")
@@ -46,19 +46,21 @@ class Nextest(RuledRunner):
         "   FLAKY 2/2 [   0.008s] (5/5) shop::stock reserves_stock",
     )
     def _status(self, attempt: str, status: str, tries: str, elapsed: str, binary: str, name: str) -> None:
-        test = self.test(binary, name)
+        test = self.make_test(binary, name)
         self.section, self._title, self._last_line = None, name, self.line_number
         if status in _STILL_GOING:
-            self.running(test)
+            self.mark_running(test)
         elif status == "SKIP":
-            if self.outcome(test) is None:
+            if self.last_outcome(test) is None:
                 self.record(test, Outcome.SKIPPED)
         elif status in _PASSED:
-            self._passed(test, int(attempt or tries or 1), duration(elapsed))
+            self._passed(test, int(attempt or tries or 1), parse_duration(elapsed))
         elif _FAILED.search(status):
             if int(attempt or 1) > 1 and self._summary is None:
-                self.retrying(test)
-            self.fail(test, duration(elapsed), margin=4).message = status if "FAIL" not in status else ""
+                self.mark_retried(test)
+            self.open_failure(test, parse_duration(elapsed), indent=4).message = (
+                status if "FAIL" not in status else ""
+            )
 
     @on(
         r" *+(?:std(?:out|err)|output) ───.*|(?:---|────) (?:TRY \d++ )?(?:STDOUT|STDERR|OUTPUT):.*",
@@ -87,19 +89,21 @@ class Nextest(RuledRunner):
         self._summed_up()
 
     def _passed(self, test: TestName, attempt: int, seconds: float) -> None:
-        if self._summary is not None and self.outcome(test) is Outcome.PASSED:
+        if self._summary is not None and self.last_outcome(test) is Outcome.PASSED:
             return
-        if attempt > 1 and self.outcome(test) is None:
+        if attempt > 1 and self.last_outcome(test) is None:
             self.record(test, Outcome.RETRIED)
         elif attempt > 1:
-            self.retrying(test)
+            self.mark_retried(test)
         self.record(test, Outcome.PASSED, seconds)
 
     def _summed_up(self) -> None:
         if self._summary is not None:
-            passed = counts(self._summary).get("passed", 0)
+            passed = parse_counts(self._summary).get("passed", 0)
             stopped = "/" in self._summary  # 4/5 tests run
             if stopped:
                 self.note_aborted()
-            self.finish(unnamed_passes=passed > self.passes, stopped_early=stopped, at=self._last_line)
+            self.finish(
+                unnamed_passes=passed > self.recorded_passes, stopped_early=stopped, at=self._last_line
+            )
         self._summary = None

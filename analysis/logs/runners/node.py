@@ -3,22 +3,22 @@
 import re
 from collections import deque
 
-from analysis.logs.runners.rules import Held, Outline, RuledRunner, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import BufferedOutput, PatternRunner, SuiteStack, on, parse_duration
 from analysis.results import Outcome, TestName
 
 _SCRIPT = re.compile(r"\S+\.[cm]?[jt]s")
 _LOOSE_LINES = 40
 
 
-class _Node(RuledRunner):
+class _Node(PatternRunner):
     """Both reporters end a suite as they end a test, after all that is in it."""
 
     name = "node"
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._outline = Outline()
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
+        self._outline = SuiteStack()
         self._loose: deque[str] = deque(maxlen=_LOOSE_LINES)  # what tests printed since the last result
         self._stopped = False
 
@@ -27,30 +27,30 @@ class _Node(RuledRunner):
         if test.classname or not _SCRIPT.fullmatch(test.title):
             return False
         self._stopped = True
-        section = self.failure(test)
+        section = self.add_failure(test)
         for line in self._loose:
             section.add(line)
         return bool(self._loose)
 
     def _summed_up(self) -> None:
         self.finish(unnamed_passes=False, stopped_early=self._stopped)
-        self._outline, self._stopped = Outline(), False
+        self._outline, self._stopped = SuiteStack(), False
 
 
 class NodeSpec(_Node):
     markers = ("ℹ tests ",)
     lookback = 20_000
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         # The closing list leaves out the suites, but a duration in nanoseconds is as good as an id.
         self._crossed: dict[tuple[str, str], TestName] = {}
         self._in_recap = False
 
-    def other(self, line: str) -> None:
-        if self.section and line.startswith(self.margin if line else ""):
-            super().other(line)
-            self.claim_line()
+    def read_unmatched(self, line: str) -> None:
+        if self.section and line.startswith(self.section_indent if line else ""):
+            super().read_unmatched(line)
+            self.extend_to_this_line()
         else:
             self.section = None
             self._loose.append(line)
@@ -63,12 +63,12 @@ class NodeSpec(_Node):
     def _ended(self, indent: str, mark: str, title: str, elapsed: str, note: str) -> None:
         self.section = None
         if self._in_recap and (test := self._crossed.get((title, elapsed))):
-            self.fail(test, margin=2)
+            self.open_failure(test, indent=2)
         elif not (self._in_recap and note):
-            self.resume()
+            self.begin_if_finished()
             self._in_recap = False
             is_suite = self._outline.close(indent) == title
-            test = self.test(self._outline.around(indent), title)
+            test = self.make_test(self._outline.path_at(indent), title)
             if mark == "✖" and not note:
                 self._crossed[title, elapsed] = test
             if not is_suite:
@@ -90,24 +90,24 @@ class NodeSpec(_Node):
 
     def _record(self, test: TestName, mark: str, elapsed: str, indent: str) -> None:
         if mark == "✖":
-            self.record(test, Outcome.FAILED, duration(elapsed))
+            self.record(test, Outcome.FAILED, parse_duration(elapsed))
             self._explain_crash(test)
-            self.fail(test, margin=len(indent) + 2)
+            self.open_failure(test, indent=len(indent) + 2)
         else:
-            self.record(test, Outcome.PASSED if mark == "✔" else Outcome.SKIPPED, duration(elapsed))
+            self.record(test, Outcome.PASSED if mark == "✔" else Outcome.SKIPPED, parse_duration(elapsed))
 
 
 class NodeTap(_Node):
     markers = ("\nTAP version ", "\n# Subtest: ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._result: tuple[TestName, Outcome, bool] | None = None  # and whether it is a suite's
-        self._details = Held(0)
+        self._details = BufferedOutput(0)
         self._indent = ""  # of the last result
         self._is_node = False  # TAP from other tools has no subtests
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self._result and (not line or line.startswith(f"{self._indent}  ")):
             self._details.add(line[len(self._indent) + 2 :])
             return
@@ -118,7 +118,7 @@ class NodeTap(_Node):
     @on(r"( *+)# Subtest: (.+)", "    # Subtest: adds prices")
     def _started(self, indent: str, title: str) -> None:
         self.end()
-        self.resume()
+        self.begin_if_finished()
         self._is_node = True
         self._outline.enter(indent, _unescaped(title))
 
@@ -130,9 +130,9 @@ class NodeTap(_Node):
         if note.startswith(("SKIP", "TODO")):
             outcome = Outcome.SKIPPED
         if self._is_node:
-            test = self.test(self._outline.around(indent), _unescaped(title))
+            test = self.make_test(self._outline.path_at(indent), _unescaped(title))
             self._result = test, outcome, len(self._indent) > len(indent)
-            self._indent, self._details = indent, Held(self.line_number)
+            self._indent, self._details = indent, BufferedOutput(self.line_number)
 
     @on(r"# tests \d++", "# tests 7")
     def _counted(self) -> None:
@@ -151,10 +151,10 @@ class NodeTap(_Node):
             "subtestsFailed",
         )
         if not is_suite or has_own_failure:
-            self.record(test, outcome, duration(details.get("duration_ms", "") + "ms"))
+            self.record(test, outcome, parse_duration(details.get("duration_ms", "") + "ms"))
             if outcome is Outcome.FAILED and not self._explain_crash(test):
                 self._details.lines = _as_trace(details)
-                self.explain(test, self._details)
+                self.add_buffered_failure(test, self._details)
         self._loose.clear()
 
 

@@ -2,8 +2,8 @@
 
 import re
 
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on
 
 # testHolds#1 with data (2), or testHolds@a dozen with data (12), as PHPUnit 11 has it
 _SHORT_DATA_SET = re.compile(r"(\w++)(?:(#\d++)|@(.+?)) with data \(")
@@ -13,29 +13,29 @@ _DATA_SET = re.compile(r'\w++ with data set (?:#\d++|".*?"(?= \(|$))')
 _NOT_PASSED = re.compile(r"(?:Errors|Failures|Skipped|Incomplete): (\d{1,9})")
 
 
-class PHPUnit(RuledRunner):
+class PHPUnit(PatternRunner):
     name = "phpunit"
     markers = (" by Sebastian Bergmann", "\nThere was 1 ", "\nThere were ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._in_failures = self._ran_all = False
         self._listed = 0
         self._class = ""  # as TestDox words it
 
-    def other(self, line: str) -> None:
-        if self.margin:  # TestDox draws a box around the text
+    def read_unmatched(self, line: str) -> None:
+        if self.section_indent:  # TestDox draws a box around the text
             if line.startswith(("   │", "   ├", "   ┐", "   ┴", "   ╵")):
-                super().other(line[5:])
+                super().read_unmatched(line[5:])
                 return
             self.section = None
         if not self.section and line[:1].isupper():
             self._class = line.removesuffix(")").rpartition(" (")[2]
-        super().other(line)
+        super().read_unmatched(line)
 
     @on(r"(?:PHPUnit|ParaTest) \S++ .{0,40}by Sebastian Bergmann.*", "PHPUnit 9.6.7 by Sebastian Bergmann.")
     def _started(self) -> None:
-        self.announce()
+        self.begin_parallel_run()
         self._in_failures = self._ran_all = False
 
     @on(r"[.FEWRSIDN]*+ ++\d++ / \d++ \(100%\)", ".SFE.FF      7 / 7 (100%)")
@@ -51,15 +51,15 @@ class PHPUnit(RuledRunner):
     def _failure_shown(self, number: str, owner: str, name: str) -> None:
         if self._in_failures and int(number) == self._listed + 1:
             self._listed += 1
-            self.resume()
-            self.fail(self.test(owner, _without_values(name)))
+            self.begin_if_finished()
+            self.open_failure(self.make_test(owner, _without_values(name)))
         else:
-            self.other(self.line)
+            self.read_unmatched(self.line)
 
     @on(r" ✘ (.+?)(?:  ?[\d.]++ ms| \[[\d.]++ ms\])?", " ✘ Applies a discount")
     def _crossed(self, title: str) -> None:
-        if self.runs_under_way:
-            self.fail(self.test(self._class, title), margin=3)
+        if self.parallel_runs:
+            self.open_failure(self.make_test(self._class, title), indent=3)
 
     @on(r"--|FAILURES!|ERRORS!", "FAILURES!")
     def _list_ended(self) -> None:
@@ -73,7 +73,7 @@ class PHPUnit(RuledRunner):
     def _counted(self, total: str, all_passed: str) -> None:
         passed = int(total or all_passed) - sum(map(int, _NOT_PASSED.findall(self.line)))
         has_failed = "Errors: " in self.line or "Failures: " in self.line
-        self.sum_up(unnamed_passes=passed > 0, stopped_early=has_failed and not self._ran_all)
+        self.finish_parallel_run(unnamed_passes=passed > 0, stopped_early=has_failed and not self._ran_all)
         self._in_failures = False
 
 

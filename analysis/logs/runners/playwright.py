@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from math import nan
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
-from analysis.logs.runners.rules import RuledRunner, duration, may_hold, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import PatternRunner, can_buffer, on, parse_duration
 from analysis.results import Outcome, TestName
 
 # The place, which is a project in brackets, a file, a line and a column; then the titles.
@@ -47,12 +47,12 @@ class _Case:
         return [(Outcome.FAILED, nan)] * (1 + retries + (self.verdict == "flaky"))
 
 
-class Playwright(RuledRunner):
+class Playwright(PatternRunner):
     name = "playwright"
     markers = (" tests using ", " test using ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._cases: dict[tuple[str, str], _Case] = {}  # by place and titles
         self._explained: dict[str, dict[str, Section]] = {}  # likewise
         self._text: Section | None = None
@@ -60,7 +60,7 @@ class Playwright(RuledRunner):
         self._verdict = ""  # of the tests that the summary is listing
         self._summed_up_at = 0
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self._text and line[:1] in " \t":
             self._text.add(line.removeprefix("    "))
         else:
@@ -78,7 +78,7 @@ class Playwright(RuledRunner):
     def _try_listed(self, mark: str, place: str, rest: str) -> None:
         titles, is_retry, seconds = _without_notes(rest)
         outcome = _OUTCOMES.get(mark, Outcome.FAILED)
-        if outcome is Outcome.PASSED and not is_retry and not may_hold(self._cases, place + titles):
+        if outcome is Outcome.PASSED and not is_retry and not can_buffer(self._cases, place + titles):
             return
         case = self._cases.setdefault((place, titles), _Case())
         # With --repeat-each, tries that follow a failure are no retries, and prove nothing here.
@@ -88,12 +88,12 @@ class Playwright(RuledRunner):
 
     @on(rf"\[\d++/\d++\] (?:\(retries\) )?{_TEST}", "[3/6] test/cart.spec.js:9:3 › Cart › applies a discount")
     def _try_started(self, place: str, rest: str) -> None:
-        self.running(self._identify(place, _without_notes(rest)[0]))
+        self.mark_running(self._identify(place, _without_notes(rest)[0]))
         self._text = None
 
     @on(rf"  \d++\) {_TEST}", "  1) [chromium] › test/cart.spec.js:9:3 › Cart › applies a discount ──────")
     def _failure_shown(self, place: str, titles: str) -> None:
-        self._text = self._explained.setdefault(place, {})[_without_rule(titles)] = self.draft()
+        self._text = self._explained.setdefault(place, {})[_without_rule(titles)] = self.new_section()
 
     @on(
         r"  (\d{1,9}) (failed|flaky|interrupted|skipped|did not run|passed|error)"
@@ -112,7 +112,7 @@ class Playwright(RuledRunner):
             case.verdict = case.verdict or self._verdict  # failures are listed first
             self._summed_up_at = self.line_number
         else:
-            self.other(self.line)
+            self.read_unmatched(self.line)
 
     def end(self) -> None:
         self._attach_texts()
@@ -125,14 +125,16 @@ class Playwright(RuledRunner):
             for outcome, seconds in tries:
                 self.record(test, outcome, seconds)
             if tries and case.text:
-                self.failure(test, case.text)
+                self.add_failure(test, case.text)
         if self._counts:
-            self.running(None)
+            self.mark_running(None)
             passed = self._counts.get("passed", 0) + self._counts.get("flaky", 0)
             stopped = bool(self._counts.keys() - {"failed", "flaky", "skipped", "passed"})
             if "did not run" in self._counts or "interrupted" in self._counts:
                 self.note_aborted()
-            self.finish(unnamed_passes=passed > self.passes, stopped_early=stopped, at=self._summed_up_at)
+            self.finish(
+                unnamed_passes=passed > self.recorded_passes, stopped_early=stopped, at=self._summed_up_at
+            )
         self._cases, self._explained, self._counts, self._text, self._verdict = {}, {}, {}, None, ""
 
     def _attach_texts(self) -> None:
@@ -150,12 +152,16 @@ class Playwright(RuledRunner):
                     case.text = text
 
     def _identify(self, place: str, titles: str) -> TestName:
-        return self.test("", titles, place.rpartition(" › ")[2].rsplit(":", 2)[0])
+        return self.make_test("", titles, place.rpartition(" › ")[2].rsplit(":", 2)[0])
 
 
 def _without_notes(text: str) -> tuple[str, bool, float]:
     notes = _NOTES.search(text, max(0, len(text) - 40))
-    return (text[: notes.start()], bool(notes[1]), duration(notes[2] or "")) if notes else (text, False, nan)
+    return (
+        (text[: notes.start()], bool(notes[1]), parse_duration(notes[2] or ""))
+        if notes
+        else (text, False, nan)
+    )
 
 
 def _without_rule(titles: str) -> str:

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from analysis.identity import from_pytest
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners import pytest_lines as lines
 from analysis.logs.runners import pytest_names
 from analysis.logs.runners.base import Runner, Section
 from analysis.logs.runners.pytest_names import split_node_id
 from analysis.logs.runners.pytest_sections import HEADING, SectionReader
-from analysis.logs.tally import Tally
 from analysis.redaction import redact_start
 from analysis.results import Cause, Outcome
 
@@ -52,9 +52,9 @@ class Pytest(Runner):
         "+++ Timeout +++",
     )
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._session = _Session(SectionReader(self.draft))
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
+        self._session = _Session(SectionReader(self.new_section))
 
     def read(self, line: str) -> None:
         session, frame = self._session, lines.FRAME.match(line)
@@ -78,13 +78,13 @@ class Pytest(Runner):
         self._start_over()
 
     def _start_over(self) -> None:
-        self._session = _Session(SectionReader(self.draft))
-        self.quote(is_quoting=False)
+        self._session = _Session(SectionReader(self.new_section))
+        self.set_captured(is_captured=False)
 
     def _enter(self, part: lines.Part) -> None:
         self._session.part, self._session.current = part, ""
         self._session.sections.close()
-        self.quote(is_quoting=False)
+        self.set_captured(is_captured=False)
 
     def _read_failures(self, line: str) -> None:
         sections = self._session.sections
@@ -95,7 +95,7 @@ class Pytest(Runner):
         was_captured = sections.is_captured
         sections.read(line)
         if sections.is_captured != was_captured:
-            self.quote(is_quoting=sections.is_captured)
+            self.set_captured(is_captured=sections.is_captured)
 
     def _read_count(self, line: str) -> None:
         if not line.startswith("  "):
@@ -157,7 +157,7 @@ class Pytest(Runner):
 
     def _read_notice(self, line: str) -> None:
         if line.startswith("run-last-failure"):
-            self._open().is_retry = True
+            self.current_invocation().is_retry = True
         elif (heading := HEADING.match(line)) and pytest_names.is_of_a_test(heading[1]):
             # From a plugin such as pytest-instafail, or an excerpt whose banner was cut off.
             self._session.part, self._session.is_instant = "failures", True
@@ -167,7 +167,7 @@ class Pytest(Runner):
         if dots := lines.DOTS.match(line):
             self._session.file = dots[1].replace("\\", "/")
         if dump := lines.DUMP.search(line):
-            self._session.dump, self.section = [line[dump.start() :]], self.draft()
+            self._session.dump, self.section = [line[dump.start() :]], self.new_section()
 
     def _read_test(self, line: str) -> bool:
         """Whether nothing more is to be learnt from the line."""
@@ -176,7 +176,7 @@ class Pytest(Runner):
             self._record(split_node_id(result[2])[0], result[1])
         elif result := lines.RESULT.match(line):
             self._record(result[1], result[2])
-        elif lines.STARTED.match(line) and self.is_under_way:
+        elif lines.STARTED.match(line) and self.in_progress:
             session.current, rest = split_node_id(line.rstrip())
             session.nested += "= test session starts =" in rest
             if len(session.started) >= _MOST_RUNNING:
@@ -199,8 +199,8 @@ class Pytest(Runner):
         test = from_pytest(node_id)
         if word in session.problems:
             session.problems[word][node_id] = ""
-        if word == "ERROR" and self.is_under_way and self.outcome(test) not in (None, Outcome.RETRIED):
-            self.overrule(test, Outcome.FAILED)  # in its teardown
+        if word == "ERROR" and self.in_progress and self.last_outcome(test) not in (None, Outcome.RETRIED):
+            self.correct_outcome(test, Outcome.FAILED)  # in its teardown
         else:
             self.record(test, lines.OUTCOMES[word])
 
@@ -212,39 +212,39 @@ class Pytest(Runner):
         if word == "PASSED" and not self.has_room:
             return
         test = from_pytest(node_id)
-        before = self.outcome(test) if self.is_under_way else None
+        before = self.last_outcome(test) if self.in_progress else None
         if word in session.problems:
             seen = session.problems[word]
             seen[node_id] = seen.get(node_id) or redact_start(message, 1000)
             if before in (Outcome.PASSED, Outcome.SKIPPED):
-                self.overrule(test, Outcome.FAILED)
+                self.correct_outcome(test, Outcome.FAILED)
         if before in (None, Outcome.RETRIED) and (word in session.problems or not session.is_verbose):
             self.record(test, lines.OUTCOMES[word])
 
     def _finish(self, counts: Counter[str]) -> None:
         session, ran = self._session, not lines.COUNTED.isdisjoint(counts)
-        if not (ran or self.is_under_way):
+        if not (ran or self.in_progress):
             session.part = "progress" if session.part == "results" else session.part
             return
         self._report_running()
         self._name_sections()
         named = sum(map(len, session.problems.values()))
         unnamed_failures = counts["failed"] + counts["error"] + counts["errors"] > named
-        self._open()
+        self.current_invocation()
         if session.is_interrupted:
             self.note_aborted()
         if session.too_little_coverage:  # which is the step's own trouble, and no test's
             self.line_number = session.too_little_coverage - 1
         stopped_early = session.stopped_early or session.is_interrupted
         self.finish(
-            unnamed_passes=max(counts["passed"] - self.passes, 0),
+            unnamed_passes=max(counts["passed"] - self.recorded_passes, 0),
             stopped_early=stopped_early or not ran or (unnamed_failures and not counts["subtests"]),
         )
         self._start_over()
 
     def _report_running(self) -> None:
         for node_id, line_number in self._session.started.items():
-            self.running(from_pytest(node_id), since=line_number)
+            self.mark_running(from_pytest(node_id), since=line_number)
 
     def _name_sections(self) -> None:
         session = self._session
@@ -252,16 +252,16 @@ class Pytest(Runner):
         first: dict[str, Section] = {}
         for node_id, section in pytest_names.pair(session.sections.drafts, list(failed), list(errors)):
             if first.setdefault(node_id, section) is not section:  # another subtest, or its teardown
-                first[node_id].add_another(section.text)
+                first[node_id].add_next_failure(section.text)
                 continue
-            self._open()
-            self.failure(from_pytest(node_id), section)
+            self.current_invocation()
+            self.add_failure(from_pytest(node_id), section)
             if node_id not in errors:
                 failed.setdefault(node_id, "")
         for node_id, message in (errors | failed).items():
             session.stopped_early |= "::" not in node_id  # a whole file could not be collected
             if message:
-                self.failure(from_pytest(node_id)).message = message
+                self.add_failure(from_pytest(node_id)).message = message
 
     def _blame_dump(self) -> None:
         """The interpreter crashed, or pytest-timeout ended it, and the session never went on."""
@@ -271,10 +271,10 @@ class Pytest(Runner):
         is_timeout = session.dump[0].startswith("+")
         in_stack = pytest_names.in_stack(session.dump, innermost_first=not is_timeout, file=session.file)
         node_id = session.current or in_stack
-        if node_id and (self.is_under_way or any("_pytest" in line for line in session.dump)):
+        if node_id and (self.in_progress or any("_pytest" in line for line in session.dump)):
             for line in session.dump:
                 self.section.add(line)
             self.section.message = "Timeout" if is_timeout else session.dump[0]
             self.section.cause = Cause.TIMEOUT if is_timeout else Cause.TEST
             self.record(from_pytest(node_id), Outcome.FAILED)
-            self.failure(from_pytest(node_id), self.section)
+            self.add_failure(from_pytest(node_id), self.section)

@@ -2,18 +2,18 @@
 
 from collections import defaultdict, deque
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import PatternRunner, on
 
 
-class RSpec(RuledRunner):
+class RSpec(PatternRunner):
     name = "rspec"
     markers = ("\nFailures:", "\nPending: ", "\nAn error occurred ", " examples, ", " example, ")
     lookback = 20
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         # By description. The files come after the summary.
         self._texts: defaultdict[str, deque[Section]] = defaultdict(deque)
         self._text: Section | None = None
@@ -21,9 +21,9 @@ class RSpec(RuledRunner):
         self._heading = ""
         self._ended_on_failure = False
 
-    def other(self, line: str) -> None:
-        if self._text and line.startswith(self.margin if line else ""):
-            text = line.removeprefix(self.margin)
+    def read_unmatched(self, line: str) -> None:
+        if self._text and line.startswith(self.section_indent if line else ""):
+            text = line.removeprefix(self.section_indent)
             self._text.add(text.removeprefix("# ") if text.startswith("# ") and ":" in text else text)
         elif line:
             self._text = None
@@ -38,7 +38,7 @@ class RSpec(RuledRunner):
     def _example_shown(self, number: str, description: str) -> None:
         self._text = None
         if self._heading == "Failures":
-            self._text, self.margin = self.draft(), " " * len(number)
+            self._text, self.section_indent = self.new_section(), " " * len(number)
             self._texts[description.strip().removesuffix(" FIXED")].append(self._text)
 
     @on(
@@ -47,7 +47,7 @@ class RSpec(RuledRunner):
         "An error occurred in a `before(:suite)` hook.",
     )
     def _error_shown(self, file: str, hook: str) -> None:
-        self._text, self.margin = self.draft(), ""
+        self._text, self.section_indent = self.new_section(), ""
         self._outside.append((file or hook, self._text))
 
     @on(r"Finished in .*|No examples found\.", "Finished in 0.06 seconds (files took 0.11 seconds to load)")
@@ -61,7 +61,9 @@ class RSpec(RuledRunner):
     def _counted(self, examples: str, failures: str, pending: str, errors: str) -> None:
         self.begin()
         for name, text in self._outside:
-            self.failure(self.test("", name.removeprefix("./"), name if name.endswith(".rb") else ""), text)
+            self.add_failure(
+                self.make_test("", name.removeprefix("./"), name if name.endswith(".rb") else ""), text
+            )
         # --fail-fast leaves no sign but a failure in last place.
         stopped = bool(errors) or (int(failures) > 0 and self._ended_on_failure)
         self.finish(unnamed_passes=int(examples) > int(failures) + int(pending or 0), stopped_early=stopped)
@@ -73,6 +75,6 @@ class RSpec(RuledRunner):
         "rspec './spec/cart_spec.rb[1:6]' # Cart holds 2 items",
     )
     def _failure_listed(self, file: str, description: str) -> None:
-        test, texts = self.test("", description, file), self._texts[description.strip()]
-        self.failure(test, texts.popleft() if texts else None)
-        self.claim_line()
+        test, texts = self.make_test("", description, file), self._texts[description.strip()]
+        self.add_failure(test, texts.popleft() if texts else None)
+        self.extend_to_this_line()

@@ -1,11 +1,11 @@
 """A runner written as rules: a pattern, a line that it matches, and the method that takes its groups.
 
-    class Tap(RuledRunner):
+    class Tap(PatternRunner):
         @on(r"ok \\d++ - (.+)", "ok 1 - adds prices")
         def _passed(self, title: str) -> None: ...
 
-The first rule to match the whole line wins, and a line that none matches goes to `other`. The rules are
-joined into one pattern, so a line costs one call. A test checks that each sample reaches its own rule.
+The first rule to match the whole line wins, and a line that none matches goes to `read_unmatched`. The
+rules are joined into one pattern, so a line costs one call. A test checks that each sample reaches its rule.
 """
 
 import re
@@ -15,18 +15,20 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 from analysis.identity import from_parts
 from analysis.limits import NAME_CHARACTERS
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Runner, Section
-from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
 
 _Handler = TypeVar("_Handler", bound=Callable[..., None])
 
-_AMOUNT = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|m|h)")
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+# "12ms" or "0.5 s"
+_AMOUNT_OF_TIME = re.compile(r"(?<![\d.])(\d{1,9}(?:\.\d{1,9})?) ?(ms|s|m|h)")
+_SECONDS_IN_UNIT = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+# "3 failed"
 _COUNT = re.compile(r"(?<!\d)(\d{1,9}) ([a-z]++)")
-_MOST_HELD_CHARACTERS = 200_000
-# Results that a runner may keep back. Passes beyond them go unnamed.
-MOST_HELD_RESULTS = 60_000
+_MAX_BUFFERED_CHARACTERS = 200_000
+# How many results a runner may buffer before it records them. Passes beyond these go unnamed.
+MAX_BUFFERED_RESULTS = 60_000
 
 
 class Rule(NamedTuple):
@@ -36,16 +38,16 @@ class Rule(NamedTuple):
 
 
 def on(pattern: str, *samples: str) -> Callable[[_Handler], _Handler]:
-    """Calls the method for lines that match. A group that took no part arrives as an empty string."""
+    """Call the decorated method for each line that matches. A group that took no part arrives as ""."""
 
-    def mark(handler: _Handler) -> _Handler:
+    def add_rule(handler: _Handler) -> _Handler:
         vars(handler)["rule"] = Rule(re.compile(pattern), samples, handler)
         return handler
 
-    return mark
+    return add_rule
 
 
-class Held:
+class BufferedOutput:
     """Output that is dropped if its test passes. Of a great many lines, the first and the last stay."""
 
     def __init__(self, line_number: int) -> None:
@@ -56,143 +58,170 @@ class Held:
     def add(self, line: str) -> None:
         self.lines.append(line)
         self._size += len(line) + 1
-        if self._size > _MOST_HELD_CHARACTERS:
+        if self._size > _MAX_BUFFERED_CHARACTERS:
             quarter = len(self.lines) // 4
             del self.lines[quarter : len(self.lines) - quarter]
             self._size = sum(map(len, self.lines)) + len(self.lines)
 
 
-class RuledRunner(Runner):
+class PatternRunner(Runner):
+    """A runner whose `@on` methods read the lines. It also adds lines to the open section by default."""
+
+    joined: ClassVar[re.Pattern[str]]  # "(first rule)|(second rule)|…"
     rules: ClassVar[dict[int, Rule]]  # by the number of the group that encloses each in `joined`
-    joined: ClassVar[re.Pattern[str]]
 
     def __init_subclass__(cls) -> None:
-        members = [member for owner in cls.__mro__ for member in vars(owner).values()]
-        cls.rules, group = {}, 1
-        for rule in (member.rule for member in members if hasattr(member, "rule")):
-            cls.rules[group] = rule
-            group += 1 + rule.pattern.groups
-        cls.joined = re.compile("|".join(f"({rule.pattern.pattern})" for rule in cls.rules.values()))
+        cls.rules = {}
+        alternatives = []
+        group_number = 1
+        for owner in cls.__mro__:
+            for member in vars(owner).values():
+                if hasattr(member, "rule"):
+                    cls.rules[group_number] = member.rule
+                    alternatives.append(f"({member.rule.pattern.pattern})")
+                    group_number += 1 + member.rule.pattern.groups
+        cls.joined = re.compile("|".join(alternatives))
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self.line = ""
-        self.finished = False
-        self.runs_under_way = self._finished_at = 0
-        self.margin = ""  # what the runner indents the open section by
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
+        self.line = ""  # the last that matched a rule
+        self.finished = False  # the last invocation has reached its summary
+        self.parallel_runs = 0  # see `begin_parallel_run`
+        self.section_indent = ""  # what the tool indents the open section by
+        self._finished_at = 0  # the last line of the last invocation
 
     def read(self, line: str) -> None:
-        found = self.joined.fullmatch(line)
-        if found is None or found.lastindex is None:
-            self.other(line)
+        match = self.joined.fullmatch(line)
+        if match is None or match.lastindex is None:
+            self.read_unmatched(line)
             return
-        self.line, first = line, found.lastindex
-        rule = self.rules[first]
-        rule.handler(self, *found.groups("")[first : first + rule.pattern.groups])
+        self.line = line
+        # The group that encloses a rule closes last, and the rule's own groups are numbered right after it.
+        group_number = match.lastindex
+        rule = self.rules[group_number]
+        arguments = match.groups("")[group_number : group_number + rule.pattern.groups]
+        rule.handler(self, *arguments)
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
+        """Read a line that matches no rule."""
         if self.section:
-            self.section.add(line.removeprefix(self.margin))
+            self.section.add(line.removeprefix(self.section_indent))
 
-    def test(self, container: str, title: str, file: str = "") -> TestName:
+    def make_test(self, container: str, title: str, file: str = "") -> TestName:
+        """Return the name of a test of this runner. `container` is its class, package or suites."""
         return from_parts(container, title, file, self.name)
 
     def begin(self, *, is_retry: bool = False) -> None:
         super().begin(is_retry=is_retry)
-        self.section, self.finished = None, False
+        self.section = None
+        self.finished = False
 
-    def announce(self) -> None:
-        """A run has started. Others may be under way, as in a parallel build, so it may share theirs."""
-        self.resume()
-        self.runs_under_way += 1
-
-    def sum_up(self, *, unnamed_passes: int, stopped_early: bool = False) -> None:
-        """A run that was announced has reached its summary."""
-        self.runs_under_way = max(0, self.runs_under_way - 1)
-        self.finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
-
-    def end(self) -> None:
-        if self.runs_under_way and self.finished:
-            self.stop_early()
-
-    def stop_early(self) -> None:
-        """Some tests never ran, although there was a summary."""
-        self.finish(unnamed_passes=False, stopped_early=True, at=self._finished_at)
-
-    def resume(self) -> None:
-        """For tools that don't announce a start: what comes after a summary is another invocation."""
+    def begin_if_finished(self) -> None:
+        """Begin another invocation if the last has finished. For tools that print nothing as they start."""
         if self.finished:
             self.begin()
 
-    def finish(self, *, unnamed_passes: int, stopped_early: bool = False, at: int = 0) -> None:
-        """`at` is the run's last line, if that was earlier. Errors after it are the step's own."""
-        here, self.line_number = self.line_number, at or self.line_number
-        super().finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
-        self._finished_at, self.line_number = self.line_number, here
-        self.section, self.finished = None, True
+    def begin_parallel_run(self) -> None:
+        """Note that a run has started. In a parallel build, those that overlap share one invocation."""
+        self.begin_if_finished()
+        self.parallel_runs += 1
 
-    def claim_line(self) -> None:
-        """This line follows the summary, but is still about the tests."""
+    def finish_parallel_run(self, *, unnamed_passes: int, stopped_early: bool = False) -> None:
+        """Note that a run that was begun with `begin_parallel_run` has reached its summary."""
+        self.parallel_runs = max(0, self.parallel_runs - 1)
+        self.finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
+
+    def end(self) -> None:
+        if self.parallel_runs and self.finished:
+            self.mark_stopped_early()
+
+    def mark_stopped_early(self) -> None:
+        """Note that some tests never ran, although there was a summary."""
+        self.finish(unnamed_passes=False, stopped_early=True, at=self._finished_at)
+
+    def finish(self, *, unnamed_passes: int, stopped_early: bool = False, at: int = 0) -> None:
+        """Finish the invocation. `at` is its last line, if earlier. Errors after that are the step's own."""
+        current_line = self.line_number
+        self._finished_at = at or current_line
+        self.line_number = self._finished_at
+        super().finish(unnamed_passes=unnamed_passes, stopped_early=stopped_early)
+        self.line_number = current_line
+        self.section = None
+        self.finished = True
+
+    def extend_to_this_line(self) -> None:
+        """Move a finished invocation's end to this line, which follows the summary but is about the tests."""
         if self.finished:
             super().finish(unnamed_passes=False)
             self._finished_at = self.line_number
 
-    def fail(self, test: TestName, seconds: float = nan, *, margin: int = 0) -> Section:
-        """Opens the section of a test's last try, which is recorded unless it has been."""
-        if not self.finished and self.outcome(test) is not Outcome.FAILED:
+    def open_failure(self, test: TestName, seconds: float = nan, *, indent: int = 0) -> Section:
+        """Record that a test failed, unless that is known, and add the lines that follow to its section."""
+        if not self.finished and self.last_outcome(test) is not Outcome.FAILED:
             self.record(test, Outcome.FAILED, seconds)
-        self.section, self.margin = self.failure(test), " " * margin
+        self.section = self.add_failure(test)
+        self.section_indent = " " * indent
         return self.section
 
-    def explain(self, test: TestName, held: Held) -> Section:
-        """Hands over held lines as the text of a failure, at the place where they were printed."""
-        here, self.line_number = self.line_number, held.line_number
-        section = self.failure(test)
-        self.line_number = here
-        for line in held.lines:
+    def add_buffered_failure(self, test: TestName, output: BufferedOutput) -> Section:
+        """Make buffered lines the text of a failure, at the place where they were printed."""
+        current_line = self.line_number
+        self.line_number = output.line_number
+        section = self.add_failure(test)
+        self.line_number = current_line
+        for line in output.lines:
             section.add(line)
         return section
 
 
-class Outline:
+class SuiteStack:
     """The titles of the suites that are open, in output that nests them by indentation."""
 
     def __init__(self) -> None:
-        self._open: list[tuple[int, str]] = []
+        self._depths: list[int] = []
+        self._titles: list[str] = []
 
     def enter(self, indent: str, title: str) -> None:
+        """Open a suite at this indentation."""
         self.close(indent)
-        self._open.append((len(indent), title))
+        self._depths.append(len(indent))
+        self._titles.append(title)
 
     def close(self, indent: str) -> str | None:
-        """Leaves the suites at this indentation or deeper, and gives the title of the one at it."""
-        title = None
-        while self._open and self._open[-1][0] >= len(indent):
-            depth, last = self._open.pop()
-            title = last if depth == len(indent) else None
-        return title
+        """Leave the suites at this indentation or deeper, and return the title of the one at it."""
+        while self._depths and self._depths[-1] >= len(indent):
+            depth = self._depths.pop()
+            title = self._titles.pop()
+            if depth == len(indent):
+                return title
+        return None
 
-    def around(self, indent: str) -> str:
-        """The suites around a test at this indentation."""
+    def path_at(self, indent: str) -> str:
+        """Return the joined titles of the suites around a test at this indentation."""
         self.close(indent)
-        return join_titles(title for _, title in self._open)
+        return join_titles(self._titles)
 
 
-def may_hold(held: Sized, name: str) -> bool:
-    """Whether one more pass may be kept back. Otherwise it goes unnamed."""
-    return len(held) < MOST_HELD_RESULTS and len(name) <= NAME_CHARACTERS
+def can_buffer(buffered: Sized, name: str) -> bool:
+    """Return True if there is room to buffer one more pass. Otherwise it goes unnamed."""
+    return len(buffered) < MAX_BUFFERED_RESULTS and len(name) <= NAME_CHARACTERS
 
 
 def join_titles(titles: Iterable[str]) -> str:
     return " › ".join(filter(None, titles))
 
 
-def duration(text: str) -> float:
-    """Seconds, from "12ms", "0.5 sec" or "1 m 2 s". NaN when there is none."""
-    amounts = _AMOUNT.findall(text)
-    return sum(float(amount) * _UNITS[unit] for amount, unit in amounts) if amounts else nan
+def parse_duration(text: str) -> float:
+    """Return the seconds in "12ms", "0.5 sec" or "1 m 2 s", or NaN if the text gives no time."""
+    amounts = _AMOUNT_OF_TIME.findall(text)
+    if not amounts:
+        return nan
+    seconds = 0.0
+    for amount, unit in amounts:
+        seconds += float(amount) * _SECONDS_IN_UNIT[unit]
+    return seconds
 
 
-def counts(summary: str) -> dict[str, int]:
-    """The numbers of "3 failed, 1 skipped, 7 total", by their words."""
+def parse_counts(summary: str) -> dict[str, int]:
+    """Return the numbers of "3 failed, 1 skipped, 7 total", by their words."""
     return {word: int(number) for number, word in _COUNT.findall(summary)}

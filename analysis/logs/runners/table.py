@@ -1,4 +1,4 @@
-"""Every runner that is read, one a line. Those that quote other tools' output come first."""
+"""Every runner that is read, one a line. Those whose tests may print other tools' output come first."""
 
 from analysis.logs.runners.ant import Ant
 from analysis.logs.runners.ava import Ava

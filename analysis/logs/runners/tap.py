@@ -1,27 +1,27 @@
 """TAP without subtests, as tape, QUnit and Bats print it. With them it is node:test's."""
 
-from analysis.logs.runners.rules import RuledRunner, on
-from analysis.logs.tally import Tally
+from analysis.logs.collector import ResultCollector
+from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome
 
 
-class Tap(RuledRunner):
+class Tap(PatternRunner):
     name = "tap"
     markers = ("\nTAP version ", "\n1..")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._has_subtests = False
         self._planned = self._results = self._version_at = 0
         # tape names each test in a comment, and numbers its assertions.
         self._is_tape = False
         self._title = ""
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if not line.startswith(" "):
             self.section = None
         elif line.strip() not in ("---", "...", "severity: failed"):
-            super().other(line.replace("  message: ", "  ", 1))
+            super().read_unmatched(line.replace("  message: ", "  ", 1))
 
     @on(r"TAP version \d++", "TAP version 13")
     def _started(self) -> None:
@@ -45,17 +45,17 @@ class Tap(RuledRunner):
     def _result(self, negation: str, rest: str) -> None:
         if self._has_subtests:
             return
-        self.resume()
+        self.begin_if_finished()
         description, _, note = rest.partition(" # ")
-        test, self.section = self.test("", self._title or description), None
+        test, self.section = self.make_test("", self._title or description), None
         self._results += 1
         if note.upper().startswith(("SKIP", "TODO")):
             self.record(test, Outcome.SKIPPED)
         elif negation:
-            if self._is_tape and self.outcome(test) is Outcome.PASSED:
-                self.overrule(test, Outcome.FAILED)
-            self.fail(test, margin=2)
-        elif not (self._is_tape and self.outcome(test) is not None):
+            if self._is_tape and self.last_outcome(test) is Outcome.PASSED:
+                self.correct_outcome(test, Outcome.FAILED)
+            self.open_failure(test, indent=2)
+        elif not (self._is_tape and self.last_outcome(test) is not None):
             self.record(test, Outcome.PASSED)
         self._end_if_complete()
 
@@ -65,7 +65,7 @@ class Tap(RuledRunner):
         self._end_if_complete()
 
     def _end_if_complete(self) -> None:
-        if 0 < self._planned == self._results and self.is_under_way:
+        if 0 < self._planned == self._results and self.in_progress:
             section = self.section  # the last result's details are still to come
             self.finish(unnamed_passes=False)
             self.section, self._is_tape, self._title = section, False, ""

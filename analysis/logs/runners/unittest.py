@@ -3,8 +3,8 @@
 import re
 
 from analysis.identity import from_parts
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Runner, Section
-from analysis.logs.tally import Tally
 from analysis.results import Outcome, TestName
 
 _HEAVY_RULE = "=" * 70
@@ -43,9 +43,9 @@ class Unittest(Runner):
     )
     lookback = 200  # a test with a docstring is named a line before its result
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._may_fail_fast = bool(_FAIL_FAST.search(tally.step.script))
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
+        self._may_fail_fast = bool(_FAIL_FAST.search(collector.step.script))
         self._previous = ""
         self._ruled_at = -_STRAY_LINES
         self._current: TestName | None = None
@@ -81,12 +81,12 @@ class Unittest(Runner):
         test = self._test(description) or from_parts("", description, runner=self.name)
         self._current, self._in_heading = None, True
         self._problems += 1
-        self.running(None)
+        self.mark_running(None)
         if self._explained and self._explained[0] == test:  # another of its subtests
             self.section = self._explained[1]
-            self.section.add_another()
+            self.section.add_next_failure()
         else:
-            self.section = self.failure(test)
+            self.section = self.add_failure(test)
             self._explained = test, self.section
 
     def _read_section(self, line: str) -> None:
@@ -109,11 +109,13 @@ class Unittest(Runner):
                 self._named = test, self.line_number
         elif test := self._announced(description, result.strip()):
             self._current = test
-            self.running(test)
+            self.mark_running(test)
         result = result.strip().partition(" (")[0]  # some runners add the time
         outcome = Outcome.SKIPPED if result.startswith(("skipped ", "SKIP")) else _OUTCOMES.get(result)
         if self._current and outcome is not None:
-            if not (line.startswith("  ") and self.outcome(self._current) is Outcome.FAILED):  # a subtest
+            if not (
+                line.startswith("  ") and self.last_outcome(self._current) is Outcome.FAILED
+            ):  # a subtest
                 self.record(self._current, outcome)
             self._current = None
 
@@ -147,9 +149,9 @@ class Unittest(Runner):
             or problems > self._problems
             or (problems > 0 and self._may_fail_fast)
         )
-        self.running(None)
+        self.mark_running(None)
         self.finish(
-            unnamed_passes=ran - sum(counts.values()) > self.passes + self.failed_tests,
+            unnamed_passes=ran - sum(counts.values()) > self.recorded_passes + self.failed_test_count,
             stopped_early=stopped_early,
         )
         self._ran, self._current, self._explained, self._is_partial = None, None, None, False

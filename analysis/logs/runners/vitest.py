@@ -3,9 +3,9 @@
 import re
 from math import nan
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
-from analysis.logs.runners.rules import RuledRunner, counts, duration, on
-from analysis.logs.tally import Tally
+from analysis.logs.runners.rules import PatternRunner, on, parse_counts, parse_duration
 from analysis.results import Outcome, TestName
 
 # test/cart.test.js:11:3
@@ -17,19 +17,19 @@ _MOST_SHARING = 200
 _MOST_CROSSED = 2000
 
 
-class Vitest(RuledRunner):
+class Vitest(PatternRunner):
     name = "vitest"
     markers = (" RUN  v", "⎯ Failed ", "⎯ Unhandled ")
 
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
+    def __init__(self, collector: ResultCollector) -> None:
+        super().__init__(collector)
         self._file = ""  # whose tests are being listed
         self._crossed: dict[TestName, float] = {}  # listed as failed, and not yet explained
         self._sharing: list[Section] = []  # tests that failed alike get one error between them
         self._unhandled: Section | None = None
         self._stopped = False
 
-    def other(self, line: str) -> None:
+    def read_unmatched(self, line: str) -> None:
         if self._unhandled:
             self._unhandled.add(line)
         for section in self._sharing:
@@ -40,7 +40,7 @@ class Vitest(RuledRunner):
 
     @on(r" ++RUN  v\d.*", " RUN  v3.2.4 /home/runner/work/shop/shop")
     def _started(self) -> None:
-        self.announce()
+        self.begin_parallel_run()
         self._stopped = False
 
     @on(r" [✓❯↓×] (.+) \(\d++ tests?\b[^()]*+\).{0,40}", " ❯ test/cart.test.js (6 tests | 3 failed) 25ms")
@@ -57,20 +57,20 @@ class Vitest(RuledRunner):
         name, measured = (rest[: measures.start()], measures[0]) if measures else (rest, "")
         test = self._identify(name) if " > " in name else None
         if test is None and indent != " " and self._file:
-            test = self.test("", name, self._file)
+            test = self.make_test("", name, self._file)
         if test is None or self._sharing or self.finished:
-            self.other(self.line)
+            self.read_unmatched(self.line)
             return
         if mark == "×":
             if len(self._crossed) < _MOST_CROSSED:
-                self._crossed[test] = duration(measured)
+                self._crossed[test] = parse_duration(measured)
             else:
-                self.record(test, Outcome.FAILED, duration(measured))
+                self.record(test, Outcome.FAILED, parse_duration(measured))
             return
         retries = _RETRIES.search(measured)
         for _ in range(int(retries[1]) if retries else 0):
             self.record(test, Outcome.RETRIED)
-        self.record(test, Outcome.PASSED if mark == "✓" else Outcome.SKIPPED, duration(measured))
+        self.record(test, Outcome.PASSED if mark == "✓" else Outcome.SKIPPED, parse_duration(measured))
 
     @on(
         r" FAIL  (.+)",
@@ -82,11 +82,11 @@ class Vitest(RuledRunner):
             test = self._identify(name)
         else:
             file = _file_in(name.rpartition(" [ ")[0])
-            test = self.test("", file, file) if file else None
+            test = self.make_test("", file, file) if file else None
         if test:
             if self.section is None:
                 self._sharing = []
-            section = self.fail(test, self._crossed.pop(test, nan))
+            section = self.open_failure(test, self._crossed.pop(test, nan))
             if len(self._sharing) < _MOST_SHARING:
                 self._sharing.append(section)
 
@@ -94,12 +94,12 @@ class Vitest(RuledRunner):
     def _rule_drawn(self, heading: str) -> None:
         self.section, self._sharing, self._file = None, [], ""
         self._stopped |= "Failed Suites" in heading
-        self.claim_line()
+        self.extend_to_this_line()
         is_unhandled = heading.startswith(
             (" Unhandled Rejection", " Uncaught Exception", " Unhandled Error ")
         )
         self._keep_unhandled("Unhandled errors")
-        self._unhandled = self.draft() if is_unhandled else None
+        self._unhandled = self.new_section() if is_unhandled else None
 
     @on(r'This error originated in "([^"]++)" test file.*', 'This error originated in "a.test.js" test file.')
     def _unhandled_traced(self, file: str) -> None:
@@ -107,8 +107,8 @@ class Vitest(RuledRunner):
 
     @on(r" ❯ .*:\d++", " ❯ total src/cart.js:3:11")
     def _frame_shown(self) -> None:
-        self.claim_line()  # annotations repeat the errors after the summary
-        self.other(self.line)
+        self.extend_to_this_line()  # annotations repeat the errors after the summary
+        self.read_unmatched(self.line)
 
     @on(r" ++Test Files  (.*)", " Test Files  2 failed | 1 passed (3)")
     def _files_counted(self, summary: str) -> None:
@@ -125,26 +125,27 @@ class Vitest(RuledRunner):
         self._crossed.clear()
         if _falls_short(summary):
             self.note_aborted()
-        self.sum_up(
-            unnamed_passes=counts(summary).get("passed", 0) > self.passes, stopped_early=self._stopped
+        self.finish_parallel_run(
+            unnamed_passes=parse_counts(summary).get("passed", 0) > self.recorded_passes,
+            stopped_early=self._stopped,
         )
 
     def end(self) -> None:
         """Errors are printed last, so a run that was cut short has only the list."""
         for test, seconds in self._crossed.items():
-            self.fail(test, seconds)
+            self.open_failure(test, seconds)
         super().end()
 
     def _keep_unhandled(self, title: str, file: str = "") -> None:
         """An error outside any test fails the run, so it must not hide behind a test that flaked."""
         if self._unhandled:
-            self.failure(self.test("", title, file), self._unhandled)
+            self.add_failure(self.make_test("", title, file), self._unhandled)
         self._unhandled = None
 
     def _identify(self, name: str) -> TestName | None:
         place, _, titles = name.partition(" > ")
         file = _file_in(place)
-        return self.test("", titles, file) if file else None
+        return self.make_test("", titles, file) if file else None
 
 
 def _file_in(place: str) -> str:
@@ -155,4 +156,4 @@ def _file_in(place: str) -> str:
 def _falls_short(summary: str) -> bool:
     """Whether the parts of "1 failed | 3 passed (20)" leave some of the total out."""
     total = summary.rstrip(") ").rpartition("(")[2]
-    return total.isdecimal() and sum(counts(summary).values()) < int(total[:9])
+    return total.isdecimal() and sum(parse_counts(summary).values()) < int(total[:9])

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.logs.runners.rules import Held, RuledRunner, counts, duration
+from analysis.logs.runners.rules import BufferedOutput, PatternRunner, parse_counts, parse_duration
 from analysis.logs.runners.table import RUNNERS
 from analysis.results import Cause, Outcome
 from tests.analysis.logs.runners.samples import LOGS, failed, flaked, green, hung, printed, red
 
-RULED = [runner for runner in RUNNERS if issubclass(runner, RuledRunner)]
+RULED = [runner for runner in RUNNERS if issubclass(runner, PatternRunner)]
 SAMPLES = sorted({sample for runner in RULED for rule in runner.rules.values() for sample in rule.samples})
 
 # Tries that passed, failed and were skipped; passes on retry; and whether unnamed tests passed.
@@ -158,19 +158,19 @@ def test_lost_lines_invent_no_flake(name, random):
     ("text", "seconds"), [("12ms", 0.012), ("0.5 s", 0.5), ("1 m 2 s", 62), ("1.5m", 90), ("< 1 ms", 0.001)]
 )
 def test_durations_are_read_in_any_unit(text, seconds):
-    assert duration(text) == pytest.approx(seconds)
+    assert parse_duration(text) == pytest.approx(seconds)
 
 
 def test_a_missing_duration_is_not_zero():
-    assert math.isnan(duration("unknown"))
+    assert math.isnan(parse_duration("unknown"))
 
 
 def test_counts_are_found_by_their_words():
-    assert counts("3 failed | 12 passed (15)") == {"failed": 3, "passed": 12}
+    assert parse_counts("3 failed | 12 passed (15)") == {"failed": 3, "passed": 12}
 
 
 def test_held_output_keeps_both_ends_within_bounds():
-    held = Held(1)
+    held = BufferedOutput(1)
     for number in range(50_000):
         held.add(f"line {number}")
 
