@@ -39,7 +39,12 @@ def _grounds(attempt: Attempt) -> str:
     # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
     if not run.pull or run.pull.closed_at or attempt.conclusion != "failure" or run.event == "merge_group":
         return ""
-    story = next((each for each in story_of_pull(run.repository, run.pull).newest if each.run == run), None)
+    stories = story_of_pull(run.repository, run.pull).newest
+    # In a concurrency group, a re-run would cancel the workflow's run that is under way.
+    for other in stories:
+        if (other.run.workflow, other.run.event) == (run.workflow, run.event) and other.situation.is_waiting:
+            return ""
+    story = next((each for each in stories if each.run == run), None)
     if story is None or story.attempts[-1].attempt != attempt or not story.situation.deserves_rerun:
         return ""
     return f"Nothing failed but {of_story(story).counts}."

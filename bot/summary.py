@@ -59,6 +59,9 @@ class Summary:
         situation = self.situation
         if situation.standing is Standing.NEW or situation.new_flakes:
             return True
+        # Only a comment's first text is sent by email, and the logs that are queued may well change it.
+        if situation.awaiting_logs and not situation.failing_as(Verdict.UNKNOWN):
+            return False
         if situation.is_waiting:
             # An upload comes before its job has ended, and a gate may yet let the failure through.
             return any(each.failure.job.conclusion not in ("", "success") for each in situation.blocking)

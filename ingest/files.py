@@ -205,7 +205,7 @@ def _record_run(repository: Repository, origin: Origin, files: Sequence[FileResu
 
 def _follow_newest_run(repository: Repository, pull: PullRequest) -> PullRequest:
     """A slow job of an older commit may be the last to send its files."""
-    runs = pull.runs.order_by("-created_at", "-pk")
+    runs = pull.runs.newest_first()
     return store.record_pull(
         repository,
         pull.number,

@@ -205,7 +205,7 @@ class _Case:
         return (
             job.change == self.job.change
             or (bool(job.sha) and job.sha == self.job.sha)
-            # With another pull request stacked on it, a pull request's branch is a tracked one.
+            # A pull request's own branch is tracked if it is long-lived, as `develop` is.
             or (job.is_tracked and job.branch == self.job.head_branch)
         )
 

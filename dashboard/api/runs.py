@@ -104,7 +104,7 @@ class PullDetail(Schema):
     url: str
     head_commit: str | None
     answer: Answer
-    runs: list[RunDetail] = Field(description="The last run of each workflow on its head.")
+    runs: list[RunDetail] = Field(description="The runs on its head that no later run has replaced.")
 
 
 class RunFilters(Schema):

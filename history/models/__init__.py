@@ -11,7 +11,7 @@ from history.models.released_names import Intervention, Roster, StaleMark, Tally
 from history.models.repositories import Commit, PullRequest, Repository
 from history.models.results import Report, Test, TestSet
 from history.models.rollups import DailyRollup, PendingUpdate
-from history.models.runs import Attempt, Job, Run, Variant
+from history.models.runs import Attempt, Job, Run, Variant, Workflow
 from history.models.triage import AutomationEvent, Quarantine, TriageAction
 from work_queue.models import OutboxItem, WorkItem
 
@@ -45,4 +45,5 @@ __all__ = [
     "Variant",
     "Way",
     "WorkItem",
+    "Workflow",
 ]

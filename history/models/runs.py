@@ -1,15 +1,41 @@
 from django.db import models
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from history.models.repositories import PullRequest, Repository
 from history.packing import IdSet
 
 
+class Workflow(models.Model):
+    """One of GitHub's workflows, and the name under which we store its runs."""
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="workflows", db_index=False)
+    github_id = models.BigIntegerField()
+    name = models.TextField()  # its file's name, with its id added if another workflow has that name
+    is_own = models.BooleanField()  # False if its file is elsewhere, as an organisation's required one is
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "github_id", name="workflow_github_id")]
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def newest_first(self) -> "RunQuerySet":
+        """GitHub's times are whole seconds. Of two runs created in one, the higher id is the later."""
+        is_number = models.Q(key__regex=r"^[0-9]{1,18}$")
+        run_id = models.Case(
+            models.When(is_number, then=Cast("key", models.BigIntegerField())),
+            default=0,
+            output_field=models.BigIntegerField(),
+        )
+        return self.order_by("-created_at", run_id.desc(), "-pk")
+
+
 class Run(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="runs", db_index=False)
     key = models.CharField(max_length=200)  # GitHub's run id, or what an import or upload called it
     from_github = models.BooleanField(default=False)
-    workflow = models.TextField(default="")  # its file's name, such as ci.yml
+    workflow = models.TextField(default="")  # its file's name, such as ci.yml; see `Workflow.name`
+    workflow_github_id = models.BigIntegerField(null=True)  # None until GitHub has told us
     title = models.TextField(default="")
     event = models.TextField(default="push")
     sha = models.CharField(max_length=64, default="")  # on a pull request: its head
@@ -20,6 +46,8 @@ class Run(models.Model):
     base_sha = models.CharField(max_length=64, default="")  # of a change, where we know it
     created_at = models.DateTimeField()
     received_at = models.DateTimeField(default=timezone.now)
+
+    objects = RunQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "key", name="run_key")]
@@ -32,6 +60,7 @@ class Run(models.Model):
 class Attempt(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     number = models.IntegerField()
+    has_started = models.BooleanField(default=True)  # False while a fork's run awaits approval
     is_complete = models.BooleanField(default=True)
     conclusion = models.TextField(default="")  # GitHub's word; empty for files
     started_at = models.DateTimeField()

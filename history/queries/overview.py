@@ -112,7 +112,7 @@ def latest_red_run(scope: Scope) -> Run | None:
     failed = Q(conclusion="failure") | Q(is_red=True) & ~Q(conclusion="success")
     last_failed = Attempt.objects.filter(failed, ~Exists(later), run=OuterRef("pk"))
     runs = scope.runs().filter(Exists(last_failed))
-    return runs.select_related("pull").order_by("-created_at", "-pk").first()
+    return runs.select_related("pull").newest_first().first()
 
 
 def totals_of(window: Window) -> Totals:

@@ -44,7 +44,7 @@ class Grid:
 
 def recent_results(scope: Scope, test_ids: Sequence[int]) -> dict[int, list[Result]]:
     """For each test, its most noteworthy result in each of the last runs that had it, oldest first."""
-    runs = list(scope.runs().order_by("-created_at").values_list("pk", flat=True)[:STRIP_SEARCH])
+    runs = list(scope.runs().newest_first().values_list("pk", flat=True)[:STRIP_SEARCH])
     tries = _Tries(scope, runs, test_ids)
     passed: defaultdict[int, set[int]] = defaultdict(set)
     for tests, jobs in tries.groups:
@@ -69,7 +69,7 @@ def grid_of(test: Test, scope: Scope, skip: int = 0) -> Grid:
     }
     its_runs = scope.runs().filter(workflow__in={variant.workflow for variant in variants.values()})
     start = skip * GRID_RUNS
-    found = list(its_runs.select_related("pull").order_by("-created_at")[start : start + GRID_RUNS + 1])
+    found = list(its_runs.select_related("pull").newest_first()[start : start + GRID_RUNS + 1])
     runs = {run.pk: run for run in reversed(found[:GRID_RUNS])}
     tries = _Tries(scope, list(runs), [test.pk])
     passes = [job for tests, jobs in tries.groups if tests for job in jobs]

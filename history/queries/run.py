@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Q
 
+from analysis.stats.enums import Verdict
 from history.models import Attempt, AutomationEvent, Failure, Job, PullRequest, Report, Repository, Run
 from history.queries.answers import Answer, answer_to
+from history.queries.current_runs import current_runs
 from history.queries.runs import ListedRun, Outcome, describe_runs, outcome_of
-from history.queries.standing import Situation, Standing, situation_of, together
+from history.queries.standing import Situation, Standing, is_awaiting_log, situation_of, together
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged, verdicts_of
 
 EARLIER_RUNS_SHOWN = 50
@@ -66,7 +68,7 @@ class RunStory:
 class PullStory:
     pull: PullRequest
     situation: Situation
-    newest: list[RunStory]  # the last run of each workflow on its head
+    newest: list[RunStory]  # the runs on its head that no later run has replaced
     earlier: list[ListedRun]
     earlier_count: int
 
@@ -76,20 +78,23 @@ class PullStory:
 
 
 def story_of_run(repository: Repository, run: Run) -> RunStory:
-    return _stories(repository, [run])[0]
+    attempts, jobs = _load_attempts_and_jobs([run])
+    return _stories(repository, [run], attempts, jobs)[0]
 
 
 def story_of_pull(repository: Repository, pull: PullRequest) -> PullStory:
-    runs = list(pull.runs.order_by("-created_at", "-pk"))
+    runs = list(pull.runs.newest_first())
     head = pull.head_sha or (runs[0].sha if runs else "")
     # A merge queue tests a commit of its own, after the head's runs.
     on_head = [run for run in runs if run.sha == head]
     since = on_head[-1].created_at if on_head else None
     queued = [run for run in runs if run.event == "merge_group" and since and run.created_at >= since]
-    last = {(run.workflow, run.event): run for run in reversed([*queued, *on_head])}
-    newest = _stories(repository, list(last.values()))
+    candidates = [run for run in runs if run in on_head or run in queued]
+    attempts, jobs = _load_attempts_and_jobs(candidates)
+    current = current_runs(candidates, attempts, jobs)
+    newest = _stories(repository, current, attempts, jobs, is_for_pull=True)
     newest.sort(key=lambda story: (list(Standing).index(story.situation.standing), story.run.workflow))
-    earlier = [run for run in runs if run not in last.values()]
+    earlier = [run for run in runs if run not in current]
     situation = together([story.situation for story in newest])
     return PullStory(pull, situation, newest, describe_runs(earlier[:EARLIER_RUNS_SHOWN]), len(earlier))
 
@@ -104,10 +109,28 @@ def interventions_in(run: Run) -> list[AutomationEvent]:
     return list(run.automation_events.order_by("-at")[:20])
 
 
-def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
+def _load_attempts_and_jobs(runs: Sequence[Run]) -> tuple[list[Attempt], list[Job]]:
     attempts = list(Attempt.objects.filter(run__in=runs).order_by("number"))
     jobs = list(Job.objects.filter(attempt__in=attempts).select_related("attempt").order_by("name", "pk"))
+    return attempts, jobs
+
+
+def _stories(
+    repository: Repository,
+    runs: Sequence[Run],
+    attempts: list[Attempt],
+    jobs: list[Job],
+    *,
+    is_for_pull: bool = False,
+) -> list[RunStory]:
+    """`attempts` and `jobs` may include those of other runs."""
+    run_ids = {run.pk for run in runs}
+    attempts = [attempt for attempt in attempts if attempt.run_id in run_ids]
     judged = verdicts_of(repository, attempts)
+    if is_for_pull:
+        judged = [_judge_as_part_of_pull(failure) for failure in judged]
+    if repository.github_id:
+        judged = [_explain_queued_log(failure) for failure in judged]
     unread = list(
         Report.objects.filter(~Q(error=""), job__attempt__in=attempts)
         .select_related("job__attempt")
@@ -126,6 +149,20 @@ def _stories(repository: Repository, runs: Sequence[Run]) -> list[RunStory]:
     ]
 
 
+def _judge_as_part_of_pull(judged: Judged) -> Judged:
+    """A push to `develop` is compared with the commit before it, which its pull request merges too."""
+    if judged.verdict is Verdict.BROKEN_ON_BASE and judged.failure.job.attempt.run.is_tracked:
+        reason = "It also fails on an earlier commit of the branch that this pull request would merge."
+        return replace(judged, verdict=Verdict.UNKNOWN, reason=reason)
+    return judged
+
+
+def _explain_queued_log(judged: Judged) -> Judged:
+    if is_awaiting_log(judged):
+        return replace(judged, reason="We haven't read this job's log yet.")
+    return judged
+
+
 def _story(
     run: Run,
     attempts: list[Attempt],
@@ -136,7 +173,7 @@ def _story(
     fetches_logs: bool,
 ) -> RunStory:
     situation = situation_of(attempts, jobs, judged, unread, fetches_logs=fetches_logs)
-    blocks = {each.failure.pk for each in situation.blocking}
+    blocks = {each.failure.pk for each in situation.blocking + situation.awaiting_logs}
     told = [
         AttemptStory(
             attempt,

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import pandas as pd
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 
 from analysis.stats.enums import Verdict
 from history.models import Attempt, Cluster, Failure, Run, Test
+from history.models.runs import RunQuerySet
 from history.queries.verdicts import MOST_URGENT_FIRST
 from history.queries.window import Window
 
@@ -52,7 +53,7 @@ def newest_runs(window: Window, search: RunSearch, offset: int, limit: int) -> t
     runs = _matching(window.scope.runs(), search.text)
     if search.verdict or search.test or search.cluster:
         runs = runs.filter(pk__in=_failing_runs(window, search))
-    page = runs.select_related("pull").order_by("-created_at", "-pk")[offset : offset + limit]
+    page = runs.select_related("pull").newest_first()[offset : offset + limit]
     return runs.count(), describe_runs(list(page))
 
 
@@ -99,7 +100,7 @@ def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(verdict=pd.Categorical.from_codes(runs["rank"].to_numpy(), ranked.cat.categories))
 
 
-def _matching(runs: QuerySet[Run], text: str) -> QuerySet[Run]:
+def _matching(runs: RunQuerySet, text: str) -> RunQuerySet:
     if not text:
         return runs
     number = text.removeprefix("#")

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
+from itertools import chain
 
 from analysis.stats.enums import Verdict
 from history.models import Attempt, Job, Report
@@ -58,6 +59,8 @@ class Situation:
     blocking: list[Judged]  # no retry or re-run has mended them
     gone: list[Judged]  # all the others
     doubts: Counter[Doubt]
+    # One for each red job of which we know nothing until its log is read. They are doubts, not failures.
+    awaiting_logs: list[Judged] = field(default_factory=list)
 
     @cached_property
     def standing(self) -> Standing:
@@ -136,31 +139,37 @@ def situation_of(
 ) -> Situation:
     """Of one run, given its attempts in order."""
     outcome, conclusion = outcome_of(attempts), attempts[-1].conclusion if attempts else ""
-    standing = _standing_jobs(attempts, jobs)
+    standing = standing_jobs(attempts, jobs)
     ids = {job.pk for job in standing}
     blocking: list[Judged] = []
     gone: list[Judged] = []
+    awaiting_logs: list[Judged] = []
     for each in judged:
-        (blocking if each.failure.job_id in ids and not each.failure.passed_on_retry else gone).append(each)
+        if each.failure.job_id not in ids or each.failure.passed_on_retry:
+            gone.append(each)
+        elif fetches_logs and is_awaiting_log(each):
+            awaiting_logs.append(each)
+        else:
+            blocking.append(each)
 
     # A green job hides no failure, whatever became of its files.
     suspect = {job.pk: job for job in standing if not _is_green(job)}
     doubts = Counter({Doubt.UNREAD_FILE: sum(report.job_id in suspect for report in unread)})
+    doubts[Doubt.AWAITED_LOG] = sum(map(_awaits_log, suspect.values())) if fetches_logs else 0
     if outcome is Outcome.RUNNING:
-        return Situation([outcome], False, standing, blocking, gone, +doubts)
+        return Situation([outcome], False, standing, blocking, gone, +doubts, awaiting_logs)
 
     # A gate may have let a green run's failures through, or their job is allowed to fail.
-    has_passed = conclusion in ("success", "skipped") or (
-        outcome in (Outcome.PASSED, Outcome.PASSED_ON_RERUN) and not blocking
-    )
-    doubts[Doubt.AWAITED_LOG] = sum(map(_awaits_log, suspect.values())) if fetches_logs else 0
+    has_failures = bool(blocking or awaiting_logs)
+    ended_well = conclusion == "skipped" or outcome in (Outcome.PASSED, Outcome.PASSED_ON_RERUN)
+    has_passed = conclusion == "success" or (ended_well and not has_failures)
     if cancelled := sum(job.stop == Job.Stop.DISMISSED for job in standing):
         doubts[Doubt.CANCELLED_JOB] = cancelled
     elif conclusion == "cancelled":
         doubts[Doubt.CANCELLED_RUN] = 1
-    elif not (has_passed or blocking):
+    elif not (has_passed or has_failures):
         doubts[Doubt.SILENT_RUN] = 1
-    return Situation([outcome], has_passed, standing, blocking, gone, +doubts)
+    return Situation([outcome], has_passed, standing, blocking, gone, +doubts, awaiting_logs)
 
 
 def together(situations: Sequence[Situation]) -> Situation:
@@ -171,6 +180,7 @@ def together(situations: Sequence[Situation]) -> Situation:
         blocking=[judged for each in situations for judged in each.blocking],
         gone=[judged for each in situations for judged in each.gone],
         doubts=sum((each.doubts for each in situations), Counter()),
+        awaiting_logs=list(chain.from_iterable(situation.awaiting_logs for situation in situations)),
     )
 
 
@@ -189,12 +199,31 @@ def looks_like_new_flake(gone: Judged) -> bool:
     return gone.verdict in (Verdict.NEW, Verdict.NEW_FLAKE) and not gone.failure.job.is_incident
 
 
-def _standing_jobs(attempts: Sequence[Attempt], jobs: Sequence[Job]) -> list[Job]:
-    """A job that nobody re-ran keeps the result that it had."""
+def is_awaiting_log(judged: Judged) -> bool:
+    """True if this failure only marks a red job whose log we have yet to fetch."""
+    failure = judged.failure
+    return judged.verdict is Verdict.UNKNOWN and failure.report_id is None and _awaits_log(failure.job)
+
+
+def standing_jobs(attempts: Sequence[Attempt], jobs: Sequence[Job]) -> list[Job]:
+    """Return a run's jobs whose result still holds.
+
+    A job that nobody re-ran keeps the result that it had. So does a red job whose re-run was cancelled.
+    """
     if attempts and attempts[-1].conclusion == "success":
         return [job for job in jobs if job.attempt_id == attempts[-1].pk]
-    last = {job.name: job.attempt_id for job in sorted(jobs, key=lambda job: job.attempt.number)}
-    return [job for job in jobs if job.attempt_id == last[job.name]]
+    last_started: dict[str, int] = {}
+    last_finished: dict[str, int] = {}
+    for job in sorted(jobs, key=lambda job: job.attempt.number):
+        last_started[job.name] = job.attempt_id
+        if job.stop != Job.Stop.DISMISSED:
+            last_finished[job.name] = job.attempt_id
+    standing = []
+    for job in jobs:
+        is_still_red = job.is_red and job.attempt_id == last_finished.get(job.name)
+        if is_still_red or job.attempt_id == last_started[job.name]:
+            standing.append(job)
+    return standing
 
 
 def _is_green(job: Job) -> bool:

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 
 from analysis.stats.rates import Rate
 from history import packing
-from history.models import DailyRollup, Repository, Run, Test
+from history.models import DailyRollup, Repository, Test
+from history.models.runs import RunQuerySet
 from history.packing import IdCounts, IdSet, Ints
 from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
 
@@ -46,7 +47,7 @@ class Scope:
             rollups.filter(branch="" if self.branch == CHANGES else self.branch) if self.branch else rollups
         )
 
-    def runs(self) -> QuerySet[Run]:
+    def runs(self) -> RunQuerySet:
         return self.repository.runs.filter(self.run_filter())
 
     def run_filter(self, path: str = "") -> Q:

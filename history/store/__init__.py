@@ -18,6 +18,7 @@ from history.store.branches import (
 from history.store.files import record_file
 from history.store.runs import add_repository, record_attempt, record_job, record_run
 from history.store.settling import changing
+from history.store.workflows import record_workflow
 
 __all__ = [
     "CommitFacts",
@@ -30,6 +31,7 @@ __all__ = [
     "record_job",
     "record_pull",
     "record_run",
+    "record_workflow",
     "retrack",
     "tracked_branches",
 ]

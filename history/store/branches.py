@@ -1,10 +1,13 @@
 """Pull requests, tracked branches and their lines of commits."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from history.models import Commit, PendingUpdate, PullRequest, Repository, Run
@@ -13,6 +16,19 @@ from history.store.rows import lock, revise
 # Other events, such as workflow_run, borrow the default branch's name whatever they test.
 TRACKED_EVENTS = ("push", "schedule", "workflow_dispatch")
 _TICK = timedelta(milliseconds=1)
+# Names that teams give to branches that outlive their pull requests.
+_LONG_LIVED_NAME = re.compile(
+    r"main|master|trunk|dev|devel|develop|development|next|beta|canary|staging|prod|production"
+    r"|(releases?|stable|maintenance|support)(/.+|[-_]v?\d.*)?"  # stable, release/spring, release-2.1
+    r"|v?\d+(\.(\d+|x))+",  # 2.1, v3.x
+    re.IGNORECASE,
+)
+# One pull request that was merged into a branch may just be the top of a stack.
+MERGES_INTO_LONG_LIVED = 2
+# Beyond this many runs, summarising the whole repository is simpler than finding what each one touches.
+MOST_RUNS_MARKED = 200
+# The fields of a pull request that decide which branches are tracked.
+_BRANCH_FIELDS = {"base_branch", "head_branch", "is_fork", "opened_at", "merged_at"}
 
 
 class CommitFacts(NamedTuple):
@@ -24,9 +40,33 @@ class CommitFacts(NamedTuple):
 
 
 def tracked_branches(repository: Repository) -> set[str]:
-    """The default branch, and any that pull requests target."""
-    targets = repository.pulls.exclude(base_branch="").values_list("base_branch", flat=True).distinct()
-    return {repository.default_branch, *targets}
+    """Return the default branch, and the shared branches that pull requests target."""
+    return {repository.default_branch} | shared_targets(repository.pulls.all())
+
+
+def shared_targets(pulls: QuerySet[PullRequest]) -> set[str]:
+    """Return the branches that these pull requests target, less those that hold one change.
+
+    A target that has a pull request of its own, open or not, is the lower part of a stack. The exception
+    is a long-lived branch, such as `develop` with a pull request into `main`.
+    """
+    base_branches = pulls.exclude(base_branch="").values_list("base_branch", flat=True).distinct()
+    targets = set(base_branches)
+    own_pulls = pulls.filter(is_fork=False, head_branch__in=base_branches)
+    last_opened_at = {}
+    for branch, opened_at in own_pulls.values_list("head_branch").annotate(Max("opened_at")):
+        if not _LONG_LIVED_NAME.fullmatch(branch):
+            last_opened_at[branch] = opened_at
+
+    # Whatever its name, a long-lived branch first collects other changes, and is then proposed for merging.
+    merged_before: Counter[str] = Counter()
+    pulls_into_them = pulls.filter(base_branch__in=list(last_opened_at))
+    for branch, merged_at in pulls_into_them.values_list("base_branch", "merged_at"):
+        opened_at = last_opened_at[branch]
+        if merged_at and opened_at and merged_at < opened_at:
+            merged_before[branch] += 1
+    stacked_on = {branch for branch in last_opened_at if merged_before[branch] < MERGES_INTO_LONG_LIVED}
+    return targets - stacked_on
 
 
 def may_be_tracked(event: str, is_fork: bool) -> bool:
@@ -45,10 +85,19 @@ def retrack(repository: Repository) -> None:
     """Call it when the tracked branches may have changed."""
     on_branches = repository.runs.filter(is_fork=False, event__in=TRACKED_EVENTS)
     branches = tracked_branches(repository)
-    gained = on_branches.filter(is_tracked=False, branch__in=branches).update(is_tracked=True)
-    lost = on_branches.filter(is_tracked=True).exclude(branch__in=branches).update(is_tracked=False)
-    if gained or lost:
+    gained = on_branches.filter(is_tracked=False, branch__in=branches)
+    lost = on_branches.filter(is_tracked=True).exclude(branch__in=branches)
+    changed = list((gained | lost)[: MOST_RUNS_MARKED + 1])
+    if not changed:
+        return
+    gained.update(is_tracked=True)
+    lost.update(is_tracked=False)
+    if len(changed) > MOST_RUNS_MARKED:
         PendingUpdate.objects.create(repository=repository, is_everything=True)
+    else:
+        PendingUpdate.objects.bulk_create(
+            PendingUpdate(repository=repository, run=run, since=run.created_at) for run in changed
+        )
 
 
 def notice_master(run: Run) -> None:
@@ -72,10 +121,14 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
     pull.repository = repository
     if pull.updated_at and (not fields.get("updated_at") or fields["updated_at"] < pull.updated_at):
         return pull
-    is_new_target = fields.get("base_branch", "") not in ("", pull.base_branch, repository.default_branch)
+    old_base = pull.base_branch
     changed = revise(pull, **fields)
-    if is_new_target:
-        retrack(repository)
+    if changed & _BRANCH_FIELDS and pull.base_branch:
+        # Two workers that store the two halves of a stack must not each miss the other's.
+        lock(repository.pk)
+        other_targets = {old_base, pull.base_branch} - {"", repository.default_branch}
+        if other_targets or repository.pulls.filter(base_branch=pull.head_branch).exists():
+            retrack(repository)
     if changed & {"merged_at", "merge_sha", "base_branch"}:
         PendingUpdate.objects.add_all(
             [PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()]

@@ -7,7 +7,8 @@ from django.db import transaction
 
 from analysis.jobs import redact_job_name, variant_name
 from analysis.redaction import redact
-from history.models import Attempt, Job, PendingUpdate, Repository, Run, Variant
+from history.models import Attempt, Job, PendingUpdate, Repository, Run, TestSet, Variant
+from history.packing import IdSet
 from history.store.branches import is_tracked
 from history.store.rows import lock, revise
 
@@ -36,13 +37,32 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
     was_created_at = run.created_at
     changed = revise(run, created_at=created_at, **fields)
     if "workflow" in changed:
-        for job in Job.objects.filter(attempt__run=run).select_related("variant"):
-            revise(job, variant=_variant(run, job.name, job.variant.is_matched))
-    if (changed | revise(run, is_tracked=is_tracked(run))) - {"title"}:
+        for job in Job.objects.filter(attempt__run=run).select_related("variant", "test_set"):
+            _move_job(job, _variant(run, job.name, job.variant.is_matched))
+    if (changed | revise(run, is_tracked=is_tracked(run))) - {"title", "workflow_github_id"}:
         PendingUpdate.objects.create(repository=repository, run=run, since=min(created_at, was_created_at))
     if was_created_at.date() != created_at.date():
         PendingUpdate.objects.create(repository=repository, day=was_created_at.date())
     return run
+
+
+def _move_job(job: Job, variant: Variant) -> None:
+    """Move a job to another variant, along with the tests that it ran."""
+    old_variant_id = job.variant_id
+    revise(job, variant=variant)
+    if job.test_set is None or old_variant_id == variant.pk:
+        return
+    ran = IdSet.unpack(job.test_set.ran)
+    # A quiet green log counts as a pass for every test that its variant is known to run.
+    test_sets_left = TestSet.objects.filter(jobs__variant=old_variant_id).values_list("ran", flat=True)
+    no_longer_run = ran - IdSet.union(map(IdSet.unpack, test_sets_left.distinct()))
+    both = Variant.objects.filter(pk__in=[old_variant_id, variant.pk]).order_by("pk")
+    for locked in both.select_for_update(no_key=True):
+        known = IdSet.unpack(locked.known_tests)
+        if locked.pk == variant.pk:
+            revise(locked, known_tests=IdSet.union([known, ran]).pack())
+        else:
+            revise(locked, known_tests=(known - no_longer_run).pack())
 
 
 def _additions(run: Run, told: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +82,7 @@ def _additions(run: Run, told: dict[str, Any]) -> dict[str, Any]:
 
 
 def record_attempt(run: Run, number: int, *, started_at: datetime, **fields: Any) -> Attempt:
-    """`fields` are `is_complete` and `conclusion`. A late event never undoes a conclusion."""
+    """`fields` are `has_started`, `is_complete` and `conclusion`. A late event never undoes a conclusion."""
     attempt, is_new = Attempt.objects.get_or_create(
         run=run, number=number, defaults={"started_at": started_at, **fields}
     )

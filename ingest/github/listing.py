@@ -105,6 +105,24 @@ def queue_live(repository: Repository, listed: list[Json], since: datetime) -> N
         put_live(repository, run.id, priority=Priority.LIVE if is_awaited else _priority(run, branches))
 
 
+def identify_workflows(repository: Repository, listed: list[Json]) -> None:
+    """Add the workflow's id to listed runs that an older version stored with a file name only."""
+    by_key = {str(run["id"]): run for run in listed}
+    for run in repository.runs.filter(key__in=list(by_key), from_github=True, workflow_github_id=None):
+        facts = RunFacts.of(by_key[run.key])
+        workflow = store.record_workflow(
+            repository, facts.workflow_id, facts.workflow, is_own=facts.is_own_workflow
+        )
+        store.record_run(
+            repository,
+            run.key,
+            created_at=run.created_at,
+            from_github=True,
+            workflow=workflow.name,
+            workflow_github_id=workflow.github_id,
+        )
+
+
 def put_live(repository: Repository, run_id: int, **options: Any) -> None:
     """News of a run is only a hint, and may be late: the item reads the run afresh."""
     work.put(RUN, repository, run_id, {"id": run_id, "live": True}, **options)

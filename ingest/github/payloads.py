@@ -36,6 +36,7 @@ class RunFacts:
     created: str
     started: str
     updated: str
+    is_own_workflow: bool = True  # items that an older version queued don't say
 
     @classmethod
     def of(cls, run: Json, is_over: bool = False) -> Self:
@@ -65,6 +66,7 @@ class RunFacts:
             created=run["created_at"],
             started=run.get("run_started_at") or run["created_at"],
             updated=run["updated_at"],
+            is_own_workflow=_is_own_workflow(run),
         )
 
     def as_json(self) -> Json:
@@ -89,6 +91,16 @@ class RunFacts:
     @property
     def is_red(self) -> bool:
         return self.conclusion in RED
+
+
+def _is_own_workflow(run: Json) -> bool:
+    """True if the run's workflow file is in the repository itself."""
+    # A required workflow may have a path like ours. Its address then tells: …/actions/required_workflows/7
+    if "/actions/required_workflows/" in (run.get("workflow_url") or ""):
+        return False
+    # Or its path does: acme/policies/.github/workflows/ci.yml@main
+    path = run.get("path") or ""
+    return path.startswith(".github/workflows/") and "@" not in path
 
 
 def is_settled(attempt: Attempt) -> bool:

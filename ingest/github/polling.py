@@ -79,6 +79,7 @@ def poll(task: Work) -> None:
 def sweep(task: Work) -> None:
     number, now = task.item.payload["page"], timezone.now()
     page = listing.runs_page(task, number)
+    listing.identify_workflows(task.repository, page.items)
     listing.queue_live(task.repository, page.items, _watched_since(task))
     if listing.goes_on(page, now - RERUNS_POSSIBLE_FOR):
         task.come_back(task.item.priority, {"page": number + 1})

@@ -17,7 +17,9 @@ from ingest.github.payloads import RunFacts
 from ingest.github.work import Work, moment, text
 
 _MERGE_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-\w+")
-_BRANCH_EVENTS = ("push", "workflow_dispatch")
+_PULL_REF = re.compile(r"refs/pull/(\d{1,9})/(?:head|merge)")  # refs/pull/7/head
+# GitHub starts "dynamic" runs itself, with no workflow file: CodeQL's default setup, for one.
+_BRANCH_EVENTS = ("push", "workflow_dispatch", "dynamic")
 _SLACK = timedelta(minutes=1)  # between a pull request's dates and those of the runs that it starts
 
 
@@ -52,17 +54,22 @@ def fetch(task: Work) -> None:
 def pull_of(task: Work, run: RunFacts, is_live: bool) -> PullRequest | None:
     """A run's own list is empty for a fork and after a merge, so we go by its head and the dates."""
     repository = task.repository
-    if not run.is_fork and (queued := _MERGE_QUEUE.fullmatch(run.branch)):
-        known = repository.pulls.filter(number=queued[1]).first()
+    number = _number_in_branch(run)
+    if number:
+        known = repository.pulls.filter(number=number).first()
         with suppress(NotFound, MissingPermission):
-            return known or _record(repository, task.client.get(f"pulls/{queued[1]}"), is_live)
+            return known or _record(repository, task.client.get(f"pulls/{number}"), is_live)
         return None
     is_for_pull = run.event.startswith("pull_request")
-    if not is_for_pull and (
-        run.event not in _BRANCH_EVENTS or run.branch in store.tracked_branches(repository)
-    ):
+    is_on_own_branch = not is_for_pull and not run.is_fork
+    if not is_for_pull and run.event not in _BRANCH_EVENTS:
+        return None
+    if is_on_own_branch and run.branch == repository.default_branch:
         return None
     pull = _stored(repository, run)
+    if is_on_own_branch and run.branch in store.tracked_branches(repository):
+        # A long-lived branch seldom has a pull request of its own, so we don't spend a request on asking.
+        return pull
     # A backfill has listed them already, but one that changed meanwhile may have slipped between pages.
     is_in_doubt = (pull is None or pull.head_sha != run.sha) if is_live else (pull is None and is_for_pull)
     if is_in_doubt and run.head_owner and run.branch:
@@ -75,6 +82,16 @@ def pull_of(task: Work, run: RunFacts, is_live: bool) -> PullRequest | None:
     if pull is None and is_for_pull and run.pull_numbers:
         pull = store.record_pull(repository, run.pull_numbers[0], head_sha=run.sha, head_branch=run.branch)
     return pull
+
+
+def _number_in_branch(run: RunFacts) -> int | None:
+    """Return the pull request's number, if GitHub made up the run's branch name from it."""
+    match = None
+    if run.event == "dynamic":
+        match = _PULL_REF.fullmatch(run.branch)
+    elif not run.is_fork:
+        match = _MERGE_QUEUE.fullmatch(run.branch)
+    return int(match[1]) if match else None
 
 
 def _stored(repository: Repository, run: RunFacts) -> PullRequest | None:
@@ -147,8 +164,10 @@ def _record(repository: Repository, found: Json, is_live: bool) -> PullRequest:
 def _claim_earlier_runs(pull: PullRequest) -> None:
     """A branch is often pushed, and tested, before its pull request is opened."""
     runs = pull.repository.runs.filter(
-        sha=pull.head_sha, branch=pull.head_branch, is_fork=pull.is_fork, pull=None, is_tracked=False
+        sha=pull.head_sha, branch=pull.head_branch, is_fork=pull.is_fork, pull=None
     )
+    if not pull.is_fork and pull.head_branch == pull.repository.default_branch:
+        runs = runs.filter(event="pull_request")
     for run in runs.filter(from_github=True, event__in=(*_BRANCH_EVENTS, "pull_request")):
         store.record_run(pull.repository, run.key, created_at=run.created_at, from_github=True, pull=pull)
 

@@ -76,12 +76,16 @@ def _record_run(task: Work, facts: RunFacts, is_live: bool) -> Run:
     known = task.repository.runs.filter(key=str(facts.id), from_github=True).select_related("pull").first()
     if known and known.pull:
         known.pull.repository = task.repository
+    workflow = store.record_workflow(
+        task.repository, facts.workflow_id, facts.workflow, is_own=facts.is_own_workflow
+    )
     run = store.record_run(
         task.repository,
         str(facts.id),
         created_at=facts.created_at,
         from_github=True,
-        workflow=facts.workflow,
+        workflow=workflow.name,
+        workflow_github_id=workflow.github_id,
         title=facts.title,
         event=facts.event,
         sha=facts.sha,
@@ -114,9 +118,10 @@ def _record_attempts(task: Work, run: Run, latest: RunFacts) -> list[tuple[Attem
         ):
             found.append((known, None))
         elif facts := latest if number == latest.attempt else _earlier(task, latest, number):
-            found.append(
-                (store.record_attempt(run, number, started_at=facts.started_at, is_complete=False), facts)
+            attempt = store.record_attempt(
+                run, number, started_at=facts.started_at, has_started=facts.has_started, is_complete=False
             )
+            found.append((attempt, facts))
     return found
 
 

@@ -27,7 +27,7 @@ def github(settings, monkeypatch):
         settings.GITHUB_API_URL, settings.GITHUB_TOKEN = fake.url, fake.token
         settings.GITHUB_WEBHOOK_SECRET = fake.webhook_secret
         yield fake
-    assert fake.offences == []
+    assert fake.offences == [], fake.offences
 
 
 def sync(repo, *flags):

@@ -34,7 +34,21 @@ def head_repository(repo, pull):
 
 
 def workflow_id(run):
-    return zlib.crc32(run.workflow.encode())
+    return zlib.crc32(f"{run.required_from}{run.workflow}".encode())
+
+
+def workflow(run):
+    """A workflow that the organisation requires shows it in its address, and sometimes in its path."""
+    path, folder = f".github/workflows/{run.workflow}", "workflows"
+    if "@" in run.required_from:
+        source, ref = run.required_from.split("@")
+        path = f"{source}/{path}@{ref}"
+    elif run.required_from:
+        folder = "required_workflows"
+    if run.event == "dynamic":
+        path = f"dynamic/github-code-scanning/{run.workflow}"
+    url = f"https://api.github.example.com/repos/{run.repository.full_name}/actions/{folder}"
+    return {"path": path, "workflow_id": workflow_id(run), "workflow_url": f"{url}/{workflow_id(run)}"}
 
 
 def run(it, attempt=None):
@@ -47,8 +61,7 @@ def run(it, attempt=None):
     return {
         "id": it.id,
         "name": None,
-        "path": f".github/workflows/{it.workflow}",
-        "workflow_id": workflow_id(it),
+        **workflow(it),
         "display_title": repo.commits[it.sha].title,
         "run_attempt": attempt.number,
         "event": it.event,

@@ -64,6 +64,7 @@ class Run:
     created: datetime
     pull: "Pull | None" = None
     base_sha: str = ""  # of the merge commit that it tests
+    required_from: str = ""  # where its workflow is, if elsewhere: "acme/policies" or "acme/policies@main"
     id: int = field(default_factory=new_id)
     attempts: list = field(default_factory=list)
     artifacts: list = field(default_factory=list)
@@ -125,6 +126,15 @@ class Pull:
         run.base_sha = self.repository.branches[self.base] if event == "pull_request" else ""
         return run
 
+    def scan(self, *jobs):
+        """A run of CodeQL's default setup, which names the pull request only in its branch."""
+        ref = f"refs/pull/{self.number}/head"
+        return self.repository.run(*jobs, sha=self.sha, branch=ref, event="dynamic", workflow="codeql")
+
+    def retarget(self, base):
+        self.repository.now += timedelta(seconds=1)
+        self.base, self.updated = base, self.repository.now
+
     def close(self):
         self.repository.now += timedelta(minutes=2)
         self.closed = self.updated = self.repository.now
@@ -169,9 +179,9 @@ class Repository:
         self.commit(branch)
         return self.run(*jobs, branch=branch, **options)
 
-    def run(self, *jobs, sha=None, branch=None, event="push", workflow="ci.yml", pull=None, outcome=None):
+    def run(self, *jobs, sha=None, branch=None, event="push", workflow="ci.yml", outcome=None, **fields):
         branch = branch or self.default_branch
-        run = Run(self, sha or self.branches[branch], branch, event, workflow, self.now, pull)
+        run = Run(self, sha or self.branches[branch], branch, event, workflow, self.now, **fields)
         run.start(jobs, outcome=outcome)
         run.created = run.attempts[0].started
         self.runs.append(run)
