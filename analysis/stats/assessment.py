@@ -1,4 +1,4 @@
-"""Everything that hindsight says about one test: which failures were flakes, and its state."""
+"""What all of one test's history says about it: which failures were flakes, and its state now."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,88 +12,112 @@ from analysis.stats.timeline import FailedTry, Timeline
 
 
 class Assessment:
+    """Unlike a verdict, an assessment uses hindsight: a later re-run can make a failure a flake."""
+
     def __init__(self, timeline: Timeline, now: float, earlier: Iterable[Evidence] = ()) -> None:
-        """`now` is when the repository's newest job finished."""
-        self.timeline, self._now = timeline, now
+        """`now` is when the repository's newest job finished. For `earlier`, see `find_evidence`."""
+        self.timeline = timeline
+        self._now = now
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, earlier)
         self.evidence_of = {evidence.failure: evidence for evidence in self.evidence}
 
     @cached_property
     def flakes(self) -> dict[int, Flake]:
-        """By fingerprint, the ways of failing that have evidence."""
-        ways: defaultdict[int, list[Evidence]] = defaultdict(list)
+        """The failure modes that have evidence, by fingerprint."""
+        by_fingerprint: defaultdict[int, list[Evidence]] = defaultdict(list)
         for evidence in self.evidence:
-            ways[evidence.failure.info.fingerprint].append(evidence)
-        return {fingerprint: Flake(self.timeline, found) for fingerprint, found in ways.items()}
+            by_fingerprint[evidence.failure.info.fingerprint].append(evidence)
+        return {fingerprint: Flake(self.timeline, found) for fingerprint, found in by_fingerprint.items()}
 
     def is_flake(self, failure: FailedTry) -> bool:
+        """True if the failure has evidence, or if one of the test's flakes explains it."""
         if failure in self.evidence_of:
             return True
         flake = self.flakes.get(failure.info.fingerprint)
-        return (
-            flake is not None
-            and not (failure.job.is_incident or failure.info.is_generic)
-            and not any(breakage.covers(failure.job) for breakage in self._breakages)
-            and flake.streak(failure).is_plausible
-            and not flake.is_over_at(failure.job.commit_time)
-        )
+        if flake is None or failure.job.is_incident or failure.info.is_generic:
+            return False
+        for breakage in self._breakages:
+            if breakage.covers(failure.job):
+                return False
+        return flake.streak(failure).is_plausible and not flake.is_over_at(failure.job.commit_time)
 
-    @cached_property
+    @property
     def progress(self) -> Progress | None:
-        """Toward being resolved, over all its ways of flaking. None if it never flaked."""
-        return Flake(self.timeline, self.evidence).progress() if self.evidence else None
+        """How near the test is to being resolved, over all its failure modes. None if it never flaked."""
+        if not self.evidence:
+            return None
+        return self._all_flaking.progress()
 
     @cached_property
     def state(self) -> State:
-        if any(episode in self._breakages for episode in self._open_episodes):
-            return State.BROKEN
+        for episode in self._open_episodes:
+            if self._is_breakage(episode):
+                return State.BROKEN
         if self.progress is None:
             return State.HEALTHY
-        return State.RESOLVED if self.progress.is_resolved else State.FLAKY
+        if self.progress.is_resolved:
+            return State.RESOLVED
+        return State.FLAKY
 
     def state_of(self, fingerprint: int) -> State:
-        if self.state is State.BROKEN and any(
-            episode.failures[-1].info.fingerprint == fingerprint for episode in self._open_episodes
-        ):
-            return State.BROKEN
+        """Return the state of one of the test's failure modes."""
+        if self.state is State.BROKEN:
+            for episode in self._open_episodes:
+                if episode.failures[-1].info.fingerprint == fingerprint:
+                    return State.BROKEN
         if fingerprint not in self.flakes:
             return State.HEALTHY
-        is_over = self.state is State.RESOLVED or self.flakes[fingerprint].progress().is_resolved
-        return State.RESOLVED if is_over else State.FLAKY
+        if self.state is State.RESOLVED or self.flakes[fingerprint].progress().is_resolved:
+            return State.RESOLVED
+        return State.FLAKY
 
     @property
     def state_since(self) -> float | None:
+        """When the test entered its state. None for a healthy test."""
         if self.state is State.BROKEN:
             return min(episode.failures[0].job.finished for episode in self._open_episodes)
         if self.state is State.RESOLVED:
-            return Flake(self.timeline, self.evidence).resolved_at()
-        return self.evidence[0].at if self.evidence else None
+            return self._all_flaking.resolved_at()
+        if self.state is State.FLAKY:
+            return self.evidence[0].at
+        return None
 
     @property
     def passes_until_change(self) -> int | None:
-        """The fewest further passes that could change anything here. None: no number of them."""
+        """The fewest further passes that could change a state. None if no number of them could."""
         if self._open_episodes:
             return 1
         if self.progress is None or self.progress.is_resolved:
             return None
-        every = [self.progress, *(flake.progress() for flake in self.flakes.values())]
-        return min(each.needed - each.clean_runs for each in every if not each.is_resolved)
+        fewest = self.progress.needed - self.progress.clean_runs
+        for flake in self.flakes.values():
+            progress = flake.progress()
+            if not progress.is_resolved:
+                fewest = min(fewest, progress.needed - progress.clean_runs)
+        return fewest
+
+    @cached_property
+    def _all_flaking(self) -> Flake:
+        return Flake(self.timeline, self.evidence)
 
     @cached_property
     def _open_episodes(self) -> list[Episode]:
-        return [
-            episode
-            for episode in self.episodes
-            if not episode.ended_by and self._now - episode.failures[-1].job.finished < FORGET_SECONDS
-        ]
+        """The episodes that no pass has ended, and whose last failure is recent."""
+        still_open = []
+        for episode in self.episodes:
+            last_failed = episode.failures[-1].job.finished
+            if not episode.ended_by and self._now - last_failed < FORGET_SECONDS:
+                still_open.append(episode)
+        return still_open
 
     @cached_property
     def _breakages(self) -> list[Episode]:
-        """Episodes too long for any of its flakes."""
+        return [episode for episode in self.episodes if self._is_breakage(episode)]
 
-        def is_breakage(episode: Episode) -> bool:
-            flake = self.flakes.get(episode.failures[-1].info.fingerprint)
-            return not (flake and flake.explains_in_a_row(episode.longest_streak))
-
-        return [each for each in self.episodes if each.longest_streak > SHORT_EPISODE and is_breakage(each)]
+    def _is_breakage(self, episode: Episode) -> bool:
+        """True if the episode is too long for a flake to explain."""
+        if episode.longest_streak <= SHORT_EPISODE:
+            return False
+        flake = self.flakes.get(episode.failures[-1].info.fingerprint)
+        return flake is None or not flake.explains_in_a_row(episode.longest_streak)

@@ -1,9 +1,11 @@
-"""The words that judgements are given in. docs/verdicts.md defines them; their values are stored."""
+"""Verdicts, states and kinds of evidence. docs/verdicts.md defines them. Their values are stored."""
 
 from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """The answer to "is this failure mine?"."""
+
     UNKNOWN = "unknown"
     INFRASTRUCTURE = "infrastructure"
     KNOWN_FLAKE = "known_flake"
@@ -13,10 +15,13 @@ class Verdict(StrEnum):
 
     @property
     def excuses(self) -> bool:
+        """True if the verdict says that the change did not cause the failure."""
         return self in (Verdict.INFRASTRUCTURE, Verdict.KNOWN_FLAKE, Verdict.BROKEN_ON_BASE)
 
 
 class State(StrEnum):
+    """The condition that a test is in now."""
+
     FLAKY = "flaky"
     BROKEN = "broken"
     RESOLVED = "resolved"
@@ -24,7 +29,7 @@ class State(StrEnum):
 
 
 class Proof(StrEnum):
-    """The kinds of flake evidence."""
+    """The kinds of evidence that a failure was a flake."""
 
     RETRY = "retry"  # passed on a retry inside the job
     ATTEMPT = "attempt"  # passed in another attempt of the run

@@ -1,4 +1,4 @@
-"""Stretches in which a test failed on a tracked branch."""
+"""Finds episodes: stretches of time in which a test kept failing on a tracked branch."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,60 +17,74 @@ FORGET_SECONDS = 14 * 24 * 3600
 
 @dataclass
 class Episode:
+    """Begins with a failure, and ends once every variant that failed has passed again."""
+
     failures: list[FailedTry] = field(default_factory=list)
     ended_by: JobRun | None = None  # None while it lasts, or if its variants stopped running
     was_reverted: bool = False
 
     @property
     def is_short(self) -> bool:
-        """It came and went by itself. A commit that fails in two variants looks like a breakage."""
-        indexes = {(failure.job.commit_time, failure.job.variant) for failure in self.failures}
-        return (
-            self.ended_by is not None
-            and not self.was_reverted
-            and len(self.failures) <= SHORT_EPISODE
-            and len(indexes) == len({commit_time for commit_time, _ in indexes})
-        )
+        """True if the failure came and went by itself, as a flake does."""
+        if self.ended_by is None or self.was_reverted or len(self.failures) > SHORT_EPISODE:
+            return False
+        # A commit that fails in two variants looks like a breakage.
+        variant_by_commit: dict[float, int] = {}
+        for failure in self.failures:
+            first_variant = variant_by_commit.setdefault(failure.job.commit_time, failure.job.variant)
+            if failure.job.variant != first_variant:
+                return False
+        return True
 
     @property
     def longest_streak(self) -> int:
-        return max(Counter(failure.job.variant for failure in self.failures).values())
+        """The most failures that any one variant had."""
+        failures_by_variant = Counter(failure.job.variant for failure in self.failures)
+        return max(failures_by_variant.values())
 
     def covers(self, job: JobRun) -> bool:
-        first, last = self.failures[0].job, self.failures[-1].job
+        """True if the job tested one of the episode's commits, or a change that is based on one."""
+        first = self.failures[0].job
+        last = self.failures[-1].job
         return job.branch == first.branch and first.commit_time <= job.commit_time <= last.commit_time
 
 
 def find_episodes(timeline: Timeline) -> list[Episode]:
-    branches = dict.fromkeys(failure.job.branch for failure in timeline.failures if failure.job.is_tracked)
-    return [episode for branch in branches for episode in _along(timeline, branch)]
+    """Return the test's episodes on all tracked branches."""
+    branches = []
+    for failure in timeline.failures:
+        if failure.job.is_tracked and failure.job.branch not in branches:
+            branches.append(failure.job.branch)
+    episodes = []
+    for branch in branches:
+        episodes += _episodes_on(timeline, branch)
+    return episodes
 
 
-def _along(timeline: Timeline, branch: str) -> Iterator[Episode]:
-    """Reads forward in time only, so what finishes later never changes an episode that has ended."""
-    episode = Episode()
-    failing: dict[int, JobRun] = {}
-    for each in _transitions(timeline, branch):
-        job = each.job
-        if failing:
-            failing = {
-                v: last for v, last in failing.items() if job.finished - last.finished < FORGET_SECONDS
-            }
-            if not failing:
-                yield episode
-                episode = Episode()
-        if isinstance(each, FailedTry) and ended_red(each):
-            episode.failures.append(each)
-            failing[job.variant] = job
-        elif failing.pop(job.variant, None) and not failing:
-            episode.ended_by = job
-            episode.was_reverted = timeline.job_index.has_revert(
-                episode.failures[0].job.commit_time, job.commit_time
-            )
-            yield episode
-            episode = Episode()
-    if episode.failures:
-        yield episode
+def _episodes_on(timeline: Timeline, branch: str) -> list[Episode]:
+    """Read forward in time only, so that what finishes later never changes an episode that has ended."""
+    episodes: list[Episode] = []
+    last_failure_at: dict[int, float] = {}  # when each variant that is now failing last failed
+    for current in _transitions(timeline, branch):
+        job = current.job
+        for variant, last_failed in list(last_failure_at.items()):
+            if job.finished - last_failed >= FORGET_SECONDS:
+                del last_failure_at[variant]
+
+        if isinstance(current, FailedTry) and ended_red(current):
+            if not last_failure_at:
+                episodes.append(Episode())
+            episodes[-1].failures.append(current)
+            last_failure_at[job.variant] = job.finished
+        elif job.variant in last_failure_at:
+            del last_failure_at[job.variant]
+            if not last_failure_at:
+                episode = episodes[-1]
+                episode.ended_by = job
+                episode.was_reverted = timeline.has_revert(
+                    episode.failures[0].job.commit_time, job.commit_time
+                )
+    return episodes
 
 
 def _transitions(timeline: Timeline, branch: str) -> Iterator[Try]:

@@ -1,8 +1,9 @@
-"""Which failures are known to be flakes, and from when we could have known."""
+"""Finds which failures are known to be flakes, and from when we could have known it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import Episode
@@ -15,80 +16,103 @@ EPISODES_TO_INFER = 3
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """Shows that one failure was a flake."""
+
     failure: FailedTry
     proof: Proof
-    at: float
+    at: float  # when it became known
     passed_in: JobRun | None = None
 
 
 def find_evidence(
     timeline: Timeline, episodes: Sequence[Episode], earlier: Iterable[Evidence] = ()
 ) -> list[Evidence]:
-    """The first evidence for each failure, oldest first. `earlier` is what outlived its passes."""
-    proven = [*earlier, *filter(None, (_proof(timeline, failure) for failure in timeline.failures))]
-    first: dict[FailedTry, Evidence] = {}
-    for evidence in sorted([*proven, *_inferred(episodes, proven)], key=lambda each: each.at):
-        first.setdefault(evidence.failure, evidence)
-    return list(first.values())
+    """Return the first evidence for each failure that has any, oldest first.
+
+    `earlier` is stored evidence for failures so old that retention has deleted their passes.
+    """
+    proven = list(earlier)
+    for failure in timeline.failures:
+        evidence = _direct_evidence(timeline, failure)
+        if evidence:
+            proven.append(evidence)
+    inferred = _evidence_from_episodes(episodes, proven)
+
+    first_by_failure: dict[FailedTry, Evidence] = {}
+    for evidence in sorted(proven + inferred, key=attrgetter("at")):
+        first_by_failure.setdefault(evidence.failure, evidence)
+    return list(first_by_failure.values())
 
 
-def _proof(timeline: Timeline, failure: FailedTry) -> Evidence | None:
-    job = failure.job
-    if job.is_incident:
+def _direct_evidence(timeline: Timeline, failure: FailedTry) -> Evidence | None:
+    """Return evidence if the test went on to pass on the very code on which it failed."""
+    failed_in = failure.job
+    if failed_in.is_incident:
         return None
     if failure.info.passed_on_retry:
-        return Evidence(failure, Proof.RETRY, job.finished, job)
-    for passed in _passes_on_same_commit(timeline, failure):
+        return Evidence(failure, Proof.RETRY, failed_in.finished, failed_in)
+    for other in timeline.on_same_commit(failure):
+        if not isinstance(other, PassedTry) or not _repeats_the_job(other, failed_in):
+            continue
         # A pass before the failure won't do: the world may have changed for good in between.
-        if passed.run == job.run and passed.attempt > job.attempt:
-            return Evidence(failure, Proof.ATTEMPT, max(passed.finished, job.finished), passed)
-        if passed.run != job.run and passed.finished > job.finished:
-            return Evidence(failure, Proof.COMMIT, passed.finished, passed)
+        passed_in = other.job
+        if passed_in.run == failed_in.run and passed_in.attempt > failed_in.attempt:
+            return Evidence(failure, Proof.ATTEMPT, max(passed_in.finished, failed_in.finished), passed_in)
+        if passed_in.run != failed_in.run and passed_in.finished > failed_in.finished:
+            return Evidence(failure, Proof.COMMIT, passed_in.finished, passed_in)
     return None
 
 
-def _passes_on_same_commit(timeline: Timeline, failure: FailedTry) -> Iterator[JobRun]:
-    failed = failure.job
-    for each in timeline.on_same_commit(failure):
-        job = each.job
-        if (
-            isinstance(each, PassedTry)
-            and job.variant == failed.variant
-            and job.is_matched
-            and (
-                each.source is PassSource.NAMED
-                or (each.source is PassSource.IMPLIED and job.job_name == failed.job_name)
-            )
-            # Two runs of one pull request head may have been merged into different bases.
-            and (job.run == failed.run or (job.is_tracked and failed.is_tracked))
-            and (job.tested_sha == failed.tested_sha or not (job.tested_sha and failed.tested_sha))
-        ):
-            yield job
+def _repeats_the_job(passed: PassedTry, failed_in: JobRun) -> bool:
+    """True if a pass on the same commit surely ran the same test, on the same code, in the same variant."""
+    passed_in = passed.job
+    if passed_in.variant != failed_in.variant or not passed_in.is_matched:
+        return False
+    if passed.source is PassSource.ASSUMED:
+        return False
+    if passed.source is PassSource.IMPLIED and passed_in.job_name != failed_in.job_name:
+        return False  # another shard, which may not have run this test
+    if passed_in.run != failed_in.run and not (passed_in.is_tracked and failed_in.is_tracked):
+        return False  # two runs of one pull request head may have been merged into different bases
+    if passed_in.tested_sha and failed_in.tested_sha:
+        return passed_in.tested_sha == failed_in.tested_sha
+    return True
 
 
-def _inferred(episodes: Sequence[Episode], proven: list[Evidence]) -> Iterator[Evidence]:
-    """A short episode is evidence once its fingerprint has had enough of them, or has been proven."""
+def _evidence_from_episodes(episodes: Sequence[Episode], proven: list[Evidence]) -> list[Evidence]:
+    """Return evidence for the failures in short episodes, where their fingerprint is known to flake."""
+    recoveries: list[tuple[FailedTry, JobRun]] = []  # a failure, and the pass that ended its episode
+    for episode in episodes:
+        if episode.is_short and episode.ended_by:
+            for failure in episode.failures:
+                if not failure.info.is_generic:
+                    recoveries.append((failure, episode.ended_by))
+
+    known_since = _known_to_flake_since(proven, recoveries)
+    inferred = []
+    for failure, passed_in in recoveries:
+        since = known_since[failure.info.fingerprint]
+        if since < FOREVER:
+            inferred.append(Evidence(failure, Proof.EPISODES, max(since, passed_in.finished), passed_in))
+    return inferred
+
+
+def _known_to_flake_since(
+    proven: list[Evidence], recoveries: list[tuple[FailedTry, JobRun]]
+) -> defaultdict[int, float]:
+    """Return, by fingerprint, when it was first proven to flake or had had enough short episodes."""
     known_since: defaultdict[int, float] = defaultdict(lambda: FOREVER)
     for evidence in proven:
         if not evidence.failure.job.is_fork:
             fingerprint = evidence.failure.info.fingerprint
             known_since[fingerprint] = min(known_since[fingerprint], evidence.at)
 
-    came_and_went = [
-        (failure, episode.ended_by)
-        for episode in episodes
-        if episode.is_short and episode.ended_by
-        for failure in episode.failures
-        if not failure.info.is_generic
-    ]
-    # By branch, since one breakage and its backports would otherwise be three episodes.
-    endings: defaultdict[tuple[int, str], set[float]] = defaultdict(set)
-    for failure, ending in came_and_went:
-        endings[failure.info.fingerprint, ending.branch].add(ending.finished)
-    for (fingerprint, _), times in endings.items():
+    # Counted by branch, since one breakage and its backports would otherwise be three episodes.
+    end_times: defaultdict[tuple[int, str], set[float]] = defaultdict(set)
+    for failure, passed_in in recoveries:
+        end_times[failure.info.fingerprint, passed_in.branch].add(passed_in.finished)
+    for (fingerprint, _branch), times in end_times.items():
         if len(times) >= EPISODES_TO_INFER:
-            known_since[fingerprint] = min(known_since[fingerprint], sorted(times)[EPISODES_TO_INFER - 1])
-
-    for failure, ending in came_and_went:
-        if (since := known_since[failure.info.fingerprint]) < FOREVER:
-            yield Evidence(failure, Proof.EPISODES, max(since, ending.finished), ending)
+            enough_at = sorted(times)[EPISODES_TO_INFER - 1]
+            known_since[fingerprint] = min(known_since[fingerprint], enough_at)
+    return known_since

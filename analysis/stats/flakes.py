@@ -1,4 +1,4 @@
-"""What a body of evidence says about a flake: its rate, whether it is over, and what it can explain."""
+"""What the evidence says about a flake: its rate, whether it is over, and what it can explain."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from analysis.stats.timeline import FailedTry, Timeline, ended_red, is_seen
 # Runs before the first flake that count toward its rate. With none, two early flakes would make a rare
 # one look common; with all, a young flake in an old test would look too rare ever to be resolved.
 LEAD_IN_RUNS = 100
-# A streak that the flake would produce less often than this is taken for a bug in the flake's clothes.
+# Failures that the flake would produce less often than this are taken for a bug that looks like it.
 PLAUSIBLE = 0.05
 
 
@@ -35,7 +35,7 @@ class Progress(NamedTuple):
 
 
 class Streak(NamedTuple):
-    """Failures in a row on one piece of code, and the chance that the flake alone would give as many."""
+    """Failures in a row on one commit, and the chance that the flake alone would give as many."""
 
     failures: int
     tries: int
@@ -46,100 +46,145 @@ class Streak(NamedTuple):
         return self.chance >= PLAUSIBLE
 
 
+class Moment(NamedTuple):
+    """A point in a branch's history. Moments are ordered by commit, and within a commit by time."""
+
+    commit_time: float
+    finished: float
+
+
 @dataclass(frozen=True)
 class Flake:
+    """A test's flaking, as far as some of its evidence shows: often that of one fingerprint."""
+
     timeline: Timeline
     evidence: Sequence[Evidence]  # not empty
     until: float = FOREVER  # nothing that finished later is looked at
 
     @cached_property
     def variants(self) -> frozenset[int]:
-        return frozenset(each.failure.job.variant for each in self.evidence)
+        """The variants in which it has flaked."""
+        return frozenset(evidence.failure.job.variant for evidence in self.evidence)
 
     @cached_property
-    def last_seen(self) -> tuple[float, float]:
-        """The position and time of the newest code on which it flaked."""
-        return max((each.failure.job.commit_time, each.failure.job.finished) for each in self.evidence)
+    def last_seen(self) -> Moment:
+        """The newest commit on which it flaked, and when it last did so there."""
+        jobs = [evidence.failure.job for evidence in self.evidence]
+        return Moment(*max((job.commit_time, job.finished) for job in jobs))
 
     @cached_property
     def fixed_at(self) -> float | None:
-        """The position of the named fix, unless the flake has been back since."""
-        fixes = [each.failure.info.fixed_at for each in self.evidence]
-        named = [commit_time for commit_time in fixes if commit_time is not None]
-        return max(named) if len(named) == len(fixes) and min(named) > self.last_seen[0] else None
+        """The commit time of the fix that a person named. None if there is none, or it didn't hold."""
+        fix_times = []
+        for evidence in self.evidence:
+            fix_time = evidence.failure.info.fixed_at
+            if fix_time is None or fix_time <= self.last_seen.commit_time:
+                return None
+            fix_times.append(fix_time)
+        return max(fix_times)
 
     @cached_property
     def rate(self) -> Rate:
-        """Runs with evidence among runs, while it lasted, where it has been seen."""
-        job_runs = [each.failure.job for each in self.evidence]
-        before = self.timeline.runs(self.variants, min(job.finished for job in job_runs))
-        through = self.timeline.runs(self.variants, max(job.finished for job in job_runs))
-        flakes = len({(job.run, job.variant) for job in job_runs})
-        # With no passes left from its time, all that we know is that it happened.
-        runs = through - before + min(before, LEAD_IN_RUNS + 1) if before else through + LEAD_IN_RUNS + flakes
+        """The share of runs that have evidence, in its variants, up to the last time that it flaked."""
+        flaky_runs = set()
+        times = []
+        for evidence in self.evidence:
+            job = evidence.failure.job
+            flaky_runs.add((job.run, job.variant))
+            times.append(job.finished)
+        flakes = len(flaky_runs)
+
+        up_to_first = self.timeline.runs(self.variants, min(times))
+        after_first = self.timeline.runs(self.variants, max(times)) - up_to_first
+        if up_to_first:
+            runs = min(up_to_first, LEAD_IN_RUNS + 1) + after_first
+        else:
+            # Retention has deleted the runs of its time, so all that we know is that it happened.
+            runs = LEAD_IN_RUNS + flakes + after_first
         return Rate(flakes, max(runs, flakes))
 
     def progress(self) -> Progress:
-        return Progress(len(self._all_clean_runs), self._needed)
+        return Progress(len(self._all_clean_runs), self._clean_runs_needed)
 
     def resolved_at(self) -> float | None:
-        return float(self._all_clean_runs[self._needed - 1]) if self.progress().is_resolved else None
+        """Return when the last of the clean runs that it needed finished. None if it isn't resolved."""
+        if not self.progress().is_resolved:
+            return None
+        return float(self._all_clean_runs[self._clean_runs_needed - 1])
+
+    def is_over_at(self, commit_time: float) -> bool:
+        """True if, as of this commit, it had been fixed or had stayed away for long enough."""
+        if commit_time < self.last_seen.commit_time:
+            return False
+        if self.fixed_at is not None and commit_time >= self.fixed_at:
+            return True
+        if not self.progress().is_resolved:
+            return False
+        return len(self._clean_runs(up_to_commit=commit_time)) >= self._clean_runs_needed
+
+    def streak(self, failure: FailedTry) -> Streak:
+        """Count how often this failure's commit has failed the same way, over all attempts and variants."""
+        in_a_row = self._failures_in_a_row_by_variant(failure)
+        failures = in_a_row.total()
+        passing_variants = list(in_a_row.values()).count(0)
+        tries = failures + passing_variants
+        if failures <= 1:
+            return Streak(failures, tries, chance=1.0)
+        rate = self.rate.low
+        chance_overall = chance_of_as_many(failures, tries, rate)
+        # Many variants that pass must not hide one that fails every time.
+        chance_in_worst_variant = rate ** (max(in_a_row.values()) - 1)
+        return Streak(failures, tries, min(chance_overall, chance_in_worst_variant))
+
+    def explains_in_a_row(self, failures: int) -> bool:
+        """True if the flake could well strike this many commits in a row."""
+        return failures <= SHORT_EPISODE or self.rate.value ** (failures - 1) >= PLAUSIBLE
+
+    def _failures_in_a_row_by_variant(self, failure: FailedTry) -> Counter[int]:
+        """Count each variant's failures on this commit since its last pass. A variant that passed has 0."""
+        in_a_row: Counter[int] = Counter()
+        for other in self.timeline.on_same_commit(failure):
+            variant = other.job.variant
+            if other.job.finished > self.until or not is_seen(other):
+                continue
+            if isinstance(other, FailedTry) and ended_red(other):
+                if other.info.fingerprint == failure.info.fingerprint:
+                    in_a_row[variant] += other.info.failed_tries if self._retries_are_fresh_tries else 1
+            elif variant in self.variants or variant in in_a_row:
+                in_a_row[variant] = 0
+        return in_a_row
 
     @cached_property
-    def _needed(self) -> int:
+    def _retries_are_fresh_tries(self) -> bool:
+        """False for a flake that has spoiled a whole job, so that retries inside the job failed too."""
+        return all(evidence.proof is Proof.RETRY for evidence in self.evidence)
+
+    @cached_property
+    def _clean_runs_needed(self) -> int:
         return runs_to_see(self.rate.low)
 
     @cached_property
     def _all_clean_runs(self) -> NDArray[np.float64]:
-        return self._clean_runs(FOREVER)
+        return self._clean_runs(up_to_commit=FOREVER)
 
-    def _clean_runs(self, base: float) -> NDArray[np.float64]:
-        start = self.last_seen if self.fixed_at is None else (self.fixed_at, -FOREVER)
-        return self.timeline.clean_runs(self._watched_variants, start, self.until, base)
+    def _clean_runs(self, up_to_commit: float) -> NDArray[np.float64]:
+        """Return when the first tries finished that passed since it was last seen, or was fixed."""
+        start = self.last_seen
+        if self.fixed_at is not None:
+            start = Moment(self.fixed_at, -FOREVER)
+        return self.timeline.clean_runs(self._watched_variants, start, self.until, up_to_commit)
 
     @cached_property
     def _watched_variants(self) -> frozenset[int]:
-        """Its own, unless they have stopped running, as when a job is renamed: then every one."""
-        every = self.timeline.variants
-        if every <= self.variants:
+        """The variants whose passes count as clean runs.
+
+        They are the flake's own. If those have stopped running, as when a job is renamed, all count.
+        """
+        all_variants = self.timeline.variants
+        if all_variants <= self.variants:
             return self.variants
-        silence = self.timeline.last_run(every, self.until) - self.timeline.last_run(
-            self.variants, self.until
-        )
-        return every if silence >= FORGET_SECONDS else self.variants
-
-    def is_over_at(self, base: float) -> bool:
-        if base < self.last_seen[0]:
-            return False
-        if self.fixed_at is not None and base >= self.fixed_at:
-            return True
-        return self.progress().is_resolved and len(self._clean_runs(base)) >= self._needed
-
-    def streak(self, failure: FailedTry) -> Streak:
-        """How this failure's code has fared, over all attempts and variants."""
-        in_a_row: Counter[int] = Counter()
-        for each in self.timeline.on_same_commit(failure):
-            variant = each.job.variant
-            if each.job.finished > self.until or not is_seen(each):
-                continue
-            if isinstance(each, FailedTry) and ended_red(each):
-                if each.info.fingerprint == failure.info.fingerprint:
-                    in_a_row[variant] += each.info.failed_tries if self._yields_to_retries else 1
-            elif variant in self.variants or variant in in_a_row:
-                in_a_row[variant] = 0
-        failures, longest = in_a_row.total(), max(in_a_row.values(), default=0)
-        tries = failures + sum(not count for count in in_a_row.values())
-        if failures <= 1:
-            return Streak(failures, tries, 1.0)
-        rate = self.rate.low
-        # Many variants that pass must not hide one that fails every time.
-        return Streak(failures, tries, min(chance_of_as_many(failures, tries, rate), rate ** (longest - 1)))
-
-    def explains_in_a_row(self, failures: int) -> bool:
-        """Of failures on one piece of code after another, each of which looks like bad luck by itself."""
-        return failures <= SHORT_EPISODE or self.rate.value ** (failures - 1) >= PLAUSIBLE
-
-    @cached_property
-    def _yields_to_retries(self) -> bool:
-        """Some flakes spoil a whole job, so that retries inside it are no fresh tries."""
-        return all(each.proof is Proof.RETRY for each in self.evidence)
+        last_run_anywhere = self.timeline.last_run(all_variants, self.until)
+        last_own_run = self.timeline.last_run(self.variants, self.until)
+        if last_run_anywhere - last_own_run >= FORGET_SECONDS:
+            return all_variants
+        return self.variants

@@ -48,6 +48,15 @@ class JobRun:
         """Equal for jobs that tested the same commit."""
         return self.sha or self.run
 
+    def shares_change_with(self, other: "JobRun") -> bool:
+        """True if the other job tested the change that this one tests."""
+        if other.change == self.change:
+            return True
+        if other.sha and other.sha == self.sha:
+            return True
+        # A pull request's own branch is tracked if it is long-lived, as `develop` is.
+        return other.is_tracked and other.branch == self.head_branch
+
 
 class JobIndex:
     """The timelines of many tests share one, so that a pass costs each of them a byte and no object."""

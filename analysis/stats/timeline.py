@@ -120,6 +120,25 @@ class Timeline:
             ]
         return self._by_tested_commit[tested_commit]
 
+    def tries_of_change(self, job: JobRun) -> list[Try]:
+        """Return the tries of the job's change, in its variant, that had finished when its attempt did."""
+        found = []
+        for other in self.tries:
+            is_in_time = other.job.finished <= job.attempt_finished
+            if is_in_time and other.job.variant == job.variant and job.shares_change_with(other.job):
+                found.append(other)
+        return found
+
+    def ran_before(self, job: JobRun) -> bool:
+        """True if the test had run in another run, in any variant, when the job's attempt finished."""
+        return any(
+            other.job.run != job.run and other.job.finished <= job.attempt_finished for other in self.tries
+        )
+
+    def has_revert(self, after: float, up_to: float) -> bool:
+        """True if a commit between these two commit times undoes another."""
+        return self.job_index.has_revert(after, up_to)
+
     def seen_on(self, branch: str) -> Indexes:
         """The places of a tracked branch at which we really saw a try."""
         indexes = self.job_index.by_tracked_branch.get(branch, np.empty(0, np.intp))

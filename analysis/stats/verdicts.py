@@ -1,21 +1,25 @@
-"""Is this failure mine? A verdict uses only what had finished when its attempt finished."""
+"""The rules that answer "is this failure mine?". docs/verdicts.md gives them in words.
 
-from collections.abc import Callable, Iterable, Sequence
+A verdict uses only what had finished when the failure's attempt finished.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
-from typing import NamedTuple
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
 from analysis.stats.base import Base
-from analysis.stats.enums import Proof, Verdict
+from analysis.stats.enums import Verdict
 from analysis.stats.episodes import SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
+from analysis.stats.links import Link, links_to_evidence, links_to_failures
 from analysis.stats.timeline import FailedTry, ended_red
 from analysis.wording import count, percent
+
+__all__ = ["Judgement", "Link", "judge"]
 
 INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RUNNER: "the runner"}
 # A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
@@ -23,22 +27,6 @@ HITS_TO_BLAME_THE_CHANGE = 3
 OUTAGE_SECONDS = 7 * 24 * 3600  # a service that failed others so lately is still the likelier culprit
 # One unmerged change may have brought the flake itself; two that share it hardly did.
 CHANGES_TO_TRUST = 2
-LINKS_SHOWN = 3
-
-_PROOFS = {
-    Proof.RETRY: "passed on a retry",
-    Proof.ATTEMPT: "passed when re-run",
-    Proof.COMMIT: "passed in another run of the commit",
-    Proof.EPISODES: "came and went",
-}
-
-
-class Link(NamedTuple):
-    """An attempt that a verdict rests on."""
-
-    label: str
-    run: str
-    attempt: int
 
 
 @dataclass(frozen=True)
@@ -49,27 +37,40 @@ class Judgement:
 
 
 def judge(failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], int]) -> Judgement:
-    """The first rule that fits wins. `other_tests_hit` counts those that had this fingerprint before."""
-    case = _Case(failure, assessment, other_tests_hit)
-    return (
-        case.unknown()
-        or case.never_excused()
-        or case.infrastructure()
-        or case.known_flake()
-        or case.broken_on_base()
-        or case.new()
-    )
+    """Return the verdict of the first rule that fits.
+
+    `other_tests_hit` counts the other tests that had failed with this fingerprint before.
+    """
+    rules = _Rules(failure, assessment, other_tests_hit)
+    for rule in (
+        rules.unknown,
+        rules.never_excused,
+        rules.infrastructure,
+        rules.known_flake,
+        rules.broken_on_base,
+    ):
+        judgement = rule()
+        if judgement:
+            return judgement
+    return rules.new()
 
 
-class _Case:
+class _Rules:
+    """The rules, applied to one failure. Each returns a judgement, or None if it doesn't fit."""
+
     def __init__(
         self, failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], int]
     ) -> None:
-        self.failure, self.job, self.info = failure, failure.job, failure.info
-        self.assessment, self.timeline = assessment, assessment.timeline
-        self.until, self.base = failure.job.attempt_finished, Base(failure, assessment.timeline)
+        self.failure = failure
+        self.job = failure.job
+        self.info = failure.info
+        self.assessment = assessment
+        self.timeline = assessment.timeline
+        self.until = failure.job.attempt_finished
+        self.base = Base(failure, assessment.timeline)
         self.other_tests_hit = other_tests_hit
-        self.doubt = ""  # why the first excuse that nearly fitted didn't
+        # A rule that nearly fitted says here why it didn't. That becomes the reason for `new`.
+        self.why_not_excused = ""
 
     def unknown(self) -> Judgement | None:
         if self.info.cause is Cause.CANCELLED:
@@ -83,38 +84,37 @@ class _Case:
     def never_excused(self) -> Judgement | None:
         if not self.info.never_excuse:
             return None
-        self.doubt = 'Someone marked this "never excuse".'
+        self.why_not_excused = 'Someone marked this "never excuse".'
         return self.new()
 
     def infrastructure(self) -> Judgement | None:
         culprit = INFRASTRUCTURE.get(self.info.cause)
-        # A lost runner is GitHub's own word, and prints nothing to recognise it by.
-        if not culprit or (self.info.is_generic and self.info.cause is not Cause.RUNNER):
+        if not culprit:
             return None
-        own = [each.job for each in self.alike if each.job.change == self.job.change]
-        start = min(job.finished for job in own) - OUTAGE_SECONDS
-        others = [each for each in self.alike_elsewhere if each.job.finished >= start]
-        is_repeated = len({(job.run, job.attempt) for job in own}) > 1  # one outage hits a whole matrix
-        if is_repeated and len(own) >= HITS_TO_BLAME_THE_CHANGE and not others:
-            self.doubt = f"It looks like {culprit}, but only this change keeps hitting it ({len(own)} times)."
+        # A lost runner prints nothing to recognise it by, but we have GitHub's own word for it.
+        if self.info.is_generic and self.info.cause is not Cause.RUNNER:
+            return None
+        own_jobs = [other.job for other in self.same_failures if other.job.change == self.job.change]
+        outage_start = min(job.finished for job in own_jobs) - OUTAGE_SECONDS
+        others_hit = [other for other in self.same_failures_elsewhere if other.job.finished >= outage_start]
+        # One outage hits a whole matrix at once, so the hits must be in more than one attempt.
+        own_attempts = {(job.run, job.attempt) for job in own_jobs}
+        if len(own_attempts) > 1 and len(own_jobs) >= HITS_TO_BLAME_THE_CHANGE and not others_hit:
+            self.why_not_excused = (
+                f"It looks like {culprit}, but only this change keeps hitting it ({len(own_jobs)} times)."
+            )
             return self.new()
-        return Judgement(Verdict.INFRASTRUCTURE, f"No test is to blame: {culprit} failed.", _hits(others))
+        reason = f"No test is to blame: {culprit} failed."
+        return Judgement(Verdict.INFRASTRUCTURE, reason, links_to_failures(others_hit))
 
     def known_flake(self) -> Judgement | None:
         flake = self.flake
-        if not flake or self.job.is_incident or (self.info.is_generic and not self.info.passed_on_retry):
+        if not flake or self.job.is_incident:
             return None
-        if not self._is_trusted(flake):
-            self.doubt = "It has flaked this way, but only in unmerged work: a re-run would tell."
+        if self.info.is_generic and not self.info.passed_on_retry:
             return None
-        if self._is_over(flake):
-            self.doubt = "It used to flake this way, but that was fixed before this change's base."
-            return None
-        if ended_red(self.failure) and (failures := self._too_many(flake)):
-            self.doubt = (
-                f"It flakes this way, but {failures} are too many "
-                f"for a flake that strikes {percent(flake.rate.value)} of runs."
-            )
+        self.why_not_excused = self._why_flake_is_no_excuse(flake)
+        if self.why_not_excused:
             return None
         if self.info.passed_on_retry:
             advice = "it passed on retry"
@@ -124,170 +124,189 @@ class _Case:
             advice = "a re-run should pass"
         times = count(len(flake.evidence), "time")
         reason = f"It has flaked this way {times} outside this change; {advice}."
-        return Judgement(Verdict.KNOWN_FLAKE, reason, _proofs(flake.evidence))
+        return Judgement(Verdict.KNOWN_FLAKE, reason, links_to_evidence(flake.evidence))
 
     def broken_on_base(self) -> Judgement | None:
         if self.info.is_generic or self.info.passed_on_retry or not self.job.knows_base:
             return None
-        broken = self.broken_base
-        if (
-            not broken
-            or broken.job.change == self.job.change
-            or self.timeline.job_index.has_revert(broken.job.commit_time, self.job.commit_time)
-            or self._is_just_the_flake(broken)
-        ):
+        on_base = self.failure_on_base
+        if not on_base or on_base.job.change == self.job.change:
+            return None
+        if self.timeline.has_revert(on_base.job.commit_time, self.job.commit_time):
+            return None
+        if self._flake_explains_base(on_base):
             return None
         where = (
-            "this change's base" if broken.job.commit_time == self.job.commit_time else "an earlier commit"
+            "this change's base" if on_base.job.commit_time == self.job.commit_time else "an earlier commit"
         )
-        commit = f" ({broken.job.sha[:7]})" if broken.job.sha else ""
-        reason = f"It fails the same way on {where}{commit}, without this change."
-        return Judgement(Verdict.BROKEN_ON_BASE, reason, _hits([broken]))
+        if on_base.job.sha:
+            where += f" ({on_base.job.sha[:7]})"
+        reason = f"It fails the same way on {where}, without this change."
+        return Judgement(Verdict.BROKEN_ON_BASE, reason, links_to_failures([on_base]))
 
     def new(self) -> Judgement:
+        reason = self.why_not_excused
         if self.info.passed_on_retry:
-            reason = self.doubt or "It passed on retry, but is new: this change may have brought the flake."
+            reason = reason or "It passed on retry, but is new: this change may have brought the flake."
             return Judgement(Verdict.NEW_FLAKE, reason)
-        links = _proofs(self.flake.evidence) if self.flake else _hits(self.alike_elsewhere)
-        return Judgement(Verdict.NEW, self.doubt or self._what_is_known(), links)
+        if self.flake:
+            links = links_to_evidence(self.flake.evidence)
+        else:
+            links = links_to_failures(self.same_failures_elsewhere)
+        return Judgement(Verdict.NEW, reason or self._what_is_known(), links)
+
+    # What the rules look at.
+
+    @cached_property
+    def outside_evidence(self) -> list[Evidence]:
+        """The test's evidence, of any fingerprint, less this change's own and that of unmerged forks."""
+        outside = []
+        for evidence in self.assessment.evidence:
+            job = evidence.failure.job
+            is_unmerged_fork = job.is_fork and job.merged > self.until
+            if evidence.at <= self.until and not is_unmerged_fork and not self.job.shares_change_with(job):
+                outside.append(evidence)
+        return outside
+
+    @cached_property
+    def flake(self) -> Flake | None:
+        """The flake that has this failure's fingerprint, if there is outside evidence of one."""
+        on_any_branch = []
+        on_this_branch = []
+        for evidence in self.outside_evidence:
+            if evidence.failure.info.fingerprint == self.info.fingerprint:
+                on_any_branch.append(evidence)
+                if evidence.failure.job.branch == self.job.branch:
+                    on_this_branch.append(evidence)
+        if not on_any_branch:
+            return None
+        # This branch's evidence goes first: a flake that was fixed here may live on in a release branch.
+        return Flake(self.timeline, on_this_branch or on_any_branch, self.until)
+
+    @cached_property
+    def all_flaking(self) -> Flake:
+        """All the test's failure modes, taken as one flake. It needs some outside evidence."""
+        return Flake(self.timeline, self.outside_evidence, self.until)
+
+    @cached_property
+    def same_failures(self) -> list[FailedTry]:
+        """The test's failures with this fingerprint so far, this one included."""
+        same = []
+        for other in self.timeline.failures:
+            if other.info.fingerprint == self.info.fingerprint and other.job.finished <= self.until:
+                same.append(other)
+        return same
+
+    @cached_property
+    def same_failures_elsewhere(self) -> list[FailedTry]:
+        return [other for other in self.same_failures if not self.job.shares_change_with(other.job)]
+
+    @cached_property
+    def failure_on_base(self) -> FailedTry | None:
+        return self.base.same_failure()
+
+    # The conditions of `known_flake`.
+
+    def _why_flake_is_no_excuse(self, flake: Flake) -> str:
+        """Return a sentence that says why the flake doesn't excuse this failure, or "" if it does."""
+        if not self._is_trusted(flake):
+            return "It has flaked this way, but only in unmerged work: a re-run would tell."
+        if self._is_over(flake):
+            return "It used to flake this way, but that was fixed before this change's base."
+        if not ended_red(self.failure):
+            return ""
+        too_many = self._too_many_failures(flake)
+        if too_many:
+            rate = percent(flake.rate.value)
+            return f"It flakes this way, but {too_many} are too many for a flake that strikes {rate} of runs."
+        return ""
+
+    def _is_trusted(self, flake: Flake) -> bool:
+        """True if the flake has shown in code that has landed, or in several unmerged changes."""
+        unmerged_changes = set()
+        for evidence in flake.evidence:
+            job = evidence.failure.job
+            if self._has_landed(job):
+                return True
+            if job.is_tracked:
+                # A branch that pull requests target may itself be unmerged work, and is then one change.
+                unmerged_changes.add(job.branch)
+            else:
+                unmerged_changes.add(job.head_branch or job.change)
+        return len(unmerged_changes) >= CHANGES_TO_TRUST
+
+    def _has_landed(self, job: JobRun) -> bool:
+        """True if the job's code is on the default branch, or on the branch that this change aims at."""
+        is_upstream = job.is_on_default or job.branch == self.job.branch
+        return is_upstream and (job.is_tracked or job.merged <= self.until)
+
+    def _is_over(self, flake: Flake) -> bool:
+        """True if the flake was over at this change's base."""
+        if flake.is_over_at(self.job.commit_time):
+            return True
+        # A rare failure mode is over, at the latest, when all the test's flaking is.
+        has_other_evidence = len(self.outside_evidence) > len(flake.evidence)
+        return has_other_evidence and self.all_flaking.is_over_at(self.job.commit_time)
+
+    def _too_many_failures(self, flake: Flake) -> str:
+        """Describe the failures that are too many for the flake to explain. Return "" if none are."""
+        streak = flake.streak(self.failure)
+        if not streak.is_plausible:
+            return f"{streak.failures} failures in {streak.tries} tries of this code"
+        in_this_change = self._failures_in_a_row_in_this_change()
+        if not flake.explains_in_a_row(in_this_change):
+            return f"{in_this_change} failures in a row in this change"
+        if self.failure_on_base:
+            before_this_change = self.base.failures_in_a_row(self.failure_on_base.job.variant)
+            if not flake.explains_in_a_row(before_this_change):
+                return f"{before_this_change} failures in a row before this change"
+        return ""
+
+    def _failures_in_a_row_in_this_change(self) -> int:
+        """Count over all the change's pushes, since authors push more often than they re-run."""
+        own_failures = set()
+        for other in self.same_failures:
+            if ended_red(other) and self.job.shares_change_with(other.job):
+                own_failures.add(other)
+        if len(own_failures) <= SHORT_EPISODE:
+            return len(own_failures)  # any flake explains so few, so the passes needn't be loaded
+        in_a_row = 0
+        for other_try in reversed(self.timeline.tries_of_change(self.job)):
+            if other_try not in own_failures:
+                break
+            in_a_row += 1
+        return in_a_row
+
+    # The rest.
+
+    def _flake_explains_base(self, on_base: FailedTry) -> bool:
+        """True if the base isn't broken, but was merely hit by the flake."""
+        if self.flake is None:
+            return False
+        in_a_row = self.base.failures_in_a_row(on_base.job.variant)
+        return self.flake.explains_in_a_row(in_a_row) and self.flake.streak(on_base).is_plausible
 
     def _what_is_known(self) -> str:
+        """Return the reason for `new` when no excuse came close."""
         if self.job.is_incident:
             return "Much of this job failed together: one incident, which a re-run may clear."
         if self.info.is_generic:
             return "It printed nothing by which we could recognise it."
-        if pulls := {each.job.pull for each in self.alike_elsewhere if not each.job.is_tracked} - {None}:
-            return f"{count(len(pulls), 'other pull request')} failed this way too: a re-run would tell."
-        if self.alike_elsewhere:
+        other_pulls = set()
+        for other in self.same_failures_elsewhere:
+            if other.job.pull is not None and not other.job.is_tracked:
+                other_pulls.add(other.job.pull)
+        if other_pulls:
+            return (
+                f"{count(len(other_pulls), 'other pull request')} failed this way too: a re-run would tell."
+            )
+        if self.same_failures_elsewhere:
             return "It has failed this way before, but was never shown to be a flake: a re-run would tell."
         if self.info.cause is Cause.TEST and self.outside_evidence:
-            old = Flake(self.timeline, self.outside_evidence, self.until)
-            if old.is_over_at(self.job.commit_time):
+            if self.all_flaking.is_over_at(self.job.commit_time):
                 return "This test's old flake has stayed away; this failure is a new one."
             return "This test is flaky, but has never failed this way."
-        if others := self.other_tests_hit():
-            return f"It is new here, though this error has hit {count(others, 'other test')}."
+        other_tests = self.other_tests_hit()
+        if other_tests:
+            return f"It is new here, though this error has hit {count(other_tests, 'other test')}."
         return "It has never failed this way outside this change."
-
-    @cached_property
-    def outside_evidence(self) -> list[Evidence]:
-        """Of any fingerprint: what was known by then, less this change's own and unmerged forks'."""
-        return [
-            each
-            for each in self.assessment.evidence
-            if each.at <= self.until
-            and not self._is_own(each.failure.job)
-            and (not each.failure.job.is_fork or each.failure.job.merged <= self.until)
-        ]
-
-    @cached_property
-    def flake(self) -> Flake | None:
-        found = [
-            each for each in self.outside_evidence if each.failure.info.fingerprint == self.info.fingerprint
-        ]
-        # A flake that was fixed here may live on in a release branch.
-        here = [each for each in found if each.failure.job.branch == self.job.branch]
-        return Flake(self.timeline, here or found, self.until) if found else None
-
-    @cached_property
-    def alike(self) -> list[FailedTry]:
-        return [
-            each
-            for each in self.timeline.failures
-            if each.info.fingerprint == self.info.fingerprint and each.job.finished <= self.until
-        ]
-
-    @cached_property
-    def alike_elsewhere(self) -> list[FailedTry]:
-        return [each for each in self.alike if not self._is_own(each.job)]
-
-    def _is_own(self, job: JobRun) -> bool:
-        return (
-            job.change == self.job.change
-            or (bool(job.sha) and job.sha == self.job.sha)
-            # A pull request's own branch is tracked if it is long-lived, as `develop` is.
-            or (job.is_tracked and job.branch == self.job.head_branch)
-        )
-
-    def _is_over(self, flake: Flake) -> bool:
-        """A rare way of failing is over, at the latest, when all the test's flaking is."""
-        if flake.is_over_at(self.job.commit_time):
-            return True
-        has_other_ways = len(self.outside_evidence) > len(flake.evidence)
-        whole_test = Flake(self.timeline, self.outside_evidence, self.until)
-        return has_other_ways and whole_test.is_over_at(self.job.commit_time)
-
-    def _is_trusted(self, flake: Flake) -> bool:
-        """A branch that pull requests target may itself be unmerged work, and is then one change."""
-        job_runs = [each.failure.job for each in flake.evidence]
-        return (
-            any(map(self._has_landed, job_runs))
-            or len({job.branch if job.is_tracked else job.head_branch or job.change for job in job_runs})
-            >= CHANGES_TO_TRUST
-        )
-
-    def _has_landed(self, job: JobRun) -> bool:
-        is_upstream = job.is_on_default or job.branch == self.job.branch
-        return is_upstream and (job.is_tracked or job.merged <= self.until)
-
-    def _too_many(self, flake: Flake) -> str:
-        """Why the flake can't explain how often it has failed, or empty if it can."""
-        if not (streak := flake.streak(self.failure)).is_plausible:
-            return f"{streak.failures} failures in {streak.tries} tries of this code"
-        if not flake.explains_in_a_row(pushes := self._failures_in_a_row_in_this_change()):
-            return f"{pushes} failures in a row in this change"
-        if self.broken_base and not flake.explains_in_a_row(
-            commits := self.base.failures_in_a_row(self.broken_base.job.variant)
-        ):
-            return f"{commits} failures in a row before this change"
-        return ""
-
-    def _failures_in_a_row_in_this_change(self) -> int:
-        """Authors push more often than they re-run."""
-        own = [each for each in self.alike if self._is_own(each.job) and ended_red(each)]
-        if len(own) <= SHORT_EPISODE:
-            return len(own)
-        newest_first = (
-            each
-            for each in reversed(self.timeline.tries)
-            if each.job.variant == self.job.variant
-            and each.job.finished <= self.until
-            and self._is_own(each.job)
-        )
-        return len(list(takewhile(own.__contains__, newest_first)))
-
-    @cached_property
-    def broken_base(self) -> FailedTry | None:
-        return self.base.same_failure()
-
-    def _is_just_the_flake(self, broken: FailedTry) -> bool:
-        return (
-            self.flake is not None
-            and self.flake.explains_in_a_row(self.base.failures_in_a_row(broken.job.variant))
-            and self.flake.streak(broken).is_plausible
-        )
-
-
-def _place(job: JobRun) -> str:
-    if job.is_tracked:
-        return f"commit {job.sha[:7]}" if job.sha else "the default branch"
-    return f"pull request {job.pull}" if job.pull else "another branch"
-
-
-def _proofs(evidence: Sequence[Evidence]) -> tuple[Link, ...]:
-    return _links((each.failure.job, _PROOFS[each.proof]) for each in reversed(evidence))
-
-
-def _hits(failures: Sequence[FailedTry]) -> tuple[Link, ...]:
-    return _links((each.job, "failed") for each in reversed(failures))
-
-
-def _links(newest_first: Iterable[tuple[JobRun, str]]) -> tuple[Link, ...]:
-    links: dict[str, Link] = {}
-    for job, what in newest_first:
-        label = f"{_place(job)}: {what}"
-        # Without a commit or a pull request to name, only the run tells two apart.
-        links.setdefault(label if job.sha else job.run, Link(label, job.run, job.attempt))
-        if len(links) == LINKS_SHOWN:
-            break
-    return tuple(links.values())

@@ -1,0 +1,119 @@
+"""Builds one test's history by hand, with no database."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from analysis.results import Cause
+from analysis.stats.assessment import Assessment
+from analysis.stats.jobs import JobIndex, JobRun
+from analysis.stats.timeline import NO_PASS, FailedTry, FailureInfo, PassSource, Timeline
+from analysis.stats.verdicts import judge
+
+MINUTE = 60
+DAY = 24 * 3600
+LINUX, WINDOWS, MACOS = 1, 2, 3
+
+# What a job says of the test.
+PASSED = PassSource.NAMED
+ABSENT = None
+TIMEOUT = FailureInfo(0, fingerprint=1)
+KEY_ERROR = FailureInfo(0, fingerprint=2)
+NETWORK = FailureInfo(0, fingerprint=3, cause=Cause.NETWORK)
+RETRIED = replace(TIMEOUT, passed_on_retry=True)
+
+
+class HandMade:
+    """Each attempt finishes ten minutes after the last. A result is Linux's, or a dict by variant."""
+
+    def __init__(self):
+        self.now = 1_000_000.0
+        self.tip = self.now
+        self.reverts = []
+        self._results = {}
+        self._failures = {}
+        self._ids = itertools.count(1)
+
+    def commit(self):
+        """Land a commit on main without running it."""
+        self.now += MINUTE
+        self.tip = self.now
+        return self.tip
+
+    def main(self, results=PASSED, times=1, commit=None, **fields):
+        """Land a commit and run it, `times` times over. Returns the last attempt's first job."""
+        for _ in range(times):
+            commit_time = commit or self.commit()
+            sha = f"{int(commit_time):07d}"
+            job = self._first_attempt(results, sha, commit_time, True, f"commit {sha}", fields)
+        return job
+
+    def pull(self, number, results=PASSED, base=None, **fields):
+        """Push to a pull request and run it."""
+        sha = f"head-{next(self._ids)}"
+        return self._first_attempt(
+            results, sha, base or self.tip, False, f"pull {number}", {"pull": number, **fields}
+        )
+
+    def rerun(self, job, results=PASSED, **fields):
+        return self._attempt(replace(job, attempt=job.attempt + 1, **fields), results)
+
+    def flake(self, times=3, clean=9, failure=TIMEOUT):
+        """On main it fails one run in `clean` + 1, and passes when re-run."""
+        for _ in range(times):
+            if clean:
+                self.main(times=clean)
+            self.rerun(self.main(failure))
+
+    def assessment(self):
+        job_index = JobIndex(self._results, self.reverts)
+        passes = np.full(len(self._results), NO_PASS, np.int8)
+        for job, result in self._results.items():
+            if isinstance(result, PassSource):
+                passes[job_index.index_of[job.id]] = result
+        return Assessment(Timeline(job_index, passes, self._failures.values()), self.now)
+
+    def failure(self, job):
+        return self._failures[job]
+
+    def judgement(self, job, other_tests_hit=0):
+        return judge(self.failure(job), self.assessment(), lambda: other_tests_hit)
+
+    def verdict(self, job):
+        return self.judgement(job).verdict
+
+    def proofs(self):
+        return [evidence.proof for evidence in self.assessment().evidence]
+
+    def _first_attempt(self, results, sha, commit_time, is_tracked, change, fields):
+        job = JobRun(
+            id=0,
+            job_name="test",
+            variant=LINUX,
+            run=str(next(self._ids)),
+            attempt=1,
+            finished=0,
+            attempt_finished=0,
+            sha=sha,
+            branch="main",
+            commit_time=commit_time,
+            is_tracked=is_tracked,
+            change=change,
+        )
+        return self._attempt(replace(job, **fields), results)
+
+    def _attempt(self, template, results):
+        self.now += 10 * MINUTE
+        if not isinstance(results, dict):
+            results = {LINUX: results}
+        jobs = []
+        for variant, result in results.items():
+            job = replace(
+                template, id=next(self._ids), variant=variant, finished=self.now, attempt_finished=self.now
+            )
+            self._results[job] = result
+            if isinstance(result, FailureInfo):
+                self._failures[job] = FailedTry(job, replace(result, id=job.id))
+            jobs.append(job)
+        return jobs[0]
