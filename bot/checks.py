@@ -5,14 +5,14 @@ from contextlib import suppress
 from analysis.wording import count
 from bot.models import Publication
 from bot.summary import Summary, doubts_in
+from github_api.auth import InstallationAuth
+from github_api.client import Client, Json
+from github_api.connections import client_for
+from github_api.errors import NotFound
 from history import gate, links
 from history.models import Attempt, AutomationEvent, Job, PullRequest, Repository
 from history.queries.run import RunStory
 from history.queries.sizes import shortfall
-from ingest.github.api import Client, Json
-from ingest.github.auth import InstallationAuth
-from ingest.github.client import client_for
-from ingest.github.errors import NotFound
 
 NAME = "Flakeboard"
 GREEN_RUNS_COMPARED = 3

@@ -11,10 +11,10 @@ from django.utils import timezone
 from bot import checks, comment
 from bot.models import Comment, Publication
 from bot.summary import Summary, of_pull
+from github_api.client import Client
+from github_api.connections import client_for, identity_for
+from github_api.errors import NotFound, Paused, Refused
 from history.models import OutboxItem, PullRequest
-from ingest.github.api import Client
-from ingest.github.client import client_for, identity_for
-from ingest.github.errors import NotFound, Paused, Refused
 from work_queue.queue import Postponed
 
 # GitHub abandons a request after ten seconds, so a POST that hasn't shown by now never will.

@@ -7,13 +7,13 @@ from django.utils import timezone
 
 from bot.models import Rerun
 from bot.summary import of_story
+from github_api.client import Client
+from github_api.connections import client_for
+from github_api.errors import NotFound, Paused, Refused
 from history import gate, outbox
 from history.models import Attempt, AutomationEvent, OutboxItem, Repository
 from history.queries.run import story_of_pull
 from history.store.rows import lock, revise
-from ingest.github.api import Client
-from ingest.github.client import client_for
-from ingest.github.errors import NotFound, Paused, Refused
 
 BUDGET_PERIOD = timedelta(days=1)
 

@@ -13,11 +13,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from dashboard.access import sees_everything
+from github_api.models import Quota
 from history.models import PendingUpdate
 from history.outbox import outbox
 from ingest import tokens
 from ingest.inbox import inbox
-from ingest.models import Quota
 from work_queue.items import WorkItemQuerySet
 from work_queue.queue import LANES
 

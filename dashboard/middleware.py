@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
-from ingest.github.credentials import web_root
+from github_api.credentials import web_root
 
 Handler = Callable[[HttpRequest], HttpResponse]
 

@@ -10,8 +10,9 @@ from django.utils.module_loading import import_string
 
 from bot.outbox import outbox
 from flakeboard.celery import app
+from github_api import credentials
 from history import retention
-from ingest.github import credentials, polling
+from ingest.github import polling
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries

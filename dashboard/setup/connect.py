@@ -15,9 +15,10 @@ from django.views.decorators.http import require_POST, require_safe
 from analysis.wording import count
 from dashboard.access import instance_view
 from dashboard.setup.start import RepositoryField
+from github_api import credentials
+from github_api.errors import GitHubError, Unavailable
 from history.commands import full_name_in
-from ingest.github import credentials, installations, repositories
-from ingest.github.errors import GitHubError, Unavailable
+from ingest.github import installations, repositories
 
 APP_STATE = "app_state"  # in the session: proves that the App which comes back is the one this admin made
 

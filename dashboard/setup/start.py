@@ -13,12 +13,12 @@ from analysis.limits import UPLOAD_BYTES
 from analysis.wording import count
 from dashboard.access import instance_view
 from dashboard.status import status_of
+from github_api import credentials
 from history import store
 from history.commands import full_name_in
 from history.models import Repository
 from ingest import demo, uploads
 from ingest.files import Origin, submit
-from ingest.github import credentials
 
 SHOWN = 8  # the repositories added last
 

@@ -9,10 +9,10 @@ from functools import cached_property
 from analysis.files import FileResult, read_file
 from analysis.limits import UPLOAD_BYTES
 from analysis.results import Unreadable
+from github_api.client import Client
+from github_api.errors import BadCredential, NotFound, Refused
 from history.models import Attempt, Failure, Job, Run
 from history.store.adoption import CLOCKS_DIFFER_BY
-from ingest.github.api import Client
-from ingest.github.errors import BadCredential, NotFound, Refused
 from ingest.github.jobs import is_sampled
 from ingest.github.work import moment, text
 from ingest.models import FetchedArtifact

@@ -13,6 +13,7 @@ from analysis.files import FileResult
 from analysis.limits import LOG_BYTES
 from analysis.logs import read_log
 from analysis.results import Cause, Unreadable
+from github_api.errors import NotFound, Refused, Unavailable
 from history import outbox, store
 from history.models import Attempt, Job
 from history.store.tellings import RED
@@ -20,7 +21,6 @@ from ingest.files import record_refusals
 from ingest.github import jobs, lines, stops
 from ingest.github.artifacts import Artifact, Shelf, explain_refusal
 from ingest.github.batches import Batch, UnreadArtifact
-from ingest.github.errors import NotFound, Refused, Unavailable
 from ingest.github.work import Priority, Work
 from ingest.models import InboxItem
 

@@ -7,12 +7,13 @@ from typing import Literal
 
 from django.conf import settings
 
+from github_api import credentials
+from github_api.auth import NO_CREDENTIAL, AppAuth, stored_app, token_auth
+from github_api.client import Client
+from github_api.connections import client_for
+from github_api.errors import GitHubError, MissingPermission, NotFound, Refused, without_waiting
 from history.models import Repository
-from ingest.github import credentials, progress, work
-from ingest.github.api import Client
-from ingest.github.auth import NO_CREDENTIAL, AppAuth, stored_app, token_auth
-from ingest.github.client import client_for
-from ingest.github.errors import GitHubError, MissingPermission, NotFound, Refused, without_waiting
+from ingest.github import progress, work
 
 
 @dataclass(frozen=True)

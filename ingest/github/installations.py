@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from github_api.auth import AppAuth, InstallationAuth, stored_app
+from github_api.client import Client, Json
+from github_api.errors import NotFound
+from github_api.models import Connection
 from history.store.rows import revise
 from ingest.github import work
-from ingest.github.api import Client, Json
-from ingest.github.auth import AppAuth, InstallationAuth, stored_app
-from ingest.github.errors import NotFound
 from ingest.github.handlers import INSTALLATIONS
 from ingest.inbox import inbox
-from ingest.models import Connection, InboxItem
+from ingest.models import InboxItem
 
 
 def installed_repositories() -> Iterator[tuple[int, Json]]:

@@ -8,10 +8,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from analysis.jobs import variant_name
+from github_api.client import Client, Json
 from history.models import Attempt, Job, Report, Run, Variant
 from history.store.tellings import RED
 from ingest.github import stops
-from ingest.github.api import Client, Json
 from ingest.github.payloads import RunFacts
 from ingest.github.work import Priority, moment, text
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from datetime import datetime
 from urllib.parse import quote
 
+from github_api.client import Json
+from github_api.errors import BadCredential, NotFound, Refused
 from history import store
 from history.models import Repository, Run
 from history.store import CommitFacts
 from ingest.github import work
-from ingest.github.api import Json
-from ingest.github.errors import BadCredential, NotFound, Refused
 from ingest.github.handlers import LINE
 from ingest.github.work import Priority, Work, text
 

@@ -11,16 +11,16 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
+from github_api.client import Json, Page
+from github_api.models import Connection
 from history import store
 from history.models import Attempt, Repository
 from history.store.branches import may_be_tracked
 from ingest.github import lines, pulls, work
-from ingest.github.api import Json, Page
 from ingest.github.handlers import LISTING, RUN
 from ingest.github.payloads import RunFacts
 from ingest.github.work import Priority, Work
 from ingest.inbox import inbox
-from ingest.models import Connection
 
 PAGES_LISTED_FIRST = 10  # later ones take turns with the runs that they bring
 STILL_AWAITED = timedelta(hours=6)  # after time away, older news takes its turn as in a backfill

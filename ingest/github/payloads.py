@@ -5,9 +5,9 @@ from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Self
 
+from github_api.client import Json
 from history.models import Attempt
 from history.store.tellings import RED
-from ingest.github.api import Json
 from ingest.github.work import text
 
 # A fork's run that awaits approval is "completed" too, but has yet to start.

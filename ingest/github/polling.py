@@ -6,15 +6,15 @@ from itertools import count
 from django.db import transaction
 from django.utils import timezone
 
+from github_api.auth import stored_app
+from github_api.errors import OUTAGE
+from github_api.models import Connection
 from history.models import Attempt
 from history.store.rows import revise
 from ingest.github import installations, listing, pulls, work
-from ingest.github.auth import stored_app
-from ingest.github.errors import OUTAGE
 from ingest.github.handlers import LISTING, POLL, REPOSITORY, RUN, SWEEP
 from ingest.github.work import Priority, Work
 from ingest.inbox import inbox
-from ingest.models import Connection
 
 POLL_EVERY = timedelta(minutes=1)
 POLL_EVERY_WITH_WEBHOOKS = timedelta(minutes=5)

@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
+from github_api import budget, permissions
+from github_api.auth import InstallationAuth, auth_for
+from github_api.errors import BadCredential
+from github_api.models import Connection, Quota
 from history.models import Repository
-from ingest.github import budget, permissions, work
-from ingest.github.auth import InstallationAuth, auth_for
-from ingest.github.errors import BadCredential
+from ingest.github import work
 from ingest.github.handlers import LINE, LISTING, REPOSITORY, RUN
-from ingest.models import Connection, Quota
 
 BACKFILL = Q(kind__in=(REPOSITORY, LISTING, LINE, RUN), priority__gt=work.Priority.LIVE)
 REQUESTS_PER_JOB = 1.5  # a log, and now and then an artifact

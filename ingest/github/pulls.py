@@ -7,12 +7,12 @@ from itertools import count
 
 from django.db import transaction
 
+from github_api.client import Json, Page
+from github_api.errors import MissingPermission, NotFound
 from history import outbox, store
 from history.models import PullRequest, Repository
 from history.store.rows import revise
 from ingest.github import lines, work
-from ingest.github.api import Json, Page
-from ingest.github.errors import MissingPermission, NotFound
 from ingest.github.payloads import RunFacts
 from ingest.github.work import Work, moment, text
 

@@ -12,16 +12,17 @@ from django.db import transaction
 from django.utils import timezone
 
 from analysis.text import decode
+from github_api.auth import NO_CREDENTIAL, auth_for, stored_app, token_auth
+from github_api.client import Client, Json
+from github_api.errors import BadCredential, MissingPermission, NotFound, Refused, without_waiting
+from github_api.models import Connection
 from history import store
 from history.models import Repository
 from history.store.rows import revise
 from ingest.github import installations, listing, polling, work
-from ingest.github.api import Client, Json
-from ingest.github.auth import NO_CREDENTIAL, auth_for, stored_app, token_auth
-from ingest.github.errors import BadCredential, MissingPermission, NotFound, Refused, without_waiting
 from ingest.github.handlers import REPOSITORY, RUN
 from ingest.github.work import Priority, Work
-from ingest.models import Connection, InboxItem
+from ingest.models import InboxItem
 
 DEFAULT_DAYS = 30
 MOST_DAYS = 400  # GitHub keeps no run longer

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from django.db import transaction
 
+from github_api.errors import NotFound
 from history import outbox, store
 from history.models import Attempt, Job, Run
 from ingest.github import jobs, lines, pulls, work
 from ingest.github.artifacts import Shelf
-from ingest.github.errors import NotFound
 from ingest.github.harvest import Harvest, Turn
 from ingest.github.payloads import RunFacts, is_settled
 from ingest.github.work import Work

@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 
+from github_api.client import Client, Json
+from github_api.errors import MissingPermission, NotFound
 from history.models import Job
-from ingest.github.api import Client, Json
-from ingest.github.errors import MissingPermission, NotFound
 from ingest.github.payloads import RunFacts
 from ingest.github.work import moment
 

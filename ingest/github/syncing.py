@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from django.db.models import Q
 from django.utils import timezone
 
+from github_api.errors import OUTAGE, Refused, Unavailable
+from github_api.models import Connection
 from history.models import Repository
-from ingest.github.errors import OUTAGE, Refused, Unavailable
 from ingest.github.progress import BACKFILL
 from ingest.inbox import inbox
-from ingest.models import Connection
 from ingest.summaries import summarise_now
 
 REPORT_EVERY_SECONDS = 0.5

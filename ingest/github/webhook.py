@@ -15,15 +15,16 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from analysis.limits import MB, WEBHOOK_BYTES
+from github_api import vault
+from github_api.auth import stored_app
+from github_api.client import Json
+from github_api.errors import BadCredential
+from github_api.models import Connection
 from history.commands import full_name_in
 from history.models import Repository
-from ingest.github import installations, listing, vault, work
-from ingest.github.api import Json
-from ingest.github.auth import stored_app
-from ingest.github.errors import BadCredential
+from ingest.github import installations, listing, work
 from ingest.github.handlers import NEWCOMER, PULL, REPOSITORY
 from ingest.inbox import inbox
-from ingest.models import Connection
 
 Answer = tuple[HTTPStatus, str]
 

@@ -9,14 +9,15 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from github_api.client import Client
+from github_api.connections import client_for
+from github_api.errors import BadCredential, MissingPermission, NotFound, Paused, Refused
+from github_api.models import Connection
 from history.models import Repository
 from history.store.rows import revise
-from ingest.github.api import Client
-from ingest.github.client import client_for
-from ingest.github.errors import BadCredential, MissingPermission, NotFound, Paused, Refused
 from ingest.github.handlers import HANDLERS
 from ingest.inbox import inbox
-from ingest.models import Connection, InboxItem
+from ingest.models import InboxItem
 from work_queue.items import WorkItemQuerySet
 from work_queue.queue import Postponed
 
@@ -105,6 +106,11 @@ def resume(connections: QuerySet[Connection]) -> None:
     for connection in connections.select_related("repository"):
         items_of(connection.repository).retry()
         revise(connection, problem="")
+
+
+def resume_blocked_repositories(**signal_arguments: Any) -> None:
+    """Try again every repository that we couldn't read. This runs when a new credential is stored."""
+    resume(Connection.objects.exclude(problem=""))
 
 
 def moment(stamp: str | None) -> datetime | None:

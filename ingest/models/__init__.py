@@ -1,4 +1,5 @@
-from ingest.models.github import Connection, Credential, FetchedArtifact, InstallationToken, Quota
+from github_api.models import Connection, Credential, InstallationToken, Quota
+from ingest.models.github import FetchedArtifact
 from ingest.models.inbox import Chunk, RefusedFile
 from ingest.models.tokens import Token
 from work_queue.models import InboxItem

@@ -1,61 +1,6 @@
 from django.db import models
-from django.utils import timezone
 
 from history.models import Repository, Run
-
-
-class Credential(models.Model):
-    """The token or the App that an admin gave us. There is at most one of each."""
-
-    class Kind(models.TextChoices):
-        TOKEN = "token"
-        APP = "app"
-
-    kind = models.CharField(max_length=10, choices=Kind, unique=True)
-    github_id = models.BigIntegerField()  # of the token's user, or of the App
-    name = models.TextField()  # the user's login, or the App's slug
-    html_url = models.TextField(default="")  # the App's page on GitHub; empty if we have yet to ask
-    sealed_secret = models.TextField()  # the token, or the App's private key; see `ingest.github.vault`
-    sealed_webhook_secret = models.TextField(default="")
-
-
-class InstallationToken(models.Model):
-    """Workers share it, since an ETag holds only for the token that got it."""
-
-    installation_id = models.BigIntegerField(unique=True)
-    sealed_token = models.TextField()
-    expires_at = models.DateTimeField()
-
-
-class Quota(models.Model):
-    """What GitHub last said of one credential's rate limit."""
-
-    key = models.CharField(max_length=60, unique=True)
-    limit = models.IntegerField(null=True)  # None where GitHub sets no limit
-    remaining = models.IntegerField(null=True)
-    resets_at = models.DateTimeField(null=True)
-    paused_until = models.DateTimeField(null=True)
-    strikes = models.SmallIntegerField(default=0)  # pauses in a row
-    next_write_at = models.DateTimeField(null=True)
-
-
-class Connection(models.Model):
-    """A repository that we read from GitHub."""
-
-    repository = models.OneToOneField(Repository, models.CASCADE, related_name="connection")
-    installation_id = models.BigIntegerField(null=True)  # None: it is read with the token
-    since = models.DateTimeField()  # how far back we read
-    backfill_started_at = models.DateTimeField(default=timezone.now)
-    backfill_runs = models.IntegerField(default=0)  # queued since then
-    synced_at = models.DateTimeField(null=True)
-    webhook_at = models.DateTimeField(null=True)
-    next_poll_at = models.DateTimeField(default=timezone.now)
-    next_sweep_at = models.DateTimeField(default=timezone.now)
-    runs_etag = models.TextField(default="")
-    pulls_etag = models.TextField(default="")
-    pulls_listed_to = models.DateTimeField(null=True)  # the newest `updated_at` of a finished listing
-    missing_permissions = models.JSONField(default=list)
-    problem = models.TextField(default="")  # why nothing can be read, and the cure
 
 
 class FetchedArtifact(models.Model):

@@ -9,8 +9,10 @@ from django.core.management import call_command
 from django.test import RequestFactory
 from django.utils import timezone
 
+from github_api import budget, credentials, transport
+from github_api import client as api
 from history.models import Repository
-from ingest.github import api, budget, credentials, polling, transport, webhook
+from ingest.github import polling, webhook
 from ingest.inbox import inbox
 from ingest.models import Connection
 from ingest.summaries import summarise_now

@@ -14,6 +14,7 @@ from django.conf import settings
 
 from bot.models import Comment, Publication
 from dashboard.models import User
+from github_api import vault
 from history import triage
 from history.backup import back_up
 from history.commands import migrate
@@ -22,7 +23,6 @@ from history.packing import Tries
 from history.summarising import summarise
 from ingest import tokens
 from ingest.files import Origin, submit
-from ingest.github import vault
 from ingest.inbox import inbox
 from ingest.models import Credential, Token
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, junit, quiet_pytest_log, snapshot

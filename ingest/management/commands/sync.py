@@ -12,11 +12,11 @@ from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Display
 
 from analysis.wording import count
+from github_api.errors import GitHubError
 from history.commands import Command as BaseCommand
 from history.commands import full_name
 from history.models import Repository
 from ingest.github import progress, repositories, syncing
-from ingest.github.errors import GitHubError
 
 _ALL_OF_OWNER = re.compile(r"([\w-]+)/\*", re.ASCII)
 

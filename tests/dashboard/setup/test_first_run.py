@@ -5,9 +5,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from dashboard.setup import start
+from github_api import credentials
 from history.models import Repository
 from ingest import demo
-from ingest.github import credentials
 from ingest.inbox import inbox
 from tests.builders import TIMEOUT, junit
 from tests.fake_github import bad_gateway, job

@@ -2,10 +2,11 @@ import io
 
 import pytest
 
+from github_api import client as api
 from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
 from ingest.files import Origin, submit, wait_for
-from ingest.github import api, polling, progress, repositories
+from ingest.github import polling, progress, repositories
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from tests.builders import KEY_ERROR, junit

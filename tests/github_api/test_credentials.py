@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ingest.github import credentials, health, progress, repositories
-from ingest.github.client import client_for
-from ingest.github.errors import GitHubError
+from github_api import credentials
+from github_api.connections import client_for
+from github_api.errors import GitHubError
+from ingest.github import health, progress, repositories
 from ingest.models import Credential, InstallationToken, Quota
 from tests.fake_github import job, rate_limit
 from tests.fake_github.fixtures import deliver, install_app, poll, sync

@@ -10,13 +10,26 @@ record pauses and missing permissions in the database, and a rollback would forg
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 from django.conf import settings
 
-from history.models import Repository
-from ingest.github.api import Client, Json
-from ingest.github.auth import InstallationAuth, TokenAuth, auth_for
-from ingest.models import Connection
+from github_api.auth import InstallationAuth, TokenAuth, auth_for
+from github_api.client import Client, Json
+from github_api.models import Connection
+
+
+class Repository(Protocol):
+    """What the client needs of a `history.models.Repository`, which this package may not import."""
+
+    @property
+    def pk(self) -> int: ...
+
+    @property
+    def github_id(self) -> int | None: ...
+
+    @property
+    def full_name(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,7 @@ class Identity:
 
 def client_for(repository: Repository, priority: int | None = None) -> Client:
     """With an inbox priority it keeps to that priority's share of the rate limit."""
-    connection = Connection.objects.filter(repository=repository).first()
+    connection = Connection.objects.filter(repository_id=repository.pk).first()
     auth = auth_for(connection.installation_id if connection else None)
     # A name may pass to another repository; an id never does.
     known = repository.github_id

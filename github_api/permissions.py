@@ -4,7 +4,7 @@ import re
 
 from django.db import transaction
 
-from ingest.models import Connection
+from github_api.models import Connection
 
 _BY_FIRST_SEGMENT = {
     "actions": "Actions",

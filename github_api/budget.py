@@ -8,9 +8,9 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from history.models import WorkItem
-from ingest.github.errors import Paused
-from ingest.models import Quota
+from github_api.errors import Paused
+from github_api.models import Quota
+from work_queue.models import WorkItem
 
 Priority = WorkItem.Priority
 

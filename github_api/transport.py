@@ -12,7 +12,7 @@ import requests
 
 from analysis.limits import KB, MB
 from analysis.results import Unreadable
-from ingest.github.errors import Unavailable
+from github_api.errors import Unavailable
 
 TIMEOUT_SECONDS: tuple[float, float] = (10, 30)  # to connect, and between bytes
 DOWNLOAD_SECONDS = 600

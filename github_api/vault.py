@@ -5,7 +5,7 @@ import base64
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
 
-from ingest.github.errors import BadCredential
+from github_api.errors import BadCredential
 
 
 def seal(secret: str) -> str:

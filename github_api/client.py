@@ -13,10 +13,10 @@ from requests import Response
 
 from analysis.limits import MB
 from analysis.redaction import redact
-from ingest.github import permissions, transport
-from ingest.github.budget import Budget
-from ingest.github.errors import BadCredential, GitHubError, MissingPermission, NotFound, Refused, Unavailable
-from ingest.models import Connection
+from github_api import permissions, transport
+from github_api.budget import Budget
+from github_api.errors import BadCredential, GitHubError, MissingPermission, NotFound, Refused, Unavailable
+from github_api.models import Connection
 
 Json = dict[str, Any]
 

@@ -13,12 +13,13 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import Signal
 
-from ingest.github import vault, work
-from ingest.github.api import Client, Json
-from ingest.github.auth import AppAuth, TokenAuth, stored_app
-from ingest.github.errors import BadCredential, GitHubError, NotFound, Refused, without_waiting
-from ingest.models import Connection, Credential, InstallationToken
+from github_api import vault
+from github_api.auth import AppAuth, TokenAuth, stored_app
+from github_api.client import Client, Json
+from github_api.errors import BadCredential, GitHubError, NotFound, Refused, without_waiting
+from github_api.models import Connection, Credential, InstallationToken
 
 WEBHOOK_PATH = "/webhooks/github"
 APP_PERMISSIONS = {
@@ -32,6 +33,9 @@ APP_PERMISSIONS = {
 # Installation events come unasked, and GitHub rejects a manifest that asks for them.
 EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home", ".home.arpa", ".corp", ".test")
+
+# Sent when a token or an App has been stored, so that work which waited for one can go on.
+credential_saved = Signal()
 
 
 @dataclass(frozen=True)
@@ -192,4 +196,4 @@ def _save(kind: str, github_id: int, name: str, secret: str, webhook_secret: str
             "sealed_webhook_secret": webhook_secret and vault.seal(webhook_secret),
         },
     )
-    work.resume(Connection.objects.exclude(problem=""))
+    credential_saved.send(sender=None)

@@ -4,9 +4,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from ingest.github import budget, progress, transport
-from ingest.github.client import client_for, identity_for
-from ingest.github.errors import GitHubError, MissingPermission, NotFound, Paused, Refused, Unavailable
+from github_api import budget, transport
+from github_api.connections import client_for, identity_for
+from github_api.errors import GitHubError, MissingPermission, NotFound, Paused, Refused, Unavailable
+from ingest.github import progress
 from ingest.github.repositories import connect
 from ingest.models import Quota
 from tests.fake_github import FakeGitHub, bad_gateway, job, lost_reply, rate_limit, time_out

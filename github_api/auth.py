@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from django.conf import settings
 from django.utils import timezone
 
-from ingest.github import vault
-from ingest.github.api import Client
-from ingest.github.errors import BadCredential, NotFound, Refused
-from ingest.models import Credential, InstallationToken
+from github_api import vault
+from github_api.client import Client
+from github_api.errors import BadCredential, NotFound, Refused
+from github_api.models import Credential, InstallationToken
 
 RENEW_BEFORE = timedelta(minutes=5)
 NO_CREDENTIAL = "There is no GitHub credential: set GITHUB_TOKEN, or connect to GitHub in the dashboard."
