@@ -3,7 +3,7 @@
 import hashlib
 import time
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -16,7 +16,7 @@ from github_api.client import Client
 from github_api.errors import BadCredential, NotFound, Refused
 from github_api.models import Credential, InstallationToken
 
-RENEW_BEFORE = timedelta(minutes=5)
+RENEW_BEFORE = timedelta(minutes=5)  # before an installation token expires
 NO_CREDENTIAL = "There is no GitHub credential: set GITHUB_TOKEN, or connect to GitHub in the dashboard."
 APP_NOT_INSTALLED = (
     "The App has no active installation on this repository: install it there. "
@@ -25,14 +25,14 @@ APP_NOT_INSTALLED = (
 
 
 class TokenAuth:
-    def __init__(self, token: str, called: str = "the token") -> None:
+    """A personal access token. `label` is what error messages call it."""
+
+    def __init__(self, token: str, label: str = "the token") -> None:
         if not (token.isascii() and token.isprintable()) or " " in token:
-            raise BadCredential(f"There are characters in {called} that no token has: copy it again.")
+            raise BadCredential(f"There are characters in {label} that no token has: copy it again.")
         self._token = token
         self.key = f"token:{hashlib.sha256(token.encode()).hexdigest()[:16]}"
-        self.rejection = (
-            f"GitHub doesn't accept {called}: it is mistyped, expired or revoked. Make a new one."
-        )
+        self.rejection = f"GitHub doesn't accept {label}: it is mistyped, expired or revoked. Make a new one."
 
     def bearer(self) -> str:
         return self._token
@@ -42,10 +42,13 @@ class TokenAuth:
 
 
 class AppAuth:
+    """The App itself, which may list its installations and get their tokens."""
+
     rejection = "GitHub doesn't accept the App's key: check this machine's clock, or create the App again."
 
     def __init__(self, app: Credential) -> None:
-        self.app, self.key = app, f"app:{app.github_id}"
+        self.app = app
+        self.key = f"app:{app.github_id}"
 
     def bearer(self) -> str:
         # GitHub allows ten minutes, and its clock may differ from ours.
@@ -58,37 +61,45 @@ class AppAuth:
 
 
 class InstallationAuth:
+    """One installation of the App. Its token lasts an hour, and all workers share it."""
+
     rejection = "The App's installation is suspended or removed: install the App on this repository again."
 
     def __init__(self, app: Credential, installation_id: int) -> None:
-        self.app, self.installation_id, self.key = app, installation_id, f"installation:{installation_id}"
-        self._stored = InstallationToken.objects.filter(installation_id=installation_id)
-
-    @cached_property
-    def _current(self) -> InstallationToken:
-        return self._stored.filter(expires_at__gt=timezone.now() + RENEW_BEFORE).first() or self._mint()
+        self.app = app
+        self.installation_id = installation_id
+        self.key = f"installation:{installation_id}"
+        self._token: InstallationToken | None = None
 
     def bearer(self) -> str:
-        return vault.unseal(self._current.sealed_token)
+        if self._token is None:
+            self._token = self._stored_token() or self._create_token()
+        return vault.unseal(self._token.sealed_token)
 
     def renew(self) -> bool:
-        self._current = self._mint()
+        self._token = self._create_token()
         return True
 
-    def _mint(self) -> InstallationToken:
+    def _stored_token(self) -> InstallationToken | None:
+        tokens = InstallationToken.objects.filter(installation_id=self.installation_id)
+        return tokens.filter(expires_at__gt=timezone.now() + RENEW_BEFORE).first()
+
+    def _create_token(self) -> InstallationToken:
+        client = Client(AppAuth(self.app))
         try:
-            made = Client(AppAuth(self.app)).post(f"/app/installations/{self.installation_id}/access_tokens")
+            created = client.post(f"/app/installations/{self.installation_id}/access_tokens")
         except BadCredential:
-            raise
+            raise  # the App's own key is at fault, and the message says so
         except (NotFound, Refused) as error:
             raise BadCredential(self.rejection, error.status) from None
-        return InstallationToken.objects.update_or_create(
+        token, _ = InstallationToken.objects.update_or_create(
             installation_id=self.installation_id,
             defaults={
-                "sealed_token": vault.seal(made["token"]),
-                "expires_at": datetime.fromisoformat(made["expires_at"]),
+                "sealed_token": vault.seal(created["token"]),
+                "expires_at": datetime.fromisoformat(created["expires_at"]),
             },
-        )[0]
+        )
+        return token
 
 
 def stored_app() -> Credential | None:
@@ -96,19 +107,27 @@ def stored_app() -> Credential | None:
 
 
 def token_auth() -> TokenAuth | None:
-    """GITHUB_TOKEN outranks a stored token."""
+    """Return GITHUB_TOKEN if it is set, or else the stored token if there is one."""
     if settings.GITHUB_TOKEN:
         return TokenAuth(settings.GITHUB_TOKEN, "GITHUB_TOKEN")
     stored = Credential.objects.filter(kind=Credential.Kind.TOKEN).first()
-    return TokenAuth(vault.unseal(stored.sealed_secret), "the stored token") if stored else None
+    if stored is None:
+        return None
+    return TokenAuth(vault.unseal(stored.sealed_secret), "the stored token")
 
 
 def auth_for(installation_id: int | None) -> TokenAuth | InstallationAuth:
-    if installation_id and (app := stored_app()):
-        return InstallationAuth(app, installation_id)
-    if token := token_auth():
+    """Return this installation of the App, or else the token. Raises `BadCredential` if there is neither."""
+    if installation_id:
+        app = stored_app()
+        if app:
+            return InstallationAuth(app, installation_id)
+    token = token_auth()
+    if token:
         return token
-    raise BadCredential(APP_NOT_INSTALLED if stored_app() else NO_CREDENTIAL)
+    if stored_app():
+        raise BadCredential(APP_NOT_INSTALLED)
+    raise BadCredential(NO_CREDENTIAL)
 
 
 @lru_cache(maxsize=2)

@@ -14,9 +14,10 @@ from work_queue.models import WorkItem
 
 Priority = WorkItem.Priority
 
-WINDOW = timedelta(hours=1)
-RESERVE = 0.2  # no reading touches it: the credential may have other users
-# Kept back for more urgent work when the window opens, and released evenly as it runs out.
+WINDOW = timedelta(hours=1)  # GitHub resets the limit this often
+RESERVE = 0.2  # the share of the limit that queued work never uses: the credential may have other users
+# The further share that work of each priority leaves for more urgent work. It is this large when the
+# window opens, and shrinks evenly to nothing as the window ends.
 HEADROOM = {
     Priority.LIVE: 0.0,
     Priority.SUMMARY: 0.2,
@@ -24,89 +25,112 @@ HEADROOM = {
     Priority.TRACKED_JOBS: 0.3,
     Priority.SPARE: 0.4,
 }
-SHORTEST_WAIT = timedelta(minutes=5)  # for headroom; then there is enough to be worth waking for
-FIRST_PAUSE = timedelta(minutes=1)  # when GitHub names none; it doubles
-WRITE_GAP = timedelta(seconds=1)
-FRESH_SECONDS = 0.1  # for so long we may miss another worker's pause
+SHORTEST_WAIT = timedelta(minutes=5)  # for headroom to shrink; by then enough is free to be worth waking for
+FIRST_PAUSE = timedelta(minutes=1)  # when GitHub names no length; it doubles with each pause in a row
+MOST_DOUBLINGS = 6
+IN_A_ROW_WITHIN = timedelta(minutes=5)  # of the end of the last pause
+WRITE_GAP = timedelta(seconds=1)  # GitHub asks for this between writes
+CACHE_SECONDS = 0.1  # for so long we may miss another worker's pause
 
 
 class Budget:
     def __init__(self, key: str) -> None:
         self.key = key
-        self._row = Quota.objects.filter(key=key)
-        self._last: Quota | None = None
-        self._read_at = 0.0
-
-    def read(self) -> Quota:
-        self._read_at = time.monotonic()
-        try:
-            self._last = self._row.get()
-        except Quota.DoesNotExist:
-            self._last = Quota.objects.get_or_create(key=self.key)[0]
-        return self._last
+        self._stored = Quota.objects.filter(key=key)
+        self._cached: Quota | None = None
+        self._cached_at = 0.0
 
     def check(self, priority: int | None) -> None:
-        """Raises `Paused` unless a request may go now. Without a priority, it may use the reserve."""
-        is_fresh = time.monotonic() - self._read_at < FRESH_SECONDS
-        if pause := _pause(self._last if self._last and is_fresh else self.read(), priority):
+        """Raise `Paused` unless a request may go now. A request without a priority may use the reserve."""
+        quota = self._cached
+        if quota is None or time.monotonic() - self._cached_at >= CACHE_SECONDS:
+            quota = self._load()
+        pause = _required_pause(quota, priority)
+        if pause:
             raise pause
 
     def allows(self, priority: int) -> bool:
-        """As of the last request."""
-        return _pause(self._last or self.read(), priority) is None
+        """True if work of this priority may go on, judging by what we knew at the last request."""
+        return _required_pause(self._cached or self._load(), priority) is None
 
-    def note(self, headers: Mapping[str, str]) -> None:
-        """Learn what is left from a reply."""
-        limit, remaining, reset = (
-            _number(headers, f"x-ratelimit-{it}") for it in ("limit", "remaining", "reset")
-        )
-        if self._last and limit and remaining is not None and reset:
-            told = {"limit": limit, "remaining": remaining, "resets_at": datetime.fromtimestamp(reset, UTC)}
-            self._row.update(**told)
-            self._last.__dict__.update(told)
+    def record_limit(self, headers: Mapping[str, str]) -> None:
+        """Store what a response's headers say is left of the rate limit."""
+        limit = _number(headers, "x-ratelimit-limit")
+        remaining = _number(headers, "x-ratelimit-remaining")
+        reset = _number(headers, "x-ratelimit-reset")
+        if self._cached is None or not limit or remaining is None or not reset:
+            return
+        resets_at = datetime.fromtimestamp(reset, UTC)
+        self._stored.update(limit=limit, remaining=remaining, resets_at=resets_at)
+        self._cached.limit = limit
+        self._cached.remaining = remaining
+        self._cached.resets_at = resets_at
 
     def pause(self, headers: Mapping[str, str]) -> Paused:
-        """GitHub has rate-limited us: stop every worker for as long as it asks."""
-        quota, now = self.read(), timezone.now()
-        is_repeat = quota.paused_until and now - quota.paused_until < FIRST_PAUSE * 5
-        strikes = min(quota.strikes + 1, 6) if is_repeat else 0
-        if (seconds := _number(headers, "retry-after")) is not None:
-            until = now + timedelta(seconds=max(seconds, 1))
+        """Stop every worker for as long as a rate-limited response asks. Returns the exception to raise."""
+        quota = self._load()
+        now = timezone.now()
+        strikes = 0
+        if quota.paused_until and now - quota.paused_until < IN_A_ROW_WITHIN:
+            strikes = min(quota.strikes + 1, MOST_DOUBLINGS)
+
+        retry_after = _number(headers, "retry-after")
+        if retry_after is not None:
+            until = now + timedelta(seconds=max(retry_after, 1))
         elif _number(headers, "x-ratelimit-remaining") == 0 and quota.resets_at and quota.resets_at > now:
             until = quota.resets_at
         else:
             until = now + FIRST_PAUSE * 2**strikes
-        sooner = Q(paused_until=None) | Q(paused_until__lt=until)
-        self._row.filter(sooner).update(paused_until=until, strikes=strikes)
-        self._last = None
+
+        # Never shorten a pause that another worker has stored.
+        ends_sooner = Q(paused_until=None) | Q(paused_until__lt=until)
+        self._stored.filter(ends_sooner).update(paused_until=until, strikes=strikes)
+        self._cached = None
         return Paused(until, "GitHub has asked for a pause.")
 
     def wait_to_write(self) -> None:
-        """GitHub asks for a second between writes."""
-        self.read()
+        """Book the next free moment for a write, and sleep until it comes."""
+        self._load()  # makes sure that the row exists
         with transaction.atomic():
             now = timezone.now()
-            turn = max(self._row.select_for_update().get().next_write_at or now, now)
-            self._row.update(next_write_at=turn + WRITE_GAP)
-        time.sleep((turn - now).total_seconds())
+            quota = self._stored.select_for_update().get()
+            write_at = max(quota.next_write_at or now, now)
+            self._stored.update(next_write_at=write_at + WRITE_GAP)
+        time.sleep((write_at - now).total_seconds())
+
+    def _load(self) -> Quota:
+        self._cached_at = time.monotonic()
+        self._cached, _ = Quota.objects.get_or_create(key=self.key)
+        return self._cached
 
 
-def _pause(quota: Quota, priority: int | None) -> Paused | None:
+def _required_pause(quota: Quota, priority: int | None) -> Paused | None:
+    """Return why and until when a request of this priority must wait, or None if it needn't."""
     now = timezone.now()
     if quota.paused_until and quota.paused_until > now:
         return Paused(quota.paused_until, "GitHub has asked for a pause.")
     if not quota.limit or quota.remaining is None or not quota.resets_at or quota.resets_at <= now:
         return None
-    spare = quota.remaining - (0 if priority is None else RESERVE * quota.limit)
-    headroom = HEADROOM[Priority(priority or 0)] * quota.limit
-    if spare < 1:
+
+    usable: float = quota.remaining
+    full_headroom = 0.0
+    if priority is not None:
+        usable -= RESERVE * quota.limit
+        full_headroom = HEADROOM[Priority(priority)] * quota.limit
+    if usable < 1:
         return Paused(quota.resets_at, "This hour's share of GitHub's rate limit is spent.")
-    if spare < headroom * min((quota.resets_at - now) / WINDOW, 1):
-        released_at = max(quota.resets_at - WINDOW * (spare / headroom), now) + SHORTEST_WAIT
-        return Paused(min(released_at, quota.resets_at), "GitHub's rate limit is kept for more urgent work.")
-    return None
+
+    share_of_window_left = min((quota.resets_at - now) / WINDOW, 1)
+    if usable >= full_headroom * share_of_window_left:
+        return None
+    # When the headroom will have shrunk to what is usable.
+    shrunk_at = quota.resets_at - WINDOW * (usable / full_headroom)
+    until = min(max(shrunk_at, now) + SHORTEST_WAIT, quota.resets_at)
+    return Paused(until, "GitHub's rate limit is kept for more urgent work.")
 
 
 def _number(headers: Mapping[str, str], name: str) -> int | None:
     value = headers.get(name, "")
-    return int(value) if value.isdecimal() else None
+    if not value.isdecimal():
+        return None
+    return int(value)

@@ -1,10 +1,9 @@
-"""GitHub's REST API, as one credential sees it. `client.client_for` picks the credential."""
+"""GitHub's REST API, as one credential sees it. `connections.client_for` picks the credential."""
 
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 from typing import Any, BinaryIO, NamedTuple, Protocol, cast
 from urllib.parse import urljoin, urlsplit
 
@@ -22,19 +21,21 @@ Json = dict[str, Any]
 
 PAGE_SIZE = 100
 SMALL_PAGE_SIZE = 25  # some listings answer 502 every time at the full size
-RETRY_SECONDS: tuple[float, ...] = (0.2, 1)  # longer waits are the queue's
+RETRY_SECONDS: tuple[float, ...] = (0.2, 1)  # longer waits are left to the queue
 MOST_REDIRECTS = 3
+LONGEST_MESSAGE = 300
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 
 
 class Auth(Protocol):
-    key: str  # names its rate limit
+    key: str  # identifies the rate limit that its requests count against
     rejection: str  # what to tell a person when GitHub doesn't accept it
 
-    def bearer(self) -> str: ...
+    def bearer(self) -> str:
+        """Return the token for the Authorization header."""
 
     def renew(self) -> bool:
-        """After a 401. False if there is nothing else to try."""
+        """Get a new token after a 401. Returns False if this kind of credential can't."""
 
 
 class Page(NamedTuple):
@@ -44,10 +45,10 @@ class Page(NamedTuple):
 
 
 class Client:
-    """A path such as "pulls/7" is under the repository; one with a leading slash is under the API's root.
+    """Sends requests. A path such as "pulls/7" is under the repository, and "/user" is under the API's root.
 
-    Every method raises what `errors` lists. A POST is sent once: after `Unavailable`, look before you
-    send it again.
+    Every method raises the exceptions in `errors`. A POST is sent only once, and may have worked even if
+    it raises `Unavailable`: check before you send it again.
     """
 
     def __init__(
@@ -57,62 +58,77 @@ class Client:
         connection: Connection | None = None,
         priority: int | None = None,
     ) -> None:
-        self.auth, self.prefix, self.connection, self.priority = auth, prefix, connection, priority
+        self.auth = auth
+        self.prefix = prefix  # the repository's path
+        self.connection = connection
+        self.priority = priority
         self.budget = Budget(auth.key if auth else "anonymous")
-        self._has_small_pages = False
+        self._needs_small_pages = False
 
     def get(self, path: str, **query: Any) -> Any:
-        return _json(self._call("GET", path, params=query))
+        return _parse_json(self._request("GET", path, params=query))
 
     def post(self, path: str, body: Json | None = None) -> Any:
-        return _json(self._call("POST", path, retry=False, json=body))
+        return _parse_json(self._request("POST", path, retry=False, json=body))
 
     def patch(self, path: str, body: Json) -> Any:
-        return _json(self._call("PATCH", path, json=body))
+        return _parse_json(self._request("PATCH", path, json=body))
 
     def pages(self, path: str, key: str = "", **query: Any) -> Iterator[Json]:
-        """Every item of a listing, fetched as needed. `key` names the array of a wrapped one."""
-        for number in count(1):
+        """Yield every item of a listing. If GitHub wraps the items in an object, `key` names their array."""
+        number = 1
+        while True:
             page = self.page(path, key, number, **query)
             yield from page.items
             if not page.has_next:
                 return
+            number += 1
 
     def page(self, path: str, key: str, number: int, etag: str = "", **query: Any) -> Page:
-        """If nothing has changed since `etag`, the page is empty and costs no quota."""
-        if not self._has_small_pages:
+        """Return one page of a listing. If it still has this `etag`, it comes back empty and is free."""
+        if not self._needs_small_pages:
             try:
-                return self._page(
-                    path, key, query | {"per_page": PAGE_SIZE, "page": number}, etag, retry=False
-                )
+                paging = {"per_page": PAGE_SIZE, "page": number}
+                return self._fetch_page(path, key, query | paging, etag, retry=False)
             except Unavailable:
-                self._has_small_pages = True
-        parts, items = PAGE_SIZE // SMALL_PAGE_SIZE, []
-        for part in range((number - 1) * parts + 1, number * parts + 1):
-            page = self._page(path, key, query | {"per_page": SMALL_PAGE_SIZE, "page": part}, "", retry=True)
-            items += page.items
-            if not page.has_next:
-                break
-        return Page(items, page.has_next)
+                self._needs_small_pages = True
+        return self._fetch_page_in_parts(path, key, number, query)
 
     @contextmanager
     def download(self, path: str, most_bytes: int, accept: str = "") -> Iterator[BinaryIO]:
-        """A file, in a temporary copy. Raises `Unreadable` if it is larger than `most_bytes`."""
+        """Download to a temporary file. Raises `Unreadable` if it is larger than `most_bytes`."""
+        headers = {"Accept": accept} if accept else {}
         with tempfile.SpooledTemporaryFile(8 * MB) as file:
-            reply = self._call("GET", path, headers={"Accept": accept} if accept else {}, stream=True)
-            with _from_storage(reply) as stored:
+            response = self._request("GET", path, headers=headers, stream=True)
+            with _follow_to_storage(response) as stored:
                 transport.save(stored, file, most_bytes)
             file.seek(0)
             yield cast(BinaryIO, file)
 
-    def _page(self, path: str, key: str, query: Json, etag: str, retry: bool) -> Page:
-        reply = self._call("GET", path, retry, {"If-None-Match": etag} if etag else {}, params=query)
-        if reply.status_code == 304:
-            return Page([], False, etag)
-        body = _json(reply)
-        return Page(body[key] if key else body, "next" in reply.links, reply.headers.get("ETag", ""))
+    def _fetch_page(self, path: str, key: str, query: Json, etag: str, retry: bool) -> Page:
+        headers = {"If-None-Match": etag} if etag else {}
+        response = self._request("GET", path, retry, headers, params=query)
+        if response.status_code == 304:
+            return Page([], has_next=False, etag=etag)
+        items = _parse_json(response)
+        if key:
+            items = items[key]
+        return Page(items, has_next="next" in response.links, etag=response.headers.get("ETag", ""))
 
-    def _call(
+    def _fetch_page_in_parts(self, path: str, key: str, number: int, query: Json) -> Page:
+        """Return the same items as one full-size page, fetched as several small ones."""
+        parts_per_page = PAGE_SIZE // SMALL_PAGE_SIZE
+        first_part = (number - 1) * parts_per_page + 1
+        items: list[Json] = []
+        for part_number in range(first_part, first_part + parts_per_page):
+            paging = {"per_page": SMALL_PAGE_SIZE, "page": part_number}
+            part = self._fetch_page(path, key, query | paging, etag="", retry=True)
+            items += part.items
+            if not part.has_next:
+                return Page(items, has_next=False)
+        return Page(items, has_next=True)
+
+    def _request(
         self,
         method: str,
         path: str,
@@ -120,98 +136,124 @@ class Client:
         headers: dict[str, str] | None = None,
         **options: Any,
     ) -> Response:
-        under_root = path if path.startswith("/") else f"{self.prefix}/{path}".rstrip("/")
-        if method != "GET" and not path.startswith("/"):
-            self.budget.check(self.priority)
-            self.budget.wait_to_write()
+        """Send a request, retrying briefly while GitHub is unavailable. Raises unless it succeeds."""
+        if path.startswith("/"):
+            url = settings.GITHUB_API_URL + path
+        else:
+            url = f"{settings.GITHUB_API_URL}{self.prefix}/{path}".rstrip("/")
+            if method != "GET":
+                self.budget.check(self.priority)
+                self.budget.wait_to_write()
+
         waits = list(RETRY_SECONDS) if retry else []
         while True:
             try:
-                reply = self._follow(method, settings.GITHUB_API_URL + under_root, headers or {}, options)
-                self._raise_for(reply, permissions.needed(method, path))
-                return reply
+                response = self._send(method, url, headers or {}, options)
+                self._raise_for_status(response, permissions.needed_for_request(method, path))
+                return response
             except Unavailable:
                 if not waits:
                     raise
                 time.sleep(waits.pop(0))
 
-    def _follow(self, method: str, url: str, headers: dict[str, str], options: Json) -> Response:
-        """A renamed repository answers with its new address, and an expired token is renewed once."""
+    def _send(self, method: str, url: str, headers: dict[str, str], options: Json) -> Response:
+        """Send a request. Follow a renamed repository to its new address, and renew an expired token once."""
         may_renew = True
         for _ in range(MOST_REDIRECTS + 1):
             self.budget.check(self.priority)
-            signed = {"Authorization": f"Bearer {self.auth.bearer()}"} if self.auth else {}
-            reply = transport.send(method, url, _HEADERS | signed | headers, **options)
-            self.budget.note(reply.headers)
-            target = urljoin(url, reply.headers.get("Location", ""))
-            if reply.status_code in (301, 307) and target.startswith(f"{settings.GITHUB_API_URL}/"):
-                url, options = target, options | ({"params": None} if "?" in target else {})
-            elif reply.status_code == 401 and may_renew and self.auth and self.auth.renew():
+            all_headers = _HEADERS | headers
+            if self.auth:
+                all_headers["Authorization"] = f"Bearer {self.auth.bearer()}"
+            response = transport.send(method, url, all_headers, **options)
+            self.budget.record_limit(response.headers)
+
+            location = urljoin(url, response.headers.get("Location", ""))
+            if response.status_code in (301, 307) and location.startswith(f"{settings.GITHUB_API_URL}/"):
+                url = location
+                if "?" in location:  # it already holds our query
+                    options = options | {"params": None}
+            elif response.status_code == 401 and may_renew and self.auth and self.auth.renew():
                 may_renew = False
             else:
                 break
-            reply.close()
-        return reply
+            response.close()
+        return response
 
-    def _raise_for(self, reply: Response, permission: str) -> None:
-        status = reply.status_code
-        said = _message(reply) if status >= 400 else ""
-        is_forbidden = status == 403 and "not accessible by" in said
-        if self.connection and (status < 400 or is_forbidden):
-            permissions.note(self.connection, permission, is_missing=is_forbidden)
+    def _raise_for_status(self, response: Response, permission: str) -> None:
+        """Raise the error that fits a failed response, and record whether we have the permission."""
+        status = response.status_code
         if status < 400:
+            if self.connection:
+                permissions.record(self.connection, permission, is_missing=False)
             return
-        if is_forbidden:
+
+        message = _error_message(response)
+        if status == 403 and "not accessible by" in message:
+            if self.connection:
+                permissions.record(self.connection, permission, is_missing=True)
             raise MissingPermission(permission)
-        if status == 429 or (status == 403 and _is_rate_limit(reply, said)):
-            raise self.budget.pause(reply.headers)
+        if status == 429 or (status == 403 and _is_rate_limit(response, message)):
+            raise self.budget.pause(response.headers)
         if status == 401 and self.auth:
             raise BadCredential(self.auth.rejection, status)
-        error = Unavailable if status >= 500 else NotFound if status in (404, 410) else Refused
-        raise error(f"GitHub answered {status}: {said}", status)
+
+        description = f"GitHub answered {status}: {message}"
+        if status >= 500:
+            raise Unavailable(description, status)
+        if status in (404, 410):
+            raise NotFound(description, status)
+        raise Refused(description, status)
 
 
-def _is_rate_limit(reply: Response, said: str) -> bool:
-    return (
-        "Retry-After" in reply.headers
-        or reply.headers.get("x-ratelimit-remaining") == "0"
-        or any(words in said.lower() for words in ("rate limit", "abuse detection"))
+def _is_rate_limit(response: Response, message: str) -> bool:
+    """True if a 403 is a rate limit. A secondary limit may show only in the message."""
+    if "Retry-After" in response.headers or response.headers.get("x-ratelimit-remaining") == "0":
+        return True
+    return "rate limit" in message.lower() or "abuse detection" in message.lower()
+
+
+def _follow_to_storage(response: Response) -> Response:
+    """Follow a download's redirects without our token, which storage refuses and must never see."""
+    allowed_schemes = ("https", urlsplit(settings.GITHUB_API_URL).scheme)
+    for _ in range(MOST_REDIRECTS):
+        if not response.is_redirect:
+            break
+        response.close()
+        location = urljoin(response.url, response.headers["Location"])
+        if urlsplit(location).scheme not in allowed_schemes:
+            raise Refused("GitHub sent us for a file to an address that isn't HTTPS.")
+        response = transport.send("GET", location, {}, stream=True)
+
+    status = response.status_code
+    if status == 200:
+        return response
+    response.close()
+    description = f"GitHub's storage answered {status}."
+    if status in (404, 410):
+        raise NotFound(description, status)
+    # A 403 here means that the link has expired, and the next try gets a fresh one.
+    raise Unavailable(description, status)
+
+
+def _parse_json(response: Response) -> Any:
+    if response.status_code < 300:
+        if not response.content:
+            return None
+        try:
+            return response.json()
+        except ValueError:
+            pass
+    raise GitHubError(
+        f"{settings.GITHUB_API_URL} doesn't answer as GitHub's API does: check GITHUB_API_URL. "
+        "On Enterprise Server it ends in /api/v3."
     )
 
 
-def _from_storage(reply: Response) -> Response:
-    """Storage refuses a request that carries our token, and must never see it."""
-    for _ in range(MOST_REDIRECTS):
-        if not reply.is_redirect:
-            break
-        reply.close()
-        target = urljoin(reply.url, reply.headers["Location"])
-        if urlsplit(target).scheme not in ("https", urlsplit(settings.GITHUB_API_URL).scheme):
-            raise Refused("GitHub sent us for a file to an address that isn't HTTPS.")
-        reply = transport.send("GET", target, {}, stream=True)
-    if (status := reply.status_code) != 200:
-        reply.close()
-        # A 403 here is a link that has lapsed, and the next try gets a fresh one.
-        raise (NotFound if status in (404, 410) else Unavailable)(
-            f"GitHub's storage answered {status}.", status
-        )
-    return reply
-
-
-def _json(reply: Response) -> Any:
+def _error_message(response: Response) -> str:
+    """Return GitHub's explanation of an error, on one line and without secrets."""
     try:
-        if reply.status_code >= 300:
-            raise ValueError
-        return reply.json() if reply.content else None
-    except ValueError:
-        raise GitHubError(
-            f"{settings.GITHUB_API_URL} doesn't answer as GitHub's API does: check GITHUB_API_URL. "
-            "On Enterprise Server it ends in /api/v3."
-        ) from None
-
-
-def _message(reply: Response) -> str:
-    try:
-        return redact(" ".join(str(reply.json()["message"]).split()))[:300]
+        message = str(response.json()["message"])
     except (ValueError, LookupError, TypeError, OSError):
-        return reply.reason
+        return response.reason
+    one_line = " ".join(message.split())
+    return redact(one_line)[:LONGEST_MESSAGE]

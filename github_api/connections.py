@@ -4,7 +4,7 @@
     comments = client.pages("issues/7/comments")
     client.post("issues/7/comments", {"body": "…"})
 
-`api.Client` has the methods, and `errors` what they raise. Call them outside any transaction: they
+`client.Client` has the methods, and `errors` what they raise. Call them outside any transaction: they
 record pauses and missing permissions in the database, and a rollback would forget those.
 """
 
@@ -34,13 +34,13 @@ class Repository(Protocol):
 
 @dataclass(frozen=True)
 class Identity:
-    """Who GitHub takes us for."""
+    """The user or App that our comments and check runs appear under."""
 
     is_app: bool  # only an App may write check runs
     id: int  # the App's, or the user's
 
     def wrote(self, comment: Json) -> bool:
-        """Whether a comment or an issue, as GitHub lists it, is ours."""
+        """True if we wrote this comment or issue."""
         author = comment.get("user") or {}
         if not self.is_app:
             return author.get("id") == self.id
@@ -49,12 +49,14 @@ class Identity:
 
 
 def client_for(repository: Repository, priority: int | None = None) -> Client:
-    """With an inbox priority it keeps to that priority's share of the rate limit."""
+    """Return a client for the repository. With a priority, it uses only that priority's share of requests."""
     connection = Connection.objects.filter(repository_id=repository.pk).first()
     auth = auth_for(connection.installation_id if connection else None)
-    # A name may pass to another repository; an id never does.
-    known = repository.github_id
-    prefix = f"/repositories/{known}" if known else f"/repos/{repository.full_name}"
+    if repository.github_id:
+        # A name may pass to another repository; an id never does.
+        prefix = f"/repositories/{repository.github_id}"
+    else:
+        prefix = f"/repos/{repository.full_name}"
     return Client(auth, prefix, connection, priority)
 
 
@@ -68,4 +70,5 @@ def identity_for(repository: Repository) -> Identity:
 
 @lru_cache(maxsize=4)
 def _user_id(api_url: str, token: str) -> int:
+    """Return the id of the token's user. `api_url` is only part of the cache's key."""
     return int(Client(TokenAuth(token)).get("/user")["id"])

@@ -39,8 +39,8 @@ credential_saved = Signal()
 
 
 @dataclass(frozen=True)
-class Credentials:
-    """What may be shown of them."""
+class CredentialSummary:
+    """Which credentials we have. It holds no secret, so pages may show it."""
 
     has_environment_token: bool  # GITHUB_TOKEN, which outranks a stored token
     token_login: str  # whose token is stored; empty if none is
@@ -61,22 +61,25 @@ class AppForm:
     has_webhook: bool  # False: GitHub can't reach us, so the App only polls
 
 
-def describe() -> Credentials:
-    stored = list(Credential.objects.all())
-    names = {each.kind: each.name for each in stored}
-    return Credentials(
+def describe() -> CredentialSummary:
+    names = {}
+    has_webhook_secret = bool(settings.GITHUB_WEBHOOK_SECRET)
+    for credential in Credential.objects.all():
+        names[credential.kind] = credential.name
+        if credential.sealed_webhook_secret:
+            has_webhook_secret = True
+    return CredentialSummary(
         has_environment_token=bool(settings.GITHUB_TOKEN),
         token_login=names.get(Credential.Kind.TOKEN, ""),
         app_slug=names.get(Credential.Kind.APP, ""),
-        has_webhook_secret=bool(
-            settings.GITHUB_WEBHOOK_SECRET or any(each.sealed_webhook_secret for each in stored)
-        ),
+        has_webhook_secret=has_webhook_secret,
     )
 
 
 def save_token(token: str) -> str:
-    """Check it with GitHub and store it in place of any other. Returns its user's login."""
-    if not (token := token.strip()):
+    """Check a token with GitHub and store it in place of any other. Returns its user's login."""
+    token = token.strip()
+    if not token:
         raise BadCredential("The token is empty: paste one from GitHub's developer settings.")
     with without_waiting():
         user = Client(TokenAuth(token)).get("/user")
@@ -85,11 +88,13 @@ def save_token(token: str) -> str:
 
 
 def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str = "") -> AppForm:
-    """GitHub returns to `redirect_url` with `code` and `state`, and to `setup_url` after an install.
+    """Return the form that creates our App on GitHub. Without `organization`, the user owns the App.
 
-    Both are absolute. The caller must check `state`. Without `organization`, the App is the user's own.
+    GitHub then sends the browser to `redirect_url` with `code` and `state`, which the caller must check.
+    After an install it sends it to `setup_url`. Both addresses are absolute.
     """
-    if not re.fullmatch(r"[\w-]{0,100}", organization := organization.strip(), re.ASCII):
+    organization = organization.strip()
+    if not re.fullmatch(r"[\w-]{0,100}", organization, re.ASCII):
         raise Refused("Write the organization as it stands in its address on GitHub, such as pallets.")
     manifest = {
         "name": f"Flakeboard {secrets.token_hex(3)}",  # it must be unique on GitHub
@@ -101,7 +106,8 @@ def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str
         "public": False,
         "default_permissions": APP_PERMISSIONS,
     }
-    if has_webhook := can_receive_webhooks():
+    has_webhook = can_receive_webhooks()
+    if has_webhook:
         manifest |= {"hook_attributes": {"url": webhook_url(), "active": True}, "default_events": EVENTS}
     owner = f"/organizations/{organization}" if organization else ""
     url = f"{web_root()}{owner}/settings/apps/new?{urlencode({'state': state})}"
@@ -124,7 +130,7 @@ def save_app(code: str) -> str:
 
 
 def install_url() -> str:
-    """Where the App is installed on repositories. Empty if there is no App."""
+    """Return GitHub's page for installing the App, or "" if there is no App."""
     app = stored_app()
     if app is None:
         return ""
@@ -155,7 +161,7 @@ def _save_app_page(app: Json) -> str:
 
 
 def new_token_url() -> str:
-    """GitHub's page for a classic token, filled in."""
+    """Return GitHub's page for making a classic token, with the form filled in."""
     return f"{web_root()}/settings/tokens/new?scopes=repo&description=Flakeboard"
 
 
@@ -164,22 +170,26 @@ def webhook_url() -> str:
 
 
 def can_receive_webhooks() -> bool:
-    """Whether our address looks like one that GitHub can reach. Enterprise Server may share our network."""
+    """True if our address looks like one that GitHub can reach."""
     host = urlsplit(settings.SITE_URL).hostname or ""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
-        is_local = f".{host}".endswith(".localhost")
+        is_local = host == "localhost" or host.endswith(".localhost")
         is_public = "." in host and not host.endswith(_PRIVATE_SUFFIXES)
     else:
-        is_local, is_public = address.is_loopback or address.is_unspecified, address.is_global
+        is_local = address.is_loopback or address.is_unspecified
+        is_public = address.is_global
+    # Enterprise Server may share our network.
     return is_public or (_is_enterprise_server() and not is_local)
 
 
 def web_root() -> str:
-    """GitHub's address for browsers."""
-    root: str = settings.GITHUB_API_URL
-    return root.removesuffix("/api/v3") if _is_enterprise_server() else root.replace("://api.", "://", 1)
+    """Return GitHub's address for browsers."""
+    api_root: str = settings.GITHUB_API_URL
+    if _is_enterprise_server():
+        return api_root.removesuffix("/api/v3")
+    return api_root.replace("://api.", "://", 1)
 
 
 def _is_enterprise_server() -> bool:
@@ -187,13 +197,16 @@ def _is_enterprise_server() -> bool:
 
 
 def _save(kind: str, github_id: int, name: str, secret: str, webhook_secret: str = "") -> None:
+    sealed_webhook_secret = ""
+    if webhook_secret:
+        sealed_webhook_secret = vault.seal(webhook_secret)
     Credential.objects.update_or_create(
         kind=kind,
         defaults={
             "github_id": github_id,
             "name": name,
             "sealed_secret": vault.seal(secret),
-            "sealed_webhook_secret": webhook_secret and vault.seal(webhook_secret),
+            "sealed_webhook_secret": sealed_webhook_secret,
         },
     )
     credential_saved.send(sender=None)

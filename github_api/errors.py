@@ -16,7 +16,8 @@ class Unavailable(GitHubError):
     """No answer, or a server error. A write that ends so may still have happened."""
 
 
-OUTAGE = f"{Unavailable.__name__}: "  # begins the error of an inbox item that failed so
+# How the stored error of a queue item begins when its handler raised `Unavailable`.
+OUTAGE = f"{Unavailable.__name__}: "
 
 
 class NotFound(GitHubError, PermanentError):
@@ -24,7 +25,7 @@ class NotFound(GitHubError, PermanentError):
 
 
 class Refused(GitHubError, PermanentError):
-    """GitHub understood and said no, so asking again won't help. A handler that lets it out is parked."""
+    """GitHub understood and said no, so asking again won't help. Uncaught, it parks the queue item."""
 
 
 class BadCredential(Refused):
@@ -39,12 +40,12 @@ class MissingPermission(Refused):
 
 
 class Paused(Postponed):
-    """A rate limit, or our own budget. It is no `GitHubError`, so that it reaches the queue."""
+    """We must wait for the rate limit. It is not a `GitHubError`, so handlers let it reach the queue."""
 
 
 @contextmanager
 def without_waiting() -> Iterator[None]:
-    """For calls that a person waits for: a pause becomes a `GitHubError` like any other."""
+    """Turn `Paused` into a `GitHubError`. Use it where a person waits and nothing can be postponed."""
     try:
         yield
     except Paused as pause:

@@ -23,7 +23,7 @@ class Credential(models.Model):
 
 
 class InstallationToken(models.Model):
-    """Workers share it, since an ETag holds only for the token that got it."""
+    """An installation's current token. Workers share it, since an ETag holds only for one token."""
 
     installation_id = models.BigIntegerField(unique=True)
     sealed_token = models.TextField()
@@ -55,16 +55,16 @@ class Connection(models.Model):
     installation_id = models.BigIntegerField(null=True)  # None: it is read with the token
     since = models.DateTimeField()  # how far back we read
     backfill_started_at = models.DateTimeField(default=timezone.now)
-    backfill_runs = models.IntegerField(default=0)  # queued since then
-    synced_at = models.DateTimeField(null=True)
-    webhook_at = models.DateTimeField(null=True)
+    backfill_runs = models.IntegerField(default=0)  # how many runs the latest backfill has queued
+    synced_at = models.DateTimeField(null=True)  # when we last listed its runs
+    webhook_at = models.DateTimeField(null=True)  # when its last webhook came
     next_poll_at = models.DateTimeField(default=timezone.now)
-    next_sweep_at = models.DateTimeField(default=timezone.now)
+    next_sweep_at = models.DateTimeField(default=timezone.now)  # the next scan for re-runs
     runs_etag = models.TextField(default="")
     pulls_etag = models.TextField(default="")
     pulls_listed_to = models.DateTimeField(null=True)  # the newest `updated_at` of a finished listing
     missing_permissions = models.JSONField(default=list)
-    problem = models.TextField(default="")  # why nothing can be read, and the cure
+    problem = models.TextField(default="")  # why nothing can be read, and how to fix it
 
     class Meta:
         app_label = "ingest"

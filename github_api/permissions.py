@@ -29,25 +29,32 @@ NEEDED_FOR = {
 }
 
 
-def needed(method: str, path: str) -> str:
-    """`path` is relative to the repository."""
+def needed_for_request(method: str, path: str) -> str:
+    """Return the permission for a request, such as "Actions: read". `path` is under the repository."""
+    # "issues/7/comments", "issues/comments/12" or "commits/1a2b3c/pulls". We comment only on pull requests.
     if re.fullmatch(r"issues/(\d+/comments|comments/\d+)|commits/[^/]+/pulls", path):
         area = "Pull requests"
     elif path.endswith("/check-runs"):
         area = "Checks"
     else:
         area = _BY_FIRST_SEGMENT.get(path.partition("/")[0], "Metadata")
-    return f"{area}: {'read' if method == 'GET' else 'write'}"
+    if method == "GET":
+        return f"{area}: read"
+    return f"{area}: write"
 
 
-def note(connection: Connection, permission: str, *, is_missing: bool) -> None:
-    """Keep the list on the repository's status page true."""
-    if (permission in connection.missing_permissions) == is_missing:
+def record(connection: Connection, permission: str, *, is_missing: bool) -> None:
+    """Add a permission to the connection's missing ones, or remove it. The Status page lists them."""
+    was_missing = permission in connection.missing_permissions
+    if was_missing == is_missing:
         return
     with transaction.atomic():
+        # Another worker may have changed the list since we loaded it.
         row = Connection.objects.select_for_update().filter(pk=connection.pk)
         missing = set(row.values_list("missing_permissions", flat=True).first() or ())
-        connection.missing_permissions = sorted(
-            missing | {permission} if is_missing else missing - {permission}
-        )
+        if is_missing:
+            missing.add(permission)
+        else:
+            missing.discard(permission)
+        connection.missing_permissions = sorted(missing)
         row.update(missing_permissions=connection.missing_permissions)

@@ -17,10 +17,11 @@ from github_api.errors import Unavailable
 TIMEOUT_SECONDS: tuple[float, float] = (10, 30)  # to connect, and between bytes
 DOWNLOAD_SECONDS = 600
 
-_thread = threading.local()
+_thread = threading.local()  # a session keeps connections open, but isn't safe to share between threads
 
 
 def send(method: str, url: str, headers: dict[str, str], **options: Any) -> requests.Response:
+    address = urlsplit(url)
     if not hasattr(_thread, "session"):
         _thread.session = requests.Session()
         _thread.session.trust_env = False
@@ -33,7 +34,7 @@ def send(method: str, url: str, headers: dict[str, str], **options: Any) -> requ
             headers=headers,
             timeout=TIMEOUT_SECONDS,
             allow_redirects=False,
-            **_environment(*urlsplit(url)[:2]),
+            **_environment(address.scheme, address.netloc),
             **options,
         )
 
@@ -52,15 +53,15 @@ def save(response: requests.Response, file: IO[bytes], most_bytes: int) -> None:
 
 @lru_cache(maxsize=64)
 def _environment(scheme: str, host: str) -> dict[str, Any]:
-    """The proxy and the certificates that the environment asks for."""
+    """Return the proxy and certificate options that the environment sets for this host."""
     with requests.Session() as session:
-        found = session.merge_environment_settings(f"{scheme}://{host}", {}, None, None, None)
-    return {"proxies": found["proxies"], "verify": found["verify"]}
+        options = session.merge_environment_settings(f"{scheme}://{host}", {}, None, None, None)
+    return {"proxies": options["proxies"], "verify": options["verify"]}
 
 
 @contextmanager
 def _as_unavailable(url: str) -> Iterator[None]:
-    """The library's own messages quote the URL, which for a download is a secret."""
+    """Turn network errors into `Unavailable`. Their messages quote the URL, which may be a secret."""
     try:
         yield
     except requests.RequestException as error:

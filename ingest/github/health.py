@@ -69,7 +69,7 @@ def _app() -> Finding:
     return Finding("GitHub App", "ok", f"{app.name} is installed.")
 
 
-def _webhook(have: credentials.Credentials) -> Finding:
+def _webhook(have: credentials.CredentialSummary) -> Finding:
     if have.has_webhook_secret:
         return Finding("Webhook", "ok", f"Deliveries are accepted at {credentials.webhook_url()}.")
     return Finding("Webhook", "ok", "No secret is set, so we poll. GITHUB_WEBHOOK_SECRET turns webhooks on.")
