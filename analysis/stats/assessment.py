@@ -8,7 +8,8 @@ from analysis.stats.enums import State
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
 from analysis.stats.evidence import Evidence, find_evidence
 from analysis.stats.flakes import Flake, Progress
-from analysis.stats.timeline import FailedTry, Timeline
+from analysis.stats.jobs import FOREVER
+from analysis.stats.timeline import FailedTry, Timeline, ended_red
 
 
 class Assessment:
@@ -52,7 +53,7 @@ class Assessment:
     @cached_property
     def state(self) -> State:
         for episode in self._open_episodes:
-            if self._is_breakage(episode):
+            if self._is_breakage(episode) or self._fails_everywhere(episode):
                 return State.BROKEN
         if self.progress is None:
             return State.HEALTHY
@@ -121,3 +122,42 @@ class Assessment:
             return False
         flake = self.flakes.get(episode.failures[-1].info.fingerprint)
         return flake is None or not flake.explains_in_a_row(episode.longest_streak)
+
+    def _fails_everywhere(self, episode: Episode) -> bool:
+        """True if an open episode's newest commit fails in too many variants and changes for a flake.
+
+        A broken branch may get no further commit, because no pull request can pass.
+        """
+        if not episode.unmended:
+            return False
+        tip = max(failure.job.commit_time for failure in episode.unmended.values())
+        at_tip = [failure for failure in episode.unmended.values() if failure.job.commit_time == tip]
+        changes_hit = self._changes_failing_like(at_tip)
+        failures = len(at_tip) + len(changes_hit)
+        if failures <= SHORT_EPISODE:
+            return False
+
+        # A change that mends the test passes too, so a few passes don't show that the branch is sound.
+        variants = {failure.job.variant for failure in at_tip}
+        passes = self.timeline.clean_runs(variants, (tip, at_tip[0].job.finished), FOREVER, FOREVER)
+        if len(passes) >= failures:
+            return False
+        flake = self.flakes.get(at_tip[0].info.fingerprint)
+        if flake is None:
+            return True
+        return not (flake.streak(at_tip[0]).is_plausible and flake.explains_in_a_row(1 + len(changes_hit)))
+
+    def _changes_failing_like(self, at_tip: list[FailedTry]) -> set[str]:
+        """Return the other changes that are based on the commit of these failures, and fail the same way."""
+        tip = at_tip[0].job
+        fingerprints = {failure.info.fingerprint for failure in at_tip}
+        changes = set()
+        for failure in self.timeline.failures:
+            job = failure.job
+            if job.is_tracked or job.branch != tip.branch or job.commit_time < tip.commit_time:
+                continue
+            if job.is_incident or not ended_red(failure) or failure in self.evidence_of:
+                continue
+            if failure.info.fingerprint in fingerprints and job.change != tip.change:
+                changes.add(job.change)
+        return changes

@@ -22,6 +22,7 @@ class Episode:
     failures: list[FailedTry] = field(default_factory=list)
     ended_by: JobRun | None = None  # None while it lasts, or if its variants stopped running
     was_reverted: bool = False
+    unmended: dict[int, FailedTry] = field(default_factory=dict)  # the last failure of each failing variant
 
     @property
     def is_short(self) -> bool:
@@ -64,22 +65,22 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
 def _episodes_on(timeline: Timeline, branch: str) -> list[Episode]:
     """Read forward in time only, so that what finishes later never changes an episode that has ended."""
     episodes: list[Episode] = []
-    last_failure_at: dict[int, float] = {}  # when each variant that is now failing last failed
+    episode = Episode()
     for current in _transitions(timeline, branch):
         job = current.job
-        for variant, last_failed in list(last_failure_at.items()):
-            if job.finished - last_failed >= FORGET_SECONDS:
-                del last_failure_at[variant]
+        for variant, failure in list(episode.unmended.items()):
+            if job.finished - failure.job.finished >= FORGET_SECONDS:
+                del episode.unmended[variant]
 
         if isinstance(current, FailedTry) and ended_red(current):
-            if not last_failure_at:
-                episodes.append(Episode())
-            episodes[-1].failures.append(current)
-            last_failure_at[job.variant] = job.finished
-        elif job.variant in last_failure_at:
-            del last_failure_at[job.variant]
-            if not last_failure_at:
-                episode = episodes[-1]
+            if not episode.unmended:
+                episode = Episode()
+                episodes.append(episode)
+            episode.failures.append(current)
+            episode.unmended[job.variant] = current
+        elif job.variant in episode.unmended:
+            del episode.unmended[job.variant]
+            if not episode.unmended:
                 episode.ended_by = job
                 episode.was_reverted = timeline.has_revert(
                     episode.failures[0].job.commit_time, job.commit_time

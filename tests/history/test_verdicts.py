@@ -377,3 +377,12 @@ def test_a_reused_branch_name_doesnt_inherit_an_old_merge(history):
     history.main(sha=history.merge(1))
     history.rerun(history.push("change-1", FLAKED))
     assert history.verdicts(history.pull(2, FLAKED)) == ["new"]
+
+
+def test_main_is_broken_when_one_commit_fails_in_every_job_and_nothing_more_lands(history):
+    history.main(jobs=everywhere({}))
+    history.main(jobs=everywhere(BROKEN))
+    history.pull(1, jobs=everywhere(BROKEN))
+    assert history.test("test_cart").state == "broken"
+    history.main(jobs=everywhere({}))
+    assert history.test("test_cart").state == "healthy"
