@@ -118,6 +118,10 @@ class Flake:
             return False
         if self.fixed_at is not None and commit_time >= self.fixed_at:
             return True
+        return self.has_stayed_away_at(commit_time)
+
+    def has_stayed_away_at(self, commit_time: float) -> bool:
+        """True if there had been enough clean runs by this commit to call it resolved."""
         if not self.progress().is_resolved:
             return False
         return len(self._clean_runs(up_to_commit=commit_time)) >= self._clean_runs_needed

@@ -34,6 +34,9 @@ class Judgement:
     verdict: Verdict
     reason: str  # one sentence, all our own words: no text from a log
     links: tuple[Link, ...] = ()
+    # It fails as a trusted flake does, but too often or after a named fix. This excuses nothing while
+    # the test is red. Once it passes, it was that flake, and the change didn't bring it.
+    matches_flake: bool = False
 
 
 def judge(failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], int]) -> Judgement:
@@ -71,6 +74,7 @@ class _Rules:
         self.other_tests_hit = other_tests_hit
         # A rule that nearly fitted says here why it didn't. That becomes the reason for `new`.
         self.why_not_excused = ""
+        self.matches_flake = False
 
     def unknown(self) -> Judgement | None:
         if self.info.cause is Cause.CANCELLED:
@@ -113,10 +117,26 @@ class _Rules:
             return None
         if self.info.is_generic and not self.info.passed_on_retry:
             return None
-        self.why_not_excused = self._why_flake_is_no_excuse(flake)
-        if self.why_not_excused:
+        if not self._is_trusted(flake):
+            self.why_not_excused = "It has flaked this way, but only in unmerged work: a re-run would tell."
             return None
-        if self.info.passed_on_retry:
+        is_over = self._is_over(flake)
+        # Clean runs show that a flake is gone. A named fix is only somebody's belief.
+        self.matches_flake = not (is_over and self._has_stayed_away(flake))
+        if is_over and not (self.matches_flake and self.info.passed_on_retry):
+            self.why_not_excused = "It used to flake this way, but that was fixed before this change's base."
+            return None
+        too_many = self._too_many_failures(flake) if ended_red(self.failure) else ""
+        if too_many:
+            self.why_not_excused = (
+                f"It flakes this way, but {too_many} are too many "
+                f"for a flake that strikes {percent(flake.rate.value)} of runs."
+            )
+            return None
+
+        if is_over:
+            advice = "it passed on retry, so the named fix did not hold"
+        elif self.info.passed_on_retry:
             advice = "it passed on retry"
         elif flake.fixed_at is not None or flake.progress().is_resolved:
             advice = "it has been fixed since this change's base, so rebase"
@@ -153,7 +173,7 @@ class _Rules:
             links = links_to_evidence(self.flake.evidence)
         else:
             links = links_to_failures(self.same_failures_elsewhere)
-        return Judgement(Verdict.NEW, reason or self._what_is_known(), links)
+        return Judgement(Verdict.NEW, reason or self._what_is_known(), links, self.matches_flake)
 
     # What the rules look at.
 
@@ -207,20 +227,6 @@ class _Rules:
 
     # The conditions of `known_flake`.
 
-    def _why_flake_is_no_excuse(self, flake: Flake) -> str:
-        """Return a sentence that says why the flake doesn't excuse this failure, or "" if it does."""
-        if not self._is_trusted(flake):
-            return "It has flaked this way, but only in unmerged work: a re-run would tell."
-        if self._is_over(flake):
-            return "It used to flake this way, but that was fixed before this change's base."
-        if not ended_red(self.failure):
-            return ""
-        too_many = self._too_many_failures(flake)
-        if too_many:
-            rate = percent(flake.rate.value)
-            return f"It flakes this way, but {too_many} are too many for a flake that strikes {rate} of runs."
-        return ""
-
     def _is_trusted(self, flake: Flake) -> bool:
         """True if the flake has shown in code that has landed, or in several unmerged changes."""
         unmerged_changes = set()
@@ -241,12 +247,17 @@ class _Rules:
         return is_upstream and (job.is_tracked or job.merged <= self.until)
 
     def _is_over(self, flake: Flake) -> bool:
-        """True if the flake was over at this change's base."""
-        if flake.is_over_at(self.job.commit_time):
-            return True
-        # A rare failure mode is over, at the latest, when all the test's flaking is.
-        has_other_evidence = len(self.outside_evidence) > len(flake.evidence)
-        return has_other_evidence and self.all_flaking.is_over_at(self.job.commit_time)
+        """True if the flake had been fixed, or had stayed away, by this change's base."""
+        return any(found.is_over_at(self.job.commit_time) for found in self._with_all_flaking(flake))
+
+    def _has_stayed_away(self, flake: Flake) -> bool:
+        return any(found.has_stayed_away_at(self.job.commit_time) for found in self._with_all_flaking(flake))
+
+    def _with_all_flaking(self, flake: Flake) -> list[Flake]:
+        """A rare failure mode is over, at the latest, when all the test's flaking is."""
+        if len(self.outside_evidence) > len(flake.evidence):
+            return [flake, self.all_flaking]
+        return [flake]
 
     def _too_many_failures(self, flake: Flake) -> str:
         """Describe the failures that are too many for the flake to explain. Return "" if none are."""

@@ -358,6 +358,34 @@ def test_the_reason_for_new_says_what_is_known(history):
     assert second.links == (("pull request 1: failed", first.run, 1),)
 
 
+def test_too_many_failures_are_new_but_still_match_the_flake(history):
+    flake_of_the_example(history)
+    second = history.judgement(history.rerun(history.pull(1, TIMEOUT), TIMEOUT))
+    assert (second.verdict, second.matches_flake) == ("new", True)
+    assert not history.judgement(history.pull(2, KEY_ERROR)).matches_flake
+    assert not history.judgement(history.pull(3, replace(TIMEOUT, never_excuse=True))).matches_flake
+
+
+def test_a_flake_that_is_not_trusted_or_has_stayed_away_is_not_matched(history):
+    history.rerun(history.pull(1, TIMEOUT))
+    assert not history.judgement(history.pull(2, TIMEOUT)).matches_flake
+    history.flake(times=12, clean=1)
+    history.main(times=20)
+    assert not history.judgement(history.pull(3, TIMEOUT)).matches_flake
+    assert history.verdict(history.pull(4, RETRIED)) == "new_flake"
+
+
+def test_a_pass_on_retry_after_a_named_fix_shows_that_the_fix_did_not_hold(history):
+    fix = history.now + DAY
+    history.flake(failure=replace(TIMEOUT, fixed_at=fix))
+    history.now = fix
+    red = history.judgement(history.pull(1, TIMEOUT, base=fix))
+    assert (red.verdict, red.matches_flake) == ("new", True)
+    retried = history.judgement(history.pull(2, RETRIED, base=fix))
+    assert retried.verdict == "known_flake"
+    assert "fix did not hold" in retried.reason
+
+
 # States
 
 
