@@ -12,8 +12,17 @@ inputs:
     description: The repository's token, from `flakeboard token OWNER/NAME`. Empty on forks, where nothing is sent.
     required: true
   files:
-    description: Reports, logs or archives. One path or pattern a line.
-    required: true
+    description: Reports, logs or archives. One path or pattern a line. Needed unless `run` or `finished` is given.
+    default: ""
+  run:
+    description: The test command. The action runs it, sends its output with the files, and needs no `outcome`.
+    default: ""
+  working-directory:
+    description: Where to run the test command. `files` stay relative to the workspace.
+    default: .
+  finished:
+    description: "`true` says that every other job of this run has reported."
+    default: "false"
   mode:
     description: "`upload` never fails the build. `gate` fails it unless the test step's failures may be let through."
     default: upload
@@ -37,18 +46,33 @@ runs:
   using: composite
   steps:
     # Values go through the environment, so that none of them is ever read as code.
-    - shell: bash
-      run: bash "$GITHUB_ACTION_PATH/action/send.sh"
+    # The tests are a step of their own, so that they never see the token.
+    - id: tests
+      if: inputs.run != ''
+      continue-on-error: true # the next step decides
+      shell: ${{ runner.os == 'Windows' && 'bash' || 'sh' }}
+      working-directory: ${{ inputs.working-directory }}
+      run: sh "$GITHUB_ACTION_PATH/action/run-tests.sh"
+      env:
+        FLAKEBOARD_RUN: ${{ inputs.run }}
+    # A Windows runner may have no shell for this step. Even then, an upload must not fail the build.
+    - continue-on-error: ${{ inputs.mode == 'upload' && inputs.run == '' }}
+      shell: ${{ runner.os == 'Windows' && 'bash' || 'sh' }}
+      run: if command -v bash >/dev/null; then bash "$GITHUB_ACTION_PATH/action/send.sh"; else sh "$GITHUB_ACTION_PATH/action/without-bash.sh"; fi
       env:
         FLAKEBOARD_URL: ${{ inputs.url }}
         FLAKEBOARD_TOKEN: ${{ inputs.token }}
         FLAKEBOARD_FILES: ${{ inputs.files }}
         FLAKEBOARD_MODE: ${{ inputs.mode }}
         FLAKEBOARD_OUTCOME: ${{ inputs.outcome }}
+        FLAKEBOARD_RUN_OUTCOME: ${{ inputs.run != '' && steps.tests.outcome || '' }}
+        FLAKEBOARD_RUN_LOG: ${{ steps.tests.outputs.log }}
+        FLAKEBOARD_FINISHED: ${{ inputs.finished }}
         FLAKEBOARD_TRUST: ${{ inputs.trust }}
         FLAKEBOARD_DRY_RUN: ${{ inputs.dry-run }}
         FLAKEBOARD_JOB: ${{ inputs.job }}
         FLAKEBOARD_REPOSITORY: ${{ inputs.repository }}
         FLAKEBOARD_MATRIX: ${{ join(matrix.*, ', ') }}
+        FLAKEBOARD_MATRIX_JSON: ${{ toJSON(matrix) }}
         FLAKEBOARD_PR: ${{ github.event.pull_request.number }}
         FLAKEBOARD_HEAD: ${{ github.event.pull_request.head.sha }}

@@ -2,14 +2,15 @@
 # The script of action.yml. It keeps to bash 3.2, which is what macOS has.
 
 mode=${FLAKEBOARD_MODE:-upload}
-outcome=$FLAKEBOARD_OUTCOME
+outcome=${FLAKEBOARD_RUN_OUTCOME:-$FLAKEBOARD_OUTCOME} # the first is set if the action ran the tests
 scratch=${RUNNER_TEMP//\\//}/flakeboard-$$
 most_parts=500 # that the server takes in one request
+longest_job_name=300 # that the server takes
 files=()
 query=""
 
 is_red() {
-  [[ $mode == gate && $outcome != success ]]
+  [[ ($mode == gate || -n $FLAKEBOARD_RUN_OUTCOME) && $outcome != success ]]
 }
 
 # Ends with the test step's own result: nothing that goes wrong here makes a build redder, or greener.
@@ -41,6 +42,37 @@ add_parameter() {
   query+="${query:+&}$1=$encoded"
 }
 
+# Prints the matrix's values in order, with those inside objects and lists, as GitHub names a job.
+# toJSON writes one value a line, such as:   "os": "ubuntu",
+nested_matrix_values() {
+  local line joined=""
+  local key='^"([^"\\]|\\.)*": (.*)$'
+  while read -r line; do
+    line=${line%$'\r'}
+    line=${line%,}
+    if [[ $line =~ $key ]]; then line=${BASH_REMATCH[2]}; fi
+    case $line in
+      '{' | '}' | '[' | ']' | '{}' | '[]' | '""' | null) continue ;;
+    esac
+    line=${line#\"}
+    joined+="${joined:+, }${line%\"}"
+  done <<<"$FLAKEBOARD_MATRIX_JSON"
+  printf %s "$joined"
+}
+
+default_job_name() {
+  local values=$FLAKEBOARD_MATRIX checksum
+  # join() writes every object as "Object" and every list as "Array", which would give legs one name.
+  if [[ ", $values, " == *", Object, "* || ", $values, " == *", Array, "* ]]; then
+    values=$(nested_matrix_values)
+  fi
+  if ((${#GITHUB_JOB} + ${#values} + 3 > longest_job_name)); then
+    checksum=$(printf %s "$values" | cksum)
+    values="${values:0:150}... ${checksum%% *}"
+  fi
+  printf %s "$GITHUB_JOB${values:+ ($values)}"
+}
+
 describe_job() {
   local workflow=${GITHUB_WORKFLOW_REF%%@refs/*} branch=${GITHUB_HEAD_REF:-$GITHUB_REF_NAME}
   case $GITHUB_EVENT_NAME in
@@ -49,12 +81,13 @@ describe_job() {
   esac
   add_parameter run "$GITHUB_RUN_ID"
   add_parameter attempt "$GITHUB_RUN_ATTEMPT"
-  add_parameter job "${FLAKEBOARD_JOB:-$GITHUB_JOB${FLAKEBOARD_MATRIX:+ ($FLAKEBOARD_MATRIX)}}"
+  add_parameter job "${FLAKEBOARD_JOB:-$(default_job_name)}"
   add_parameter workflow "${workflow##*/}"
   add_parameter commit "${FLAKEBOARD_HEAD:-$GITHUB_SHA}"
   add_parameter branch "$branch"
   add_parameter pr "$FLAKEBOARD_PR"
   add_parameter runner "$RUNNER_NAME"
+  if [[ $FLAKEBOARD_FINISHED == true ]]; then add_parameter finished true; fi
 }
 
 add_matches() {
@@ -82,9 +115,10 @@ find_files() {
     fi
     if ((${#files[@]} == before)); then
       show "No file matches $pattern"
-      if is_red; then give_up "A report is missing."; fi
+      if [[ $mode == gate ]] && is_red; then give_up "A report is missing."; fi
     fi
   done <<<"$FLAKEBOARD_FILES"
+  if [[ -f $FLAKEBOARD_RUN_LOG ]]; then files+=("${FLAKEBOARD_RUN_LOG//\\//}"); fi
   ((${#files[@]})) || give_up "There are no reports to send."
   if ((${#files[@]} > most_parts)); then
     printf '%s\0' "${files[@]}" | tar -czPf - --null -T - >"$scratch.tar.gz" || give_up "The reports can't be packed."
@@ -119,7 +153,7 @@ curl_options() {
 # Sets `answer`, or gives up.
 send() {
   local status
-  status=$(curl_options | curl --disable --config - --silent --show-error --globoff \
+  status=$(curl_options | curl --disable --config - --request POST --silent --show-error --globoff \
     --connect-timeout 10 --max-time 180 --retry 2 --retry-max-time 20 \
     --header "Accept: text/plain" --output "$scratch.answer" --write-out '%{http_code}' \
     --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query") || give_up "The server can't be reached."
@@ -153,13 +187,20 @@ elif [[ -z $FLAKEBOARD_TOKEN ]]; then
   echo "There is no token, as in a pull request from a fork, so nothing is sent."
   if is_red; then give_up "The gate wasn't asked."; fi
   exit 0
+elif ! command -v curl >/dev/null; then
+  give_up "This action needs curl, which isn't installed, so nothing is sent."
 fi
 
-find_files
 describe_job
 if [[ $mode == gate ]]; then
+  find_files
   gate
+elif [[ $FLAKEBOARD_FINISHED == true && -z $FLAKEBOARD_FILES$FLAKEBOARD_RUN_OUTCOME ]]; then
+  send finish 202
+  echo "Flakeboard knows that the run is finished."
 else
+  find_files
   send uploads 202
   echo "The reports are with Flakeboard."
+  if is_red; then give_up "The test command failed."; fi
 fi

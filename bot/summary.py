@@ -28,6 +28,8 @@ _DOUBTS = {
     Doubt.CANCELLED_RUN: ("{} didn't finish", "run"),
     Doubt.AWAITED_LOG: ("we haven't read the log of {} yet", "red job"),
     Doubt.UNREAD_FILE: ("{} couldn't be read", "file"),
+    Doubt.MISSING_JOB: ("{} never reported", "usual job"),
+    Doubt.STOPPED_EARLY: ("{} stopped before running every test", "job"),
     Doubt.SILENT_RUN: ("{} ended with no result that we could read", "run"),
 }
 

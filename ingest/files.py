@@ -153,6 +153,9 @@ def store_files(
         )
         for file in files:
             store.record_file(job, file)
+        # Without a run's id, no other job can add to it.
+        if origin.run:
+            store.update_missing_jobs(attempt)
     if origin.is_live and run.pull:
         outbox.pull_changed(run.pull)
     return attempt

@@ -8,7 +8,8 @@ from typing import BinaryIO
 from django.utils import timezone
 
 from analysis.files import read_file
-from analysis.results import Cause
+from analysis.junit.hidden_failures import find_runners_without_log
+from analysis.results import Cause, EarlyStop, Reading
 from analysis.stats.enums import Verdict
 from analysis.stats.verdicts import Judgement
 from history import bulk, gate
@@ -18,10 +19,19 @@ from history.queries.sizes import shortfall
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged
 from history.timelines.loader import JOB_FAILURES, TimelineLoader
 from ingest.files import Origin, run_key, submit, wait_for
+from ingest.finishing import finish_run
 
 # No real branch has a space. Such files all count as one change, so they never vouch for each other.
 UNNAMED_CHANGE = "unnamed change"
 FILES_NAMED = 3
+STOPPED_EARLY = (
+    "The test runner stopped before it had run every test. "
+    "Let it go on after a failure: no -x, --bail or --fail-fast, and for cargo --no-fail-fast."
+)
+HOW_TO_SEND_THE_LOG = (
+    "Send the test command's output too, with the runner's usual summary in it: give the command to "
+    "the action as `run`, or save its output with `2>&1 | tee tests.log` and add that file."
+)
 _TOLD_TWICE = Judgement(Verdict.UNKNOWN, "This job's files tell of it failing in more than one way.")
 
 
@@ -31,12 +41,16 @@ class Request:
     trusts_flakes: bool = False
     is_step_red: bool = False
     is_dry_run: bool = False
+    is_step_green: bool = False  # neither this nor `is_step_red` if the sender doesn't say
 
 
 def decide(repository: Repository, request: Request, files: Sequence[tuple[str, BinaryIO]]) -> gate.Decision:
-    digests, doubts = _identify(files)
+    readings, doubts = _identify(files)
+    digests = set(readings)
     origin = _as_change(request.origin, digests)
     wait_for(submit(repository, origin, files))
+    if not request.origin.run:
+        finish_run(repository, origin)  # we named this run, so no other job can add to it
     attempts = Attempt.objects.filter(
         run__repository=repository, run__key=run_key(repository, origin), number=origin.attempt
     )
@@ -48,7 +62,15 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
         doubts.append(doubt)
     if not doubts and request.is_step_red and not has_failed:
         doubts.append("The test step failed, but its reports show no failure.")
-    decision = gate.Decision(gate.rule(repository, failures, trusts_flakes=request.trusts_flakes), doubts)
+    rulings = gate.rule(repository, failures, trusts_flakes=request.trusts_flakes)
+    # Where a failure blocks anyway, these would only distract from it.
+    if all(ruling.passes for ruling in rulings):
+        if any(report.early_stop == EarlyStop.CERTAIN for report in reports):
+            doubts.append(STOPPED_EARLY)
+        runners = find_runners_without_log(readings.values())
+        if runners and has_failed and not request.is_step_green and not doubts:
+            doubts.append(_ask_for_log(runners[0]))
+    decision = gate.Decision(rulings, doubts)
     if has_failed or doubts:
         gate.record(
             repository,
@@ -62,19 +84,26 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
     return decision
 
 
-def _identify(files: Sequence[tuple[str, BinaryIO]]) -> tuple[set[str], list[str]]:
-    """The digests of the reports and logs among the files, and what is wrong with the rest."""
-    digests, errors = set(), []
+def _identify(files: Sequence[tuple[str, BinaryIO]]) -> tuple[dict[str, Reading], list[str]]:
+    """Returns the reports and logs among the files, by digest, and what is wrong with the rest."""
+    readings, errors = {}, []
     for name, stream in files:
         for result in read_file(name, stream):
             if result.error:
                 errors.append(f"{result.name}: {result.error}")
-            else:
-                digests.add(result.digest)
+            elif result.reading:
+                # Their tests are left out, to save memory.
+                readings[result.digest] = Reading(runners=result.reading.runners, log=result.reading.log)
         stream.seek(0)
     if len(errors) > FILES_NAMED:
         errors[FILES_NAMED:] = [f"In all, {len(errors):,} files can't be read."]
-    return digests, errors
+    return readings, errors
+
+
+def _ask_for_log(runner: str) -> str:
+    """Returns why a report of this runner is not enough, and what to do about it."""
+    source = runner or "a runner that we don't know"
+    return f"The test step failed, and a report of {source} can leave out a failure. {HOW_TO_SEND_THE_LOG}"
 
 
 def _as_change(origin: Origin, digests: set[str]) -> Origin:

@@ -9,6 +9,7 @@ inbox = Queue(
     {
         "demo": "ingest.demo.loading.load",
         "files": "ingest.files.read_files",
+        "finish": "ingest.finishing.handle_finish",
         "runs": "ingest.batches.read_batch",
         "summarise": "ingest.summaries.summarise_item",
         **GITHUB_HANDLERS,

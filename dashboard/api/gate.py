@@ -12,6 +12,7 @@ from history import links
 from history.gate import Decision, Ruling
 from history.models import Repository
 from ingest import gate, uploads
+from ingest.finishing import submit_finish
 from work_queue.queue import PermanentError
 
 router = Router(tags=["gate"], auth=needs_token)
@@ -54,12 +55,20 @@ def judge(
     """
     refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
-    asked = gate.Request(described.origin(), bool(terms.trust), terms.outcome == "failure", terms.dry_run)
+    asked = gate.Request(
+        described.origin(),
+        trusts_flakes=bool(terms.trust),
+        is_step_red=terms.outcome == "failure",
+        is_step_green=terms.outcome == "success",
+        is_dry_run=terms.dry_run,
+    )
     try:
         with uploads.files_in(request) as files:
             decision = gate.decide(repository, asked, files)
     except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
+    if described.finishes_run:
+        submit_finish(repository, asked.origin)
     answer = _answer(repository, decision, terms.dry_run)
     if request.get_preferred_type(["application/json", "text/plain"]) == "text/plain":
         return HttpResponse(_as_text(repository, answer), content_type="text/plain; charset=utf-8")

@@ -1,9 +1,12 @@
+from typing import Literal
+
 from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema, Status
 
 from dashboard.api.auth import needs_token, repository_of
 from ingest import uploads
 from ingest.files import Origin, submit
+from ingest.finishing import submit_finish
 
 router = Router(tags=["uploads"], auth=needs_token)
 
@@ -33,9 +36,17 @@ class Described(Schema):
     branch: str = Field("", description="Without it or `pr`, the default branch.")
     pr: str = Field("", description="The pull request's number.")
     runner: str = Field("", description="The machine's name.")
+    finished: Literal["", "0", "1", "false", "true"] = Field(
+        "", description="`true` if every other job of this run has reported."
+    )
 
     def origin(self) -> Origin:
-        return uploads.origin_from(self.model_dump())
+        return uploads.origin_from(self.model_dump(exclude={"finished"}))
+
+    @property
+    def finishes_run(self) -> bool:
+        """A run without an id has one job, and is finished anyway."""
+        return self.finished in ("1", "true") and bool(self.run.strip())
 
 
 def refuse_unknown_parameters(request: HttpRequest, *others: str) -> None:
@@ -58,4 +69,19 @@ def upload(
     origin = described.origin()
     with uploads.files_in(request) as files:
         submit(repository_of(request), origin, files)
+    if described.finishes_run:
+        submit_finish(repository_of(request), origin)
     return Status(202, Accepted(files=len(files)))
+
+
+@router.post("/finish", response={202: Accepted})
+def finish(
+    request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described]
+) -> Status[Accepted]:
+    """Say that every job of a run has reported. Name the run as its uploads did."""
+    refuse_unknown_parameters(request)
+    origin = described.origin()
+    if not origin.run:
+        raise uploads.BadUpload("The parameter run is missing: say which run has finished.")
+    submit_finish(repository_of(request), origin)
+    return Status(202, Accepted(files=0))

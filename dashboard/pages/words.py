@@ -35,6 +35,7 @@ OUTCOMES = {
     Outcome.FAILED: Word("Failed", "bad"),
     Outcome.CANCELLED: Word("Cancelled", "plain"),
     Outcome.UNREAD: Word("Not read", "plain", "We have none of its jobs."),
+    Outcome.INCOMPLETE: Word("Incomplete", "plain", "A job that usually reports never did."),
     Outcome.PASSED_ON_RERUN: Word("Passed on re-run", "warn"),
     Outcome.PASSED: Word("Passed", "good"),
 }

@@ -83,6 +83,7 @@ class Report(models.Model):
     error = models.TextField(default="")  # why it couldn't be read
     cases = models.IntegerField(default=0)  # named or not
     others_passed = models.BooleanField(default=False)
+    early_stop = models.SmallIntegerField(default=0)  # an `analysis.results.EarlyStop`
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
     line_hashes = models.BinaryField(default=b"")  # of a green log
     is_summary_job = models.BooleanField(default=False)  # the log shows a job that only checks other jobs

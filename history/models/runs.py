@@ -66,6 +66,9 @@ class Attempt(models.Model):
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True, db_index=True)  # of its last job
     is_red = models.BooleanField(default=False)  # it has a failure that no retry mended
+    # Of an uploaded run: the names of the jobs that have yet to report, and its sender's word that none will.
+    missing_jobs = models.JSONField(default=list)
+    is_declared_finished = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint("run", "number", name="attempt_number")]
@@ -147,6 +150,7 @@ class Job(models.Model):
         choices=ImpliedPasses, default=ImpliedPasses.NAMED_ONLY, db_column="coverage"
     )
     is_incident = models.BooleanField(default=False)
+    stopped_early = models.BooleanField(default=False)  # its test runner says that it gave up
     is_red = models.BooleanField(default=False)
 
     objects = JobQuerySet.as_manager()

@@ -76,6 +76,12 @@ def _doubt(situation: Situation, doubt: Doubt, number: int) -> _Words:
         case Doubt.UNREAD_FILE:
             advice = "There may be failures that we haven't seen. The run's attempts say what went wrong."
             return f"We can't tell: {count(number, 'file')} couldn't be read", advice
+        case Doubt.MISSING_JOB:
+            advice = "A missing job may have failed. If it was removed, have CI say when a run is finished."
+            return f"We can't tell: {count(number, 'usual job')} never reported", advice
+        case Doubt.STOPPED_EARLY:
+            advice = "The tests that never ran may hide a failure, so re-run it."
+            return f"We can't tell: {count(number, 'job')} stopped before running every test", advice
         case Doubt.SILENT_RUN if Outcome.UNREAD in situation.outcomes:
             advice = "They may still be on their way. The Status page shows what is waiting."
             return f"We can't tell: we have none of the jobs of {runs}", advice

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from enum import StrEnum
 
 import pandas as pd
 from django.db.models import Count, Q
+from django.utils import timezone
 
 from analysis.stats.enums import Verdict
 from history.models import Attempt, Cluster, Failure, Run, Test
@@ -17,6 +19,8 @@ from history.queries.window import Window
 # GitHub's conclusions that nobody needs to act on; files come with none.
 _FINE = ("", "success", "neutral", "skipped")
 _MOST_FILTERED = 10_000  # runs; a database takes only so many ids in one query
+# After an uploaded run's last upload. It is as long as a job may take on GitHub's runners.
+MISSING_JOBS_AWAITED_FOR = timedelta(hours=6)
 
 
 class Outcome(StrEnum):
@@ -24,6 +28,7 @@ class Outcome(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     UNREAD = "unread"  # we have none of its jobs
+    INCOMPLETE = "incomplete"  # nothing failed, but a job that usually reports never did
     PASSED_ON_RERUN = "passed_on_rerun"
     PASSED = "passed"
 
@@ -83,6 +88,11 @@ def outcome_of(attempts: Sequence[Attempt]) -> Outcome:
     last = attempts[-1]
     if not last.is_complete:
         return Outcome.RUNNING
+    if missing_jobs_of(last):
+        last_upload = last.finished_at or last.started_at
+        if timezone.now() - last_upload < MISSING_JOBS_AWAITED_FOR:
+            return Outcome.RUNNING
+        return Outcome.FAILED if last.is_red else Outcome.INCOMPLETE
     if last.is_red and last.conclusion != "success":  # a gate may have let its failures through
         return Outcome.FAILED
     if last.conclusion not in _FINE:
@@ -90,6 +100,13 @@ def outcome_of(attempts: Sequence[Attempt]) -> Outcome:
     if not last.finished_at and last.conclusion != "success":
         return Outcome.UNREAD
     return Outcome.PASSED_ON_RERUN if any(each.is_red for each in attempts[:-1]) else Outcome.PASSED
+
+
+def missing_jobs_of(attempt: Attempt) -> list[str]:
+    """Returns the names of the jobs that have yet to report. None has once GitHub has ended the attempt."""
+    if attempt.conclusion:
+        return []
+    return list(attempt.missing_jobs)
 
 
 def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from django.db.models import Exists, OuterRef
 
-from analysis.results import Outcome
+from analysis.results import EarlyStop, Outcome
 from analysis.wording import count
 from history.models import Job, Report, Repository
 from history.packing import IdSet, Ints, Tries
@@ -35,6 +35,10 @@ def shortfall(repository: Repository, job: Job, reports: Sequence[Report]) -> st
     usual = _usual(repository, job, ran.astype(np.int64))
     if size < ENOUGH * usual.tests:
         return f"Only {count(size, 'test')} ran, where {usual.tests:,} are usual."
+    may_have_stopped = any(report.early_stop == EarlyStop.POSSIBLE for report in reports)
+    if may_have_stopped and size < usual.tests:
+        ran_of_usual = f"{count(size, 'test')} ran, where {usual.tests:,} are usual"
+        return f"The test runner seems to have stopped at a failure: {ran_of_usual}."
     if _has_empty(reports) and not usual.has_empty_reports:
         return "One of the reports holds no tests."
     return ""

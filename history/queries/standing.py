@@ -9,7 +9,7 @@ from itertools import chain
 
 from analysis.stats.enums import Verdict
 from history.models import Attempt, Job, Report
-from history.queries.runs import Outcome, outcome_of
+from history.queries.runs import Outcome, missing_jobs_of, outcome_of
 from history.queries.verdicts import MOST_URGENT_FIRST, Judged
 
 
@@ -31,6 +31,8 @@ class Doubt(Enum):
     CANCELLED_RUN = auto()  # with no job to show for it: one that is cancelled in the queue never reaches us
     AWAITED_LOG = auto()  # of a red job; only a log tells whether a step besides the tests failed
     UNREAD_FILE = auto()
+    MISSING_JOB = auto()  # of an uploaded run: it usually reports, and we have stopped waiting for it
+    STOPPED_EARLY = auto()  # a red job's test runner gave up, so some tests never ran
     SILENT_RUN = auto()  # it didn't pass, and left nothing that says why
 
 
@@ -163,11 +165,14 @@ def situation_of(
     has_failures = bool(blocking or awaiting_logs)
     ended_well = conclusion == "skipped" or outcome in (Outcome.PASSED, Outcome.PASSED_ON_RERUN)
     has_passed = conclusion == "success" or (ended_well and not has_failures)
+    doubts[Doubt.STOPPED_EARLY] = len([job for job in suspect.values() if job.is_red and job.stopped_early])
+    if attempts:
+        doubts[Doubt.MISSING_JOB] = len(missing_jobs_of(attempts[-1]))
     if cancelled := sum(job.stop == Job.Stop.DISMISSED for job in standing):
         doubts[Doubt.CANCELLED_JOB] = cancelled
     elif conclusion == "cancelled":
         doubts[Doubt.CANCELLED_RUN] = 1
-    elif not (has_passed or has_failures):
+    elif not (has_passed or has_failures or doubts[Doubt.MISSING_JOB]):
         doubts[Doubt.SILENT_RUN] = 1
     return Situation([outcome], has_passed, standing, blocking, gone, +doubts, awaiting_logs)
 

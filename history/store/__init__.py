@@ -16,6 +16,7 @@ from history.store.branches import (
     tracked_branches,
 )
 from history.store.files import record_file
+from history.store.missing_jobs import declare_finished, update_missing_jobs
 from history.store.runs import add_repository, record_attempt, record_job, record_run
 from history.store.settling import changing
 from history.store.workflows import record_workflow
@@ -24,6 +25,7 @@ __all__ = [
     "CommitFacts",
     "add_repository",
     "changing",
+    "declare_finished",
     "notice_master",
     "record_attempt",
     "record_commits",
@@ -34,4 +36,5 @@ __all__ = [
     "record_workflow",
     "retrack",
     "tracked_branches",
+    "update_missing_jobs",
 ]

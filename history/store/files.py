@@ -33,6 +33,7 @@ def record_file(job: Job, file: FileResult) -> Report:
         is_log=reading.log is not None,
         cases=max(len(test_ids), sum(reading.cases)) + (reading.log.unnamed_passes if reading.log else 0),
         others_passed=reading.others_passed,
+        early_stop=reading.early_stop,
         tries=tries.pack(),
         line_hashes=reading.log.line_hashes if reading.log else b"",
         is_summary_job=bool(reading.log and reading.log.is_summary_job),

@@ -64,6 +64,7 @@ def _settle(attempt: Attempt) -> None:
             implied_passes=Job.ImpliedPasses.NAMED_ONLY
             if job.variant_id in partial
             else files.implied_passes,
+            stopped_early=files.stopped_early,
             is_incident=is_incident(len(failed), max([len(named), *(r.cases for r in files.reports)])),
             is_red=files.is_unexplained or any(not told.passed_on_retry for told in files.failures),
         )

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from analysis.jobs import Shape
-from analysis.results import Cause
+from analysis.results import Cause, EarlyStop
 from history.models import Attempt, Failure, Job, Report
 
 RED = ("failure", "timed_out", "cancelled")
@@ -99,7 +99,14 @@ class JobFiles:
         )
 
     @property
+    def stopped_early(self) -> bool:
+        """Whether one of its files says that the test runner gave up before the last test."""
+        return any(report.early_stop == EarlyStop.CERTAIN for report in self.reports)
+
+    @property
     def implied_passes(self) -> Job.ImpliedPasses:
+        if self.stopped_early:
+            return Job.ImpliedPasses.NAMED_ONLY
         if not self.reports:
             is_unread_green = self.job.conclusion == "success"
             return Job.ImpliedPasses.OTHERS_ASSUMED if is_unread_green else Job.ImpliedPasses.NAMED_ONLY

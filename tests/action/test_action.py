@@ -1,9 +1,12 @@
-"""Runs action.yml's one step as a runner would, against a live server."""
+"""Runs action.yml's steps as a runner would, against a live server."""
 
+import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +17,7 @@ from ingest import tokens
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from tests.builders import junit, trace
-from tests.flaky_suite import flaky_history, quarantine, run_suite
+from tests.flaky_suite import SUITE, flaky_history, quarantine, run_suite
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -24,6 +27,7 @@ CONTEXT = {
     "github.event.pull_request.number": "5",
     "github.event.pull_request.head.sha": HEAD,
     "join(matrix.*, ', ')": "",
+    "toJSON(matrix)": "null",
 }
 RUNNER = {
     "GITHUB_ACTION_PATH": str(ROOT),
@@ -64,16 +68,34 @@ def act(history, live_server, tmp_path):
         inputs = {"url": live_server.url, "token": token, "files": "*.xml"} | inputs
         for name, declared in ACTION["inputs"].items():
             values[f"inputs.{name}"] = inputs.get(name.replace("-", "_"), fill(declared.get("default", "")))
-        [step] = ACTION["runs"]["steps"]
-        env = RUNNER | {"PATH": os.environ["PATH"], "RUNNER_TEMP": str(tmp_path)} | (runner or {})
-        done = subprocess.run(
-            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
-            env=env | {name: fill(value) for name, value in step["env"].items()},
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        outputs = tmp_path / "outputs"
+        env = RUNNER | {
+            "PATH": os.environ["PATH"],
+            "RUNNER_TEMP": str(tmp_path),
+            "GITHUB_OUTPUT": str(outputs),
+        }
+
+        def run_step(step):
+            return subprocess.run(
+                [shutil.which("sh"), "-e", "-c", step["run"]],
+                env=env | (runner or {}) | {name: fill(value) for name, value in step["env"].items()},
+                cwd=tmp_path / fill(step.get("working-directory", ".")),
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+
+        test_step, send_step = ACTION["runs"]["steps"]
+        test_output = outcome = log = ""
+        if values["inputs.run"]:
+            tests = run_step(test_step)
+            test_output = tests.stdout + tests.stderr
+            outcome = "failure" if tests.returncode else "success"
+            log = outputs.read_text().splitlines()[-1].removeprefix("log=")
+        values["inputs.run != '' && steps.tests.outcome || ''"] = outcome
+        values["steps.tests.outputs.log"] = log
+        done = run_step(send_step)
+        done.stdout = test_output + done.stdout
         assert token not in done.stdout + done.stderr
         while inbox.work_one():
             pass
@@ -205,3 +227,73 @@ def test_a_tests_text_never_becomes_a_workflow_command(act):
 def test_a_mistake_in_the_workflow_opens_no_gate(act, inputs):
     done = act({"junit.xml": run_suite().report}, **inputs)
     assert (done.returncode, commands_in(done.stdout)) == (1, ["error"])
+
+
+PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 '{sys.executable}' -m pytest --junitxml=junit.xml"
+
+
+def test_it_runs_the_tests_and_gates_on_their_output_too(act, history):
+    quarantine(history.repository)
+    suite = {"test_shop.py": SUITE.encode()}
+    passed = act(suite, mode="gate", run=f"env\nMISHAP=flake {PYTEST}")
+    assert (passed.returncode, commands_in(passed.stdout)) == (0, [])
+    assert "1 failed, 11 passed" in passed.stdout
+    reports = Report.objects.filter(job__attempt__run__key="77")
+    assert sorted(reports.values_list("is_log", flat=True)) == [False, True]
+
+    head = {"github.event.pull_request.head.sha": "e" * 40}
+    stopped = act(
+        suite, mode="gate", run=f"MISHAP=flake {PYTEST} -x", runner={"GITHUB_RUN_ID": "78"}, context=head
+    )
+    assert stopped.returncode == 1
+    assert "stopped before it had run every test" in stopped.stdout
+
+
+@pytest.mark.parametrize(("command", "status"), [("cat out.txt", 0), ("false | cat\necho never", 1)])
+def test_an_upload_keeps_the_result_of_the_command_that_it_ran(act, closed_port, command, status):
+    files = {"web/out.txt": b"All is well."}
+    for trouble in ({}, {"url": closed_port}, {"token": ""}):
+        done = act(files, run=command, working_directory="web", **trouble)
+        assert (done.returncode, "never" in done.stdout) == (status, False)
+    assert Job.objects.get(attempt__run__key="77").is_red == bool(status)
+
+
+def test_matrix_legs_with_object_values_get_names_of_their_own(act):
+    legs = [
+        {"node": 20, "target": {"os": "ubuntu", "flags": ["-a", 'say "b": c'], "none": None}},
+        {"node": 20, "target": {"os": "windows", "flags": [], "fast": True}},
+        {"node": 20, "target": {"script": "x" * 400 + "1"}},
+        {"node": 20, "target": {"script": "x" * 400 + "2"}},
+    ]
+    for leg in legs:
+        context = {"join(matrix.*, ', ')": "20, Object", "toJSON(matrix)": json.dumps(leg, indent=2)}
+        act({"junit.xml": run_suite().report}, context=context)
+    names = list(Job.objects.filter(attempt__run__key="77").order_by("pk").values_list("name", flat=True))
+    assert names[:2] == ['test (20, ubuntu, -a, say \\"b\\": c)', "test (20, windows, true)"]
+    assert len(set(names)) == 4
+
+
+@pytest.mark.parametrize("missing", ["curl", "bash"])
+def test_it_names_a_missing_tool_and_keeps_the_builds_own_result(act, tmp_path, missing):
+    (tmp_path / "bin").mkdir()
+    for tool in {"sh", "bash", "curl", "mktemp", "head", "tee", "cat"} - {missing}:
+        (tmp_path / "bin" / tool).symlink_to(shutil.which(tool))
+    for inputs, wanted in [
+        ({"mode": "upload", "outcome": "failure"}, (0, ["warning"])),
+        ({"mode": "gate", "outcome": "success"}, (0, ["warning"])),
+        ({"mode": "gate", "outcome": "failure"}, (1, ["error"])),
+        ({"mode": "upload", "run": "true"}, (0, ["warning"])),
+        ({"mode": "upload", "run": "false"}, (1, ["error"])),
+    ]:
+        done = act({"junit.xml": run_suite().report}, runner={"PATH": str(tmp_path / "bin")}, **inputs)
+        assert (done.returncode, commands_in(done.stdout)) == wanted
+        assert f"needs {missing}" in done.stdout
+
+
+@pytest.mark.parametrize("files", ["", "*.xml"])
+def test_it_can_say_that_the_run_is_finished(act, files):
+    act({"junit.xml": run_suite().report})
+    assert not Run.objects.get(key="77").attempts.get().is_declared_finished
+    done = act({}, files=files, finished="true", job="last")
+    assert (done.returncode, commands_in(done.stdout)) == (0, [])
+    assert Run.objects.get(key="77").attempts.get().is_declared_finished

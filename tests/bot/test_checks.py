@@ -1,6 +1,6 @@
 import pytest
 
-from history.models import AutomationEvent, Repository
+from history.models import AutomationEvent, Job, Repository
 from tests.bot.helpers import announce, real_job, work_outbox
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, sync
@@ -97,3 +97,15 @@ def test_a_comment_that_github_refuses_does_not_hold_it_up(github, pull):
         "GitHub answered 403: This conversation is locked."
     ]
     assert check_of(pull)["conclusion"] == "neutral"
+
+
+def test_a_runner_that_stopped_early_is_no_all_clear_however_many_tests_ran(github, repository, pull):
+    Repository.objects.update(check_mode="on")
+    quarantine(repository)
+    log = run_suite("flake", "-x").log
+    stopped = job(conclusion="failure", log=log, artifacts={"junit-test": run_suite("flake").report})
+    announce(github, pull.push(stopped))
+    assert check_of(pull)["conclusion"] == "failure"
+    assert check_of(pull)["output"]["title"] == "1 known flake, but 1 job stopped before running every test"
+    stored = Job.objects.get(attempt__run__sha=pull.sha)
+    assert stored.implied_passes == Job.ImpliedPasses.NAMED_ONLY

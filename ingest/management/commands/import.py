@@ -16,6 +16,7 @@ from history.commands import add_repository, full_name
 from history.models import Repository
 from ingest.batches import RunFiles, in_batches, submit_batch
 from ingest.files import Origin, wait_for
+from ingest.finishing import finish_run
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
@@ -40,6 +41,7 @@ class Command(BaseCommand):
         parser.add_argument("--attempt", type=int, default=1, metavar="N")
         parser.add_argument("--job", default=Origin.job, metavar="NAME", help='such as "test (linux)"')
         parser.add_argument("--pr", type=int, metavar="N")
+        parser.add_argument("--finished", action="store_true", help="with --run: no more jobs will follow")
 
     def handle(self, *_: Any, **options: Any) -> None:
         name = full_name(options["repo"])
@@ -58,6 +60,8 @@ class Command(BaseCommand):
         if is_new and not repository.runs.exists() and not inbox.items.filter(repository=repository).exists():
             repository.delete()
             raise CommandError("Nothing was imported: give JUnit XML reports or CI logs.")
+        if options["finished"] and origin.run:
+            finish_run(repository, origin)
         summarise_now(repository)
         tests, total = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
         self.stdout.write(

@@ -1,6 +1,8 @@
 import io
+import re
 import zipfile
 from datetime import timedelta
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
@@ -218,3 +220,72 @@ def test_it_needs_a_token_and_a_trust_that_it_knows(token_client):
     assert Client().post(PATH, EMPTY, "application/xml").status_code == 401
     reply = token_client.post(f"{PATH}?trust=everything", EMPTY, "application/xml")
     assert (reply.status_code, reply.json()["detail"][:6]) == (400, "trust:")
+
+
+def fixture(name):
+    return (Path(__file__).parents[2] / "fixtures" / "incomplete" / name).read_bytes()
+
+
+@pytest.fixture
+def vitest_flake(history):
+    """Vitest's test `pays` is a quarantined flake."""
+    red = fixture("vitest-flake.xml")
+    green = re.sub(rb"<failure.*</failure>", b"", red, flags=re.DOTALL)
+    history.main(jobs={"web": green})
+    history.rerun(history.main(jobs={"web": red}, conclusion="failure"), jobs={"web": green})
+    history.summarise()
+    quarantine(history.repository, "pays")
+    return JOB | {"job": "web"}
+
+
+def test_a_report_that_can_hide_a_failure_needs_the_runners_log(ask, vitest_flake):
+    report = fixture("vitest-flake.xml")
+    for others in ([], [run_suite().log], [job_log("vitest --reporter=junit", "JUNIT report written")]):
+        answer = ask(report, *others, **vitest_flake)
+        assert answer["pass"] is False
+        assert "a report of vitest can leave out a failure" in answer["reason"]
+        assert "tee tests.log" in answer["reason"]
+    assert ask(report, **vitest_flake | {"outcome": ""})["pass"] is False
+    assert ask(report, **vitest_flake | {"outcome": "success"})["pass"] is True
+    assert ask(report, fixture("vitest-flake.log"), **vitest_flake)["pass"] is True
+
+
+def test_an_unhandled_error_in_the_log_blocks(ask, vitest_flake):
+    answer = ask(fixture("vitest-unhandled.xml"), fixture("vitest-unhandled.log"), **vitest_flake)
+    assert answer["pass"] is False
+    assert [each["blocks"] for each in answer["failures"]] == [True, False]
+    assert "cart is undefined" in answer["failures"][0]["error"]
+
+
+def test_a_test_file_that_only_jests_log_tells_of_blocks(ask):
+    answer = ask(fixture("jest-load-error.xml"), fixture("jest-load-error.log"), **JOB | {"job": "web"})
+    assert any("Cannot find module" in each["error"] and each["blocks"] for each in answer["failures"])
+
+
+def test_a_report_of_an_unknown_runner_needs_a_log(ask, history):
+    def report(failure):
+        cases = f'<testcase classname="Cart" name="pays">{failure}</testcase><testcase name="ships"/>'
+        return f'<testsuite name="all">{cases}</testsuite>'.encode()
+
+    red = report(f"<failure>{trace()}</failure>")
+    history.main(jobs={"own": report("")})
+    history.rerun(history.main(jobs={"own": red}, conclusion="failure"), jobs={"own": report("")})
+    job = JOB | {"job": "own", "trust": "known_flake"}
+    assert "a runner that we don't know" in ask(red, **job)["reason"]
+    assert ask(red, job_log("./run-tests", "pays: not good"), **job)["pass"] is True
+
+
+def test_a_runner_that_stopped_early_blocks_however_many_tests_ran(ask, history):
+    passing = {f"test_{number}": None for number in range(20)}
+    whole = passing | {"test_late": None, "test_last": None}
+    history.main(jobs={"long": junit(whole)})
+    flaked = junit(whole | {"test_late": trace()})
+    history.rerun(history.main(jobs={"long": flaked}, conclusion="failure"), jobs={"long": junit(whole)})
+    job = JOB | {"job": "long", "trust": "known_flake"}
+    assert ask(flaked, **job)["pass"] is True
+    assert ask(junit(passing | {"test_last": None, "test_late": trace()}), **job)["pass"] is True
+
+    stopped = junit(passing | {"test_late": trace()})
+    assert "seems to have stopped at a failure: 21 tests ran, where 22" in ask(stopped, **job)["reason"]
+    interrupted = flaked.replace(b"</testsuite>", b'<testcase time="0.007"/></testsuite>')
+    assert "stopped before it had run every test" in ask(interrupted, **job)["reason"]
