@@ -37,11 +37,15 @@ def microseconds_a_character(text: str) -> float:
 
 def main() -> None:
     small_texts = hostile_texts(SMALL)
-    costs = {name: microseconds_a_character(text) for name, text in hostile_texts(LARGE).items()}
+    large_texts = hostile_texts(LARGE)
+    costs = {name: microseconds_a_character(text) for name, text in large_texts.items()}
     print(f"The slowest of {len(costs):,} texts, in µs a character. In linear time the two are alike.")
     print(f"{SMALL:>9,}{LARGE:>9,}")
     for name in sorted(costs, key=costs.__getitem__, reverse=True)[:SHOWN]:
-        print(f"{microseconds_a_character(small_texts[name]):9.2f}{costs[name]:9.2f}  {name}")
+        # Measured again, since the slowest of so many is partly bad luck.
+        small = min(microseconds_a_character(small_texts[name]) for _ in range(5))
+        large = min(microseconds_a_character(large_texts[name]) for _ in range(5))
+        print(f"{small:9.2f}{large:9.2f}  {name}")
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ app.conf.update(
     beat_schedule={
         "dispatch": _every(SAFETY_NET_SECONDS, "flakeboard.tasks.dispatch"),
         "poll": _every(15, "flakeboard.tasks.poll"),
+        "upgrade": _every(60, "flakeboard.tasks.upgrade"),
         "prune": _every(1800, "flakeboard.tasks.prune"),
     },
 )

@@ -16,6 +16,7 @@ from ingest.github import polling
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
+from ingest.upgrades import schedule_upgrades
 from work_queue.queue import LANES, Queue
 
 SLICE_SECONDS = 1  # a worker stays in one lane this long, and then looks at the others
@@ -76,6 +77,11 @@ def poll() -> None:
 
 
 @app.task
+def upgrade() -> None:
+    schedule_upgrades()
+
+
+@app.task
 def prune() -> None:
     retention.prune(settings.RETENTION_DAYS)
 
@@ -89,4 +95,5 @@ def _load_outbox_handlers(**_: Any) -> None:
 
 @signals.worker_ready.connect
 def _look_for_waiting_work(**_: Any) -> None:
+    upgrade.delay()
     dispatch.delay()

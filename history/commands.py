@@ -7,13 +7,15 @@ from django.core.management import BaseCommand, CommandError, call_command
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from history import store
+from history import store, stored_secrets
 from history.migration_lock import migration_lock
 from history.models import Repository
 
 _FULL_NAME = re.compile(
     r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:]|github\.com/)?([\w.-]+/[\w.-]+)(/.*)?", re.A
 )
+# After an upgrade. It is enough for a small database, and a worker does the rest of a large one.
+REDACTING_SECONDS = 3
 
 
 class Command(BaseCommand):
@@ -37,6 +39,7 @@ class Command(BaseCommand):
             raise CommandError(
                 f"Can't open {error.filename} ({error.strerror}): check FLAKEBOARD_HOME."
             ) from None
+        stored_secrets.redact_stored_text(REDACTING_SECONDS)
         return super().execute(*args, **options)
 
 

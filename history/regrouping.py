@@ -1,17 +1,19 @@
 """Applies the present grouping algorithm to stored failures.
 
-A fingerprint keeps its old version until all its failures have been looked at, so the work may stop
-anywhere and start again. Clusters may grow together, but none is taken apart: we can't tell which of
-them people rely on.
+A fingerprint is outdated if an older algorithm made it, or if its failures have been redacted again. It
+stays so until all its failures have been looked at, so the work may stop anywhere and start again.
+Clusters may grow together, but none is taken apart: we can't tell which of them people rely on.
 """
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis import grouping
 from analysis.grouping import Signature
@@ -24,6 +26,8 @@ from history.triage.clusters import remember_heir
 
 FINGERPRINTS_AT_ONCE = 100
 FAILURES_AT_ONCE = 500  # in one transaction, so that other writers never wait long
+
+NARROWED = "A quarantine lost a way of flaking that the new rules can't tell from another failure"
 
 
 @dataclass
@@ -42,15 +46,33 @@ class _SignedFailure(NamedTuple):
 
 def outdated(repository: Repository) -> QuerySet[Fingerprint]:
     """Return the fingerprints whose failures must be grouped again."""
-    return repository.fingerprints.filter(version__lt=grouping.VERSION)
+    return repository.fingerprints.filter(_is_outdated())
 
 
-def regroup(repository: Repository) -> Regrouped:
-    """Give the failures of outdated fingerprints the fingerprints that they would get today."""
+def outdated_repositories() -> QuerySet[Repository]:
+    return Repository.objects.filter(pk__in=Fingerprint.objects.filter(_is_outdated()).values("repository"))
+
+
+def _is_outdated() -> Q:
+    return Q(version__lt=grouping.VERSION) | _has_only_changed_text()
+
+
+def _has_only_changed_text() -> Q:
+    return Q(version=grouping.VERSION, has_changed_text=True)
+
+
+def regroup(repository: Repository, seconds: float = math.inf) -> Regrouped:
+    """Give the failures of outdated fingerprints the fingerprints that they would get today.
+
+    Once the time is up, it stops after the batch that it is working on.
+    """
+    deadline = time.monotonic() + seconds
     result = Regrouped()
     _regroup_quarantined(repository, result)
     for fingerprint_ids in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
         _regroup_fingerprints(repository, fingerprint_ids, result)
+        if time.monotonic() >= deadline:
+            break
     return result
 
 
@@ -63,6 +85,8 @@ def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
     if not quarantined.exists():
         return
     old_ids_by_new_key = _preview(repository)
+    # Failures that differed only in a secret were one failure all along, so they don't widen a quarantine.
+    only_redacted = set(_ids(repository.fingerprints.filter(_has_only_changed_text())))
     with transaction.atomic():
         lock(repository.pk)
         old_ids = _ids(quarantined)
@@ -76,7 +100,7 @@ def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
             for new_key, sources in old_ids_by_new_key.items():
                 if sources & covered:
                     new_keys.append(new_key)
-                    if sources <= covered:
+                    if sources - only_redacted <= covered:
                         safe_keys.append(new_key)
             safe_ids = _ids(repository.fingerprints.filter(key__in=safe_keys, is_generic=False))
             up_to_date_ids = covered - set(old_ids)
@@ -103,7 +127,12 @@ def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Re
     for failures in _sign_failures(old_ids):
         new_id_by_failure: dict[int, int] = {}
         with transaction.atomic():
+            lock(repository.pk)
+            # The command and a worker may both be at it, and the other may have finished with some.
+            remaining_ids = set(_ids(Fingerprint.objects.filter(pk__in=old_ids)))
             for failure_id, old_id, signature in failures:
+                if old_id not in remaining_ids:
+                    continue
                 placement = (old_id, signature.fingerprint, signature.cluster_keys)
                 if placement not in placed:
                     new_id = _place_new_fingerprint(repository, old_id, signature)
@@ -131,7 +160,6 @@ def _sign_failures(fingerprint_ids: Collection[int]) -> Iterator[list[_SignedFai
 
 def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signature) -> int:
     """Store the signature's fingerprint in the old one's cluster, and return its id."""
-    lock(repository.pk)
     old = Fingerprint.objects.get(pk=old_id)
     new = place(repository.pk, signature, heir_of=old)
     # Placing may have merged clusters.
@@ -197,7 +225,9 @@ def _retire_old_fingerprints(
     lock(repository.pk)
     for old_id in old_ids:
         # One at a time, since an earlier one may have merged this one's cluster.
-        old = Fingerprint.objects.select_related("cluster").get(pk=old_id)
+        old = Fingerprint.objects.select_related("cluster").filter(pk=old_id).first()
+        if old is None:
+            continue
         if old_id in signature_by_new_id:
             signature = signature_by_new_id[old_id]
             revise(old, **described(signature))

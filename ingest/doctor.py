@@ -9,9 +9,8 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from analysis import grouping
 from analysis.wording import count
-from history.models import Fingerprint
+from history import regrouping, stored_secrets
 from history.outbox import outbox
 from ingest.github import health
 from ingest.github.health import Finding
@@ -19,6 +18,7 @@ from ingest.inbox import inbox
 
 LOW_DISK_BYTES = 1024**3  # one archive may unpack to this much
 UNATTENDED = timedelta(minutes=2)
+UPGRADE_CURE = "leave a worker running, or run `flakeboard regroup`"
 
 
 def examine() -> Iterator[Finding]:
@@ -26,8 +26,10 @@ def examine() -> Iterator[Finding]:
     yield _redis()
     yield _address()
     yield _work()
-    if Fingerprint.objects.filter(version__lt=grouping.VERSION, failures__isnull=False).exists():
-        yield Finding("Grouping", "warning", "Older failures use older rules: run `flakeboard regroup`.")
+    if stored_secrets.is_pending():
+        yield Finding("Secrets", "warning", f"Stored text is still being redacted again: {UPGRADE_CURE}.")
+    elif regrouping.outdated_repositories().exists():
+        yield Finding("Grouping", "warning", f"Older failures are still being regrouped: {UPGRADE_CURE}.")
     yield from health.checks()
 
 

@@ -11,6 +11,8 @@ inbox = Queue(
         "files": "ingest.files.read_files",
         "finish": "ingest.finishing.handle_finish",
         "runs": "ingest.batches.read_batch",
+        "redact": "ingest.upgrades.redact_item",
+        "regroup": "ingest.upgrades.regroup_item",
         "summarise": "ingest.summaries.summarise_item",
         **GITHUB_HANDLERS,
     },

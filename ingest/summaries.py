@@ -10,6 +10,7 @@ from history.models import PendingUpdate, Repository
 from history.summarising import summarise
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from ingest.upgrades import take_regrouping_turn
 from work_queue.queue import Postponed
 
 # While more keeps coming in, rest this many times as long as summarising took.
@@ -40,6 +41,7 @@ def summarise_item(item: InboxItem) -> None:
 
 def summarise_now(repository: Repository) -> None:
     """Returns once all that is stored now has been summarised, by us or by a worker."""
+    take_regrouping_turn(repository)
     newest = repository.pending_updates.order_by("-pk").values_list("pk", flat=True).first() or 0
     ours = Q(kind="summarise", repository=repository)
     _schedule(repository)

@@ -13,6 +13,7 @@ from history.models.results import Report, Test, TestSet
 from history.models.rollups import DailyRollup, PendingUpdate
 from history.models.runs import Attempt, Job, Run, Variant, Workflow
 from history.models.triage import AutomationEvent, Quarantine, TriageAction
+from history.models.upgrades import PendingRedaction
 from work_queue.models import OutboxItem, WorkItem
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Job",
     "NeighbourKey",
     "OutboxItem",
+    "PendingRedaction",
     "PendingUpdate",
     "PullRequest",
     "Quarantine",

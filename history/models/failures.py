@@ -41,6 +41,8 @@ class Fingerprint(models.Model):
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="fingerprints", db_index=False)
     key = models.CharField(max_length=40)
     version = models.SmallIntegerField()  # of the grouping algorithm
+    # Its failures were redacted again, so they must be grouped again.
+    has_changed_text = models.BooleanField(default=False)
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="fingerprints")
     is_pinned = models.BooleanField(default=False)  # a person split it off, so no key moves it
     is_generic = models.BooleanField(default=False)  # identifies nothing, so excuses nothing
@@ -51,6 +53,7 @@ class Fingerprint(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "key", name="fingerprint_key")]
+        indexes = [models.Index(fields=["version", "has_changed_text"], name="fingerprint_outdated")]
 
 
 class NeighbourKey(models.Model):

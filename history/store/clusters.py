@@ -92,6 +92,7 @@ def _create(
 def described(signature: Signature) -> dict[str, object]:
     return {
         "version": grouping.VERSION,
+        "has_changed_text": False,
         "is_generic": signature.is_generic,
         "exception": signature.exception,
         "title": signature.title,

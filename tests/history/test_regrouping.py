@@ -10,6 +10,8 @@ from history import regrouping, retention, triage
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Run
 from history.queries.window import Scope, Window
 from history.regrouping import regroup
+from ingest import upgrades
+from ingest.inbox import inbox
 from tests.builders import KEY_ERROR, TIMEOUT, trace
 
 BY = {"by": "admin"}
@@ -157,3 +159,20 @@ def test_the_command_regroups_and_summarises(history, upgrade, capsys):
         "All failures are already grouped by the present rules.",
     ]
     assert not history.repository.pending_updates.exists()
+
+
+def test_a_worker_regroups_by_itself_a_turn_at_a_time(history, upgrade, monkeypatch):
+    history.flake(clean=3)
+    fail(history, KEY_ERROR)
+    upgrade()
+    since = fail(history, TIMEOUT)
+    monkeypatch.setattr(regrouping, "FINGERPRINTS_AT_ONCE", 1)
+    monkeypatch.setattr(upgrades, "REGROUPING_SECONDS", 0)
+
+    upgrades.schedule_upgrades()
+    left = []
+    while inbox.items.filter(kind="regroup").retry():
+        inbox.work_one()
+        left.append(regrouping.outdated(history.repository).count())
+    assert left == [1, 0]
+    assert history.verdicts(since.job.attempt) == ["known_flake"]

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from history import stored_secrets
 from history.backup import BackupError, restore
 from history.commands import Command as BaseCommand
 
@@ -18,4 +19,5 @@ class Command(BaseCommand):
             rows = restore(file)
         except BackupError as error:
             raise CommandError(error) from None
+        stored_secrets.redact_stored_text()  # of an earlier release's backup
         self.stdout.write(f"Restored {rows:,} rows from {file}.")

@@ -4,11 +4,11 @@ from django.core.management import CommandParser
 from rich.console import Console
 
 from analysis.wording import count
-from history import links
+from history import links, stored_secrets
 from history.commands import Command as BaseCommand
 from history.commands import find_repository
 from history.models import Repository
-from history.regrouping import outdated, regroup
+from history.regrouping import NARROWED, outdated, regroup
 from ingest.summaries import summarise_now
 
 
@@ -24,6 +24,7 @@ class Command(BaseCommand):
         else:
             repositories = list(Repository.objects.order_by("full_name"))
 
+        stored_secrets.redact_stored_text()
         to_regroup = [repository for repository in repositories if outdated(repository).exists()]
         if not to_regroup:
             self.stdout.write("All failures are already grouped by the present rules.")
@@ -39,7 +40,4 @@ class Command(BaseCommand):
             f"{result.moved:,} got another fingerprint."
         )
         for quarantine in result.narrowed:
-            self.stdout.write(
-                "A quarantine lost a way of flaking that the new rules can't tell from another failure: "
-                f"{links.to_test(repository, quarantine.test_id)}"
-            )
+            self.stdout.write(f"{NARROWED}: {links.to_test(repository, quarantine.test_id)}")

@@ -1,0 +1,61 @@
+"""Work that a new release does by itself on what is stored: redacting it again, and then regrouping it.
+
+It goes through the inbox a few seconds at a time, so the service starts at once and other work gets turns.
+"""
+
+import logging
+from datetime import timedelta
+
+from django.db.models import Q
+from django.utils import timezone
+
+from history import links, regrouping, stored_secrets
+from history.models import Repository
+from ingest.inbox import inbox
+from ingest.models import InboxItem
+from work_queue.queue import Postponed
+
+REDACTING_SECONDS = 5
+# Longer, because the whole repository is summarised again after each turn.
+REGROUPING_SECONDS = 30
+PAUSE = timedelta(seconds=1)
+
+logger = logging.getLogger(__name__)
+
+
+def schedule_upgrades() -> None:
+    """Queue whatever is left to do. Regrouping waits for redaction, which may give it more to do."""
+    if stored_secrets.is_pending():
+        _schedule("redact", "all", None)
+        return
+    for repository in regrouping.outdated_repositories():
+        _schedule("regroup", str(repository.pk), repository)
+
+
+def take_regrouping_turn(repository: Repository) -> None:
+    """Regroup for one turn in this process, for those who use commands and never start a worker."""
+    schedule_upgrades()
+    inbox.work_one(Q(kind="regroup", repository=repository))
+
+
+def redact_item(item: InboxItem) -> None:
+    stored_secrets.redact_stored_text(REDACTING_SECONDS)
+    if stored_secrets.is_pending():
+        raise Postponed(timezone.now() + PAUSE)
+    schedule_upgrades()
+
+
+def regroup_item(item: InboxItem) -> None:
+    repository = item.repository
+    assert repository
+    result = regrouping.regroup(repository, REGROUPING_SECONDS)
+    for quarantine in result.narrowed:
+        logger.warning("%s: %s", regrouping.NARROWED, links.to_test(repository, quarantine.test_id))
+    if regrouping.outdated(repository).exists():
+        raise Postponed(timezone.now() + PAUSE)
+
+
+def _schedule(kind: str, key: str, repository: Repository | None) -> None:
+    # Putting it again would reset its attempts, and one that keeps failing would never be parked.
+    if not inbox.items.filter(kind=kind, key=key).exists():
+        inbox.put(kind, key, repository, priority=InboxItem.Priority.SUMMARY)
