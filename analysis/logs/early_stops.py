@@ -28,7 +28,7 @@ def apply_fail_fast_options(collector: ResultCollector) -> None:
         pattern = _FAIL_FAST_OPTIONS.get(invocation.runner)
         if pattern is None or not invocation.last_failed_try:
             continue
-        option = pattern.search(invocation.step.script)
+        option = pattern.search(invocation.step.heading)
         if option is None:
             continue
         limit = 1

@@ -8,7 +8,7 @@ the gate's route answers with.
 import re
 from dataclasses import dataclass, field
 
-from analysis.logs.causes import Diagnosis
+from analysis.logs.diagnosis import Diagnosis
 from analysis.logs.steps import Step, is_exit_line
 from analysis.results import Cause, Failure
 

@@ -16,7 +16,7 @@ _MULTIPLIER = np.uint32(2654435761)
 _WORDS_COMPARED = 12
 
 
-class Sieve:
+class MarkerFilter:
     def __init__(self, markers: Iterable[str]) -> None:
         self._markers = list(markers)
         self._words = np.full((len(self._markers), 2, _WORDS_COMPARED), _ALWAYS_TICKED)

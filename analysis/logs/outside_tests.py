@@ -5,7 +5,7 @@ Without it, such a step would seem to be red only because of a flaky test.
 
 import re
 
-from analysis.logs.causes import Diagnosis
+from analysis.logs.diagnosis import Diagnosis
 from analysis.logs.steps import Step
 from analysis.results import Cause
 

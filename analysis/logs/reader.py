@@ -2,32 +2,45 @@
 
 from typing import BinaryIO
 
-from analysis.logs.blame import blame
+from analysis.logs.collector import ResultCollector
 from analysis.logs.decoding import Decoder
 from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop
-from analysis.logs.prefixes import Prefixes
+from analysis.logs.failures import find_failures
+from analysis.logs.prefixes import PrefixRemover
 from analysis.logs.scan import Scan
 from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, ParsedFile
 
 
 def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | None = None) -> ParsedFile:
-    """`stopped` is why GitHub says the job was ended: TIMEOUT, RUNNER or CANCELLED.
+    """Return the tests, failures and facts of a log. Raise NotTestOutput if the text is something else.
 
+    `stopped` is why GitHub says the job was ended: TIMEOUT, RUNNER or CANCELLED.
     `failed` is the job's conclusion. Where it is known, it outranks what the log seems to say.
     """
-    decoder, scan = Decoder(stream), Scan()
-    scan.read(map(Prefixes().strip, decoder.blocks()))
-    apply_fail_fast_options(scan.collector)
-    failures = blame(scan, stopped=stopped, failed=None if stopped and not failed else failed)
-    collector, facts = scan.collector, scan.facts.found
-    if failed is None and not (failures or collector.invocations or scan.is_framed):
+    decoder = Decoder(stream)
+    scan = Scan()
+    scan.read(map(PrefixRemover().remove, decoder.blocks()))
+    collector = scan.collector
+    apply_fail_fast_options(collector)
+    if stopped and not failed:
+        # A cancelled job's conclusion isn't "failure", but that doesn't say that its steps passed.
+        failures = find_failures(scan, stopped=stopped, failed=None)
+    else:
+        failures = find_failures(scan, stopped=stopped, failed=failed)
+    if failed is None and not (failures or collector.invocations or scan.is_github_log):
         raise NotTestOutput("Found no test results, job steps or errors in this text.")
+
+    # A job's log that just breaks off, with no conclusion to go by, doesn't show that anything passed.
+    shows_an_end = scan.reached_clean_up or bool(scan.failed_steps)
+    is_cut_off = scan.is_github_log and not shows_an_end and failed is None
+
+    facts = scan.fact_finder.facts
     facts.red = any(not failure.passed_on_retry for failure in failures)
     facts.is_summary_job = scan.summary_job.is_summary_job
-    is_whole = scan.reached_clean_up or not scan.is_framed or failed is not None or bool(scan.failed_steps)
-    if is_whole and not facts.red:
-        facts.line_hashes = scan.line_hashes.packed()
     facts.unnamed_passes = sum(invocation.unnamed_passes for invocation in collector.invocations)
+    if not is_cut_off and not facts.red:
+        facts.line_hashes = scan.line_hashes.pack()
+
     outcomes = collector.outcomes
     return ParsedFile(
         tests=collector.tests,
@@ -40,19 +53,25 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
             skipped=outcomes.count(Outcome.SKIPPED),
         ),
         started_at=decoder.started_at,
-        others_passed=is_whole and _others_passed(scan, failures),
+        others_passed=not is_cut_off and _unnamed_tests_passed(collector, failures),
         early_stop=find_early_stop(collector),
-        runners={invocation.runner for invocation in collector.invocations if invocation.finished},
+        runners=_finished_runners(collector),
         log=facts,
     )
 
 
-def _others_passed(scan: Scan, failures: list[Failure]) -> bool:
-    invocations = scan.collector.invocations
-    # A step that failed for a reason of its own may have kept whole suites from running.
-    return (
-        not scan.collector.overflowed
-        and all(failure.test for failure in failures)
-        and all(invocation.is_complete for invocation in invocations)
-        and any(invocation.unnamed_passes for invocation in invocations)
-    )
+def _unnamed_tests_passed(collector: ResultCollector, failures: list[Failure]) -> bool:
+    """Return True if the log shows that the job's other tests, which it doesn't name, ran and passed."""
+    if collector.overflowed:
+        return False
+    for failure in failures:
+        if failure.test is None:
+            return False  # a step that failed for a reason of its own may have kept whole suites from running
+    for invocation in collector.invocations:
+        if not invocation.is_complete:
+            return False
+    return any(invocation.unnamed_passes for invocation in collector.invocations)
+
+
+def _finished_runners(collector: ResultCollector) -> set[str]:
+    return {invocation.runner for invocation in collector.invocations if invocation.finished}

@@ -1,72 +1,109 @@
-"""Finds the failed tries that were run again by another invocation, and settles how each test ended."""
+"""Finds the failed tries that were run again, and decides how each retried test ended."""
 
 from collections import defaultdict
 from math import nan
+from typing import NamedTuple
 
 from analysis.logs.collector import Invocation, ResultCollector
 from analysis.logs.steps import Step
 from analysis.results import Outcome
 
-_Round = list[Invocation]
+
+class _Repeat(NamedTuple):
+    """The invocations of one run of a command, and those of the run that repeated it."""
+
+    earlier: list[Invocation]
+    later: list[Invocation]
 
 
-def mark_repeats(collector: ResultCollector, *, job_failed: bool) -> set[Step]:
-    """Marks the tries that a repeat made up for. Returns the failed steps that were run again."""
-    repeated = set()
-    for earlier, later in _repeats(collector.invocations):
-        if job_failed and earlier[0].step is not later[0].step and not later[0].step.ending:
+def resolve_open_retries(collector: ResultCollector) -> None:
+    """Decide each test whose last recorded try is RETRIED, because the runner didn't name the next.
+
+    The next try passed if the runner reached its summary with unnamed passes. Otherwise the test failed.
+    """
+    for key, failed_test in collector.failed_tests.items():
+        position, invocation = failed_test.tries[-1]
+        if collector.outcomes[position] != Outcome.RETRIED or invocation.last_try[key] != position:
+            continue
+        if invocation.is_complete and invocation.unnamed_passes:
+            invocation.record(failed_test.test, Outcome.PASSED, nan, invocation.line_number)
+        else:
+            collector.outcomes[position] = Outcome.FAILED
+
+
+def mark_repeated_tries(collector: ResultCollector, *, job_failed: bool) -> set[Step]:
+    """Mark as RETRIED the failed tries that a later invocation ran again.
+
+    Return the failed steps that a later step repeated in full.
+    """
+    repeated_steps = set()
+    invocations = collector.invocations
+    for repeat in _find_declared_retries(invocations) + _find_repeated_commands(invocations):
+        earlier_step = repeat.earlier[0].step
+        later_step = repeat.later[0].step
+        is_another_step = later_step is not earlier_step
+        if job_failed and is_another_step and not later_step.failure_line:
             continue  # the job's conclusion says that the first one counted
-        _mark(collector, earlier, later)
-        if earlier[0].step is not later[0].step and all(invocation.is_complete for invocation in later):
-            repeated.add(earlier[0].step)
-    return repeated
+        _mark_retried(collector, repeat)
+        if is_another_step and _all_complete(repeat.later):
+            repeated_steps.add(earlier_step)
+    return repeated_steps
 
 
-def settle_retried(collector: ResultCollector) -> None:
-    """A try was retried, but the next one went unnamed: a pass, if the runner reached its summary."""
-    for key, failed in collector.failed_tests.items():
-        index, invocation = failed.tries[-1]
-        is_open = collector.outcomes[index] == Outcome.RETRIED and invocation.last_try[key] == index
-        if is_open and invocation.is_complete and invocation.unnamed_passes:
-            invocation.record(failed.test, Outcome.PASSED, nan, invocation.line_number)
-        elif is_open:
-            collector.outcomes[index] = Outcome.FAILED
-
-
-def _repeats(invocations: list[Invocation]) -> list[tuple[_Round, _Round]]:
-    rounds: defaultdict[tuple[Step, int], _Round] = defaultdict(list)
-    previous: dict[str, Invocation] = {}
+def _find_declared_retries(invocations: list[Invocation]) -> list[_Repeat]:
+    """Return the invocations that say that they run the same runner's last failures again."""
     repeats = []
+    previous_by_runner: dict[str, Invocation] = {}
     for invocation in invocations:
-        rounds[invocation.step, invocation.attempt].append(invocation)
-        if invocation.is_retry and invocation.runner in previous:
-            repeats.append(([previous[invocation.runner]], [invocation]))
-        previous[invocation.runner] = invocation
-    by_command: dict[tuple[str, int], _Round] = {}
-    for (step, _), later in rounds.items():
-        earlier = by_command.get((step.name, step.checksum))
-        # Two steps that both passed may be one command in two working directories.
-        if earlier and (earlier[0].step is step or earlier[0].step.ending):
-            repeats.append((earlier, later))
-        by_command[step.name, step.checksum] = later
+        previous = previous_by_runner.get(invocation.runner)
+        if invocation.is_retry and previous:
+            repeats.append(_Repeat([previous], [invocation]))
+        previous_by_runner[invocation.runner] = invocation
     return repeats
 
 
-def _mark(collector: ResultCollector, earlier: _Round, later: _Round) -> None:
-    named = {key for invocation in later for key in invocation.last_try}
-    ran = {
-        key
-        for i in later
-        for key, index in i.last_try.items()
-        if collector.outcomes[index] != Outcome.SKIPPED
-    }
-    vouches = all(invocation.is_complete for invocation in later) and any(i.unnamed_passes for i in later)
-    for invocation in earlier:
-        for key, index in invocation.last_failed_try.items():
-            if collector.outcomes[index] != Outcome.FAILED:
+def _find_repeated_commands(invocations: list[Invocation]) -> list[_Repeat]:
+    """Return the further attempts of a retrying action, and the steps that repeat a failed one exactly."""
+    by_attempt: defaultdict[tuple[Step, int], list[Invocation]] = defaultdict(list)
+    for invocation in invocations:
+        by_attempt[invocation.step, invocation.attempt].append(invocation)
+
+    repeats = []
+    previous_by_command: dict[tuple[str, int], list[Invocation]] = {}
+    for later in by_attempt.values():
+        step = later[0].step
+        command = (step.name, step.heading_checksum)
+        earlier = previous_by_command.get(command)
+        # Two steps that both passed may be one command in two working directories.
+        if earlier and (earlier[0].step is step or earlier[0].step.failure_line):
+            repeats.append(_Repeat(earlier, later))
+        previous_by_command[command] = later
+    return repeats
+
+
+def _mark_retried(collector: ResultCollector, repeat: _Repeat) -> None:
+    """Mark each earlier failed try whose test ran again, and record the pass if that went unnamed."""
+    named_later = set()
+    ran_later = set()
+    for invocation in repeat.later:
+        for key, position in invocation.last_try.items():
+            named_later.add(key)
+            if collector.outcomes[position] != Outcome.SKIPPED:
+                ran_later.add(key)
+    has_unnamed_passes = any(invocation.unnamed_passes for invocation in repeat.later)
+    unnamed_tests_passed = has_unnamed_passes and _all_complete(repeat.later)
+
+    last = repeat.later[-1]
+    for invocation in repeat.earlier:
+        for key, position in invocation.last_failed_try.items():
+            if collector.outcomes[position] != Outcome.FAILED:
                 continue
-            if key not in named and vouches:
-                later[-1].record(collector.tests[index], Outcome.PASSED, nan, later[-1].line_number)
-            elif key not in ran:
-                continue
-            collector.outcomes[index] = Outcome.RETRIED
+            if key in ran_later:
+                collector.outcomes[position] = Outcome.RETRIED
+            elif key not in named_later and unnamed_tests_passed:
+                last.record(collector.tests[position], Outcome.PASSED, nan, last.line_number)
+                collector.outcomes[position] = Outcome.RETRIED
+
+
+def _all_complete(invocations: list[Invocation]) -> bool:
+    return all(invocation.is_complete for invocation in invocations)

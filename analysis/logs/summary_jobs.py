@@ -10,19 +10,18 @@ from analysis.logs import shell
 from analysis.logs.steps import SET_UP, START_CONTAINERS, Step, is_exit_line
 
 # A step that prints more than this did more than list the results of other jobs.
-_MOST_OUTPUT_LINES = 600
+_MAX_OUTPUT_LINES = 600
 
 # Actions that prepare a job, or report on it, and check nothing.
 _HELPER_ACTION = re.compile(
     r"Run (?:actions/(?:checkout|setup-\w++)|step-security/harden-runner|[\w-]++/workflow-conclusion-action"
     r"|[\w-]++/[\w-]*slack[\w-]*+)@"
 )
-# Commands that only compare and print what the workflow put into the script. The last row is what `case`
-# matches a result with.
+# Commands that only compare and print what the workflow put into the script, and the branches of a `case`.
 _SHELL_BUILTINS = {
-    *("echo", "printf", "exit", "true", "false", "test", "[", ":", "set", "for", "case", "break", "continue"),
-    *("success", "failure", "cancelled", "skipped", "*"),
-}
+    "echo", "printf", "exit", "true", "false", "test", "[", ":", "set", "for", "case", "break", "continue",
+    "success", "failure", "cancelled", "skipped", "*",
+}  # fmt: skip
 # These can pick job results apart, but could as well check a file.
 _TEXT_TOOLS = {"jq", "grep", "cat", "tee", "tr", "wc", "read", "cut", "sort", "sed"}
 # [ -f dist/app.js ] and [ 71 -lt 80 ]
@@ -73,7 +72,7 @@ class SummaryJobDetector:
     def add(self, step: Step) -> None:
         if self._has_own_work_or_error:
             return
-        if step.ending:
+        if step.failure_line:
             self._has_failed_step = True
             self._has_own_work_or_error = not _failed_for_other_jobs(step)
         else:
@@ -91,7 +90,7 @@ def _did_no_work(step: Step) -> bool:
     if _HELPER_ACTION.match(step.name) or step.name.startswith(_ALLS_GREEN):
         return True
     # The steps inside a composite action have headings of their own, and are looked at one by one.
-    may_be_composite = step.name.startswith("Run ./") or bool(_NEEDS_AS_JSON.search(step.script))
+    may_be_composite = step.name.startswith("Run ./") or bool(_NEEDS_AS_JSON.search(step.heading))
     return may_be_composite and _printed_lines(step) == []
 
 
@@ -104,7 +103,7 @@ def _failed_for_other_jobs(step: Step) -> bool:
         return False
     says_jobs_failed = any(_OTHER_JOBS_FAILED.search(line) for line in lines)
 
-    if step.name.startswith(_ALLS_GREEN) or _ALLS_GREEN_SCRIPT in step.script:
+    if step.name.startswith(_ALLS_GREEN) or _ALLS_GREEN_SCRIPT in step.heading:
         return says_jobs_failed
 
     if not step.is_action and _only_compares_and_prints(step):
@@ -114,7 +113,7 @@ def _failed_for_other_jobs(step: Step) -> bool:
         return all(_SOMETHING_ELSE_FAILED.search(line) for line in lines)
 
     # We can't see what this program does. All that it printed must be about other jobs.
-    if not says_jobs_failed and not _NEEDS_AS_JSON.search(step.script):
+    if not says_jobs_failed and not _NEEDS_AS_JSON.search(step.heading):
         return False
     for line in lines:
         if not _OTHER_JOBS_FAILED.search(line) and not _ONE_JOBS_RESULT.search(line):
@@ -123,7 +122,7 @@ def _failed_for_other_jobs(step: Step) -> bool:
 
 
 def _only_compares_and_prints(step: Step) -> bool:
-    script = step.command
+    script = step.script or step.name.removeprefix("Run ")
     if _OWN_CHECK.search(script):
         return False
     programs = shell.programs_in(script)
@@ -133,13 +132,13 @@ def _only_compares_and_prints(step: Step) -> bool:
 
 
 def _is_given_results(step: Step) -> bool:
-    return bool(_RESULT_AS_VALUE.search(step.script))
+    return bool(_RESULT_AS_VALUE.search(step.heading))
 
 
 def _printed_lines(step: Step) -> list[str] | None:
     """Return what the step itself printed, or None if that is too much for a summary job."""
     output = step.output()
-    if output.first_line > step.first_line or len(output.lines) > _MOST_OUTPUT_LINES:
+    if output.first_line > step.first_line or len(output.lines) > _MAX_OUTPUT_LINES:
         return None
     printed = []
     for line in output.lines:

@@ -8,7 +8,8 @@ from analysis.files import read_file
 from analysis.grouping import describe
 from analysis.identity import from_pytest
 from analysis.jobs import redact_job_name, variant_name
-from analysis.logs.window import Lines, excerpt, shorten
+from analysis.logs.excerpts import make_excerpt, shorten
+from analysis.logs.window import Lines
 from analysis.redaction import redact
 from analysis.redaction.matching import RuleSet, replace_spans
 from analysis.redaction.rules import RULES
@@ -227,7 +228,7 @@ def test_cutting_a_line_leaves_no_half_of_a_secret():
 
 @pytest.mark.parametrize("cause_line", range(1, 6))
 def test_an_excerpt_that_starts_and_ends_inside_a_key_shows_none_of_it(cause_line):
-    assert "q7Zk" not in excerpt(Lines(1, [f"E   + {KEY_LINE}"] * 5), cause_line).text
+    assert "q7Zk" not in make_excerpt(Lines(1, [f"E   + {KEY_LINE}"] * 5), cause_line).text
 
 
 def test_parameters_after_a_jwt_still_tell_tests_apart():

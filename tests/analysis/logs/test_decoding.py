@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from analysis.limits import LOG_LINE_BYTES, MB
 from analysis.logs import decoding, explain, read_log
-from analysis.logs.markers import Sieve
+from analysis.logs.markers import MarkerFilter
 from analysis.results import Cause, NotTestOutput, Unreadable
 from tests.analysis.logs.jobs import CANCELLED, EXIT, TRACE, blamed, job, read, session, step, tries
 
@@ -85,12 +85,12 @@ def test_the_size_of_blocks_changes_nothing(size):
 
 
 @given(st.text(), st.text(min_size=1, max_size=40), st.text())
-def test_the_sieve_never_rules_out_a_marker_that_is_there(before, marker, after):
-    assert Sieve([marker]).possible_in(before + marker + after) == {marker}
+def test_the_marker_filter_never_rules_out_a_marker_that_is_there(before, marker, after):
+    assert MarkerFilter([marker]).possible_in(before + marker + after) == {marker}
 
 
-def test_the_sieve_rules_out_a_marker_that_is_not():
-    assert Sieve(["Tests run: ", "=== RUN "]).possible_in("--- Tests run: 3") == {"Tests run: "}
+def test_the_marker_filter_rules_out_a_marker_that_is_not():
+    assert MarkerFilter(["Tests run: ", "=== RUN "]).possible_in("--- Tests run: 3") == {"Tests run: "}
 
 
 PIECES = [*OUTPUT.split("\n"), *TRACE.split("\n"), *step("pytest").split("\n"), EXIT, CANCELLED]

@@ -1,0 +1,119 @@
+"""Starts each runner when its marker appears in a step's output, and shows it the lines from there on."""
+
+import re
+
+from analysis.logs.collector import ResultCollector
+from analysis.logs.markers import MarkerFilter
+from analysis.logs.runners.base import Runner
+from analysis.logs.runners.table import RUNNERS
+from analysis.logs.window import LogWindow
+
+# The "##[error]" or "##[group]" at the start of a line, which runners are not shown.
+_LINE_TAG = re.compile(r"\n##\[[a-z]++\]")
+
+
+def _all_markers() -> list[str]:
+    markers: list[str] = []
+    for runner_class in RUNNERS:
+        markers += runner_class.markers
+    return markers
+
+
+_MARKER_FILTER = MarkerFilter(_all_markers())
+
+
+class RunnerPool:
+    """The runners that are reading the current step."""
+
+    def __init__(self, collector: ResultCollector) -> None:
+        self._collector = collector
+        self._active: dict[type[Runner], Runner] = {}
+        self._possible_markers: list[tuple[type[Runner], str]] = []
+
+    def start_block(self, block: str) -> None:
+        """Find out which markers are worth searching for in the parts of this block."""
+        possible = _MARKER_FILTER.possible_in(_LINE_TAG.sub("\n", block))
+        self._possible_markers = []
+        for runner_class in RUNNERS:
+            for marker in runner_class.markers:
+                if marker in possible:
+                    self._possible_markers.append((runner_class, marker))
+
+    def read(self, text: str, first_line: int, window: LogWindow) -> None:
+        """Show the runners some of the current step's output. A newline precedes each of its lines."""
+        if "#" in text:
+            text = _LINE_TAG.sub("\n", text)
+        marker_positions = self._find_markers(text)
+        if not self._active and not marker_positions:
+            return
+        lines = text[1:].split("\n")
+        captured: list[range] = []  # lines that an earlier runner has found to be a test's own output
+        for runner_class in RUNNERS:
+            start_line = first_line
+            if runner_class in marker_positions:
+                marker_line = first_line + text.count("\n", 0, marker_positions[runner_class] + 1) - 1
+                start_line = max(marker_line - runner_class.lookback, self._collector.step.first_line)
+                self._active[runner_class] = runner_class(self._collector)
+            runner = self._active.get(runner_class)
+            if runner is None:
+                continue
+            if start_line < first_line:
+                earlier = window.between(start_line, first_line - 1)
+                _show_lines(runner, earlier.first_line, _without_tags(earlier.lines), captured)
+                start_line = first_line
+            _show_lines(runner, start_line, lines[start_line - first_line :], captured)
+            captured += runner.captured_lines
+
+    def end(self) -> None:
+        """End all runners, because the step or one attempt of it is over."""
+        for runner in self._active.values():
+            runner.end()
+        self._active.clear()
+
+    def _find_markers(self, text: str) -> dict[type[Runner], int]:
+        """Return the position of the first marker of each runner that has one here and isn't active yet."""
+        positions: dict[type[Runner], int] = {}
+        for runner_class, marker in self._possible_markers:
+            if runner_class in self._active:
+                continue
+            position = text.find(marker)
+            if position >= 0:
+                positions[runner_class] = min(position, positions.get(runner_class, position))
+        return positions
+
+
+def _without_tags(lines: list[str]) -> list[str]:
+    untagged = []
+    for line in lines:
+        if line.startswith("##["):
+            untagged.append(_LINE_TAG.sub("", f"\n{line}").removeprefix("\n"))
+        else:
+            untagged.append(line)
+    return untagged
+
+
+def _show_lines(runner: Runner, first_line: int, lines: list[str], captured: list[range]) -> None:
+    """Show the runner these lines, except those whose numbers are in a captured range."""
+    read = runner.read
+    for shown in _ranges_outside(captured, first_line, first_line + len(lines)):
+        for line_number, line in enumerate(
+            lines[shown.start - first_line : shown.stop - first_line], shown.start
+        ):
+            runner.line_number = line_number
+            read(line)
+
+
+def _ranges_outside(captured: list[range], start: int, stop: int) -> list[range]:
+    """Return what is left of the lines from `start` up to `stop` without the captured ranges."""
+    overlapping = []
+    for lines in captured:
+        if start < lines.stop and lines.start < stop:
+            overlapping.append((lines.start, lines.stop))
+    remaining = []
+    for captured_start, captured_stop in sorted(overlapping):
+        if start < captured_start:
+            remaining.append(range(start, captured_start))
+        start = max(start, captured_stop)
+    if start < stop:
+        remaining.append(range(start, stop))
+    return remaining
