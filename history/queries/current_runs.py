@@ -39,12 +39,19 @@ def current_runs(runs: Sequence[Run], attempts: Sequence[Attempt], jobs: Sequenc
 
     `runs` come newest first, and `attempts` in order of their number.
     """
+    attempts_by_run = defaultdict(list)
+    last_attempts = {}
+    for attempt in attempts:
+        attempts_by_run[attempt.run_id].append(attempt)
+        last_attempts[attempt.run_id] = attempt
+    jobs_by_run = defaultdict(list)
+    for job in jobs:
+        jobs_by_run[job.attempt.run_id].append(job)
+
     by_workflow = defaultdict(list)
     for run in runs:
-        own_attempts = [attempt for attempt in attempts if attempt.run_id == run.pk]
-        own_jobs = [job for job in jobs if job.attempt.run_id == run.pk]
-        last_attempt = own_attempts[-1] if own_attempts else None
-        result = _RunResult(run, last_attempt, standing_jobs(own_attempts, own_jobs))
+        latest_jobs = standing_jobs(attempts_by_run[run.pk], jobs_by_run[run.pk])
+        result = _RunResult(run, last_attempts.get(run.pk), latest_jobs)
         by_workflow[run.workflow, run.event].append(result)
 
     current = []
