@@ -1,8 +1,6 @@
 """Walks zip, gzip and tar files as streams. No member's name is ever used as a path."""
 
 import gzip
-import hashlib
-import io
 import re
 import tarfile
 import tempfile
@@ -13,18 +11,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from analysis import tar
 from analysis.limits import ARCHIVE_BYTES, ARCHIVE_MEMBERS, KB, MB
 from analysis.results import Unreadable
+from analysis.source import Source
 
-_HEAD_BYTES = 4 * KB
-_SPOOLED_IN_MEMORY = 8 * MB
-_ZIP_ENTRY = b"PK\x01\x02"
-_JOB_FILE = re.compile(r"-?\d+_(.+)\.txt")
-# What the three libraries raise for damaged or encrypted input.
-_DAMAGE = (
+_MAX_ZIP_IN_MEMORY = 8 * MB  # a larger one goes to a temporary file
+_ZIP_ENTRY_SIGNATURE = b"PK\x01\x02"  # starts each entry of a zip's directory
+_ZIP_ENCRYPTED_FLAG = 0x1
+# 1_test (linux).txt
+_NUMBERED_LOG = re.compile(r"-?\d+_(?P<name>.+)\.txt")
+# What `gzip`, `tarfile` and `zipfile` raise for damaged or encrypted input.
+_DAMAGE_ERRORS = (
     EOFError,
     gzip.BadGzipFile,
     IndexError,  # from `tarfile`, when the map of a sparse file is cut off
@@ -37,64 +37,31 @@ _DAMAGE = (
 )
 
 
-class PastLimit(Unreadable):
-    """Ends the whole archive, where any other error ends one member."""
+class ArchiveTooLarge(Unreadable):
+    """Stops the reading of the whole archive. Any other error stops only one member."""
 
 
 @dataclass(slots=True)
-class Allowance:
-    """What a file may still unpack to, the archives inside it included."""
+class UnpackBudget:
+    """How much more a file may unpack to, including the archives inside it."""
 
     bytes_left: int = ARCHIVE_BYTES
     members_left: int = ARCHIVE_MEMBERS
 
     def spend(self, *, size: int = 0, members: int = 0) -> None:
+        """Counts unpacked bytes and members, and raises `ArchiveTooLarge` past either limit."""
         self.bytes_left -= size
         self.members_left -= members
         if self.bytes_left < 0:
-            raise PastLimit(f"The archive unpacks to more than the limit of {ARCHIVE_BYTES // KB // MB} GB.")
+            gigabytes = ARCHIVE_BYTES // (KB * MB)
+            raise ArchiveTooLarge(f"The archive unpacks to more than the limit of {gigabytes} GB.")
         if self.members_left < 0:
-            raise PastLimit(f"The archive has more than the limit of {ARCHIVE_MEMBERS:,} members.")
-
-
-class _Hashing(io.RawIOBase):
-    def __init__(self, head: bytes, read: Callable[[int], bytes]) -> None:
-        self.hash = hashlib.sha256()
-        self._head, self._read = head, read
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        size = len(buffer)
-        chunk, self._head = self._head[:size] or self._read(size), self._head[size:]
-        self.hash.update(chunk)
-        buffer[: len(chunk)] = chunk
-        return len(chunk)
-
-
-class Source:
-    """A file's bytes, read once and in order, with a look at how they start."""
-
-    def __init__(self, read: Callable[[int], bytes], size: int = 0) -> None:
-        self.size = size  # 0 unless it is known beforehand
-        self.head = b""
-        while len(self.head) < _HEAD_BYTES and (chunk := read(_HEAD_BYTES - len(self.head))):
-            self.head += chunk
-        self._raw = _Hashing(self.head, read)
-        self.stream = io.BufferedReader(self._raw)
-
-    @property
-    def digest(self) -> str:
-        """Of what has been read so far."""
-        return self._raw.hash.hexdigest()
-
-    def drain(self) -> None:
-        while self.stream.read(64 * KB):
-            pass
+            raise ArchiveTooLarge(f"The archive has more than the limit of {ARCHIVE_MEMBERS:,} members.")
 
 
 class Member(NamedTuple):
+    """A file inside an archive."""
+
     name: str
     open: Callable[[], Source]
 
@@ -104,100 +71,125 @@ def is_gzip(head: bytes) -> bool:
 
 
 def is_archive(head: bytes) -> bool:
-    return _is_zip(head) or head[257:263] in (b"ustar\0", b"ustar ")
-
-
-def gunzip(source: Source, allowance: Allowance) -> Source:
-    return _unpacked(gzip.GzipFile(fileobj=source.stream).read, allowance)
-
-
-def members(source: Source, allowance: Allowance) -> Iterator[Member]:
-    """The files in a zip or a tar. Each can be opened until the next is asked for."""
-    with _damage_explained():
-        yield from (_zip_members if _is_zip(source.head) else _tar_members)(source, allowance)
-
-
-def step_files(names: Iterable[str]) -> set[str]:
-    """In GitHub's download of a run's logs, the files that say again what `1_job.txt` says."""
-    paths = {name: PurePosixPath(name) for name in names}
-    jobs = {
-        (path.parent, _letters(job[1])) for path in paths.values() if (job := _JOB_FILE.fullmatch(path.name))
-    }
-    return {
-        name
-        for name, path in paths.items()
-        if (path.name == "system.txt" or _JOB_FILE.fullmatch(path.name))
-        and (path.parent.parent, _letters(path.parent.name)) in jobs
-        and path.parent.name
-    }
-
-
-def _letters(job: str) -> str:
-    """A job's file and its folder may differ in how they spell characters that paths forbid."""
-    return re.sub(r"[\W_]", "", job)
+    """Returns whether a file that starts with these bytes is a zip or a tar."""
+    return _is_zip(head) or _is_tar(head)
 
 
 def _is_zip(head: bytes) -> bool:
     return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def _zip_members(source: Source, allowance: Allowance) -> Iterator[Member]:
+def _is_tar(head: bytes) -> bool:
+    return head[257:263] in (b"ustar\0", b"ustar ")
+
+
+def gunzip(source: Source, budget: UnpackBudget) -> Source:
+    """Returns the file inside a gzip. Its bytes count against `budget` as they are read."""
+    return _unpacked_source(gzip.GzipFile(fileobj=source.stream).read, budget)
+
+
+def members(source: Source, budget: UnpackBudget) -> Iterator[Member]:
+    """Yields the files in a zip or a tar. Each can be opened until the next is asked for."""
+    with _damage_as_unreadable():
+        if _is_zip(source.head):
+            yield from _zip_members(source, budget)
+        else:
+            yield from _tar_members(source, budget)
+
+
+def find_step_logs(names: Iterable[str]) -> set[str]:
+    """Returns those of the names that only repeat a part of a job's log.
+
+    GitHub's download of a run's logs has each job whole, in `1_test.txt`, and again step by step, in
+    `test/3_Run pytest.txt` and `test/system.txt`.
+    """
+    paths = {name: PurePosixPath(name) for name in names}
+    jobs = set()
+    for path in paths.values():
+        job_log = _NUMBERED_LOG.fullmatch(path.name)
+        if job_log:
+            jobs.add((path.parent, _letters_and_digits(job_log["name"])))
+
+    step_logs = set()
+    for name, path in paths.items():
+        if path.name != "system.txt" and not _NUMBERED_LOG.fullmatch(path.name):
+            continue
+        folder = path.parent
+        if folder.name and (folder.parent, _letters_and_digits(folder.name)) in jobs:
+            step_logs.add(name)
+    return step_logs
+
+
+def _letters_and_digits(job_name: str) -> str:
+    """Drops punctuation, because a job's file and its folder may spell forbidden characters differently."""
+    return re.sub(r"[\W_]", "", job_name)
+
+
+def _zip_members(source: Source, budget: UnpackBudget) -> Iterator[Member]:
     # A zip's directory is at its end, so it can't be read as a stream.
-    with tempfile.SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
-        _spool(source, spool)
-        with zipfile.ZipFile(spool) as archive:
+    with tempfile.SpooledTemporaryFile(_MAX_ZIP_IN_MEMORY) as copy:
+        _copy_zip(source, copy)
+        with zipfile.ZipFile(copy) as archive:
             entries = archive.infolist()
-            # `zipfile` never gives more than an entry declares, so the whole can be paid for up front.
-            allowance.spend(size=sum(entry.file_size for entry in entries), members=len(entries))
-            repeated = step_files(entry.filename for entry in entries)
+            # `zipfile` never gives more than an entry declares, so the total can be counted at once.
+            budget.spend(size=sum(entry.file_size for entry in entries), members=len(entries))
+            step_logs = find_step_logs(archive.namelist())
             for entry in entries:
-                if not entry.filename.endswith("/") and entry.filename not in repeated:
+                if not entry.filename.endswith("/") and entry.filename not in step_logs:
                     yield Member(entry.filename, partial(_open_zip_entry, archive, entry))
 
 
-def _spool(source: Source, spool: IO[bytes]) -> None:
+def _copy_zip(source: Source, copy: IO[bytes]) -> None:
     # `zipfile` loads every entry before it tells how many there are, so a vast number is caught here.
-    # The count is rough: it takes in the entries of stored inner archives.
-    rough = Allowance(members_left=10 * ARCHIVE_MEMBERS)
-    while chunk := source.stream.read(MB):
-        rough.spend(size=len(chunk), members=chunk.count(_ZIP_ENTRY))
-        spool.write(chunk)
+    # The count is rough, and so the limit is wide: it includes the entries of uncompressed inner zips.
+    budget = UnpackBudget(members_left=10 * ARCHIVE_MEMBERS)
+    while True:
+        chunk = source.stream.read(MB)
+        if not chunk:
+            return
+        budget.spend(size=len(chunk), members=chunk.count(_ZIP_ENTRY_SIGNATURE))
+        copy.write(chunk)
 
 
 def _open_zip_entry(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Source:
-    if entry.flag_bits & 1:
+    if entry.flag_bits & _ZIP_ENCRYPTED_FLAG:
         raise Unreadable("The file is encrypted. Zip it without a password.")
     # The other methods unpack without bound in a single read.
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise Unreadable("The file is compressed with an unusual method. Zip it with Deflate.")
-    with _damage_explained():
+    with _damage_as_unreadable():
         if entry.header_offset < 0:
             raise zipfile.BadZipFile
-        return _unpacked(archive.open(entry).read, size=entry.file_size)
+        return _unpacked_source(archive.open(entry).read, size=entry.file_size)
 
 
-def _tar_members(source: Source, allowance: Allowance) -> Iterator[Member]:
+def _tar_members(source: Source, budget: UnpackBudget) -> Iterator[Member]:
     for entry in tar.read_entries(source.stream):
-        # Only a sparse file holds more than the tar's own bytes.
-        allowance.spend(size=entry.size if entry.is_sparse else 0, members=1)
+        if entry.is_sparse:  # only a sparse file holds more than the tar's own bytes
+            budget.spend(size=entry.size)
+        budget.spend(members=1)
         if entry.content is not None:
-            yield Member(entry.name, partial(_unpacked, entry.content.read, size=entry.size))
+            yield Member(entry.name, partial(_unpacked_source, entry.content.read, size=entry.size))
 
 
-def _unpacked(read: Callable[[int], bytes], allowance: Allowance | None = None, size: int = 0) -> Source:
+def _unpacked_source(
+    read: Callable[[int], bytes], budget: UnpackBudget | None = None, size: int = 0
+) -> Source:
+    """Wraps a library's `read`, so that damage raises `Unreadable` and the bytes count against `budget`."""
+
     def read_unpacked(length: int) -> bytes:
-        with _damage_explained():
+        with _damage_as_unreadable():
             chunk = read(length)
-        if allowance:
-            allowance.spend(size=len(chunk))
+        if budget is not None:
+            budget.spend(size=len(chunk))
         return chunk
 
     return Source(read_unpacked, size)
 
 
 @contextmanager
-def _damage_explained() -> Iterator[None]:
+def _damage_as_unreadable() -> Iterator[None]:
     try:
         yield
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         raise Unreadable("The archive is damaged or truncated.") from error

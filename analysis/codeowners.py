@@ -1,7 +1,6 @@
-"""Who owns a test, by GitHub's rules for CODEOWNERS."""
+"""Finds who owns a test, by GitHub's rules for CODEOWNERS files."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -10,94 +9,174 @@ from analysis.results import TestName
 LARGEST_FILE = 3_000_000  # GitHub ignores a larger one
 _ANY_DEPTH = "**"
 
+# docs/user\ guide/
 _WORD = re.compile(r"(?:\\.|[^\s\\])++")
-_ESCAPED = re.compile(r"\\(.)")
+_ESCAPED_CHARACTER = re.compile(r"\\(.)")
+# @ada, @acme/payments, ada@example.com
 _OWNER = re.compile(r"@[\w.-]++(?:/[\w.-]++)?|[^@\s]++@[\w.-]++")
-_CHECKOUT = re.compile(r"^.*?/(?:_?work|a|__w)/([^/]++)/\1/")
-_DOTTED = re.compile(r"\w++(?:\.\w++)*+")
-_JVM_CLASS = re.compile(r"((?:[a-z_]\w*+\.)++[A-Z]\w*+)(?:[$.][\w$.]*+)?")
+# /home/runner/work/shop/shop/
+_CHECKOUT_FOLDER = re.compile(r"^.*?/(?:_?work|a|__w)/([^/]++)/\1/")
+# tests.test_cart.TestCart
+_DOTTED_NAME = re.compile(r"\w++(?:\.\w++)*+")
+# com.acme.CartTest$Empty
+_JVM_CLASS = re.compile(r"(?P<outer_class>(?:[a-z_]\w*+\.)++[A-Z]\w*+)(?:[$.][\w$.]*+)?")
 
 
 @dataclass(frozen=True)
 class _Rule:
-    parts: tuple[str, ...]
-    owners: tuple[str, ...]
-    literals: frozenset[str]  # a path that lacks one can't match, which settles most rules at once
+    """One line of a CODEOWNERS file."""
 
-    def matches(self, path: list[str]) -> bool:
-        """Follows every way of matching at once, so that no pattern can make it backtrack."""
-        reached = {0}
-        for name in path:
-            reached |= {at + 1 for at in reached if self.parts[at : at + 1] == (_ANY_DEPTH,)}
-            reached = {
-                at if self.parts[at] == _ANY_DEPTH else at + 1
-                for at in reached
-                if at < len(self.parts) and fnmatchcase(name, self.parts[at])
-            }
-        return len(self.parts) in reached or (len(self.parts) - 1 in reached and self.parts[-1] == _ANY_DEPTH)
+    parts: tuple[str, ...]  # the pattern, split at its slashes
+    owners: tuple[str, ...]
+    literals: frozenset[str]  # the parts without wildcards; a path that lacks one can't match
+
+    def matches(self, path_parts: list[str]) -> bool:
+        """Returns whether the pattern matches a path.
+
+        It keeps every position in the pattern that the path so far could have reached. So it never
+        backtracks, and no pattern can make it slow.
+        """
+        positions = {0}
+        for name in path_parts:
+            next_positions = set()
+            for position in self._skip_any_depth(positions):
+                if position == len(self.parts):
+                    continue
+                if self.parts[position] == _ANY_DEPTH:
+                    next_positions.add(position)
+                elif fnmatchcase(name, self.parts[position]):
+                    next_positions.add(position + 1)
+            positions = next_positions
+        return len(self.parts) in self._skip_any_depth(positions)
+
+    def _skip_any_depth(self, positions: set[int]) -> set[int]:
+        """Returns the positions, and also the one after each "**", which may match no folder at all."""
+        reachable = set(positions)
+        for position in positions:
+            if position < len(self.parts) and self.parts[position] == _ANY_DEPTH:
+                reachable.add(position + 1)
+        return reachable
 
 
 class CodeOwners:
+    """The rules of one CODEOWNERS file."""
+
     def __init__(self, text: str) -> None:
-        lines = text.removeprefix("\ufeff").splitlines() if len(text) < LARGEST_FILE else []
-        self._last_first = [rule for line in reversed(lines) if (rule := _rule(line))]
+        self._rules: list[_Rule] = []
+        if len(text) >= LARGEST_FILE:
+            return
+        for line in text.removeprefix("\ufeff").splitlines():
+            rule = _parse_rule(line)
+            if rule is not None:
+                self._rules.append(rule)
 
     def of_path(self, path: str) -> tuple[str, ...]:
-        """The last matching line wins, alone."""
-        names = path.strip("/").split("/")
-        present = set(names)
-        fitting = (rule for rule in self._last_first if rule.literals <= present and rule.matches(names))
-        return next((rule.owners for rule in fitting), ())
+        """Returns the owners on the last line that matches the path. Earlier lines don't count."""
+        path_parts = path.strip("/").split("/")
+        names = set(path_parts)
+        for rule in reversed(self._rules):
+            if rule.literals <= names and rule.matches(path_parts):
+                return rule.owners
+        return ()
 
     def of_test(self, test: TestName) -> tuple[str, ...]:
         path = likely_file(test)
-        return self.of_path(path) if path else ()
+        if not path:
+            return ()
+        return self.of_path(path)
 
 
-def _rule(line: str) -> _Rule | None:
-    pattern, *owners = _WORD.findall(line.partition("#")[0]) or [""]
-    if not pattern or pattern.startswith("!") or not all(map(_OWNER.fullmatch, owners)):
+def _parse_rule(line: str) -> _Rule | None:
+    """Returns the rule on a line, or None if the line is empty or GitHub would ignore it."""
+    words = _WORD.findall(line.partition("#")[0])
+    if not words:
         return None
-    if "[" in _ESCAPED.sub("", pattern):
+    pattern = words[0]
+    owners = words[1:]
+    # Unlike .gitignore, CODEOWNERS has neither negation nor character ranges.
+    if pattern.startswith("!") or "[" in _ESCAPED_CHARACTER.sub("", pattern):
         return None
-    parts = tuple(_parts(_ESCAPED.sub(r"\1", pattern).replace("[", "[[]")))
-    return _Rule(parts, tuple(owners), frozenset(part for part in parts if not set(part) & set("*?[")))
+    for owner in owners:
+        if not _OWNER.fullmatch(owner):
+            return None
+    unescaped = _ESCAPED_CHARACTER.sub(r"\1", pattern)
+    parts = _split_pattern(unescaped.replace("[", "[[]"))  # `fnmatch` reads "[[]" as a plain bracket
+    literals = [part for part in parts if set(part).isdisjoint("*?[")]
+    return _Rule(tuple(parts), tuple(owners), frozenset(literals))
 
 
-def _parts(pattern: str) -> Iterator[str]:
+def _split_pattern(pattern: str) -> list[str]:
+    """Splits a pattern at its slashes, and adds the "**" parts that GitHub's rules imply."""
     parts = [part for part in pattern.split("/") if part]
-    if "/" not in pattern.rstrip("/"):
+    if "/" not in pattern.rstrip("/"):  # a bare name matches in any folder
         parts.insert(0, _ANY_DEPTH)
     if pattern.endswith("/"):
         parts += ["*", _ANY_DEPTH]
     elif parts[-1] == _ANY_DEPTH:
-        parts[-1:] = ["*", _ANY_DEPTH]
+        parts.insert(-1, "*")
     elif parts[-1] != "*":  # "docs/*" stops at direct children; any other name covers all beneath it
         parts.append(_ANY_DEPTH)
-    return (part for part, last in zip(parts, ["", *parts], strict=False) if not part == last == _ANY_DEPTH)
+
+    without_repeats: list[str] = []
+    for part in parts:
+        if part == _ANY_DEPTH and without_repeats and without_repeats[-1] == _ANY_DEPTH:
+            continue
+        without_repeats.append(part)
+    return without_repeats
 
 
 def in_checkout(path: str) -> str:
-    """Without the folder in which a runner checks the repository out."""
-    return _CHECKOUT.sub("", path, count=1)
+    """Returns a path without the folder into which a runner checks the repository out."""
+    return _CHECKOUT_FOLDER.sub("", path, count=1)
 
 
 def likely_file(test: TestName) -> str:
-    """From the repository's root. Where none was reported, the one that its language's habits suggest."""
+    """Returns a test's file from the repository's root, or "" if nothing tells.
+
+    If the runner reported no file, it is guessed from the class by the language's conventions.
+    """
     if test.file:
         return in_checkout(test.file)
-    container = test.classname
+    classname = test.classname
+    if not classname:
+        return ""
     if test.runner == "go":
-        host, *folders = container.split("/")
-        return "/".join([*(folders[2:] if "." in host else folders), "*_test.go"]) if container else ""
-    if test.runner in ("pytest", "unittest") and _DOTTED.fullmatch(container):
-        modules = [part for part in container.split(".") if not part[0].isupper()]
-        return "/".join(modules) + ".py" if modules else ""
-    if test.runner in ("maven", "gradle", "") and (found := _JVM_CLASS.fullmatch(container)):
-        *packages, name = found[1].split(".")
-        if not test.runner and packages[-1].startswith("test_"):
-            return "/".join(packages) + ".py"
-        return "/".join(["src/test/java", *packages, f"{name}.java"])
-    if test.runner in ("phpunit", "dotnet") and container:
-        return re.sub(r"[.\\]", "/", container) + (".php" if test.runner == "phpunit" else ".cs")
-    return container if "/" in container and " " not in container else ""
+        return _guess_go_file(classname)
+    if test.runner in ("pytest", "unittest") and _DOTTED_NAME.fullmatch(classname):
+        return _guess_python_file(classname)
+    if test.runner in ("maven", "gradle", ""):
+        jvm_class = _JVM_CLASS.fullmatch(classname)
+        if jvm_class:
+            return _guess_file_of_class(jvm_class["outer_class"], test.runner)
+    if test.runner == "phpunit":
+        return re.sub(r"[.\\]", "/", classname) + ".php"
+    if test.runner == "dotnet":
+        return re.sub(r"[.\\]", "/", classname) + ".cs"
+    if "/" in classname and " " not in classname:
+        return classname
+    return ""
+
+
+def _guess_go_file(package: str) -> str:
+    """Turns "github.com/acme/shop/cart" or "shop/cart" into "cart/*_test.go"."""
+    parts = package.split("/")
+    folders = parts[1:]
+    if "." in parts[0]:  # a host, which an owner and a repository follow
+        folders = parts[3:]
+    return "/".join([*folders, "*_test.go"])
+
+
+def _guess_python_file(classname: str) -> str:
+    """Turns "tests.test_cart.TestCart" into "tests/test_cart.py"."""
+    modules = [part for part in classname.split(".") if not part[0].isupper()]
+    if not modules:
+        return ""
+    return "/".join(modules) + ".py"
+
+
+def _guess_file_of_class(classname: str, runner: str) -> str:
+    """Turns "com.acme.CartTest" into a Java file. With no known runner, the class may be Python's."""
+    packages = classname.split(".")[:-1]
+    if not runner and packages[-1].startswith("test_"):
+        return "/".join(packages) + ".py"
+    return f"src/test/java/{classname.replace('.', '/')}.java"

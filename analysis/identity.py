@@ -13,79 +13,95 @@ from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
 from analysis.results import TestName
 
-# Names, at about 600 bytes each. A log's are held beside its text, so fewer of them are.
-REMEMBERED_CASES = 150_000
-_REMEMBERED_FROM_LOGS = 20_000
+# A cached name takes about 600 bytes. A log's are held beside its text, so fewer of those are cached.
+MAX_CACHED_CASES = 150_000
+_MAX_CACHED_FROM_LOGS = 20_000
 
-Parts = tuple[str, str, str, str]  # a class, a name, a file and a runner
+NameParts = tuple[str, str, str, str]  # a class, a name, a file and a runner
 
-# Their reports name no file, so the titles alone make the key.
-_KNOWN_BY_TITLES = frozenset({"jest", "mocha", "node"})
-# They have no classes: the file stands in.
-_KNOWN_BY_FILE = frozenset({"playwright", "rspec", "vitest"})
+# These runners' reports name no file, so the titles alone make the key.
+_RUNNERS_KEYED_BY_TITLES = frozenset({"jest", "mocha", "node"})
+# These runners have no classes, so the file is the container.
+_RUNNERS_KEYED_BY_FILE = frozenset({"playwright", "rspec", "vitest"})
 
-# Most names need no cleaning or masking, so their key is the same start with the name at its end.
-_PLAIN = re.compile(r"\w[\w/]{0,119}+(?:\[[\w .,]{0,40}+(?:-[\w .,]{0,20}+){0,3}\])?", re.ASCII)
-_LONGEST_START = NAME_CHARACTERS // 2
+# test_total, TestTotal/empty_cart, test_total[2-EUR]: a name that needs no cleaning or masking
+_SIMPLE_NAME = re.compile(r"\w[\w/]{0,119}+(?:\[[\w .,]{0,40}+(?:-[\w .,]{0,20}+){0,3}\])?", re.ASCII)
+_MAX_PREFIX_LENGTH = NAME_CHARACTERS // 2  # so that a prefix and a simple name never pass the limit
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_QUALIFIED = re.compile(r"((?:[\w$+`]++\.)++)(\w++(?:[(\[].*)?)")
+# Shop.CartTest.Total(2)
+_QUALIFIED_NAME = re.compile(r"(?P<container>(?:[\w$+`]++\.)++)(?P<title>\w++(?:[(\[].*)?)")
+# cart::tests, Shop\CartTest, CartTest$Empty
 _CONTAINER_SEPARATOR = re.compile(r"::|[/\\$+]")
+# cart > is empty
 _TITLE_SEPARATOR = re.compile(r" [›>»] ")
-_NO_ARGUMENTS = re.compile(r"(?<=\S)\(\)(?=\[|$)")
+# total(), total()[2]
+_EMPTY_ARGUMENTS = re.compile(r"(?<=\S)\(\)(?=\[|$)")
+# total{int, String}
 _BRACED_TYPES = re.compile(r"^(\w++)\{([^{}]*+)\}")
-_DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
-_METHOD = re.compile(r"[^ (\[]++(?:[(\[]|$)")
-_PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
-# A forge's host, an owner and a repository, or any other host and one name; then a major version.
+# testTotal with data set #0 (1, 2)
+_PHPUNIT_DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
+# total, total(int): a method's name, unlike a sentence
+_METHOD_NAME = re.compile(r"[^ (\[]++(?:[(\[]|$)")
+# com.acme.shop.
+_JVM_PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
+# github.com/acme/shop/v2/ or acme.dev/shop/
 _GO_MODULE = re.compile(
     r"^(?:(?:(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org)/[^/]++|golang\.org/x|[\w-]++\.[\w.-]++)"
     r"/[^/]++(?:/v\d++(?![^/]))?/?"
 )
-_TEST_MODULE = re.compile(r"tests?(?:_\w*+)?|\w*_tests?")
-_SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+# test_cart, cart_test, tests
+_PYTHON_TEST_MODULE = re.compile(r"tests?(?:_\w*+)?|\w*_tests?")
+# cart.test.tsx
+_JAVASCRIPT_FILE = re.compile(r"\.[cm]?[jt]sx?$")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# <Cart object at 0x7f3a2c1b9d50>
 _POINTER = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b|0x[0-9a-fA-F]{9,16}\b")
+# com.acme.Cart@1b6d3586
 _OBJECT_HASH = re.compile(r"(?<=[\w;>]@)(?=[a-f]{0,7}\d)[0-9a-f]{6,8}(?![\w.@-])")
 
 
 def from_parts(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
-    """The test called `name` in `classname`: a class, module, package, file or chain of suite titles."""
-    return _BY_PARTS[classname, name, file, runner]
+    """Returns the test `name` in `classname`: a class, module, package, file or chain of suite titles."""
+    return _PARTS_CACHE[classname, name, file, runner]
 
 
 def from_pytest(node_id: str) -> TestName:
-    """The test with a node id such as `tests/test_cart.py::TestCart::test_total[2]`."""
-    return _BY_NODE_ID[node_id,]
+    """Returns the test with a node id such as `tests/test_cart.py::TestCart::test_total[2]`."""
+    return _NODE_ID_CACHE[(node_id,)]
 
 
 def from_report(classname: str, name: str, file: str = "", runner: str = "") -> TestName:
-    """The test of a `<testcase>`, whose two names often repeat each other."""
-    return _BY_CASE[classname, name, file, runner]
+    """Returns the test of a `<testcase>`, whose two names often repeat each other."""
+    return _CASE_CACHE[classname, name, file, runner]
 
 
-def from_cases(cases: Iterable[Parts]) -> list[TestName]:
-    """`from_report` for many, at half the cost."""
-    return list(map(_BY_CASE.__getitem__, cases))
+def from_cases(cases: Iterable[NameParts]) -> list[TestName]:
+    """Does what `from_report` does for many cases, at half the cost."""
+    return list(map(_CASE_CACHE.__getitem__, cases))
 
 
-def _identify_node(node_id: str) -> TestName:
+def _identify_pytest_node(node_id: str) -> TestName:
     address, bracket, parameters = node_id.partition("[")
-    path, *names = address.split("::")
-    path = path.replace("\\", "/").removeprefix("./")
+    parts = address.split("::")
+    path = parts[0].replace("\\", "/").removeprefix("./")
     # This is how pytest itself names a case in its report.
-    *containers, name = path.removesuffix(".py").replace("/", "."), *names
-    return _identify(".".join(containers), name + bracket + parameters, path, "pytest")
+    parts[0] = path.removesuffix(".py").replace("/", ".")
+    classname = ".".join(parts[:-1])
+    name = parts[-1] + bracket + parameters
+    return _identify(classname, name, path, "pytest")
 
 
 def identify_case(classname: str, name: str, file: str, runner: str) -> TestName:
-    """`from_report`, without remembering the answer."""
-    classname, name = classname.strip(), name.strip()
+    """Does what `from_report` does, without caching the answer."""
+    classname = classname.strip()
+    name = name.strip()
     if runner == "pytest":
-        file = _pytest_file(_bounded(classname or name), _bounded(file))
+        file = _find_pytest_file(_shorten(classname or name), _shorten(file))
     elif runner == "jest" and classname == "Test suite failed to run":
-        classname, file = "", name
-    elif runner in _KNOWN_BY_TITLES:
+        classname = ""
+        file = name
+    elif runner in _RUNNERS_KEYED_BY_TITLES:
         if name.startswith(f"{classname} ") or name.endswith(f" {classname}"):
             classname = ""
         else:
@@ -96,86 +112,117 @@ def identify_case(classname: str, name: str, file: str, runner: str) -> TestName
 
 
 @lru_cache(256)
-def _pytest_file(dotted: str, file: str) -> str:
-    """The file that pytest made these dots from, or nothing if they leave a doubt."""
+def _find_pytest_file(dotted_name: str, file: str) -> str:
+    """Returns the file behind a class such as `tests.test_cart.TestCart`, or "" if it isn't clear."""
     if file:  # where the test is written, which is another file if it was inherited
         module = file.replace("\\", "/").removesuffix(".py").replace("/", ".")
-        if f"{dotted}.".startswith(f"{module}."):
+        if f"{dotted_name}.".startswith(f"{module}."):
             return file
-    parts = dotted.split(".")
-    while parts and parts[-1][:1].isupper():
+    parts = dotted_name.split(".")
+    while parts and parts[-1][:1].isupper():  # classes
         parts.pop()
-    is_test_module = parts and all(parts) and _TEST_MODULE.fullmatch(parts[-1])
-    return "/".join(parts) + ".py" if is_test_module else ""
+    if parts and all(parts) and _PYTHON_TEST_MODULE.fullmatch(parts[-1]):
+        return "/".join(parts) + ".py"
+    return ""
 
 
 def _identify(classname: str, name: str, file: str, runner: str) -> TestName:
-    is_ordinary = (
-        0 < len(classname) < _LONGEST_START > len(file) and "0x" not in name and _PLAIN.fullmatch(name)
-    )
-    if is_ordinary and (start := _start(classname, file, runner)) and redact(name) == name:
-        key, shown, file, classname, _, _ = start
-        return TestName(key + name, shown + name, file, classname, name, runner)
-    return _spell_out(classname, name, file, runner)
+    """Gives the same answer as `_build_name`, but quicker for a simple name, which most are."""
+    has_short_class = 0 < len(classname) < _MAX_PREFIX_LENGTH and len(file) < _MAX_PREFIX_LENGTH
+    if has_short_class and "0x" not in name and _SIMPLE_NAME.fullmatch(name):
+        prefix = _class_prefix(classname, file, runner)
+        if prefix is not None and redact(name) == name:
+            return TestName(
+                prefix.key + name, prefix.name + name, prefix.file, prefix.classname, name, runner
+            )
+    return _build_name(classname, name, file, runner)
 
 
 @lru_cache(1024)
-def _start(classname: str, file: str, runner: str) -> TestName | None:
-    """What comes before a plain name in this class, where that is the same for all of them."""
-    test = _spell_out(classname, "x", file, runner)
-    is_simple = test.classname and "[" not in classname and runner not in _KNOWN_BY_TITLES
-    if is_simple and test.name.endswith("x") and max(len(test.key), len(test.name)) <= _LONGEST_START:
-        return test._replace(key=test.key[:-1], name=test.name[:-1])
-    return None
+def _class_prefix(classname: str, file: str, runner: str) -> TestName | None:
+    """Returns how the key and the display name of every simple test in a class start.
+
+    It builds the name of a test called "x", and takes the "x" off. Returns None if the start may
+    differ from test to test.
+    """
+    sample = _build_name(classname, "x", file, runner)
+    if not sample.classname or "[" in classname or runner in _RUNNERS_KEYED_BY_TITLES:
+        return None
+    if not sample.name.endswith("x") or max(len(sample.key), len(sample.name)) > _MAX_PREFIX_LENGTH:
+        return None
+    return sample._replace(key=sample.key[:-1], name=sample.name[:-1])
 
 
-def _spell_out(classname: str, name: str, file: str, runner: str) -> TestName:
-    classname, name = classname and _shared(classname), name and _clean(name)
-    file = file and _shared(file.replace("\\", "/").removeprefix("./"))
-    if runner in _KNOWN_BY_FILE:
-        classname = classname or file
+def _build_name(classname: str, name: str, file: str, runner: str) -> TestName:
+    """Cleans the parts of a test's name, and makes its key and its display name from them."""
+    if classname:
+        classname = _clean_class_or_file(classname)
+    if name:
+        name = _clean(name)
+    if file:
+        file = _clean_class_or_file(file.replace("\\", "/").removeprefix("./"))
+    if runner in _RUNNERS_KEYED_BY_FILE and not classname:
+        classname = file
     if not name:  # the class itself failed, as in a @BeforeAll
-        classname, name = "", classname or file or "(unnamed)"
-    if classname and runner not in _KNOWN_BY_TITLES:
+        name = classname or file or "(unnamed)"
+        classname = ""
+    if classname and runner not in _RUNNERS_KEYED_BY_TITLES:
         name = name.removeprefix(f"{classname}.")
-    key, shown = _key(classname, name, runner), _display_name(classname, name, file, runner)
-    both = f"{key} {shown} {name}"
-    if len(both) > NAME_CHARACTERS or "0x" in both or "@" in both or both.count("-") >= 4:
-        key, shown, name = _bounded(_masked(key)), _bounded(_masked(shown)), _bounded(name)
-    return TestName(key, shown, file, classname, name, runner)
+    key = _make_key(classname, name, runner)
+    display_name = _make_display_name(classname, name, file, runner)
+
+    # One quick look at all three spares most names the slower masking and shortening.
+    joined = f"{key} {display_name} {name}"
+    if len(joined) > NAME_CHARACTERS or "0x" in joined or "@" in joined or joined.count("-") >= 4:
+        key = _shorten(_mask_varying_values(key))
+        display_name = _shorten(_mask_varying_values(display_name))
+        name = _shorten(name)
+    return TestName(key, display_name, file, classname, name, runner)
 
 
-class _Memo(dict[tuple[str, ...], TestName]):
-    """The same names come in every report. Unlike `lru_cache`, this holds on to no huge one."""
+class _NameCache(dict[tuple[str, ...], TestName]):
+    """Caches a function's names, which recur in every report. Unlike `lru_cache`, it skips huge ones."""
 
-    def __init__(self, identify: Callable[..., TestName], size: int, longest: int) -> None:
-        self._identify, self._size, self._longest = identify, size, longest
+    def __init__(self, identify: Callable[..., TestName], max_entries: int, max_characters: int) -> None:
+        self._identify = identify
+        self._max_entries = max_entries
+        self._max_characters = max_characters
 
     def __missing__(self, parts: tuple[str, ...]) -> TestName:
         test = self._identify(*parts)
-        if len(self) >= self._size:
+        if len(self) >= self._max_entries:
             self.clear()
-        if sum(map(len, parts)) <= self._longest:
+        if sum(map(len, parts)) <= self._max_characters:
             self[parts] = test
         return test
 
 
-_BY_PARTS = _Memo(_identify, _REMEMBERED_FROM_LOGS, longest=250)
-_BY_NODE_ID = _Memo(_identify_node, _REMEMBERED_FROM_LOGS, longest=250)
-_BY_CASE = _Memo(identify_case, REMEMBERED_CASES, longest=2 * NAME_CHARACTERS)
+_PARTS_CACHE = _NameCache(_identify, _MAX_CACHED_FROM_LOGS, max_characters=250)
+_NODE_ID_CACHE = _NameCache(_identify_pytest_node, _MAX_CACHED_FROM_LOGS, max_characters=250)
+_CASE_CACHE = _NameCache(identify_case, MAX_CACHED_CASES, max_characters=2 * NAME_CHARACTERS)
 
 
-def _key(container: str, title: str, runner: str) -> str:
-    if runner in _KNOWN_BY_TITLES:
-        container, title = "", f"{container} {title}".strip()
-    if not container and (qualified := _QUALIFIED.fullmatch(title)):
-        container, title = qualified[1][:-1], qualified[2]
-    if title.endswith((")", "]", "}")) and ("(" in title or "{" in title):
-        if data_set := _DATA_SET.match(title):  # PHPUnit's log adds the values
+def _make_key(container: str, title: str, runner: str) -> str:
+    """Returns a test's key, which leaves out whatever a log and a report write differently."""
+    if runner in _RUNNERS_KEYED_BY_TITLES:
+        title = f"{container} {title}".strip()
+        container = ""
+    if not container:
+        qualified = _QUALIFIED_NAME.fullmatch(title)
+        if qualified:
+            container = qualified["container"].removesuffix(".")
+            title = qualified["title"]
+    has_arguments = title.endswith((")", "]", "}")) and ("(" in title or "{" in title)
+    if has_arguments:
+        data_set = _PHPUNIT_DATA_SET.match(title)
+        if data_set:  # PHPUnit's log adds the values
             title = data_set[1]
-        title = _NO_ARGUMENTS.sub("", _BRACED_TYPES.sub(r"\1(\2)", title))
+        title = _BRACED_TYPES.sub(r"\1(\2)", title)
+        title = _EMPTY_ARGUMENTS.sub("", title)
     key = f"{_container_key(container, runner)} {title}"
-    return (_TITLE_SEPARATOR.sub(" ", key) if ">" in key or not key.isascii() else key).strip()
+    if ">" in key or not key.isascii():
+        key = _TITLE_SEPARATOR.sub(" ", key)
+    return key.strip()
 
 
 @lru_cache(1024)
@@ -186,60 +233,79 @@ def _container_key(container: str, runner: str) -> str:
     if runner == "go":  # gotestsum's log starts the path at the module's root
         return _GO_MODULE.sub("", container).replace("/", ".")
     if runner == "gradle":  # its log leaves out the package, and writes "Outer > Inner"
-        container = _PACKAGE.sub("", container).replace(" > ", ".")
+        container = _JVM_PACKAGE.sub("", container).replace(" > ", ".")
     return _CONTAINER_SEPARATOR.sub(".", container.removesuffix(".py").removesuffix(".rb"))
 
 
-def _display_name(container: str, title: str, file: str, runner: str) -> str:
-    """The name as the runner's users write it."""
+def _make_display_name(container: str, title: str, file: str, runner: str) -> str:
+    """Returns a test's name as the runner's users write it."""
     if runner == "pytest" and file:
         if not container:  # the whole file, which could not be collected
             return file
         module = file.removesuffix(".py").replace("/", ".")
         if f"{container}.".startswith(f"{module}."):
-            return f"{file}{container.removeprefix(module).replace('.', '::')}::{title}"
+            classes = container.removeprefix(module).replace(".", "::")
+            return f"{file}{classes}::{title}"
     if not container:
         return title
-    if runner in _KNOWN_BY_TITLES:
+    if runner in _RUNNERS_KEYED_BY_TITLES:
         return f"{container} › {title}"
     if runner == "rspec":
         return f"{file or container} › {title}"
     if "::" in container + title or "\\" in container:
         return f"{container}::{title}"
-    is_code = " " not in container and not _SCRIPT.search(container) and _METHOD.match(title)
-    return f"{container}.{title}" if is_code else f"{container} › {title}"
+    is_class = " " not in container and not _JAVASCRIPT_FILE.search(container)
+    if is_class and _METHOD_NAME.match(title):
+        return f"{container}.{title}"
+    return f"{container} › {title}"
 
 
-def _shared(part: str) -> str:
-    """A class or a file, cleaned once for its many tests and held once in memory."""
-    return _clean_shared(part) if len(part) <= NAME_CHARACTERS else _bounded(_clean(part))
+def _clean_class_or_file(text: str) -> str:
+    """Cleans and shortens a class or a file. Its many tests share the work and the resulting string."""
+    if len(text) > NAME_CHARACTERS:  # too long to keep in the cache
+        return _shorten(_clean(text))
+    return _clean_cached(text)
 
 
 @lru_cache(1024)
-def _clean_shared(part: str) -> str:
-    return _bounded(_clean(part))
+def _clean_cached(text: str) -> str:
+    return _shorten(_clean(text))
 
 
 def _clean(text: str) -> str:
+    """Returns the text without control characters and secrets."""
     if not text.isprintable():
-        text = _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "", text)
+        text = _UNPRINTABLE.sub(_replace_unprintable, text)
     return redact(text).strip()
 
 
-def _masked(text: str) -> str:
-    """Without the parts of parameters that change from run to run."""
+def _replace_unprintable(match: re.Match[str]) -> str:
+    if match[0].isspace():
+        return " "
+    return ""
+
+
+def _mask_varying_values(text: str) -> str:
+    """Masks the parts of parameters that change from run to run."""
     if text.count("-") >= 4:
         text = _UUID.sub("<uuid>", text)
     if "0x" in text:
-        # 0xFFFFFFFFFF is a constant, and another test than 0x7FFFFFFFFF.
-        text = _POINTER.sub(lambda found: "<address>" if len(set(found[0][2:])) > 3 else found[0], text)
+        text = _POINTER.sub(_mask_pointer, text)
     if "@" in text:
         text = _OBJECT_HASH.sub("<address>", text)
     return text
 
 
-def _bounded(text: str) -> str:
-    """Overlong text keeps both ends, and a hash of the whole keeps it apart from its like."""
+def _mask_pointer(match: re.Match[str]) -> str:
+    # With few different digits it is a constant: 0xFFFFFFFFFF is another test than 0x7FFFFFFFFF.
+    different_digits = set(match[0].removeprefix("0x"))
+    if len(different_digits) <= 3:
+        return match[0]
+    return "<address>"
+
+
+def _shorten(text: str) -> str:
+    """Replaces the middle of overlong text by a hash of the whole, so that different texts stay different."""
     if len(text) <= NAME_CHARACTERS:
         return text
     middle = f"…{hashlib.sha256(text.encode()).hexdigest()[:16]}…"

@@ -1,4 +1,4 @@
-"""What a job's name and shape tell."""
+"""Rules about CI jobs: which are shards of one variant, which only summarise others, and incidents."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from analysis.redaction import redact
 
 # A job that only checks its siblings' results needs a runner and a few seconds.
-BRIEF = timedelta(minutes=2)
+_MAX_SUMMARY_DURATION = timedelta(minutes=2)
 # One dead service fails far more tests at once than any handful of flakes.
 INCIDENT_TESTS = 20
 INCIDENT_SHARE = 0.2
@@ -26,15 +26,19 @@ _SHARD = re.compile(
 
 
 def variant_name(job_name: str) -> str:
-    """The job's name less any shard number."""
-
-    def drop(match: re.Match[str]) -> str:
-        return match[0] if match["index"] and int(match["index"]) > int(match["count"]) else ""
-
-    name = _SHARD.sub(drop, job_name)
+    """Returns the job's name without a shard number: "test (linux, 2/4)" becomes "test (linux)"."""
+    name = _SHARD.sub(_remove_shard, job_name)
     if name == job_name:
         return name
-    return re.sub(r"([(\[]), ", r"\1", name).replace("()", "").replace("[]", "").strip() or "tests"
+    name = re.sub(r"([(\[]), ", r"\1", name)  # "test (, linux)"
+    name = name.replace("()", "").replace("[]", "").strip()
+    return name or "tests"
+
+
+def _remove_shard(match: re.Match[str]) -> str:
+    if match["index"] and int(match["index"]) > int(match["count"]):
+        return match[0]  # "17/8" can't be a shard
+    return ""
 
 
 def redact_job_name(name: str) -> str:
@@ -51,11 +55,14 @@ def redact_job_name(name: str) -> str:
 
 
 def is_incident(failed_tests: int, all_tests: int) -> bool:
+    """Returns whether so many of a job's tests failed that they probably share one outside cause."""
     return failed_tests > INCIDENT_TESTS and failed_tests > INCIDENT_SHARE * all_tests
 
 
 @dataclass(frozen=True)
 class Shape:
+    """What is needed to tell whether a job only summarises the others."""
+
     started: datetime
     finished: datetime
     is_green: bool
@@ -64,16 +71,19 @@ class Shape:
 
 
 def only_sums_up(job: Shape, siblings: Sequence[Shape]) -> bool:
-    """It is red only because another job is: it waited for them, did nothing, and one had failed."""
+    """Returns whether a job is red only because it reports that another job of its run failed."""
+    # Times alone prove nothing: a short check that waited in the queue has the same ones.
+    if not job.has_summary_log or not _did_no_work(job):
+        return False
+    waited_for_a_failure = False
+    for sibling in siblings:
+        if sibling.finished <= job.started:
+            if not sibling.is_green:
+                waited_for_a_failure = True
+        elif sibling.started < job.started and not _did_no_work(sibling):
+            return False  # it didn't wait for a job that was still working
+    return waited_for_a_failure
 
-    def is_idle(each: Shape) -> bool:
-        return not each.says_anything and each.finished - each.started <= BRIEF
 
-    waited_for = [each for each in siblings if each.finished <= job.started]
-    return (
-        is_idle(job)
-        # A short check that merely waited in the queue has the same times, and may have any name.
-        and job.has_summary_log
-        and any(not each.is_green for each in waited_for)
-        and all(is_idle(each) or each.started >= job.started for each in siblings if each not in waited_for)
-    )
+def _did_no_work(job: Shape) -> bool:
+    return not job.says_anything and job.finished - job.started <= _MAX_SUMMARY_DURATION

@@ -6,7 +6,7 @@ MB = 1024 * KB
 REPORT_BYTES = 256 * MB
 REPORT_CASES = 1_000_000
 REPORT_DEPTH = 200
-REPORT_TAG_BYTES = 8 * MB  # the XML parser starts a tag over each time that more of it arrives
+REPORT_TAG_BYTES = 8 * MB  # the XML parser reads a tag from its start again whenever more of it arrives
 
 LOG_BYTES = 512 * MB
 LOG_LINE_BYTES = 64 * KB  # a longer line is cut, not refused
@@ -22,12 +22,12 @@ WEBHOOK_BYTES = 25 * MB
 FAILURE_CHARACTERS = 32 * KB
 NAME_CHARACTERS = 500
 
-_CUT = "\n[…]\n"
+_CUT_MARK = "\n[…]\n"
 
 
 def cut_middle(text: str, length: int) -> str:
-    """Keeps the head and the tail, since the cause is at one end or the other."""
+    """Shortens text to `length` by removing its middle, since a failure's cause is usually at one end."""
     if len(text) <= length:
         return text
-    kept = (length - len(_CUT)) // 2
-    return text[:kept] + _CUT + text[-kept:]
+    kept = (length - len(_CUT_MARK)) // 2
+    return text[:kept] + _CUT_MARK + text[-kept:]

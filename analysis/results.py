@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
-# In a failure's text, between the accounts of a test that failed more than once: in two subtests, say.
+# In a failure's text, between the errors of a test that failed more than once, as in two subtests.
 ALSO = "\n\n[and also]\n\n"
 
 
@@ -15,7 +15,7 @@ class Unreadable(Exception):
 
 
 class NotTestOutput(Unreadable):
-    """The input is sound but something else, such as a coverage file. Normal inside an archive."""
+    """The input is another kind of file, such as a coverage report. That is normal inside an archive."""
 
 
 class Outcome(IntEnum):
@@ -36,6 +36,8 @@ class EarlyStop(IntEnum):
 
 
 class Cause(StrEnum):
+    """What kind of problem a failure is. The values are stored."""
+
     TEST = "test"
     TIMEOUT = "timeout"
     OOM = "oom"
@@ -50,7 +52,7 @@ class Cause(StrEnum):
 
 
 class TestName(NamedTuple):
-    """A test's identity beside the raw parts that it was made from. See `analysis.identity`."""
+    """A test's key and display name, and the parts that they were made from. See `analysis.identity`."""
 
     key: str  # the same from a log and from a report
     name: str  # for people; ends with the test's own name
@@ -66,12 +68,12 @@ class Excerpt:
 
     text: str
     first_line: int  # the number, from 1, that the first line of `text` has in the whole log
-    cause_line: int  # likewise, of the line that a person would point to
+    cause_line: int  # likewise, of the line that best shows the cause
 
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A failed test, or a failed job with no test to blame. All its text is redacted and unmasked.
+    """A failed test, or a failed job with no test to blame. Its text is redacted but not masked.
 
     `analysis.grouping.describe` needs nothing else, so a stored failure can be regrouped.
     """
@@ -79,7 +81,7 @@ class Failure:
     test: TestName | None
     cause: Cause
     text: str  # what the runner printed about it, traces included; may be empty
-    message: str = ""  # a report's `message`, a runner's summary line, or the line to point to
+    message: str = ""  # a report's `message`, a runner's summary line, or the line that shows the cause
     exception: str = ""  # a report's `type`
     passed_on_retry: bool = False
     failed_tries: int = 1
@@ -99,14 +101,14 @@ class LogFacts:
     os: str = ""  # "linux", "windows" or "macos"
     image_version: str = ""
     artifact_ids: list[int] = field(default_factory=list)
-    unnamed_passes: int = 0  # at least so many; only pytest's are counted in full
+    unnamed_passes: int = 0  # passes with no name in the log; a lower bound, except for pytest
     is_summary_job: bool = False  # it did no work, and failed only to say that other jobs had
     # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.
     line_hashes: bytes = b""
 
 
 class Cases(NamedTuple):
-    """Tries as written, before retries are merged."""
+    """How many cases the file lists with each outcome. Each repeat of a test counts."""
 
     passed: int = 0
     failed: int = 0
@@ -115,15 +117,18 @@ class Cases(NamedTuple):
 
 @dataclass(slots=True)
 class ParsedFile:
-    """One file, read. `tests`, `outcomes` and `seconds` hold every try in the order that it ran."""
+    """What was read in one report or log.
 
-    tests: Sequence[TestName] = field(default_factory=list)  # of a huge report, made as they are read
+    `tests`, `outcomes` and `seconds` have one item for each try, in the order that the tries ran.
+    """
+
+    tests: Sequence[TestName] = field(default_factory=list)  # for a huge report, each is made on access
     outcomes: bytearray = field(default_factory=bytearray)
     seconds: list[float] = field(default_factory=list)  # NaN where none was printed
-    failures: list[Failure] = field(default_factory=list)  # at most one a test; the main failure first
+    failures: list[Failure] = field(default_factory=list)  # at most one per test; the main failure first
     cases: Cases = field(default_factory=Cases)
     started_at: datetime | None = None
-    # Every runner reached its summary without stopping early, and some passes went unnamed.
+    # True if the tests that aren't listed passed: every runner finished, and some passes had no name.
     others_passed: bool = False
     early_stop: EarlyStop = EarlyStop.NO
     # Of a report, the runners that wrote it, with "" for one that we don't recognise.

@@ -1,5 +1,5 @@
 """Reads JUnit XML, in the dialects that docs/reports.md lists."""
 
-from analysis.junit.reading import read_report
+from analysis.junit.reader import read_report
 
 __all__ = ["read_report"]

@@ -1,13 +1,14 @@
 """Turns a report's bytes into UTF-8 that an XML parser accepts, whatever its writer did."""
 
 import re
+import sys
 from collections.abc import Iterator
 from itertools import chain
 from typing import BinaryIO
 
 import webencodings
 
-from analysis.junit.refusals import check_size
+from analysis.junit.errors import check_size
 from analysis.limits import KB
 from analysis.text import decode_chunks
 
@@ -17,31 +18,41 @@ _DECLARATION_BYTES = 200  # the XML declaration ends within these
 _DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*?encoding *= *["']([\w.:-]+)["']""")
 
 # XML forbids most control characters, raw or as references, but tests print them all the same.
-# Each becomes its Unicode picture, such as ␛. NUL and DOS's end-of-file mark are mere padding.
-_CONTROLS = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n\r"}
-_STAND_INS = _CONTROLS | {0x00: "", 0x1A: "", 0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
-_ALLOWED_BYTES = bytes(byte for byte in range(0x100) if byte not in _CONTROLS)
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-_REFERENCE = re.compile(r"&#(?!10;|xA;|34;|39;)(?:x([0-9a-fA-F]{1,8})|([0-9]{1,8}));")
-_LONGEST_REFERENCE = len("&#x0000001B;")
+# Each becomes its Unicode picture, such as ␛. NUL and DOS's end-of-file mark are only padding.
+_CONTROL_PICTURES = {code: chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n\r"}
+_REPLACEMENTS = _CONTROL_PICTURES | {0x00: "", 0x1A: "", 0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
+_ALLOWED_BYTES = bytes(byte for byte in range(0x100) if byte not in _CONTROL_PICTURES)
+_FORBIDDEN_CHARACTER = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# &#x1B; or &#27;. The commonest harmless ones, newlines and quotes, are left out for speed.
+_REFERENCE = re.compile(r"&#(?!10;|xA;|34;|39;)(?:x(?P<hex>[0-9a-fA-F]{1,8})|(?P<decimal>[0-9]{1,8}));")
+_MAX_REFERENCE_LENGTH = len("&#x0000001B;")
 
 
 def utf8_chunks(stream: BinaryIO) -> Iterator[bytes]:
-    """The document from its first tag on, without the characters that XML forbids."""
-    held, started = "", False
-    for text in _decode(_read(stream)):
-        text = held + text if started else text.lstrip("\ufeff\0 \t\r\n")
-        started = started or bool(text)
-        # A reference that the chunk's end cut in two waits for its other half.
-        cut = text.rfind("&", -_LONGEST_REFERENCE)
-        text, held = (text, "") if cut < 0 else (text[:cut], text[cut:])
-        yield _legal(text)
-    yield _legal(held)
+    """Yields the document from its first tag on, without the characters that XML forbids."""
+    has_started = False
+    carried_over = ""
+    for text in _decode(_read_chunks(stream)):
+        if not has_started:
+            text = text.lstrip("\ufeff\0 \t\r\n")
+            has_started = text != ""
+        text = carried_over + text
+        carried_over = ""
+        # The end of the chunk may have cut a reference in two, so it goes with the next chunk.
+        reference_start = text.rfind("&", -_MAX_REFERENCE_LENGTH)
+        if reference_start >= 0:
+            carried_over = text[reference_start:]
+            text = text[:reference_start]
+        yield _to_legal_xml(text)
+    yield _to_legal_xml(carried_over)
 
 
-def _read(stream: BinaryIO) -> Iterator[bytes]:
+def _read_chunks(stream: BinaryIO) -> Iterator[bytes]:
     size = 0
-    while chunk := stream.read(_CHUNK_BYTES):
+    while True:
+        chunk = stream.read(_CHUNK_BYTES)
+        if not chunk:
+            return
         size += len(chunk)
         check_size(size)
         yield chunk
@@ -64,18 +75,25 @@ def _declared_encoding(head: bytes) -> str:
     return str(encoding.name)
 
 
-def _legal(text: str) -> bytes:
+def _to_legal_xml(text: str) -> bytes:
+    """Returns the text as UTF-8, with the characters and references that XML forbids replaced."""
     if "&" in text:
-        text = _REFERENCE.sub(_legal_reference, text)
+        text = _REFERENCE.sub(_replace_reference, text)
     encoded = text.encode()
     # Deleting the allowed bytes finds a forbidden one several times faster than a search does.
-    if encoded.translate(None, _ALLOWED_BYTES) or "\ufffe" in text or "\uffff" in text:
-        return _FORBIDDEN.sub(lambda found: _STAND_INS[ord(found[0])], text).encode()
+    forbidden_bytes = encoded.translate(None, _ALLOWED_BYTES)
+    if forbidden_bytes or "\ufffe" in text or "\uffff" in text:
+        return _FORBIDDEN_CHARACTER.sub(_replace_character, text).encode()
     return encoded
 
 
-def _legal_reference(reference: re.Match[str]) -> str:
-    code = int(reference[1], 16) if reference[1] else int(reference[2])
-    if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF:
+def _replace_character(match: re.Match[str]) -> str:
+    return _REPLACEMENTS[ord(match[0])]
+
+
+def _replace_reference(match: re.Match[str]) -> str:
+    code = int(match["hex"], 16) if match["hex"] else int(match["decimal"])
+    is_surrogate = 0xD800 <= code <= 0xDFFF
+    if is_surrogate or code > sys.maxunicode:
         return "\ufffd"
-    return _STAND_INS.get(code, reference[0])
+    return _REPLACEMENTS.get(code, match[0])

@@ -56,8 +56,8 @@ def _skip_cases_after_bail(document: Document) -> bool:
 
 def _has_go_panic(document: Document) -> bool:
     """Returns whether a test ended its package's process, which the package's later tests needed."""
-    for problems in document.problems.values():
-        for problem in problems:
-            if _GO_PANIC.search(problem.text):
+    for elements in document.case_failures.values():
+        for element in elements:
+            if _GO_PANIC.search(element.text):
                 return True
     return False

@@ -6,7 +6,7 @@ of the test process, a module that didn't compile, or an error in a hook around 
 
 from collections.abc import Iterable
 
-from analysis.results import Reading
+from analysis.results import ParsedFile
 
 # pytest reports errors in collection, in fixtures and in itself. CTest runs each test as a process.
 _RUNNERS_WITH_WHOLE_REPORTS = frozenset({"ctest", "pytest"})
@@ -14,7 +14,7 @@ _RUNNERS_WITH_WHOLE_REPORTS = frozenset({"ctest", "pytest"})
 _OUTER_RUNNERS = {"gradle": "maven", "gtest": "ctest"}
 
 
-def find_runners_without_log(readings: Iterable[Reading]) -> list[str]:
+def find_runners_without_log(files: Iterable[ParsedFile]) -> list[str]:
     """Returns the runners whose reports can hide a failure, and whose output is not among the logs.
 
     "" stands for a runner that we don't recognise. We can't tell its output from any other, so any log
@@ -22,11 +22,11 @@ def find_runners_without_log(readings: Iterable[Reading]) -> list[str]:
     """
     in_reports: set[str] = set()
     in_logs: set[str] = set()
-    for reading in readings:
-        if reading.log is None:
-            in_reports |= reading.runners
+    for file in files:
+        if file.log is None:
+            in_reports |= file.runners
         else:
-            in_logs |= reading.runners
+            in_logs |= file.runners
             in_logs.add("")
 
     without_log = []

@@ -1,67 +1,105 @@
-"""The tests of a report's tries, held as the parts that it wrote."""
+"""A list of test names that takes little memory, for reports with up to a million cases."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import compress, starmap
 from typing import overload
 
-from analysis.identity import REMEMBERED_CASES, Parts, from_cases, identify_case
+from analysis.identity import MAX_CACHED_CASES, NameParts, from_cases, identify_case
 from analysis.results import TestName
 
-_BETWEEN = "\0"  # XML can't hold it
+_SEPARATOR = "\0"  # XML can't hold it, so no name does
 
 
-class Names(Sequence[TestName]):
-    """A `TestName` takes four times the memory of its parts, so each is made when it is asked for."""
+class LazyTestNames(Sequence[TestName]):
+    """Holds the parts of each name in columns, and makes a `TestName` only when one is asked for.
+
+    A `TestName` takes four times the memory of its parts.
+    """
 
     def __init__(self, classnames: list[str], names: list[str], files: list[str], runners: list[str]) -> None:
-        self._columns = classnames, names, files, runners
+        self.classnames = classnames
+        self.names = names
+        self.files = files
+        self.runners = runners
 
     def __len__(self) -> int:
-        return len(self._columns[0])
+        return len(self.classnames)
 
     @overload
-    def __getitem__(self, at: int) -> TestName: ...
+    def __getitem__(self, index: int) -> TestName: ...
     @overload
-    def __getitem__(self, at: slice) -> "Names": ...
-    def __getitem__(self, at: int | slice) -> "TestName | Names":
-        if isinstance(at, slice):
-            return Names(*(column[at] for column in self._columns))
-        return identify_case(*self.parts_at(at))
+    def __getitem__(self, index: slice) -> "LazyTestNames": ...
+    def __getitem__(self, index: int | slice) -> "TestName | LazyTestNames":
+        if isinstance(index, slice):
+            return LazyTestNames(
+                self.classnames[index], self.names[index], self.files[index], self.runners[index]
+            )
+        classname, name, file, runner = self.parts_at(index)
+        return identify_case(classname, name, file, runner)
 
     def __iter__(self) -> Iterator[TestName]:
         return starmap(identify_case, self.parts())
 
-    def parts(self) -> Iterator[Parts]:
-        return zip(*self._columns, strict=True)
+    def parts(self) -> Iterator[NameParts]:
+        return zip(self.classnames, self.names, self.files, self.runners, strict=True)
 
-    def parts_at(self, at: int) -> Parts:
-        classnames, names, files, runners = self._columns
-        return classnames[at], names[at], files[at], runners[at]
+    def parts_at(self, index: int) -> NameParts:
+        return self.classnames[index], self.names[index], self.files[index], self.runners[index]
 
-    def may_repeat(self) -> bool:
-        return len(set(self._columns[1])) < len(self)
+    def has_repeated_names(self) -> bool:
+        """Returns whether two tests have the same name, even if their classes differ."""
+        return len(set(self.names)) < len(self)
 
-    def append(self, parts: Parts) -> None:
-        for column, part in zip(self._columns, parts, strict=True):
-            column.append(part)
+    def append(self, parts: NameParts) -> None:
+        classname, name, file, runner = parts
+        self.classnames.append(classname)
+        self.names.append(name)
+        self.files.append(file)
+        self.runners.append(runner)
 
-    def extend(self, other: "Names", start: int, stop: int) -> None:
-        for column, source in zip(self._columns, other._columns, strict=True):
-            column += source[start:stop]
+    def extend(self, other: "LazyTestNames", start: int, stop: int) -> None:
+        """Appends `other[start:stop]`."""
+        self.classnames += other.classnames[start:stop]
+        self.names += other.names[start:stop]
+        self.files += other.files[start:stop]
+        self.runners += other.runners[start:stop]
 
-    def only(self, kept: list[bool]) -> "Names":
-        return Names(*(list(compress(column, kept)) for column in self._columns))
+    def filtered(self, keep: list[bool]) -> "LazyTestNames":
+        """Returns the tests at whose index `keep` is true."""
+        return LazyTestNames(
+            list(compress(self.classnames, keep)),
+            list(compress(self.names, keep)),
+            list(compress(self.files, keep)),
+            list(compress(self.runners, keep)),
+        )
 
-    def settled(self) -> Sequence[TestName]:
-        """A plain list, unless there are too many to remember."""
-        if len(self) > REMEMBERED_CASES:
+    def to_list_if_small(self) -> Sequence[TestName]:
+        """Returns an ordinary list, or this object if it has more names than the cache can hold."""
+        if len(self) > MAX_CACHED_CASES:
             return self
-        return list(_identify_all(*map(_BETWEEN.join, self._columns))) if self else []
+        if len(self) == 0:
+            return []
+        cached = _identify_all(
+            _SEPARATOR.join(self.classnames),
+            _SEPARATOR.join(self.names),
+            _SEPARATOR.join(self.files),
+            _SEPARATOR.join(self.runners),
+        )
+        return list(cached)
 
 
 @lru_cache(16)
-def _identify_all(*columns: str) -> list[TestName]:
-    """A job's report nearly always lists what its last one did, and one look-up beats thousands."""
-    classnames, names, files, runners = (column.split(_BETWEEN) for column in columns)
-    return from_cases(zip(classnames, names, files, runners, strict=True))
+def _identify_all(classnames: str, names: str, files: str, runners: str) -> list[TestName]:
+    """Makes the names of a whole report. Each column comes joined into one string, to be the cache's key.
+
+    A job's report nearly always lists the same tests as its last one, and one look-up beats thousands.
+    """
+    cases = zip(
+        classnames.split(_SEPARATOR),
+        names.split(_SEPARATOR),
+        files.split(_SEPARATOR),
+        runners.split(_SEPARATOR),
+        strict=True,
+    )
+    return from_cases(cases)

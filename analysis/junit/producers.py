@@ -1,4 +1,7 @@
-"""Tells which runner wrote a suite. Few say so, but each has habits."""
+"""Tells which runner wrote a suite, and fills in the classes and files that some runners leave out.
+
+Few runners name themselves, but each has its own default names and order of attributes.
+"""
 
 import re
 
@@ -30,28 +33,36 @@ _BY_SUITE_LAYOUT = {
     "name timestamp tests file time failures": "mocha",
     "name timestamp tests time failures": "mocha",
 }
+# TestTotal/empty_cart, [build failed]
 _GO_TEST = re.compile(r"(?:Test|Example|Benchmark|Fuzz)\S*+|\[\w++ failed\]")
+# com.acme.shop.CartTest
 _JVM_CLASS = re.compile(r"(?:[a-z]\w*+\.)++[A-Z][\w$]*+")
+# src/cart.test.ts
 _PATH = re.compile(r"[\w./\\-]{1,300}\.(?:[cm]?[jt]sx?|php|py|rb)")
 
 
-def recognise(suite: Suite, classname: str, name: str) -> str:
-    """The runner, from a suite and its first case. Empty when nothing tells."""
-    root = suite.lineage[0]
-    if runner := _BY_ROOT_NAME.get(root.name) or _BY_SUITE_NAME.get(suite.name):
-        return runner
+def detect_runner(suite: Suite, classname: str, name: str) -> str:
+    """Returns the runner that wrote a suite, given its first case's names, or "" if nothing tells."""
+    root = suite.path_from_root[0]
+    if root.name in _BY_ROOT_NAME:
+        return _BY_ROOT_NAME[root.name]
+    if suite.name in _BY_SUITE_NAME:
+        return _BY_SUITE_NAME[suite.name]
     if "xsi:noNamespaceSchemaLocation" in suite.layout:
         return "maven"
     if suite.name.endswith(".dll"):
         return "dotnet"
-    if suite.has_go_version or (
-        "/" in suite.name and classname in ("", suite.name) and _GO_TEST.fullmatch(name)
-    ):
+    if suite.has_go_version:
         return "go"
-    return _BY_SUITE_LAYOUT.get(suite.layout) or _by_first_case(suite, classname, name)
+    is_named_like_go_package = "/" in suite.name and classname in ("", suite.name)
+    if is_named_like_go_package and _GO_TEST.fullmatch(name):
+        return "go"
+    if suite.layout in _BY_SUITE_LAYOUT:
+        return _BY_SUITE_LAYOUT[suite.layout]
+    return _detect_by_first_case(suite, classname, name)
 
 
-def _by_first_case(suite: Suite, classname: str, name: str) -> str:
+def _detect_by_first_case(suite: Suite, classname: str, name: str) -> str:
     attributes = suite.case_layout.split()
     if "assertions" in attributes and ("class" in attributes or "warnings" in suite.layout):
         return "phpunit"
@@ -65,30 +76,36 @@ def _by_first_case(suite: Suite, classname: str, name: str) -> str:
     return ""
 
 
-def containers(suite: Suite, runner: str, classnames: list[str], names: list[str]) -> list[str]:
-    """What holds each case. Some producers' `classname` is missing, or says too little."""
+def complete_classnames(suite: Suite, runner: str, classnames: list[str], names: list[str]) -> list[str]:
+    """Returns each case's class. The suite's name is used where `classname` is missing or says too little."""
     if runner == "node":
-        titles = " ".join(outer.name for outer in suite.lineage if outer.name)
+        titles = " ".join(outer.name for outer in suite.path_from_root if outer.name)
         return [shorten_suite_name(titles)] * len(names)
     if runner == "go" and suite.name:  # the class may be only the package's last part
         return [suite.name] * len(names)
     if runner in ("jest", "mocha", "pytest") or all(classnames):
         return classnames
-    inherited = suite.name.partition("::test")[0]  # PHPUnit has a suite for each method with data sets
-    return [
-        classname if classname or _is_qualified(name) else inherited
-        for classname, name in zip(classnames, names, strict=True)
-    ]
+    suite_class = suite.name.partition("::test")[0]  # PHPUnit has a suite for each method with data sets
+    completed = []
+    for classname, name in zip(classnames, names, strict=True):
+        if classname or _includes_class(name):
+            completed.append(classname)
+        else:
+            completed.append(suite_class)
+    return completed
 
 
 def suite_file(suite: Suite) -> str:
-    """The file of the suite's cases, for those that name none."""
-    for outer in reversed(suite.lineage):
+    """Returns the file for those of a suite's cases that name none, or "" if it isn't known."""
+    for outer in reversed(suite.path_from_root):
         if outer.file:
             return outer.file
-    return suite.name if _PATH.fullmatch(suite.name) else ""
+    if _PATH.fullmatch(suite.name):
+        return suite.name
+    return ""
 
 
-def _is_qualified(name: str) -> bool:
+def _includes_class(name: str) -> bool:
+    """Returns whether a test's name starts with its class, as `Shop.CartTest.Total(2)` does."""
     method = name.partition("(")[0]
     return "." in method and " " not in method

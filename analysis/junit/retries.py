@@ -7,98 +7,132 @@ and repeats in just the shape that it gives them.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from analysis.identity import Parts
-from analysis.junit.document import Document, Stretch
-from analysis.junit.names import Names
+from analysis.identity import NameParts
+from analysis.junit.document import CaseRange, Document
+from analysis.junit.names import LazyTestNames
 from analysis.results import Outcome
 
-_Repeats = list[list[int]]  # for each test, the positions of its cases
+_Repeats = list[list[int]]  # for each test that is repeated, the indexes of its cases
 
-# Unlike a display name such as "[1] apple", a method's name is unique in its class.
-_METHOD = re.compile(r"[^\W\d]\w*+(?:\(.*\))?(?:\[.*\])?|.*\(\)")
+# total, total(int), total()[2]. Unlike a display name such as "[1] apple", it is unique in its class.
+_METHOD_NAME = re.compile(r"[^\W\d]\w*+(?:\(.*\))?(?:\[.*\])?|.*\(\)")
+_MAX_METHOD_NAME = 1000  # characters that the pattern looks at, which bounds its backtracking
+_TEARDOWN_MESSAGES = ("failed on teardown", "test teardown")
 
 
 class Retries(NamedTuple):
-    retried: set[int]  # the positions of tries that failed and were run again
-    last_tries: set[int]  # of the tries that followed those
-    teardowns: set[int]  # of cases that only add an error to the case before
+    """The indexes of the cases that belong to a retry, or only look like one."""
+
+    retried: set[int]  # tries that failed and were run again
+    last_tries: set[int]  # the tries that followed those
+    teardowns: set[int]  # cases that only add an error to the case before
 
 
-def find_retries(document: Document, stretch: Stretch, tests: Names) -> Retries:
-    found = Retries(set(), set(), set())
-    *_, runner = tests.parts_at(0)
-    if not (_repeats_retries(stretch, runner) and tests.may_repeat()):
-        return found
-    repeats = _find_repeats(stretch, tests)
-    all_repeat = len(repeats) > 1 and sum(map(len, repeats)) == len(tests)
+def find_retries(document: Document, case_range: CaseRange, tests: LazyTestNames) -> Retries:
+    """Finds the retries among the cases of `case_range`, whose names are `tests`."""
+    retries = Retries(set(), set(), set())
+    runner = tests.runners[0]
+    if not _writes_retries_as_repeats(case_range, runner) or not tests.has_repeated_names():
+        return retries
+
+    repeats = _find_repeats(case_range, tests)
+    every_test_repeats = len(repeats) > 1 and sum(map(len, repeats)) == len(tests)
     if runner == "pytest":
-        found.teardowns.update(_teardowns(document, repeats))
-        repeats = [[case for case in cases if case not in found.teardowns] for cases in repeats]
-        retries = _empty_twins(document, stretch, repeats, all_repeat)
+        retries.teardowns.update(_find_teardowns(document, repeats))
+        repeats = _without_cases(repeats, retries.teardowns)
+        retried_tests = _find_pytest_retries(document, case_range, repeats, every_test_repeats)
     else:
-        retries = _failed_tries(document, repeats, runner, all_repeat)
-    for *earlier, last in retries:
-        found.retried.update(earlier)
-        found.last_tries.add(last)
-    return found
+        retried_tests = _find_failed_then_repeated(document, repeats, runner, every_test_repeats)
+    for cases in retried_tests:
+        retries.retried.update(cases[:-1])
+        retries.last_tries.add(cases[-1])
+    return retries
 
 
-def _repeats_retries(stretch: Stretch, runner: str) -> bool:
+def _writes_retries_as_repeats(case_range: CaseRange, runner: str) -> bool:
     if runner == "go":  # gotestsum reruns; go-junit-report, which numbers its suites, doesn't
-        return "id" not in stretch.suite.layout.split()
+        return "id" not in case_range.suite.layout.split()
     return runner in ("gradle", "pytest")
 
 
-def _find_repeats(stretch: Stretch, tests: Names) -> _Repeats:
-    """By the names as written: tests whose parameters are masked alike share a key, yet are no repeats."""
+def _find_repeats(case_range: CaseRange, tests: LazyTestNames) -> _Repeats:
+    """Groups the cases whose names are written the same.
+
+    Keys won't do: tests whose parameters are masked alike share a key, yet they are different tests.
+    """
     hashes = list(map(hash, tests.parts()))  # far smaller than the parts themselves
     if len(set(hashes)) == len(hashes):
         return []
-    counts = Counter(hashes)
-    positions: defaultdict[Parts, list[int]] = defaultdict(list)
-    for case, parts, hashed in zip(stretch.cases, tests.parts(), hashes, strict=True):
-        if counts[hashed] > 1:
-            positions[parts].append(case)
-    return [cases for cases in positions.values() if len(cases) > 1]
+    hash_counts = Counter(hashes)
+    cases_by_name: defaultdict[NameParts, list[int]] = defaultdict(list)
+    for case, parts, parts_hash in zip(case_range.cases, tests.parts(), hashes, strict=True):
+        if hash_counts[parts_hash] > 1:
+            cases_by_name[parts].append(case)
+    return [cases for cases in cases_by_name.values() if len(cases) > 1]
 
 
-def _teardowns(document: Document, repeats: _Repeats) -> Iterator[int]:
-    """A test that fails and then fails to tear down gets a second case from pytest."""
+def _without_cases(repeats: _Repeats, unwanted: set[int]) -> _Repeats:
+    remaining = []
     for cases in repeats:
-        for before, case in pairwise(cases):
-            problems = document.problems.get(case)
-            is_teardown = problems and problems[0].message.startswith(("failed on teardown", "test teardown"))
-            if is_teardown and document.outcomes[before] == Outcome.FAILED:
-                yield case
+        remaining.append([case for case in cases if case not in unwanted])
+    return remaining
 
 
-def _empty_twins(
-    document: Document, stretch: Stretch, repeats: _Repeats, all_repeat: bool
-) -> Iterator[list[int]]:
-    """pytest-rerunfailures leaves an empty case, which looks like a pass, for each try that it reruns."""
-    # The header leaves those out. If it counts every case, the tests may just have been run twice.
-    header_counts_all = stretch.suite.declared_tests == str(len(stretch.cases))
-    for *earlier, last in repeats:
-        if not earlier or any(document.outcomes[case] != Outcome.PASSED for case in earlier):
+def _find_teardowns(document: Document, repeats: _Repeats) -> list[int]:
+    """Returns the second cases that pytest writes when a test fails and then its teardown fails too."""
+    teardowns = []
+    for cases in repeats:
+        for previous_case, case in pairwise(cases):
+            elements = document.case_failures.get(case)
+            if not elements or not elements[0].message.startswith(_TEARDOWN_MESSAGES):
+                continue
+            if document.outcomes[previous_case] == Outcome.FAILED:
+                teardowns.append(case)
+    return teardowns
+
+
+def _find_pytest_retries(
+    document: Document, case_range: CaseRange, repeats: _Repeats, every_test_repeats: bool
+) -> _Repeats:
+    """Returns the repeats that pytest-rerunfailures made.
+
+    For each try that it reruns it leaves an empty case, which looks like a pass.
+    """
+    # The suite's count leaves those out. If it counts every case, the tests may just have run twice.
+    suite_counts_every_case = case_range.suite.declared_tests == str(len(case_range.cases))
+    retried_tests = []
+    for cases in repeats:
+        earlier_cases = cases[:-1]
+        if not earlier_cases or not _all_have_outcome(document, earlier_cases, Outcome.PASSED):
             continue
-        are_adjacent = last - earlier[0] == len(earlier)
-        if not header_counts_all or (are_adjacent and not all_repeat):
-            yield [*earlier, last]
+        are_adjacent = cases[-1] - cases[0] == len(earlier_cases)
+        if not suite_counts_every_case or (are_adjacent and not every_test_repeats):
+            retried_tests.append(cases)
+    return retried_tests
 
 
-def _failed_tries(
-    document: Document, repeats: _Repeats, runner: str, all_repeat: bool
-) -> Iterator[list[int]]:
-    """Gradle and gotestsum write a case for each try, and stop at the first pass."""
-    outcomes = document.outcomes
-    if all_repeat and any(outcomes[cases[0]] != Outcome.FAILED for cases in repeats):
-        return  # the whole suite was run several times, passes and all
-    for *earlier, last in repeats:
-        if runner == "gradle" and not _METHOD.fullmatch(document.names[last][:1000]):
+def _find_failed_then_repeated(
+    document: Document, repeats: _Repeats, runner: str, every_test_repeats: bool
+) -> _Repeats:
+    """Returns the retries of Gradle and gotestsum, which write a case for each try and stop at a pass."""
+    if every_test_repeats:
+        first_cases = [cases[0] for cases in repeats]
+        if not _all_have_outcome(document, first_cases, Outcome.FAILED):
+            return []  # the whole suite was run several times, passes and all
+    retried_tests = []
+    for cases in repeats:
+        last_case = cases[-1]
+        if runner == "gradle" and not _METHOD_NAME.fullmatch(document.names[last_case][:_MAX_METHOD_NAME]):
             continue
-        if outcomes[last] != Outcome.SKIPPED and all(outcomes[case] == Outcome.FAILED for case in earlier):
-            yield [*earlier, last]
+        if document.outcomes[last_case] == Outcome.SKIPPED:
+            continue
+        if _all_have_outcome(document, cases[:-1], Outcome.FAILED):
+            retried_tests.append(cases)
+    return retried_tests
+
+
+def _all_have_outcome(document: Document, cases: list[int], outcome: Outcome) -> bool:
+    return all(document.outcomes[case] == outcome for case in cases)

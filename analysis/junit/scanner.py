@@ -1,34 +1,39 @@
-"""Streams a report's XML into a `Document`, within the limits."""
+"""Streams a report's XML into a `Document`, within the limits.
+
+This is the hot loop of reading reports. What runs for every case is kept as small as it can be.
+"""
 
 from collections.abc import Callable
 from functools import lru_cache
 from typing import BinaryIO
 from xml.parsers import expat
 
-from analysis.junit import plain, refusals
+from analysis.junit import errors
 from analysis.junit.decoding import utf8_chunks
-from analysis.junit.document import Document, Problem, Stretch, Suite, shorten_suite_name
-from analysis.junit.values import parse_timestamp, seconds_of, tidy
+from analysis.junit.document import CaseRange, Document, FailureElement, Suite, shorten_suite_name
+from analysis.junit.fast_path import SIMPLE_CASES, SimpleCases, read_simple_cases
+from analysis.junit.values import clean_failure_text, parse_seconds_cached, parse_timestamp
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import NotTestOutput, Outcome, Unreadable
 
 Attributes = dict[str, str]
-# An open element. A case is its position in the document, and an element of no interest is its tag.
-Element = int | Suite | Problem | str
+# An open element. A case is its index in the document, and an element of no interest is its tag.
+Element = int | Suite | FailureElement | str
 
-_SUITES = frozenset({"testsuite", "testsuites"})
-_FAILURES = frozenset({"failure", "error"})
-_RETRIES = frozenset({"flakyFailure", "flakyError", "rerunFailure", "rerunError"})
-_OUTPUTS = frozenset({"system-out", "system-err"})
-_PASSED = Outcome.PASSED.value
+_SUITE_TAGS = frozenset({"testsuite", "testsuites"})
+_FAILURE_TAGS = frozenset({"failure", "error"})
+_RETRY_TAGS = frozenset({"flakyFailure", "flakyError", "rerunFailure", "rerunError"})
+_OUTPUT_TAGS = frozenset({"system-out", "system-err", "stackTrace"})
+_PASSED = Outcome.PASSED.value  # a plain int is quicker to look up and to store
 _FAILED_STATUSES = frozenset({"fail", "failed", "errored"})
 _SKIPPED_STATUSES = frozenset({"notrun", "disabled", "skipped"})
 _SKIPPED_RESULTS = frozenset({"skipped", "suppressed"})
-_MOST_PROBLEMS = 100  # of one case; an assertion in a loop can fail without end
-_FEW_CASES = 50_000  # take too little memory for sharing to be worth its time
+_MAX_FAILURES_PER_CASE = 100  # an assertion in a loop can fail without end
+_MIN_CASES_TO_INTERN = 50_000  # fewer take too little memory for interning to be worth its time
 
 
 def scan(stream: BinaryIO) -> Document:
+    """Reads a report. Raises `Unreadable` if it is broken, past a limit, or another kind of file."""
     return _Scanner().scan(stream)
 
 
@@ -36,228 +41,261 @@ class _Scanner:
     def __init__(self) -> None:
         self._document = Document()
         self._outcomes = self._document.outcomes
-        self._new_cases: list[Attributes] = []
-        self._open: list[Element] = []
-        self._suite: Suite | None = None
-        self._stretch_start = 0
-        # Equal values share their memory.
-        self._share: Callable[[str], str] = lru_cache(10_000)(str)
+        self._pending_cases: list[Attributes] = []  # not yet in the document's other columns
+        self._open_elements: list[Element] = []
+        self._suite: Suite | None = None  # the innermost open one
+        self._range_start = 0  # the first case since a suite last opened or closed
+        # Returns one shared string for equal values, to save memory.
+        self._intern: Callable[[str], str] = lru_cache(10_000)(str)
         self._bytes_fed = 0
-        self._in_cdata = self._has_foreign_suite = False
-        self._texts: list[str] = []  # of the element being captured, which is `_text_depth` deep
+        self._in_cdata = False
+        self._has_non_junit_suite = False
+        # The text of one element at a time is captured: its pieces, its depth and whom it is for.
+        self._text_pieces: list[str] = []
         self._text_depth = 0
-        self._text_owner: Problem | Suite | None = None
+        self._text_owner: FailureElement | Suite | None = None
 
-        # Without namespaces, since producers use prefixes that they never declare.
+        # Without namespaces, since runners use prefixes that they never declare.
         self._parser = expat.ParserCreate("utf-8")
         self._parser.buffer_text = True
-        self._parser.StartDoctypeDeclHandler = refusals.check_doctype
-        self._parser.StartCdataSectionHandler = self._parser.EndCdataSectionHandler = self._note_cdata
+        self._parser.StartDoctypeDeclHandler = errors.check_doctype
+        self._parser.StartCdataSectionHandler = self._toggle_cdata
+        self._parser.EndCdataSectionHandler = self._toggle_cdata
         self._parser.StartElementHandler = self._start_root
-        self._parser.EndElementHandler = self._end
+        self._parser.EndElementHandler = self._end_element
 
     def scan(self, stream: BinaryIO) -> Document:
         try:
             for chunk in utf8_chunks(stream):
                 self._read_chunk(chunk)
-                self._check_progress()
+                self._enforce_limits()
             if not self._bytes_fed:
                 raise Unreadable("The report is empty.")
             self._parser.Parse(b"", True)
-            self._fill_columns()
+            self._store_pending_cases()
         except expat.ExpatError as error:
-            raise refusals.broken_xml(error) from None
+            raise errors.broken_xml(error) from None
         finally:
             del self._parser  # it refers back to us, which would keep the document in memory
-        if self._has_foreign_suite and not self._outcomes:
+        if self._has_non_junit_suite and not self._outcomes:
             raise NotTestOutput("This is not a JUnit report: it has <suite> elements and no <testcase>.")
         return self._document
 
     def _read_chunk(self, chunk: bytes) -> None:
-        done = 0
-        for start, end in plain.find_runs(chunk):
-            self._feed(chunk[done:start])
-            done = start
+        """Reads sequences of simple cases by the fast path, and gives the rest to the XML parser."""
+        position = 0
+        for match in SIMPLE_CASES.finditer(chunk):
+            start, end = match.span()
+            self._feed(chunk[position:start])
+            position = start
             if not self._is_between_cases():
                 break
-            self._add_plain(plain.read_run(chunk[start:end]))
+            self._add_simple_cases(read_simple_cases(match[0]))
             self._feed(b"\n" * chunk.count(b"\n", start, end))  # so that an error names the right line
-            done = end
-        self._feed(chunk[done:])
+            position = end
+        self._feed(chunk[position:])
 
     def _feed(self, xml: bytes) -> None:
-        if not self._bytes_fed and xml[:1] not in b"<":
+        if not self._bytes_fed and xml and not xml.startswith(b"<"):
             raise NotTestOutput("This is not a JUnit report: it is not XML.")
         self._bytes_fed += len(xml)
         self._parser.Parse(xml, False)
-        self._fill_columns()
+        self._store_pending_cases()
 
     def _is_between_cases(self) -> bool:
-        is_in_suite = bool(self._open) and isinstance(self._open[-1], Suite)
-        return is_in_suite and not self._in_cdata and self._parser.CurrentByteIndex == self._bytes_fed
+        """Returns whether the parser is directly inside a suite, and not in a comment, a tag or CDATA."""
+        if not self._open_elements or not isinstance(self._open_elements[-1], Suite):
+            return False
+        has_parsed_everything = self._parser.CurrentByteIndex == self._bytes_fed
+        return has_parsed_everything and not self._in_cdata
 
-    def _note_cdata(self) -> None:
+    def _toggle_cdata(self) -> None:
         self._in_cdata = not self._in_cdata
 
-    def _check_progress(self) -> None:
-        refusals.check_depth(len(self._open))
-        refusals.check_cases(len(self._outcomes))
-        refusals.check_tag(self._bytes_fed - self._parser.CurrentByteIndex)
-        if self._texts:
-            self._texts[:] = [cut_middle("".join(self._texts), 4 * FAILURE_CHARACTERS)]
+    def _enforce_limits(self) -> None:
+        """Raises `Unreadable` past a limit, and keeps the captured text from growing without end."""
+        errors.check_depth(len(self._open_elements))
+        errors.check_case_count(len(self._outcomes))
+        errors.check_tag_size(self._bytes_fed - self._parser.CurrentByteIndex)
+        if self._text_pieces:
+            # In place, because the parser holds this list's `append`.
+            self._text_pieces[:] = [cut_middle("".join(self._text_pieces), 4 * FAILURE_CHARACTERS)]
 
     def _start_root(self, tag: str, attributes: Attributes) -> None:
-        if tag not in _SUITES:
-            raise refusals.other_document(tag)
-        self._parser.StartElementHandler = self._start
-        self._start(tag, attributes)
+        if tag not in _SUITE_TAGS:
+            raise errors.not_a_report(tag)
+        self._parser.StartElementHandler = self._start_element
+        self._start_element(tag, attributes)
 
-    def _start(self, tag: str, attributes: Attributes) -> None:
-        """Runs for every case, so all that can wait is left to `_fill_columns`, which works in bulk."""
+    def _start_element(self, tag: str, attributes: Attributes) -> None:
+        """Runs for every case, so all that can wait is left to `_store_pending_cases`."""
         if tag != "testcase":
-            self._open.append(self._start_other(tag, attributes))
+            self._open_elements.append(self._start_other_element(tag, attributes))
             return
         case = len(self._outcomes)
-        self._open.append(case)
+        self._open_elements.append(case)
         self._outcomes.append(_PASSED)
-        self._new_cases.append(attributes)
-        if case == self._stretch_start:
-            self._start_stretch(attributes)
+        self._pending_cases.append(attributes)
+        if case == self._range_start:
+            self._start_case_range(attributes)
         if "status" in attributes or "result" in attributes:
-            self._note_status(case, attributes)
+            self._read_status(case, attributes)
 
-    def _add_plain(self, cases: plain.PlainCases) -> None:
+    def _add_simple_cases(self, cases: SimpleCases) -> None:
         document = self._document
-        if self._suite and len(self._outcomes) == self._stretch_start:
+        if self._suite and len(self._outcomes) == self._range_start:
             self._suite.case_layout = cases.layout
         document.names += cases.names
-        is_large = len(document.names) > _FEW_CASES
-        document.classnames += map(self._share, cases.classnames) if is_large else cases.classnames
+        if len(document.names) > _MIN_CASES_TO_INTERN:
+            document.classnames += map(self._intern, cases.classnames)
+        else:
+            document.classnames += cases.classnames
         document.files += [""] * len(cases.names)
-        document.seconds += map(seconds_of, cases.times)
+        document.seconds += map(parse_seconds_cached, cases.times)
         document.outcomes += bytes([Outcome.PASSED]) * len(cases.names)
 
-    def _fill_columns(self) -> None:
-        document, cases = self._document, self._new_cases
-        document.names += [case.get("name", "") for case in cases]
-        classnames = [case.get("classname") or case.get("class", "") for case in cases]
-        document.classnames += map(self._share, classnames)
-        document.files += [self._share(case["file"]) if "file" in case else "" for case in cases]
-        document.seconds += map(seconds_of, [case.get("time", "") for case in cases])
-        cases.clear()
+    def _store_pending_cases(self) -> None:
+        """Copies the attributes of the cases that the parser has just found into the document."""
+        document = self._document
+        intern = self._intern
+        for attributes in self._pending_cases:
+            document.names.append(attributes.get("name", ""))
+            document.classnames.append(intern(attributes.get("classname") or attributes.get("class", "")))
+            document.files.append(intern(attributes["file"]) if "file" in attributes else "")
+            document.seconds.append(parse_seconds_cached(attributes.get("time", "")))
+        self._pending_cases.clear()
 
-    def _note_status(self, case: int, attributes: Attributes) -> None:
+    def _read_status(self, case: int, attributes: Attributes) -> None:
+        """Reads the outcome that some runners give in an attribute of the case."""
         status = attributes.get("status", "").lower()
         if status in _FAILED_STATUSES:
             self._outcomes[case] = Outcome.FAILED
-            self._document.problems[case] = []
+            self._document.case_failures[case] = []
         elif status in _SKIPPED_STATUSES or attributes.get("result") in _SKIPPED_RESULTS:
             self._outcomes[case] = Outcome.SKIPPED
 
-    def _start_other(self, tag: str, attributes: Attributes) -> Element:
-        refusals.check_depth(len(self._open) + 1)
-        if tag in _SUITES:
+    def _start_other_element(self, tag: str, attributes: Attributes) -> Element:
+        """Handles any element but a case. Returns what represents it while it is open."""
+        errors.check_depth(len(self._open_elements) + 1)
+        if tag in _SUITE_TAGS:
             return self._start_suite(attributes)
-        parent = self._open[-1]
-        if tag in _FAILURES or tag in _RETRIES:
-            return self._start_problem(tag, attributes, parent)
-        if tag in _OUTPUTS or tag == "stackTrace":
+        parent = self._open_elements[-1]
+        if tag in _FAILURE_TAGS or tag in _RETRY_TAGS:
+            return self._start_failure(tag, attributes, parent)
+        if tag in _OUTPUT_TAGS:
             self._start_output(parent)
         elif tag == "skipped" and isinstance(parent, int):
-            self._outcomes[parent] = self._outcomes[parent] or Outcome.SKIPPED
-        elif tag == "property" and self._suite and attributes.get("name") == "go.version":
+            if self._outcomes[parent] == _PASSED:  # a skip never hides a failure
+                self._outcomes[parent] = Outcome.SKIPPED
+        elif tag == "property":
+            self._read_property(attributes)
+        elif tag == "suite":
+            self._has_non_junit_suite = True
+        return tag
+
+    def _read_property(self, attributes: Attributes) -> None:
+        name = attributes.get("name", "")
+        if name == "go.version" and self._suite:
             self._suite.has_go_version = True
-        elif tag == "property" and attributes.get("name", "").endswith(".skipAfterFailureCount"):
+        elif name.endswith(".skipAfterFailureCount"):
             limit = attributes.get("value", "")[:9]
             if limit.isdecimal():
                 self._document.failure_limit = int(limit)
-        elif tag == "suite":
-            self._has_foreign_suite = True
-        return tag
 
-    def _end(self, _: str) -> None:
-        element = self._open.pop()
-        if type(element) is int:
+    def _end_element(self, _: str) -> None:
+        element = self._open_elements.pop()
+        if type(element) is int:  # a case
             return
-        if len(self._open) == self._text_depth and self._text_owner:
-            self._end_text(self._text_owner)
+        if len(self._open_elements) == self._text_depth and self._text_owner:
+            self._stop_capturing_text(self._text_owner)
         if isinstance(element, Suite):
-            self._end_stretch()
+            self._end_case_range()
             self._suite = element.parent
 
     def _start_suite(self, attributes: Attributes) -> Suite:
-        self._end_stretch()
-        self._note_time(attributes)
+        self._end_case_range()
+        self._read_timestamp(attributes)
         self._suite = Suite(
             name=shorten_suite_name(attributes.get("name", "")),
             parent=self._suite,
-            layout=self._share(" ".join(attributes)),
+            layout=self._intern(" ".join(attributes)),
             file=shorten_suite_name(attributes.get("file") or attributes.get("filepath", "")),
             declared_tests=attributes.get("tests", ""),
         )
         return self._suite
 
-    def _start_stretch(self, first_case: Attributes) -> None:
-        self._note_time(first_case)
+    def _start_case_range(self, first_case: Attributes) -> None:
+        self._read_timestamp(first_case)
         if self._suite:
-            self._suite.case_layout = self._share(" ".join(first_case))
+            self._suite.case_layout = self._intern(" ".join(first_case))
 
-    def _end_stretch(self) -> None:
-        cases = range(self._stretch_start, len(self._outcomes))
+    def _end_case_range(self) -> None:
+        cases = range(self._range_start, len(self._outcomes))
         if cases and self._suite:
-            self._document.stretches.append(Stretch(self._suite, cases))
-        self._stretch_start = cases.stop
+            self._document.case_ranges.append(CaseRange(self._suite, cases))
+        self._range_start = cases.stop
 
-    def _note_time(self, attributes: Attributes) -> None:
-        if "timestamp" in attributes and (moment := parse_timestamp(attributes["timestamp"])):
-            self._document.started_at = min(moment, self._document.started_at or moment)
+    def _read_timestamp(self, attributes: Attributes) -> None:
+        """Keeps the earliest timestamp as the report's start."""
+        if "timestamp" not in attributes:
+            return
+        moment = parse_timestamp(attributes["timestamp"])
+        if moment is None:
+            return
+        if self._document.started_at is None or moment < self._document.started_at:
+            self._document.started_at = moment
 
-    def _start_problem(self, tag: str, attributes: Attributes, parent: Element) -> Element:
+    def _start_failure(self, tag: str, attributes: Attributes, parent: Element) -> Element:
         if isinstance(parent, int):
-            problems = self._document.problems.setdefault(parent, [])
-            if tag in _FAILURES:
+            siblings = self._document.case_failures.setdefault(parent, [])
+            if tag in _FAILURE_TAGS:
                 self._outcomes[parent] = Outcome.FAILED
-        elif isinstance(parent, Suite) and tag in _FAILURES:
-            problems = self._document.suite_problems.setdefault(parent, [])
+        elif isinstance(parent, Suite) and tag in _FAILURE_TAGS:
+            siblings = self._document.suite_failures.setdefault(parent, [])
         else:
             return tag
-        if len(problems) >= _MOST_PROBLEMS:
+        if len(siblings) >= _MAX_FAILURES_PER_CASE:
             return tag
-        problem = Problem(
-            tag in _RETRIES, tidy(attributes.get("message", "")), tidy(attributes.get("type", ""))
+        failure = FailureElement(
+            is_retry=tag in _RETRY_TAGS,
+            message=clean_failure_text(attributes.get("message", "")),
+            exception=clean_failure_text(attributes.get("type", "")),
         )
-        problems.append(problem)
-        self._start_text(problem)
-        return problem
+        siblings.append(failure)
+        self._start_capturing_text(failure)
+        return failure
 
     def _start_output(self, parent: Element) -> None:
-        """Output is bulky, so it is kept only where it has to stand in for a failure's own text."""
-        if isinstance(parent, Problem) and parent is self._text_owner:
-            self._end_text(parent)
-        document = self._document
-        if isinstance(parent, Problem) and not parent.text:
-            self._start_text(parent)
+        """Captures output only where a failure has no text of its own, because output is bulky."""
+        if isinstance(parent, FailureElement):
+            if parent is self._text_owner:
+                self._stop_capturing_text(parent)
+            if not parent.text:
+                self._start_capturing_text(parent)
         elif isinstance(parent, int) and self._outcomes[parent] == Outcome.FAILED:
-            problems = document.problems[parent] = document.problems[parent] or [Problem()]
-            if not problems[0].text:
-                self._start_text(problems[0])
+            failures = self._document.case_failures[parent]
+            if not failures:  # it failed by its `status` attribute
+                failures.append(FailureElement())
+            if not failures[0].text:
+                self._start_capturing_text(failures[0])
         elif isinstance(parent, Suite) and not parent.output:
-            first_two = self._outcomes[self._stretch_start : self._stretch_start + 2]
-            is_lone_failure = first_two == bytes([Outcome.FAILED])
-            if is_lone_failure or parent in document.suite_problems:
-                self._start_text(parent)
+            first_two_outcomes = self._outcomes[self._range_start : self._range_start + 2]
+            is_single_failed_case = first_two_outcomes == bytes([Outcome.FAILED])
+            if is_single_failed_case or parent in self._document.suite_failures:
+                self._start_capturing_text(parent)
 
-    def _start_text(self, owner: Problem | Suite) -> None:
-        if not self._text_owner:
-            self._text_owner, self._text_depth = owner, len(self._open)
-            self._parser.CharacterDataHandler = self._texts.append
+    def _start_capturing_text(self, owner: FailureElement | Suite) -> None:
+        if self._text_owner is None:
+            self._text_owner = owner
+            self._text_depth = len(self._open_elements)
+            self._parser.CharacterDataHandler = self._text_pieces.append
 
-    def _end_text(self, owner: Problem | Suite) -> None:
+    def _stop_capturing_text(self, owner: FailureElement | Suite) -> None:
         self._parser.CharacterDataHandler = None
-        text = tidy("".join(self._texts))
-        self._texts.clear()
+        text = clean_failure_text("".join(self._text_pieces))
+        self._text_pieces.clear()
         self._text_owner = None
-        if isinstance(owner, Problem):
+        if isinstance(owner, FailureElement):
             owner.text = text
         else:
             owner.output = text

@@ -8,11 +8,11 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from analysis.archives import Source
 from analysis.files import FileResult
 from analysis.limits import LOG_BYTES
 from analysis.logs import read_log
 from analysis.results import Cause, Unreadable
+from analysis.source import Source
 from github_api.errors import NotFound, Refused, Unavailable
 from history import outbox, store
 from history.models import Attempt, Job

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis import files
-from analysis.archives import Allowance
+from analysis.archives import UnpackBudget
 from analysis.files import read_file, walk
 from analysis.limits import LOG_BYTES, MB, REPORT_BYTES
 from analysis.results import Cases
@@ -209,14 +209,14 @@ def test_a_runs_logs_are_read_once_a_job():
 
 @pytest.mark.parametrize("wrapper", ["gzip", "zip", "zip in zip", "gzip in zip", "tar.gz"])
 def test_unpacked_size_is_limited(monkeypatch, wrapper):
-    monkeypatch.setattr(files, "Allowance", partial(Allowance, bytes_left=MB))
+    monkeypatch.setattr(files, "UnpackBudget", partial(UnpackBudget, bytes_left=MB))
     (result,) = read(WRAPPERS[wrapper](REPORT + b" " * MB))
     assert "unpacks to more than" in str(result.error)
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])
 def test_members_are_limited_over_all_the_archives_in_a_file(monkeypatch, pack):
-    monkeypatch.setattr(files, "Allowance", partial(Allowance, members_left=5))
+    monkeypatch.setattr(files, "UnpackBudget", partial(UnpackBudget, members_left=5))
     inner = pack({"a": REPORT, "b": REPORT})
     *sound, refused = read(pack({"1": inner, "2": inner}))
     assert sound[0].reading

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.junit import decoding, read_report, refusals
+from analysis.junit import decoding, errors, read_report
 from analysis.limits import MB, REPORT_CASES, REPORT_DEPTH, REPORT_TAG_BYTES
 from analysis.results import NotTestOutput, Unreadable
 
@@ -139,7 +139,7 @@ def test_a_tag_is_limited():
 
 
 def test_size_is_limited(monkeypatch):
-    monkeypatch.setattr(refusals, "REPORT_BYTES", MB)
+    monkeypatch.setattr(errors, "REPORT_BYTES", MB)
     with pytest.raises(Unreadable, match="limit of 1 MB"):
         read(report("a" * MB))
 

@@ -91,7 +91,7 @@ def test_a_report_too_large_to_remember_gives_the_same_tests(monkeypatch):
     cases = "".join(f'<testcase classname="shop.Cart" name="holds[{n}]"/>' for n in range(5))
     cases += case("<flakyFailure/>")
     wanted = read(cases).tests
-    monkeypatch.setattr("analysis.junit.names.REMEMBERED_CASES", 3)
+    monkeypatch.setattr("analysis.junit.names.MAX_CACHED_CASES", 3)
 
     tests = read(cases).tests
 

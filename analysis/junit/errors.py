@@ -1,4 +1,4 @@
-"""Why a file is not read as a report, in words for whoever sent it."""
+"""The limits on a report, and the errors that tell its sender why a file can't be read as one."""
 
 from xml.parsers import expat
 
@@ -19,7 +19,7 @@ _OTHER_DOCUMENTS = {
     "testng-results": "TestNG's own result file",
     "TestRun": "a TRX result file",
 }
-_ENDED_EARLY = frozenset(
+_TRUNCATION_ERRORS = frozenset(
     expat.errors.codes[error]
     for error in (
         expat.errors.XML_ERROR_NO_ELEMENTS,
@@ -35,7 +35,7 @@ def check_size(size: int) -> None:
         raise Unreadable(f"The report is larger than the limit of {REPORT_BYTES // MB} MB.")
 
 
-def check_cases(cases: int) -> None:
+def check_case_count(cases: int) -> None:
     if cases > REPORT_CASES:
         raise Unreadable(f"The report has more than the limit of {REPORT_CASES:,} test cases.")
 
@@ -45,26 +45,29 @@ def check_depth(depth: int) -> None:
         raise Unreadable(f"The report is nested deeper than the limit of {REPORT_DEPTH} levels.")
 
 
-def check_tag(size: int) -> None:
+def check_tag_size(size: int) -> None:
     if size > REPORT_TAG_BYTES:
         raise Unreadable(f"A tag in the report is longer than the limit of {REPORT_TAG_BYTES // MB} MB.")
 
 
 def check_doctype(root: str, system_id: str | None, _: str | None, has_subset: bool) -> None:
+    """Handles a `<!DOCTYPE>` for the XML parser. A DTD is refused, since its entities can exhaust memory."""
     if root in _OTHER_DOCUMENTS:
-        raise other_document(root)
+        raise not_a_report(root)
     if system_id or has_subset:
         raise Unreadable("The report has a DTD. Entities and external DTDs are not read.")
 
 
-def other_document(root: str) -> NotTestOutput:
-    if kind := _OTHER_DOCUMENTS.get(root):
-        return NotTestOutput(f"This is {kind}, not a JUnit report.")
+def not_a_report(root: str) -> NotTestOutput:
+    """Returns the error for XML with this root element."""
+    if root in _OTHER_DOCUMENTS:
+        return NotTestOutput(f"This is {_OTHER_DOCUMENTS[root]}, not a JUnit report.")
     return NotTestOutput(f"This is not a JUnit report: its root is <{root[:40]}>, not <testsuite(s)>.")
 
 
 def broken_xml(error: expat.ExpatError) -> Unreadable:
-    if error.code in _ENDED_EARLY:
+    """Puts an error of the XML parser into words for the user."""
+    if error.code in _TRUNCATION_ERRORS:
         return Unreadable("The report is truncated. Was the runner stopped while it wrote it?")
     if error.code == expat.errors.codes[expat.errors.XML_ERROR_JUNK_AFTER_DOC_ELEMENT]:
         return Unreadable(
