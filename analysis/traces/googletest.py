@@ -1,36 +1,68 @@
-"""C and C++ checks in GoogleTest's style: a file and line, then what was expected."""
+"""C and C++ checks in GoogleTest's style. They give a file and line, and then what was expected.
+
+For example:
+
+    cart_test.cc:13: Failure
+    Expected equality of these values:
+      cart.Total()
+        Which is: 10
+      9
+    [  FAILED  ] Cart.AppliesADiscount (0 ms)
+"""
 
 import re
 from collections.abc import Iterator
 
-from analysis.traces.model import Role, Trace, as_one, join_message
-from analysis.traces.paths import frame_at
+from analysis.traces.model import Frame, Role, Trace
+from analysis.traces.parsing import join_message, merge_checks
+from analysis.traces.paths import make_frame
 
-# The report leaves out ": Failure", and MSVC builds write "cart_test.cc(13): error: ".
-_PLACE = re.compile(
-    r"(?:unknown file|(\S+\.(?:cc|cpp|cxx|c|h|hpp|mm|cu))(?::(\d{1,9})|\((\d{1,9})\)))"
-    r"(?:: Failure|: error: ((?:Expected|Value of|Failed).*))?$"
+# cart_test.cc:13: Failure
+# cart_test.cc:13                                   (in the XML report)
+# cart_test.cc(13): error: Value of: cart.Empty()   (in a build by MSVC)
+_LOCATION = re.compile(
+    r"(?:unknown file|(?P<path>\S+\.(?:cc|cpp|cxx|c|h|hpp|mm|cu))"
+    r"(?::(?P<line>\d{1,9})|\((?P<msvc_line>\d{1,9})\)))"
+    r"(?:: Failure|: error: (?P<message>(?:Expected|Value of|Failed).*))?$"
 )
-_VERDICT = re.compile(r"\[[ A-Z=-]{10}\]")
+# [  FAILED  ] Cart.AppliesADiscount (0 ms)
+_RUNNER_LINE = re.compile(r"\[[ A-Z=-]{10}\]")
 
 
 def read(lines: list[str]) -> Iterator[Trace]:
-    checks: list[Trace] = []
-    for at, line in enumerate(lines):
-        if place := _PLACE.match(line):
-            checks.append(_check(lines, at, place))
-        elif _VERDICT.match(line):
-            yield from as_one(checks)
+    checks: list[Trace] = []  # of the test being read
+    for index, line in enumerate(lines):
+        location = _LOCATION.match(line)
+        if location:
+            checks.append(_read_check(lines, index, location))
+        elif checks and _RUNNER_LINE.match(line):
+            yield merge_checks(checks)
             checks = []
-    yield from as_one(checks)
+    if checks:
+        yield merge_checks(checks)
 
 
-def _check(lines: list[str], at: int, place: re.Match[str]) -> Trace:
-    last = at
-    while last + 1 < len(lines) and (below := lines[last + 1]):
-        if _VERDICT.match(below) or _PLACE.match(below):
+def _read_check(lines: list[str], start: int, location: re.Match[str]) -> Trace:
+    last_line = start
+    for index in range(start + 1, len(lines)):
+        line = lines[index]
+        if not line or _RUNNER_LINE.match(line) or _LOCATION.match(line):
             break
-        last += 1
-    said = [*filter(None, [place[4]]), *lines[at + 1 : last + 1]]
-    frames = (frame_at(place[1], "", place[2] or place[3], at),) if place[1] else ()
-    return Trace("googletest", "", join_message(said), frames, at, last, min(at + 1, last), Role.REPORTED)
+        last_line = index
+
+    message_lines = lines[start + 1 : last_line + 1]
+    if location["message"]:
+        message_lines.insert(0, location["message"])
+    frames: tuple[Frame, ...] = ()
+    if location["path"]:
+        frames = (make_frame(location["path"], location["line"] or location["msvc_line"], start),)
+    return Trace(
+        language="googletest",
+        exception="",
+        message=join_message(message_lines),
+        frames=frames,
+        first_line=start,
+        last_line=last_line,
+        error_line=min(start + 1, last_line),
+        role=Role.REPORTED,
+    )

@@ -1,82 +1,164 @@
-"""JavaScript and TypeScript: V8's stacks, as Node, Jest, Vitest, Mocha and Playwright print them."""
+"""JavaScript and TypeScript: V8's stacks, as Node, Jest, Vitest, Mocha and Playwright print them.
+
+For example:
+
+    TypeError: Cannot read properties of undefined (reading 'price')
+        at total (/src/shop/cart.js:12:20)
+        at /src/shop/test/cart.test.js:21:5
+"""
 
 import re
-from collections.abc import Iterator
-from itertools import takewhile
 
-from analysis.traces.model import Frame, Role, Trace, join_message, role_at
-from analysis.traces.paths import frame_at
+from analysis.traces.model import Frame, Role, Trace
+from analysis.traces.parsing import join_message, outermost_first, role_by_position
+from analysis.traces.paths import make_frame
 
-_CALL = re.compile(r"\s*+at (?:async )?([^(]*+)\((.+):(\d{1,9}):\d++\)(?: \{|,)?$")
-_PLACE = re.compile(r"\s*+at (?:async )?()([^\s(].*):(\d{1,9}):\d++(?: \{|,)?$")
-_VITEST = re.compile(r"\s*+❯ (?:(\S++) )?(\S+):(\d{1,9}):\d++$")
-_CODE = re.compile(r"\s*+(?:(?:> *+)?\d*+ ?\||at \S+:\d++$)")  # the code that is quoted around a frame
-_NATIVE = re.compile(r"\s*+(?:at .*\((?:<anonymous>|native|index \d++)\)|\.\.\. \d++ lines? matching)")
-_HEAD = re.compile(
-    r"\s*+(\[?cause\]?: |Caused by: )?(?:Uncaught )?\[?((?=[A-Z])[\w$.]*(?:Error|Exception)|Error)"
-    r"(?: \[(?!ERR_TEST_FAILURE)\w++\])?(?:: ?(.*))?$"
+#     at async total (/src/shop/cart.js:12:20)
+_NAMED_FRAME = re.compile(
+    r"\s*+at (?:async )?(?P<function>[^(]*+)\((?P<path>.+):(?P<line>\d{1,9}):\d++\)(?: \{|,)?$"
 )
-_TITLE = re.compile(r"\s*+(?:● |console\.\w++$)")
-_LONGEST_MESSAGE = 300
+#     at /src/shop/test/cart.test.js:21:5
+_ANONYMOUS_FRAME = re.compile(
+    r"\s*+at (?:async )?(?P<function>)(?P<path>[^\s(].*):(?P<line>\d{1,9}):\d++(?: \{|,)?$"
+)
+#  ❯ total src/cart.ts:12:20
+_VITEST_FRAME = re.compile(r"\s*+❯ (?:(?P<function>\S++) )?(?P<path>\S+):(?P<line>\d{1,9}):\d++$")
+# The code that is quoted around a frame:
+#     > 21 |   expect(total(cart)).toBe(9);
+_QUOTED_CODE = re.compile(r"\s*+(?:(?:> *+)?\d*+ ?\||at \S+:\d++$)")
+#     at Array.map (<anonymous>)
+#     ... 4 lines matching cause stack trace ...
+_FRAME_WITHOUT_FILE = re.compile(
+    r"\s*+(?:at .*\((?:<anonymous>|native|index \d++)\)|\.\.\. \d++ lines? matching)"
+)
+# AssertionError [ERR_ASSERTION]: 10 == 9
+#   [cause]: Error: connect ECONNREFUSED
+_HEADER = re.compile(
+    r"\s*+(?P<cause>\[?cause\]?: |Caused by: )?(?:Uncaught )?"
+    r"\[?(?P<exception>(?=[A-Z])[\w$.]*(?:Error|Exception)|Error)"
+    r"(?: \[(?!ERR_TEST_FAILURE)\w++\])?(?:: ?(?P<message>.*))?$"
+)
+# What Jest prints above a failure, or above something that a test logged:
+#   ● cart › applies a discount
+#   console.error
+_JEST_TITLE = re.compile(r"\s*+(?:● |console\.\w++$)")
+_MAX_LINES_ABOVE_FRAMES = 300  # how far up the header is looked for
+_MAX_GAP_BEFORE_CAUSE = 20  # a cause that is this many lines below an error belongs to something else
 
 
-def read(lines: list[str]) -> Iterator[Trace]:
-    floor = at = 0
-    trace: Trace | None = None
-    root: Trace | None = None
-    while at < len(lines):
-        if not _frame(lines[at], at):
-            at += 1
+def read(lines: list[str]) -> list[Trace]:
+    traces: list[Trace] = []
+    previous: Trace | None = None  # the error that was read last, which may itself be a cause
+    previous_end = 0
+    index = 0
+    while index < len(lines):
+        if not _read_frame(lines[index], index):
+            index += 1
             continue
-        found, is_cause = _trace(lines, max(floor, at - _LONGEST_MESSAGE), at)
-        if trace and root and is_cause and found.first_line - floor < 20:
-            root.cause, trace.last_line = found, found.last_line
+        trace = _read_trace(lines, max(previous_end, index - _MAX_LINES_ABOVE_FRAMES), index)
+        is_near = trace.first_line - previous_end < _MAX_GAP_BEFORE_CAUSE
+        if previous and is_near and _is_cause_header(lines[trace.error_line]):
+            previous.cause = trace
+            traces[-1].last_line = trace.last_line
         else:
-            yield from filter(None, [trace])
-            trace = found
-        root = found
-        floor = at = found.last_line + 1
-    yield from filter(None, [trace])
+            traces.append(trace)
+        previous = trace
+        index = previous_end = trace.last_line + 1
+    return traces
 
 
-def _frame(line: str, at: int) -> Frame | None:
+def _is_cause_header(line: str) -> bool:
+    header = _HEADER.match(line)
+    return bool(header and header["cause"])
+
+
+def _read_frame(line: str, index: int) -> Frame | None:
+    """Returns the frame that this line names, or None if it names none."""
+    # Most lines are no frames, and their last character shows that faster than a pattern.
     if not line[-1:].isdigit() and not line.endswith((")", "{", ",")):
         return None
-    found = _CALL.match(line) or _PLACE.match(line) or _VITEST.match(line)
-    if not found or found[2].endswith(".rs"):
+    match = _NAMED_FRAME.match(line) or _ANONYMOUS_FRAME.match(line) or _VITEST_FRAME.match(line)
+    if not match or match["path"].endswith(".rs"):  # Rust's backtraces have the same form
         return None
-    return frame_at(found[2], (found[1] or "").partition(" [as ")[0].strip(), found[3], at)
+    function = match["function"] or ""
+    function = function.partition(" [as ")[0].strip()  # Cart.total [as sum]
+    return make_frame(match["path"], match["line"], index, function)
 
 
-def _trace(lines: list[str], floor: int, first_frame: int) -> tuple[Trace, bool]:
-    """The trace whose frames start here, and whether it says that it is a cause."""
-    frames, last = [], first_frame
-    for at in range(first_frame, len(lines)):
-        if frame := _frame(lines[at], at):
-            frames.append(frame)
-        elif not (_CODE.match(lines[at]) or _NATIVE.match(lines[at])):
+def _read_trace(lines: list[str], search_start: int, first_frame: int) -> Trace:
+    """Reads the frames from `first_frame` down, and the error above them, up to `search_start`."""
+    frames, last_line = _read_frames(lines, first_frame)
+
+    is_logged = False
+    for index in reversed(range(search_start, first_frame)):
+        if _JEST_TITLE.match(lines[index]):
+            is_logged = "●" not in lines[index]
+            search_start = index + 1
             break
-        last = at
-    title = next((at for at in range(first_frame - 1, floor - 1, -1) if _TITLE.match(lines[at])), None)
-    head = _head(lines, floor if title is None else title + 1, first_frame)
-    named = _HEAD.match(lines[head])
-    below = takewhile(
-        lambda line: not (_CODE.match(line) or _NATIVE.match(line)), lines[head + 1 : first_frame]
+
+    header_index = _find_header(lines, search_start, first_frame)
+    exception, message = _split_error(lines, header_index, first_frame)
+    return Trace(
+        language="javascript",
+        exception=exception,
+        message=message,
+        frames=outermost_first(frames),
+        first_line=header_index,
+        last_line=last_line,
+        error_line=header_index,
+        role=Role.LOGGED if is_logged else role_by_position(lines, header_index),
     )
-    opening = (named[3] or "") if named else lines[head] if head < first_frame else ""
-    logged = title is not None and "●" not in lines[title]
-    role = Role.LOGGED if logged else role_at(lines, head)
-    message = join_message([opening, *below])
-    trace = Trace(
-        "javascript", named[2] if named else "Error", message, tuple(frames[::-1]), head, last, head, role
-    )
-    return trace, bool(named and named[1])
 
 
-def _head(lines: list[str], floor: int, first_frame: int) -> int:
-    """The line that names the error. Jest leaves out a plain "Error: ", so then it is the first line."""
-    heads = [at for at in range(floor, first_frame) if _HEAD.match(lines[at])]
-    opening = next((at for at in range(floor, first_frame) if lines[at]), first_frame)
-    if not heads or heads[0] == opening or lines[opening].lstrip().startswith("expect("):
+def _read_frames(lines: list[str], first_frame: int) -> tuple[list[Frame], int]:
+    """Returns the frames that start here, and the index of the stack's last line."""
+    frames = []
+    last_line = first_frame
+    for index in range(first_frame, len(lines)):
+        frame = _read_frame(lines[index], index)
+        if frame:
+            frames.append(frame)
+        elif not _is_part_of_stack(lines[index]):
+            break
+        last_line = index
+    return frames, last_line
+
+
+def _is_part_of_stack(line: str) -> bool:
+    """True for a line that stands among the frames, but names no file that we can use."""
+    return bool(_QUOTED_CODE.match(line) or _FRAME_WITHOUT_FILE.match(line))
+
+
+def _find_header(lines: list[str], search_start: int, first_frame: int) -> int:
+    """Returns the index of the line that names the error.
+
+    Jest leaves out a plain "Error: ", so without a name this is the first line that isn't blank.
+    """
+    opening = search_start
+    while opening < first_frame and not lines[opening]:
+        opening += 1
+    # An error that is named further down is then only quoted in the message.
+    if _HEADER.match(lines[opening]) or lines[opening].lstrip().startswith("expect("):
         return opening
-    return heads[-1]
+    for index in reversed(range(opening, first_frame)):
+        if _HEADER.match(lines[index]):
+            return index
+    return opening
+
+
+def _split_error(lines: list[str], header_index: int, first_frame: int) -> tuple[str, str]:
+    """Returns the exception and its message."""
+    exception = "Error"
+    message_lines = []
+    header = _HEADER.match(lines[header_index])
+    if header:
+        exception = header["exception"]
+        message_lines.append(header["message"] or "")
+    elif header_index < first_frame:
+        message_lines.append(lines[header_index])
+
+    for line in lines[header_index + 1 : first_frame]:
+        if _is_part_of_stack(line):
+            break
+        message_lines.append(line)
+    return exception, join_message(message_lines)

@@ -1,173 +1,254 @@
-"""Java, Kotlin and Scala: "Caused by" chains, suppressed exceptions and thread dumps."""
+"""Java, Kotlin and Scala. Causes are read; suppressed exceptions and thread dumps are passed over.
+
+For example:
+
+    java.lang.IllegalStateException: no total
+        at com.shop.Cart.total(Cart.java:12)
+        at com.shop.CartTest.addsPrices(CartTest.java:21)
+    Caused by: java.io.IOException: no price
+        at com.shop.Prices.load(Prices.java:30)
+        ... 2 more
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import pairwise
+from typing import NamedTuple
 
-from analysis.traces.model import MESSAGE_LINES, Frame, Role, Trace, indent_of, join_message, role_at
+from analysis.traces.jvm_packages import mark_own_frames
+from analysis.traces.model import Frame, Role, Trace
+from analysis.traces.parsing import (
+    MAX_MESSAGE_LINES,
+    indent_of,
+    join_message,
+    outermost_first,
+    role_by_position,
+    strip_lines,
+)
 
 # at app//com.shop.Cart.total(Cart.java:12) ~[shop.jar:1.0]
 _FRAME = re.compile(
-    r"\s*+at (?:[\w.@-]*+/){0,2}+([\w$]++\.[^()]++)"
-    r"\(([^():]+\.[a-z]{2,6}|Native Method|Unknown Source|SourceFile|<\w+>)(?::(-?\d{1,9}))?\)"
+    r"\s*+at (?:[\w.@-]*+/){0,2}+(?P<function>[\w$]++\.[^()]++)"
+    r"\((?P<file>[^():]+\.[a-z]{2,6}|Native Method|Unknown Source|SourceFile|<\w+>)"
+    r"(?::(?P<line>-?\d{1,9}))?\)"
 )
-# Some exceptions print a code before their name, or the class that they wrap after it.
-_HEAD = re.compile(
-    r'\s*+(?:(Caused by|Suppressed): |Exception in thread "[^"]*+" )?(?:[A-Z_]{4,}+ )?'
-    r"((?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\([\w.$]++\))?(?::(?: ?(.*))?)?$"
+# Caused by: java.io.IOException: no price
+# Some exceptions print a code before their name, or the class that they wrap after it:
+# KEY_NOT_FOUND com.shop.RemoteException(java.io.IOException): no price
+_HEADER = re.compile(
+    r'\s*+(?:(?P<link>Caused by|Suppressed): |Exception in thread "[^"]*+" )?(?:[A-Z_]{4,}+ )?'
+    r"(?P<exception>(?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\([\w.$]++\))?(?::(?: ?(?P<message>.*))?)?$"
 )
-_SHORTENED = re.compile(r"\s*+(?:Caused by: )?((?:\w++\.)++[\w$]++) at ([\w$]++\.\w++):(\d{1,9})$")
-_THROWABLE = re.compile(r"Exception|Error|Failure|Throwable")
-_OMITTED = re.compile(r"\s*+(?:\.\.\. ?\d++ |\[\.\.\.|at |- (?:locked|waiting|parking))")
-_THREAD = re.compile(r'\s*+(?:"[^"]*+" .*(?:tid|Id|prio)=|java\.lang\.Thread\.State)')
-_GENERATED = re.compile(r"\$\$|\$Proxy\d|\$MockitoMock|\.access\$\d")
-_TEST_CLASS = re.compile(r"\.(?:Test[A-Z]\w*|\w*(?:Tests?|TestCase|IT|Spec|Suite))[.$]")
+# Gradle's short form of a whole trace:
+#     java.lang.AssertionError at CartTest.java:21
+_GRADLE_SHORT_TRACE = re.compile(
+    r"\s*+(?:Caused by: )?(?P<exception>(?:\w++\.)++[\w$]++) at (?P<file>[\w$]++\.\w++):(?P<line>\d{1,9})$"
+)
+# java.io.IOException, but not com.shop.Cart
+_EXCEPTION_NAME = re.compile(r"Exception|Error|Failure|Throwable")
+# Any line of a stack, whether or not it is a frame that we can read:
+#     ... 2 more
+#     - locked <0x000000076ab62208> (a java.lang.Object)
+_STACK_LINE = re.compile(r"\s*+(?:\.\.\. ?\d++ |\[\.\.\.|at |- (?:locked|waiting|parking))")
+# "main" #1 prio=5 tid=0x00007f3a2c00a000 waiting on condition
+#    java.lang.Thread.State: WAITING (parking)
+_THREAD_HEADING = re.compile(r'\s*+(?:"[^"]*+" .*(?:tid|Id|prio)=|java\.lang\.Thread\.State)')
+_MAX_LINES_ABOVE_CAUSE_FRAMES = 50  # how far below a cause's header its frames are looked for
 
-# The platform, and what runs tests.
-_PLATFORM = (
-    "java.", "javax.", "jakarta.", "jdk.", "sun.", "com.sun.", "kotlin.", "kotlinx.", "scala.", "groovy.",
-    "clojure.", "android.", "org.codehaus.groovy.", "junit.", "org.junit.", "org.opentest4j.", "org.testng.",
-    "org.gradle.", "worker.org.gradle.", "org.apache.maven.surefire.", "org.apache.tools.ant.", "sbt.",
-    "org.scalatest.", "org.spockframework.", "io.kotest.", "org.hamcrest.", "org.assertj.",
-)  # fmt: skip
-# Libraries that most projects use. They are a project's own only when its tests are there too.
-_COMMON = (
-    "org.mockito", "org.easymock", "org.powermock", "org.awaitility", "org.testcontainers", "net.bytebuddy",
-    "org.springframework", "org.hibernate", "io.netty", "io.grpc", "reactor.", "com.fasterxml.jackson",
-    "com.google.common", "com.google.protobuf", "org.apache.commons", "org.slf4j",
-)  # fmt: skip
+
+class _LinkedException(NamedTuple):
+    """A "Caused by" or "Suppressed" below a trace."""
+
+    header_index: int
+    is_cause: bool
 
 
 def read(lines: list[str]) -> Iterator[Trace]:
-    floor = at = 0  # no trace reaches above the floor, which keeps the search for heads linear
-    dump_indent = -1
-    while at < len(lines):
-        if "at " not in lines[at] or not _FRAME.match(lines[at]):
-            at += 1
-        elif at and (
-            _THREAD.match(lines[at - 1]) or (lines[at - 1] and indent_of(lines[at]) == dump_indent > 1)
-        ):
-            # A dump may sit inside a message, above the exception's own frames, so the floor stays.
-            dump_indent = indent_of(lines[at])
-            at = _frames(lines, at)[1]
+    previous_end = 0  # no header is looked for above the previous trace, which keeps the search linear
+    dump_indent: int | None = None  # of the frames in the thread dump that is being passed over
+    index = 0
+    while index < len(lines):
+        if "at " not in lines[index] or not _FRAME.match(lines[index]):
+            index += 1
+        elif _is_in_thread_dump(lines, index, dump_indent):
+            # A dump may sit inside a message, above the exception's own frames, so `previous_end` stays.
+            dump_indent = indent_of(lines[index])
+            _, index = _read_frames(lines, index)
         else:
-            trace = _with_causes(lines, _head_above(lines, floor, at), at)
+            trace = _read_with_causes(lines, _find_header(lines, previous_end, index), index)
             yield trace
-            floor = at = trace.last_line + 1
-            dump_indent = -1
-    if not floor:
-        yield from _without_frames(lines)
+            index = previous_end = trace.last_line + 1
+            dump_indent = None
+
+    if previous_end == 0:
+        frameless = _read_without_frames(lines)
+        if frameless:
+            yield frameless
 
 
-def _without_frames(lines: list[str]) -> Iterator[Trace]:
-    """A trace that was cut off before its frames, or that Gradle shortened to one place."""
-    opening = next((at for at, line in enumerate(lines) if line), 0)
-    if _HEAD.match(lines[opening]):
-        yield _one(lines, opening, len(lines))
-        return
-    chain = [
-        Trace(
-            "jvm",
-            found[1],
-            "",
-            (Frame(found[2], "", int(found[3]), "", True, "", at),),
-            at,
-            at,
-            at,
-            Role.REPORTED,
+def _is_in_thread_dump(lines: list[str], first_frame: int, dump_indent: int | None) -> bool:
+    """True if these frames stand below a thread's heading, or go on with the stack of such a thread."""
+    if first_frame == 0:
+        return False
+    line_above = lines[first_frame - 1]
+    if _THREAD_HEADING.match(line_above):
+        return True
+    indent = indent_of(lines[first_frame])
+    # An exception's own frames are indented by one tab, so that indent says nothing.
+    return bool(line_above) and indent == dump_indent and indent > 1
+
+
+def _read_without_frames(lines: list[str]) -> Trace | None:
+    """Reads a trace that was cut off before its frames, or that Gradle shortened."""
+    for index, line in enumerate(lines):
+        if line:
+            if _HEADER.match(line):
+                return _read_exception(lines, index, len(lines))
+            break
+    return _read_gradle_short_trace(lines)
+
+
+def _read_gradle_short_trace(lines: list[str]) -> Trace | None:
+    """Reads Gradle's short form, which has one line for an exception and one for each cause."""
+    chain = []
+    for index, line in enumerate(lines[:MAX_MESSAGE_LINES]):
+        match = _GRADLE_SHORT_TRACE.match(line)
+        if not match:
+            continue
+        frame = Frame(
+            path=match["file"],
+            function="",
+            line=int(match["line"]),
+            source="",
+            own=True,
+            repository_path="",
+            text_line=index,
         )
-        for at, line in enumerate(lines[:MESSAGE_LINES])
-        if (found := _SHORTENED.match(line))
-    ]
-    for effect, cause in pairwise(chain):
-        effect.cause, chain[0].last_line = cause, cause.last_line
-    yield from chain[:1]
-
-
-def _head_above(lines: list[str], floor: int, first_frame: int) -> int | None:
-    """The line that names the exception. A long message may lie between it and the frames."""
-    heads = [
-        at for at in range(floor, first_frame) if _HEAD.match(lines[at]) and not _THREAD.match(lines[at])
-    ]
-    if not heads:
+        error = Trace(
+            language="jvm",
+            exception=match["exception"],
+            message="",
+            frames=(frame,),
+            first_line=index,
+            last_line=index,
+            error_line=index,
+            role=Role.REPORTED,
+        )
+        chain.append(error)
+    if not chain:
         return None
-    if floor == 0 and not any(lines[: heads[0]]):
-        return heads[0]  # a report's text opens with its exception, whatever the message quotes
-    return next((at for at in reversed(heads) if _THROWABLE.search(lines[at].partition(": ")[0])), heads[-1])
+    for error, cause in pairwise(chain):
+        error.cause = cause
+    chain[0].last_line = chain[-1].last_line
+    return chain[0]
 
 
-def _with_causes(lines: list[str], head: int | None, first_frame: int) -> Trace:
-    trace = last = _one(lines, head, first_frame)
-    depth = max(indent_of(lines[trace.first_line]), indent_of(lines[first_frame]) - 1)
-    while link := _link_below(lines, trace.last_line + 1, depth):
-        at, is_cause = link
-        below = _one(lines, at, _frames_start(lines, at))
-        trace.last_line = below.last_line
-        if is_cause:
-            last.cause = below
-            last = below
-    _mark_own(trace)
+def _find_header(lines: list[str], search_start: int, first_frame: int) -> int | None:
+    """Returns the index of the line that names the exception. A long message may lie below it."""
+    candidates = []
+    for index in range(search_start, first_frame):
+        if _HEADER.match(lines[index]) and not _THREAD_HEADING.match(lines[index]):
+            candidates.append(index)
+    if not candidates:
+        return None
+    if search_start == 0 and not any(lines[: candidates[0]]):
+        return candidates[0]  # a report's text opens with its exception, whatever the message quotes
+    for index in reversed(candidates):
+        name = lines[index].partition(": ")[0]
+        if _EXCEPTION_NAME.search(name):
+            return index
+    return candidates[-1]
+
+
+def _read_with_causes(lines: list[str], header_index: int | None, first_frame: int) -> Trace:
+    trace = _read_exception(lines, header_index, first_frame)
+    indent = max(indent_of(lines[trace.first_line]), indent_of(lines[first_frame]) - 1)
+    root_cause = trace
+    while True:
+        link = _find_linked_exception(lines, trace.last_line + 1, indent)
+        if link is None:
+            break
+        linked = _read_exception(lines, link.header_index, _find_first_frame(lines, link.header_index))
+        trace.last_line = linked.last_line
+        if link.is_cause:
+            root_cause.cause = linked
+            root_cause = linked
+    mark_own_frames(trace)
     return trace
 
 
-def _link_below(lines: list[str], at: int, depth: int) -> tuple[int, bool] | None:
-    """The head of the exception that is linked at this line, and whether it is a cause."""
-    following = [line.strip() for line in lines[at : at + 3]]
-    if len(following) == 3 and following[:2] == ["", "Caused by:"] and _HEAD.match(following[2]):
-        return at + 2, True  # Gradle's layout
-    if following and (named := _HEAD.match(following[0])) and named[1]:
-        # What is suppressed came from closing a resource, as did the causes indented beneath it.
-        return at, named[1] == "Caused by" and indent_of(lines[at]) <= depth
-    return None
+def _find_linked_exception(lines: list[str], start: int, trace_indent: int) -> _LinkedException | None:
+    """Returns the cause or suppressed exception that starts at this line, if one does."""
+    next_lines = strip_lines(lines[start : start + 3])
+    if not next_lines:
+        return None
+    # Gradle prints a blank line, "Caused by:", and then the header.
+    if len(next_lines) == 3 and next_lines[:2] == ["", "Caused by:"] and _HEADER.match(next_lines[2]):
+        return _LinkedException(start + 2, is_cause=True)
+    header = _HEADER.match(next_lines[0])
+    if not header or not header["link"]:
+        return None
+    # A suppressed exception came from closing a resource, as did the causes indented beneath it.
+    is_cause = header["link"] == "Caused by" and indent_of(lines[start]) <= trace_indent
+    return _LinkedException(start, is_cause)
 
 
-def _frames_start(lines: list[str], head: int) -> int:
-    for at in range(head + 1, min(len(lines), head + 50)):
-        if _OMITTED.match(lines[at]):
-            return at
-        if lines[at].lstrip().startswith(("Caused by: ", "Suppressed: ")):
+def _find_first_frame(lines: list[str], header_index: int) -> int:
+    """Returns the index where a linked exception's stack starts, or the next line if it has none."""
+    for index in range(header_index + 1, min(len(lines), header_index + _MAX_LINES_ABOVE_CAUSE_FRAMES)):
+        if _STACK_LINE.match(lines[index]):
+            return index
+        if lines[index].lstrip().startswith(("Caused by: ", "Suppressed: ")):
             break
-    return head + 1
+    return header_index + 1
 
 
-def _frames(lines: list[str], at: int) -> tuple[tuple[Frame, ...], int]:
-    frames = []
-    while at < len(lines):
-        if found := _FRAME.match(lines[at]):
-            path = found[2] if "." in found[2] else ""
-            frames.append(Frame(path, found[1], max(0, int(found[3] or 0)), "", False, "", at))
-        elif not _OMITTED.match(lines[at]):
-            break
-        at += 1
-    return tuple(reversed(frames)), at
-
-
-def _one(lines: list[str], head: int | None, first_frame: int) -> Trace:
-    frames, end = _frames(lines, first_frame)
-    named = None if head is None else _HEAD.match(lines[head])
-    if head is None or not named:
-        return Trace("jvm", "", "", frames, first_frame, end - 1, first_frame, Role.DUMP)
-    below = takewhile(
-        lambda line: not _THREAD.match(line), lines[head + 1 : min(first_frame, head + MESSAGE_LINES)]
+def _read_exception(lines: list[str], header_index: int | None, first_frame: int) -> Trace:
+    """Reads one exception, without its causes. Frames with no header count as a thread dump."""
+    frames, end = _read_frames(lines, first_frame)
+    trace = Trace(
+        language="jvm",
+        exception="",
+        message="",
+        frames=frames,
+        first_line=first_frame,
+        last_line=end - 1,
+        error_line=first_frame,
+        role=Role.DUMP,
     )
-    role = role_at(lines, head)
-    return Trace("jvm", named[2], join_message([named[3] or "", *below]), frames, head, end - 1, head, role)
+    if header_index is None:
+        return trace
+    header = _HEADER.match(lines[header_index])
+    if not header:
+        return trace
+
+    message_lines = [header["message"] or ""]
+    for line in lines[header_index + 1 : min(first_frame, header_index + MAX_MESSAGE_LINES)]:
+        if _THREAD_HEADING.match(line):
+            break
+        message_lines.append(line)
+    trace.exception = header["exception"]
+    trace.message = join_message(message_lines)
+    trace.first_line = trace.error_line = header_index
+    trace.role = role_by_position(lines, header_index)
+    return trace
 
 
-def _mark_own(trace: Trace) -> None:
-    """A JVM frame has no path to judge by, so its package is compared with the test's."""
-    chain = trace.chain
-    names = (frame.function for link in chain for frame in link.frames)
-    test = next((name for name in names if not name.startswith(_PLATFORM) and _TEST_CLASS.search(name)), "")
-    foreign = _PLATFORM + tuple(library for library in _COMMON if not test.startswith(library))
-    top, _, rest = test.partition(".")
-    organisation = f"{top}.{rest.partition('.')[0]}"[: len(top) + 5] if len(top) <= 3 and test else ""
-    for link in chain:
-        link.frames = tuple(
-            frame._replace(own=True)
-            if frame.function.startswith(organisation)
-            and not frame.function.startswith(foreign)
-            and not _GENERATED.search(frame.function)
-            else frame
-            for frame in link.frames
-        )
+def _read_frames(lines: list[str], start: int) -> tuple[tuple[Frame, ...], int]:
+    """Returns the frames that start here, none of them marked as own yet, and the index after them."""
+    frames = []
+    index = start
+    while index < len(lines):
+        match = _FRAME.match(lines[index])
+        if match:
+            function, file, line = match.groups()
+            if "." not in file:
+                file = ""  # "Native Method" and the like
+            line_number = max(0, int(line or 0))
+            frames.append(
+                Frame(file, function, line_number, source="", own=False, repository_path="", text_line=index)
+            )
+        elif not _STACK_LINE.match(lines[index]):
+            break
+        index += 1
+    return outermost_first(frames), index

@@ -1,6 +1,6 @@
-"""The languages that we read. A new one is a module with `read`, and a line here."""
+"""The languages whose traces we read. To add one, write a module with a `read` function and list it here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from analysis.traces import dotnet, ginkgo, go, googletest, javascript, jvm, php, pytest, python, ruby, rust
@@ -8,8 +8,11 @@ from analysis.traces.model import Trace
 
 
 class Language(NamedTuple):
-    read: Callable[[list[str]], Iterator[Trace]]
-    signs: tuple[str, ...]  # a text with none of these is not read
+    read: Callable[[list[str]], Iterable[Trace]]  # takes a text's lines, without colour or trailing space
+    markers: tuple[str, ...]  # to save time, a text that holds none of these is not read
+
+    def may_be_in(self, text: str) -> bool:
+        return any(marker in text for marker in self.markers)
 
 
 LANGUAGES = (
