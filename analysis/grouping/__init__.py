@@ -1,11 +1,31 @@
-"""Tells which failures are the same one. See docs/grouping.md."""
+"""Tells which failures are the same one. See docs/grouping.md.
+
+`compute_signature` (in `fingerprints.py`) takes a failure through these steps:
+
+1. `primary_trace.py` picks the trace that stands for the failure, or makes one from its message.
+2. `normalising.py` reduces that trace to what stays the same each time the failure happens.
+3. `parts.py` lists the labelled values that identify it. Their hash is the fingerprint.
+4. `keys.py` computes the keys by which `clusters.py`, or a database, finds related failures.
+"""
 
 from analysis.grouping.clusters import SIMILAR_ENOUGH, Grouped, group, similarity
-from analysis.grouping.fingerprints import describe
+from analysis.grouping.fingerprints import compute_signature
 from analysis.grouping.masks import mask
 from analysis.grouping.signature import Signature
 
-__all__ = ["SIMILAR_ENOUGH", "VERSION", "Grouped", "Signature", "describe", "group", "mask", "similarity"]
+__all__ = [
+    "SIMILAR_ENOUGH",
+    "VERSION",
+    "Grouped",
+    "Signature",
+    "compute_signature",
+    "describe",
+    "group",
+    "mask",
+    "similarity",
+]
 
 # Raise it whenever a failure may get another fingerprint or other keys, so that stored ones are regrouped.
 VERSION = 1
+
+describe = compute_signature  # its name in version 0.1.0

@@ -1,166 +1,153 @@
-"""From a failure to its signature."""
+"""Computes a failure's signature: its fingerprint, its title, and the keys that link it to others."""
 
 import re
 
 from analysis.grouping import keys
-from analysis.grouping.accounts import account, further_lines
-from analysis.grouping.masks import mask
-from analysis.grouping.messages import says_nothing
+from analysis.grouping.frames import frame_name
+from analysis.grouping.messages import is_uninformative
+from analysis.grouping.normalising import NormalisedTrace, normalise
+from analysis.grouping.parts import (
+    MAX_PART_LENGTH,
+    join_with_colons,
+    masked_step_name,
+    step_parts,
+    trace_parts,
+)
+from analysis.grouping.primary_trace import primary_trace
 from analysis.grouping.signature import Features, Parts, Signature, digest
-from analysis.grouping.symptoms import Symptom, file_name, place, symptom_of
-from analysis.redaction import REDACTED
 from analysis.results import Cause, Failure
-from analysis.traces import Frame, Trace
+from analysis.traces import Trace
 from analysis.wording import one_line
 
-_LONGEST_TITLE = 120
-_LONGEST_MESSAGE = 1000
-_LONGEST_PART = 300
-_MOST_MEMBERS = 50
-_HUNG = "This test hung"
+_MAX_TITLE_LENGTH = 120
+_MAX_TITLE_LENGTH_BEFORE_FRAME = 70  # leaves room for the frame's name
+_MAX_MESSAGE_LENGTH = 1000
+# Exceptions whose name says nothing about what went wrong.
 _VAGUE_EXCEPTIONS = ("", "Exception", "java.lang.Exception", "panic", "SystemExit", "Failure")
-# A runner's own time limit, in the words of JUnit, Go, Jest, Vitest, Mocha, Playwright and pytest-timeout.
-_TIME_LIMIT = re.compile(
-    r"(?i)test timed out|(?:thrown: .)?exceeded timeout of <duration> for a test|timeout \(?><duration>"
-    r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)"
-    r"|\w++\([^()]*+\) timed out after <duration>$"
+# The masked message of a test runner's own time limit.
+_TIME_LIMIT_MESSAGE = re.compile(
+    r"(?i)test timed out"  # JUnit 4, Go, Vitest: test timed out after 10m0s
+    r"|(?:thrown: .)?exceeded timeout of <duration> for a test"  # Jest
+    r"|timeout \(?><duration>"  # pytest-timeout: Timeout >5.0s
+    r"|(?:test )?timeout of <duration> exceeded(?:\.$|\. for async| while)"  # Mocha, Playwright
+    r"|\w++\([^()]*+\) timed out after <duration>$"  # JUnit 5: addsPrices() timed out after 5 seconds
 )
 _TIME_LIMIT_EXCEPTIONS = ("", "Failed", "panic", "Exception", "TestTimedOutException", "TimeoutException")
-_STATUS_CHECK = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
-_STATUS = re.compile(r"(?<![\w.])\d{1,3}(?![\w.])")
 
 
-def describe(failure: Failure) -> Signature:
-    """A pure function of the failure's test, cause, text, message, exception and step."""
-    trace = account(failure)
-    symptom = symptom_of(trace)
-    if failure.test and _is_hang(failure, trace, symptom):
-        return _apart(trace, _HUNG, (("cause", "timeout"), ("test", failure.test.key)), is_generic=False)
-    if symptom.site is None and not trace.members and _identifies_nothing(failure, symptom):
-        return _generic(failure, trace, symptom)
-    found = _parts(trace, symptom)
+def compute_signature(failure: Failure) -> Signature:
+    """Returns the failure's signature.
+
+    It depends only on the failure's test, cause, text, message, exception and step, so it can be
+    computed again from a stored failure.
+    """
+    trace = primary_trace(failure)
+    normalised = normalise(trace)
+    if failure.test and _is_hang(failure, trace, normalised):
+        # Where a time limit catches a test is chance, so the frames identify nothing.
+        parts = (("cause", "timeout"), ("test", failure.test.key))
+        return _unclustered_signature(trace, "This test hung", parts, is_generic=False)
+    if _is_generic(failure, trace, normalised):
+        return _generic_signature(failure, trace, normalised)
+    return _ordinary_signature(failure, trace, normalised)
+
+
+def _is_hang(failure: Failure, trace: Trace, normalised: NormalisedTrace) -> bool:
+    """True if the test hung with no error printed, or was stopped by its runner's time limit."""
+    if failure.cause is Cause.TIMEOUT and not trace.exception and not trace.message:
+        return True
+    exception_name = normalised.exception.rpartition(".")[2]
+    if exception_name not in _TIME_LIMIT_EXCEPTIONS:
+        return False
+    if normalised.masked_message == "Timeout" and not trace.language:
+        return True  # as CTest puts it
+    return bool(_TIME_LIMIT_MESSAGE.match(normalised.masked_message))
+
+
+def _is_generic(failure: Failure, trace: Trace, normalised: NormalisedTrace) -> bool:
+    """True if nothing that the failure printed tells it from other failures."""
+    if normalised.failing_frame or trace.members:
+        return False
+    # With no frame to say where, "assert 1 == 2" could be any assertion.
+    if normalised.is_assertion and normalised.is_default_message and (normalised.exception or failure.test):
+        return True
+    is_exception_vague = normalised.is_assertion or normalised.exception in _VAGUE_EXCEPTIONS
+    return is_exception_vague and is_uninformative(normalised.masked_message)
+
+
+def _ordinary_signature(failure: Failure, trace: Trace, normalised: NormalisedTrace) -> Signature:
+    all_parts = trace_parts(trace, normalised)
     if failure.test is None and not trace.language:
-        found += _step_parts(failure)
-    parts = tuple((label, value[:_LONGEST_PART]) for label, value in found if value)
-    cluster_keys, neighbour_keys, features = keys.of(symptom)
+        all_parts += step_parts(failure)
+    parts = tuple((label, value[:MAX_PART_LENGTH]) for label, value in all_parts if value)
+    index_keys = keys.compute_keys(normalised)
     return Signature(
         fingerprint=_fingerprint(parts),
         is_generic=False,
-        exception=trace.exception[:_LONGEST_PART],
-        message=trace.message[:_LONGEST_MESSAGE],
-        title=one_line(_title(symptom) or "Failed", _LONGEST_TITLE),
+        exception=trace.exception[:MAX_PART_LENGTH],
+        message=trace.message[:_MAX_MESSAGE_LENGTH],
+        title=one_line(_title(normalised) or "Failed", _MAX_TITLE_LENGTH),
         parts=parts,
-        cluster_keys=cluster_keys,
-        neighbour_keys=neighbour_keys,
-        features=features,
+        cluster_keys=index_keys.cluster_keys,
+        neighbour_keys=index_keys.neighbour_keys,
+        features=index_keys.features,
     )
 
 
-def _is_hang(failure: Failure, trace: Trace, symptom: Symptom) -> bool:
-    """Where a runner's time limit catches a test is chance, so those frames identify nothing."""
-    if failure.cause is Cause.TIMEOUT and not (trace.exception or trace.message):
-        return True
-    if symptom.exception.rpartition(".")[2] not in _TIME_LIMIT_EXCEPTIONS:
-        return False
-    return bool(_TIME_LIMIT.match(symptom.gist)) or (symptom.gist == "Timeout" and not trace.language)
-
-
-def _identifies_nothing(failure: Failure, symptom: Symptom) -> bool:
-    """With no frame to say where, "assert 1 == 2" could be any assertion."""
-    if symptom.is_check and symptom.is_stock and (symptom.exception or failure.test):
-        return True
-    return (symptom.is_check or symptom.exception in _VAGUE_EXCEPTIONS) and says_nothing(symptom.gist)
-
-
-def _generic(failure: Failure, trace: Trace, symptom: Symptom) -> Signature:
-    subject = ("test", failure.test.key) if failure.test else ("step", _step(failure))
-    title = f"{failure.step} failed" if failure.step else "Failed"
+def _generic_signature(failure: Failure, trace: Trace, normalised: NormalisedTrace) -> Signature:
+    """Returns a signature that says only which test or step failed."""
     if failure.test:
-        title = f"{failure.test.title or failure.test.name} failed with no error printed"
-    return _apart(trace, _title(symptom) or title, (("cause", failure.cause.value), subject), is_generic=True)
+        subject = ("test", failure.test.key)
+        fallback_title = f"{failure.test.title or failure.test.name} failed with no error printed"
+    else:
+        subject = ("step", masked_step_name(failure))
+        fallback_title = f"{failure.step} failed" if failure.step else "Failed"
+    parts = (("cause", failure.cause.value), subject)
+    return _unclustered_signature(trace, _title(normalised) or fallback_title, parts, is_generic=True)
 
 
-def _apart(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signature:
-    """A signature that joins no cluster but its own, and is similar to none."""
-    # Generic or not is part of the identity: a stored fingerprint is always one or the other.
-    fingerprint = _fingerprint((*parts, ("generic", str(is_generic))))
-    exception, message = trace.exception[:_LONGEST_PART], trace.message[:_LONGEST_MESSAGE]
-    nothing = Features(exception="", words=[], frames=[])
+def _unclustered_signature(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signature:
+    """Returns a signature with no keys, so it joins no other in a cluster and is similar to none."""
+    # `is_generic` is hashed too, because a stored fingerprint must always be one or the other.
+    hashed_parts = (*parts, ("generic", str(is_generic)))
     return Signature(
-        fingerprint, is_generic, exception, message, one_line(title, _LONGEST_TITLE), parts, (), (), nothing
+        fingerprint=_fingerprint(hashed_parts),
+        is_generic=is_generic,
+        exception=trace.exception[:MAX_PART_LENGTH],
+        message=trace.message[:_MAX_MESSAGE_LENGTH],
+        title=one_line(title, _MAX_TITLE_LENGTH),
+        parts=parts,
+        cluster_keys=(),
+        neighbour_keys=(),
+        features=Features(exception="", words=[], frames=[]),
     )
-
-
-def _parts(trace: Trace, symptom: Symptom) -> list[tuple[str, str]]:
-    parts = [("exception", symptom.exception), ("message", symptom.gist), ("expected", symptom.expected)]
-    if symptom.site:
-        parts += _place_parts(symptom, symptom.site)
-        if symptom.is_check and _STATUS_CHECK.search(symptom.site.source):
-            # The source line marks these numbers as codes, though the message doesn't.
-            parts.append(("codes", " ".join(_STATUS.findall(trace.message[:80].partition("\n")[0]))))
-    if trace.cause:
-        root = symptom_of(trace.chain[-1])
-        parts.append(("root cause", ": ".join(filter(None, (root.exception, root.gist)))))
-    if trace.members:
-        # Every member counts, so that a real bug can't hide behind a flaky check above it.
-        members = {_summary(symptom_of(member)) for member in trace.members[:_MOST_MEMBERS]}
-        parts += [("also", member) for member in sorted(members - {_summary(symptom)})]
-    return parts
-
-
-def _place_parts(symptom: Symptom, site: Frame) -> list[tuple[str, str]]:
-    top = symptom.stack[-1]
-    parts = [("frame", _where(top, symptom)), ("source", top.source)]
-    if site is not top:
-        parts += [("called from", _where(site, symptom)), ("call", site.source)]
-    if symptom.is_check:
-        # Two checks in one test may both fail inside a shared helper.
-        test = next((frame for frame in symptom.stack if frame.function.startswith("test")), site)
-        if test is not site and test is not top:
-            parts.append(("line in the test", test.source))
-        for frame in (test, site):
-            # Two checks that differ only in a password read the same once it is redacted.
-            if REDACTED in frame.source:
-                parts.append(("line of the redacted check", str(frame.line)))
-                break
-    return parts
-
-
-def _step_parts(failure: Failure) -> list[tuple[str, str]]:
-    """For a failure with no test and no trace."""
-    parts = [("cause", failure.cause.value)]
-    if failure.cause is Cause.TIMEOUT:
-        parts.append(("step", _step(failure)))
-    return parts + [("also", line) for line in further_lines(failure)]
-
-
-def _step(failure: Failure) -> str:
-    return mask(failure.step[:_LONGEST_PART])
-
-
-def _where(frame: Frame, symptom: Symptom) -> str:
-    """Line numbers drift from commit to commit, so they are the last resort."""
-    return f"{file_name(frame)}:{frame.line}" if symptom.needs_line and frame.line else place(frame)
-
-
-def _summary(symptom: Symptom) -> str:
-    where = _where(symptom.site, symptom) if symptom.site else ""
-    return ": ".join(filter(None, (where, symptom.exception, symptom.gist)))
 
 
 def _fingerprint(parts: Parts) -> str:
-    # A random id is now and then all digits, and then looks like a number.
-    return digest(*(f"{label}={value}".replace("<id>", "<n>") for label, value in parts))
+    values = []
+    for label, value in parts:
+        # A random id is now and then all digits, and is then masked as a number.
+        values.append(f"{label}={value}".replace("<id>", "<n>"))
+    return digest(*values)
 
 
-def _title(symptom: Symptom) -> str:
-    site = symptom.site
-    name = symptom.exception.rpartition(".")[2].rpartition("\\")[2].rpartition("::")[2]
-    if name.islower():
-        name = symptom.exception  # "cv2.error" says more than "error"
-    if site and site.source and symptom.is_check and symptom.is_stock:
-        return site.source
-    title = ": ".join(filter(None, (name, symptom.gist)))
-    if site and (symptom.needs_line or not symptom.gist):
-        return f"{one_line(title, 70) or 'Failed'} ({place(site)})"
+def _title(normalised: NormalisedTrace) -> str:
+    """Returns a line that names the failure for people, or "" if there is nothing to say."""
+    frame = normalised.failing_frame
+    if frame and frame.source and normalised.is_assertion and normalised.is_default_message:
+        return frame.source
+    title = join_with_colons(_short_exception_name(normalised.exception), normalised.masked_message)
+    if frame and (normalised.needs_line_number or not normalised.masked_message):
+        title = one_line(title, _MAX_TITLE_LENGTH_BEFORE_FRAME) or "Failed"
+        return f"{title} ({frame_name(frame)})"
     return title
+
+
+def _short_exception_name(exception: str) -> str:
+    """Returns the exception's name without its package or namespace."""
+    name = exception
+    for separator in (".", "\\", "::"):
+        name = name.rpartition(separator)[2]
+    if name.islower():
+        return exception  # "cv2.error" says more than "error"
+    return name

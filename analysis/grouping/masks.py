@@ -1,71 +1,99 @@
-"""Blanks what changes between two occurrences of one failure, leaving readable placeholders."""
+"""Replaces what changes between two occurrences of one failure with readable placeholders.
+
+For example, "ticket 4711 still open after 5.2s" becomes "ticket <n> still open after <duration>".
+"""
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 Replacement = str | Callable[[re.Match[str]], str]
 
-_SEPARATORS = re.compile(r"[\\/]++")
-_TEMPORARY = re.compile(r"(?i)/(?:tmp|temp|_temp|var/folders/[^/]++/[^/]++/T)/")
+_SLASHES = re.compile(r"[\\/]++")
+# /tmp/, C:/Temp/, /var/folders/24/8k48jl/T/
+_TEMPORARY_FOLDER = re.compile(r"(?i)/(?:tmp|temp|_temp|var/folders/[^/]++/[^/]++/T)/")
 # What stands before a number that is a code: HTTP 404 is not HTTP 503, nor ORA-00060 ORA-00942.
 _BEFORE_CODE = re.compile(
     r"(?i:errno|error|status|code|signal|http(?:/[\d.]++)?|response|sqlstate|exited with)"
     r"(?: of| was| is)?[ :=\[(<\"']{1,3}$|\b(?!PID)[A-Z]{3,10}-$"
 )
-_AFTER_STATUS = re.compile(
+# What stands after an HTTP status: 503 Service Unavailable
+_AFTER_HTTP_STATUS = re.compile(
     r"[:)]? (?:Reason: )?\(?\"?(?:OK|Bad |Unauthorized|Forbidden|Not |Conflict|Gone|Too Many|Unprocessable"
     r"|Internal Server|Service Unavailable|Gateway Time|Client Error|Server Error)"
 )
+_MAX_CODE_LENGTH = 5
+# 12, -0.5, 1e-09
 _NUMBER = re.compile(r"-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?")
 # Diagnostics such as F401 and TS2345, and types such as int64.
 _NAME_WITH_DIGITS = re.compile(r"[A-Z]{1,4}\d{3,4}|[1-4]D|(?:u?int|float|complex|[iuf])(?:8|16|32|64|128)")
-_HEX = re.compile(r"[0-9a-f]{6,}+|[0-9A-F]{6,}+")
+# 9fceb02
+_HEXADECIMAL = re.compile(r"[0-9a-f]{6,}+|[0-9A-F]{6,}+")
 _DIGITS = re.compile(r"\d++")
+_RANDOM_ID_LENGTHS = range(5, 13)
 
 
-def _machine_path(found: re.Match[str]) -> str:
-    """Keeps the file's name, unless it was made up on the spot."""
-    path = _SEPARATORS.sub("/", found[0])
+def _mask_absolute_path(match: re.Match[str]) -> str:
+    """Masks a path's folders. The file's name is kept, unless it looks generated."""
+    path = _SLASHES.sub("/", match[0])
     name = path.rstrip("/").rpartition("/")[2]
-    if not (temporary := _TEMPORARY.search(path)):
+    temporary_folder = _TEMPORARY_FOLDER.search(path)
+    if not temporary_folder:
         return f"<path>/{name}"
-    in_a_folder = "/" in path[temporary.end() :].rstrip("/")
-    is_chosen = in_a_folder and "." in name and not name.startswith(("tmp", ".tmp"))
-    return f"<tmp>/{name}" if is_chosen else "<tmp>"
+    # In /tmp/x7k2p9/out.zip the folder's name is generated, and a person chose the file's.
+    is_in_subfolder = "/" in path[temporary_folder.end() :].rstrip("/")
+    if is_in_subfolder and "." in name and not name.startswith(("tmp", ".tmp")):
+        return f"<tmp>/{name}"
+    return "<tmp>"
 
 
-def _forward_slashes(found: re.Match[str]) -> str:
-    """Only in a file's name: elsewhere a backslash is an escape."""
-    return _SEPARATORS.sub("/", found[0]) if "." in found[0][-6:-1] else found[0]
+def _use_forward_slashes(match: re.Match[str]) -> str:
+    """Turns backslashes round if the text ends like a file's name. Elsewhere a backslash is an escape."""
+    text = match[0]
+    has_extension = "." in text[-6:-1]
+    if has_extension:
+        return _SLASHES.sub("/", text)
+    return text
 
 
-def _word_with_digit(found: re.Match[str]) -> str:
-    word, text, start = found[0], found.string, found.start()
+def _mask_word_with_digits(match: re.Match[str]) -> str:
+    """Masks a number or a random id. A code, or a known name such as int64, is kept."""
+    word = match[0]
     if _NUMBER.fullmatch(word):
-        if len(word) > 5 or "." in word:
-            return "<n>"
-        is_code = _BEFORE_CODE.search(text[max(0, start - 20) : start]) or (
-            len(word) == 3 and _AFTER_STATUS.match(text, found.end())
-        )
-        return word if is_code else "<n>"
+        if _is_code(match):
+            return word
+        return "<n>"
     if _NAME_WITH_DIGITS.fullmatch(word):
         return word
-    # "worker7" is a name with a number; "x7k2p9" is made up.
-    masked, runs = _DIGITS.subn("<n>", word)
-    is_name = runs == 1 and (word[-1].isdigit() or word[0].isdigit() or not 5 <= len(word) <= 12)
-    return masked if is_name and not _HEX.fullmatch(word) else "<id>"
+
+    # "worker7" is a name with a number, while "x7k2p9" and "kq7zt" are random.
+    masked, digit_runs = _DIGITS.subn("<n>", word)
+    if digit_runs != 1 or _HEXADECIMAL.fullmatch(word):
+        return "<id>"
+    has_digits_inside = not word[0].isdigit() and not word[-1].isdigit()
+    if has_digits_inside and len(word) in _RANDOM_ID_LENGTHS:
+        return "<id>"
+    return masked
 
 
-class Mask(NamedTuple):
-    name: str
-    needs: str  # a text without this can't match, and is not searched
-    pattern: re.Pattern[str]
-    replacement: Replacement
+def _is_code(number: re.Match[str]) -> bool:
+    """True if the words around the number show it to be an error code or an HTTP status."""
+    digits = number[0]
+    if len(digits) > _MAX_CODE_LENGTH or "." in digits:
+        return False
+    text = number.string
+    text_before = text[max(0, number.start() - 20) : number.start()]
+    if _BEFORE_CODE.search(text_before):
+        return True
+    return len(digits) == 3 and bool(_AFTER_HTTP_STATUS.match(text, number.end()))
 
 
-def _mask(name: str, needs: str, pattern: str, replacement: Replacement = "") -> Mask:
-    return Mask(name, needs, re.compile(pattern, re.ASCII), replacement or f"<{name}>")
+class Mask:
+    """One kind of value that varies, and what takes its place."""
+
+    def __init__(self, pattern: str, replacement: Replacement, *, needs: str = "") -> None:
+        self.pattern = re.compile(pattern, re.ASCII)
+        self.replacement = replacement
+        self.needs = needs  # a text without this can't match, so it is not searched
 
 
 _PATH = r"[^\s'\"`<>|:,;()\[\]]*+"
@@ -78,32 +106,48 @@ _UNIT = r"[nuµm]?s|sec(?:ond)?s?|milli(?:second)?s?|min(?:ute)?s?"
 _SIGN = r"(?:(?<![\w>)\]])-(?=\d))?"
 _FRACTION = r"\d++(?:\.\d++(?:[eE][-+]?\d++)?|[eE][-+]\d++)(?![A-Za-z])"
 
-# In order: an earlier mask takes its text away from the later ones.
+# They apply in this order, so a later mask doesn't see what an earlier one replaced.
 MASKS = (
-    _mask("query", "?", r"(?<=\w\?)\w{1,40}+=[^\s'\"<>)]*+"),
-    _mask("windows path", ":", rf"(?<![\w/])(?:file:/{{1,3}})?[A-Za-z]:(?:\\|/(?!/)){_PATH}", _machine_path),
-    _mask("posix path", "/", rf"(?<![\w/.>~])(?:file:/{{0,2}})?/(?:{_ROOT})/{_PATH}", _machine_path),
-    _mask("relative path", "\\", r"(?<![\w.\\-])[\w.-]++(?:\\{1,2}+[\w.-]++)++", _forward_slashes),
-    _mask("tmp", "tmp", r"\btmp[a-z0-9_]{8}\b"),
-    _mask("uuid", "-", r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
-    _mask("address", "0x", r"\b0x[0-9a-fA-F]{5,}+"),
-    _mask("object id", "@", r"(?<=[\w;]@)[0-9a-f]{4,8}\b(?![.-]\w)", "<address>"),
-    _mask("day", ":", rf"\b{_DAY}(?:{_MONTH}) {{1,2}}\d{{1,4}},?(?: \d{{4}})?(?= \d\d:)", "<date>"),
-    _mask("time", ":", rf"(?<!\d)(?:\d{{4}}-\d\d-\d\d[T ])?{_CLOCK}"),
-    _mask("date", "-", r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)"),
-    _mask("host", "", r"\b(?:fv-az[\w-]++|runnervm\w++|ip(?:-\d{1,3}){4})"),
-    _mask("ip", ".", r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)"),
-    _mask("version", ".", rf"(?<![\w.])v?\d++(?:\.\d++){{2,}}+{_PRERELEASE}"),
-    _mask("duration", "", rf"(?<![\w.])(?:\d++[hm](?=\d))*+\d++(?:\.\d++)? ?(?:{_UNIT})\b"),
-    _mask(
-        "number", "", rf"(?<![A-Za-z0-9]){_SIGN}(?:{_FRACTION}|[A-Za-z]*+\d[A-Za-z0-9]*+)", _word_with_digit
-    ),
-    _mask("numbers", "<n>,", r"<n>(?:, ?<n>){2,}+", "<n>, …"),
+    # A query string: /cart?page=2
+    Mask(r"(?<=\w\?)\w{1,40}+=[^\s'\"<>)]*+", "<query>", needs="?"),
+    # A Windows path: D:\a\shop\shop\prices.json
+    Mask(rf"(?<![\w/])(?:file:/{{1,3}})?[A-Za-z]:(?:\\|/(?!/)){_PATH}", _mask_absolute_path, needs=":"),
+    # A POSIX path: /home/runner/work/shop/shop/prices.json
+    Mask(rf"(?<![\w/.>~])(?:file:/{{0,2}})?/(?:{_ROOT})/{_PATH}", _mask_absolute_path, needs="/"),
+    # A relative Windows path: data\prices.json
+    Mask(r"(?<![\w.\\-])[\w.-]++(?:\\{1,2}+[\w.-]++)++", _use_forward_slashes, needs="\\"),
+    # A name from Python's tempfile: tmpx1_k9abc
+    Mask(r"\btmp[a-z0-9_]{8}\b", "<tmp>", needs="tmp"),
+    # 123e4567-e89b-12d3-a456-426614174000
+    Mask(r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "<uuid>", needs="-"),
+    # 0x7f3a2c1b9d60
+    Mask(r"\b0x[0-9a-fA-F]{5,}+", "<address>", needs="0x"),
+    # A Java object's id: Cart@4e25154f
+    Mask(r"(?<=[\w;]@)[0-9a-f]{4,8}\b(?![.-]\w)", "<address>", needs="@"),
+    # The day before a time: Wed, 01 May 2024 10:15:00
+    Mask(rf"\b{_DAY}(?:{_MONTH}) {{1,2}}\d{{1,4}},?(?: \d{{4}})?(?= \d\d:)", "<date>", needs=":"),
+    # 2024-05-01T10:15:00Z
+    Mask(rf"(?<!\d)(?:\d{{4}}-\d\d-\d\d[T ])?{_CLOCK}", "<time>", needs=":"),
+    # 2024-05-01
+    Mask(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", "<date>", needs="-"),
+    # The host name of a CI machine: fv-az123-456
+    Mask(r"\b(?:fv-az[\w-]++|runnervm\w++|ip(?:-\d{1,3}){4})", "<host>"),
+    # 10.1.0.4
+    Mask(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", "<ip>", needs="."),
+    # 4.7.0rc1
+    Mask(rf"(?<![\w.])v?\d++(?:\.\d++){{2,}}+{_PRERELEASE}", "<version>", needs="."),
+    # 950ms, 1m2.5s
+    Mask(rf"(?<![\w.])(?:\d++[hm](?=\d))*+\d++(?:\.\d++)? ?(?:{_UNIT})\b", "<duration>"),
+    # Any other word with a digit: -0.5, worker7, 9fceb02
+    Mask(rf"(?<![A-Za-z0-9]){_SIGN}(?:{_FRACTION}|[A-Za-z]*+\d[A-Za-z0-9]*+)", _mask_word_with_digits),
+    # Three or more numbers, once they are masked: <n>, <n>, <n>
+    Mask(r"<n>(?:, ?<n>){2,}+", "<n>, …", needs="<n>,"),
 )
 
 
 def mask(text: str) -> str:
-    for _, needs, pattern, replacement in MASKS:
-        if needs in text:
-            text = pattern.sub(replacement, text)
+    """Returns the text with every mask applied."""
+    for rule in MASKS:
+        if rule.needs in text:
+            text = rule.pattern.sub(rule.replacement, text)
     return text

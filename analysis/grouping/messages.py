@@ -1,25 +1,40 @@
-"""What an error's message says: in full but masked (its gist), and without its values (its shape)."""
+"""Normalises an error's message, and tells whether its words identify the error.
+
+A message has two normal forms:
+
+    as printed    no price for 'tea' after 5.2s
+    masked        no price for 'tea' after <duration>
+    shape         no price for after
+"""
 
 import re
 
 from analysis.grouping.masks import mask
 
-_LONGEST_GIST = 300
-# The JVM repeats the names of the exceptions that one wraps, as many times as it was passed on.
-_WRAPPED = re.compile(r"^(?:(?:[a-z]\w*+\.)++[A-Z][\w$]*+: )++")
-_DIFF = ("+", "-", "?", "assert ", "@@")
+_MAX_MASKED_LENGTH = 300
+_MAX_READ_LENGTH = 4 * _MAX_MASKED_LENGTH  # masking shortens a message, so more is read than is kept
+# The JVM repeats the names of the exceptions that one wraps, as many times as it was passed on:
+# java.util.concurrent.ExecutionException: java.io.IOException: no price
+_WRAPPED_EXCEPTIONS = re.compile(r"^(?:(?:[a-z]\w*+\.)++[A-Z][\w$]*+: )++")
+_DIFF_LINES = ("+", "-", "?", "assert ", "@@")
+# 'tea', "tea" or `tea`
 _QUOTED = re.compile(r"""(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`""")
+# <n>, [1, 2], (tea) or {tea}, with no bracket of the same kind inside
 _BRACKETED = re.compile(r"<[^<>]*+>|\[[^\[\]]*+\]|\([^()]*+\)|\{[^{}]*+\}")
+_MAX_BRACKET_DEPTH = 4
+# The end of a message that was cut short: ['tea', 'mil
 _UNCLOSED = re.compile(r"""[<\[({].*|(?<!\w)['"].*""")
-_WORD = re.compile(r"<[a-z]++>|([a-z]{2,30})")
+_REMOVED = "\0"  # marks where a value stood
+# A placeholder such as <duration>, which is passed over, or a word such as price
+_PLACEHOLDER_OR_WORD = re.compile(r"<[a-z]++>|([a-z]{2,30})")
 
 
-def _vocabulary(text: str) -> frozenset[str]:
+def _word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
 # A message made of these alone says that something failed, and not what.
-_EMPTY_WORDS = _vocabulary(
+_UNINFORMATIVE_WORDS = _word_set(
     """
     an the with and of in by at its was were is has have had does not there some one or more when why for
     see say above details help log report index html process command script step job run running task test
@@ -29,7 +44,7 @@ _EMPTY_WORDS = _vocabulary(
     """
 )
 # The words that assertion libraries supply when the test's author gave no message.
-_STOCK_WORDS = _EMPTY_WORDS | _vocabulary(
+_DEFAULT_WORDS = _UNINFORMATIVE_WORDS | _word_set(
     """
     assert asserting expect expected expecting actual received got want wanted but to be been no should that
     than it as on are equal equals equality identical same strictly loosely deep deeply differ differs
@@ -38,45 +53,62 @@ _STOCK_WORDS = _EMPTY_WORDS | _vocabulary(
     matches matching left right condition satisfied never instance type exactly unexpected
     """
 )
-# Jest's and Playwright's matchers, and Rust's unwrap, whose wording is the same wherever they stand.
-_STOCK_PHRASE = re.compile(r"\bexpect\((?:received|locator|page|jest\.fn\(\))|^called `\w++::unwrap")
+# Jest's and Playwright's matchers, and Rust's unwrap, whose wording is the same wherever they stand:
+# expect(received).toBe(expected)
+# called `Option::unwrap()` on a `None` value
+_DEFAULT_PHRASE = re.compile(r"\bexpect\((?:received|locator|page|jest\.fn\(\))|^called `\w++::unwrap")
 
 
-def gist(message: str) -> str:
-    """The first two lines, masked. A diff or a new paragraph is no second line."""
-    first, _, rest = _WRAPPED.sub("", message[: _LONGEST_GIST * 4].strip()).partition("\n")
-    second = (rest.lstrip() if first.endswith(":") else rest).partition("\n")[0].strip()
-    opening = first if second.startswith(_DIFF) or first.startswith("assert ") else f"{first} {second}"
-    return " ".join(mask(opening).split())[:_LONGEST_GIST]
+def mask_message(message: str) -> str:
+    """Returns the message's first two lines, masked and joined into one.
+
+    The second line is left out if it starts a diff, or a new paragraph that no colon announced.
+    """
+    message = _WRAPPED_EXCEPTIONS.sub("", message[:_MAX_READ_LENGTH].strip())
+    first_line, _, rest = message.partition("\n")
+    if first_line.endswith(":"):
+        rest = rest.lstrip()
+    second_line = rest.partition("\n")[0].strip()
+
+    if second_line.startswith(_DIFF_LINES) or first_line.startswith("assert "):
+        masked = mask(first_line)
+    else:
+        masked = mask(f"{first_line} {second_line}")
+    return " ".join(masked.split())[:_MAX_MASKED_LENGTH]
 
 
-def shape(message: str) -> str:
-    """A gist, less whatever is quoted, bracketed or masked."""
-    text = _QUOTED.sub("\0", message)
-    for _ in range(4):
-        text, found = _BRACKETED.subn("\0", text)
-        if not found:
+def message_shape(masked_message: str) -> str:
+    """Returns the masked message without its values: whatever is quoted, bracketed or masked."""
+    text = _QUOTED.sub(_REMOVED, masked_message)
+    for _ in range(_MAX_BRACKET_DEPTH):
+        text, replacements = _BRACKETED.subn(_REMOVED, text)
+        if not replacements:
             break
-    return " ".join(word for word in _UNCLOSED.sub("\0", text).split() if "\0" not in word)
+    text = _UNCLOSED.sub(_REMOVED, text)
+    return " ".join(word for word in text.split() if _REMOVED not in word)
 
 
-def words(masked: str) -> list[str]:
-    """Each word once, in order, without the placeholders."""
-    return list(dict.fromkeys(filter(None, _WORD.findall(masked.lower()))))
+def distinct_words(masked_message: str) -> list[str]:
+    """Returns each word once, in lower case and in order, without the placeholders."""
+    words = dict.fromkeys(_PLACEHOLDER_OR_WORD.findall(masked_message.lower()))
+    words.pop("", None)  # a placeholder is found as an empty word
+    return list(words)
 
 
-def says_nothing(masked: str) -> bool:
-    """Such as "exit code 1"."""
-    return _made_of(_EMPTY_WORDS, masked)
+def is_uninformative(masked_message: str) -> bool:
+    """True if the message says only that something failed, as "exit code 1" does."""
+    return _has_only_words_from(_UNINFORMATIVE_WORDS, masked_message)
 
 
-def is_stock(masked: str, form: str) -> bool:
-    """Whether an assertion's message, given its shape, is only its library's wording around values."""
-    return _made_of(_STOCK_WORDS, form) or bool(_STOCK_PHRASE.search(masked))
+def has_default_wording(masked_message: str, shape: str) -> bool:
+    """True if the message is only an assertion library's wording around values, as "assert 1 == 2" is."""
+    return _has_only_words_from(_DEFAULT_WORDS, shape) or bool(_DEFAULT_PHRASE.search(masked_message))
 
 
-def _made_of(vocabulary: frozenset[str], text: str) -> bool:
-    """A letter outside ASCII belongs to a word that is in no vocabulary of ours."""
-    if not text.isascii() and any(letter.isalpha() and not letter.isascii() for letter in text):
-        return False
-    return vocabulary.issuperset(words(text))
+def _has_only_words_from(vocabulary: frozenset[str], text: str) -> bool:
+    # `distinct_words` sees only ASCII. Any other letter belongs to a word that is not in the vocabulary.
+    if not text.isascii():
+        for character in text:
+            if character.isalpha() and not character.isascii():
+                return False
+    return vocabulary.issuperset(distinct_words(text))

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TypedDict
 
-Parts = tuple[tuple[str, str], ...]
+Part = tuple[str, str]  # a label and a value, such as ("exception", "KeyError")
+Parts = tuple[Part, ...]
 
 
 class Features(TypedDict):
-    """What `similarity` compares. Plain JSON, so that it can be stored."""
+    """What `similarity` compares. It is plain JSON, so that it can be stored."""
 
-    exception: str
-    words: list[str]
+    exception: str  # a short hash
+    words: list[str]  # of the masked message
     frames: list[str]  # short hashes, innermost first
 
 
@@ -22,11 +23,12 @@ class Signature:
     exception: str
     message: str  # unmasked
     title: str
-    parts: Parts  # (label, value): all that went into the fingerprint
+    parts: Parts  # all that went into the fingerprint
     cluster_keys: tuple[str, ...]  # fingerprints that share one are in one cluster
-    neighbour_keys: tuple[str, ...]  # fingerprints that share one are worth comparing
+    neighbour_keys: tuple[str, ...]  # fingerprints that share one are worth comparing for similarity
     features: Features
 
 
 def digest(*values: str, size: int = 16) -> str:
+    """Returns a hash of the values, `size` bytes long, in hexadecimal."""
     return blake2b("\0".join(values).encode(errors="replace"), digest_size=size).hexdigest()

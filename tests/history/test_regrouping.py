@@ -21,13 +21,13 @@ REFUSED, RESET = (trace(f"OSError: link {how}", "send", "link.send()") for how i
 @pytest.fixture
 def upgrade(monkeypatch):
     """Makes a new algorithm, in which fingerprints leave out one part and may gain others."""
-    parts = fingerprints._parts
+    parts = fingerprints.trace_parts
 
     def upgrade(without="source", more=lambda trace: []):
-        def changed(trace, symptom):
-            return [part for part in parts(trace, symptom) if part[0] != without] + more(trace)
+        def changed(trace, normalised):
+            return [part for part in parts(trace, normalised) if part[0] != without] + more(trace)
 
-        monkeypatch.setattr(fingerprints, "_parts", changed)
+        monkeypatch.setattr(fingerprints, "trace_parts", changed)
         monkeypatch.setattr(grouping, "VERSION", grouping.VERSION + 1)
 
     return upgrade

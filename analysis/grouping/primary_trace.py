@@ -1,0 +1,78 @@
+"""Picks the one trace that stands for a failure. If none was printed, `untraced.py` makes one up."""
+
+from dataclasses import replace
+
+from analysis.grouping.messages import is_uninformative, mask_message
+from analysis.grouping.untraced import find_error_message, trace_from_message
+from analysis.results import ALSO, Cause, Failure
+from analysis.traces import Role, Trace, find_traces, main_trace
+
+_MAX_FURTHER_TEXTS = 50  # of a test that failed many times, as in subtests
+
+
+def primary_trace(failure: Failure) -> Trace:
+    """Returns the trace of the failure's first error.
+
+    Any further errors become its members, so that none can hide behind the first.
+    """
+    first_text, *further_texts = failure.text.split(ALSO, _MAX_FURTHER_TEXTS)
+    traces = find_traces(first_text)
+    primary = _choose_trace(replace(failure, text=first_text), traces)
+
+    further_errors = []
+    if _may_hold_several_tests(failure):
+        for trace in traces:
+            if trace.role >= Role.UNCAUGHT and trace is not primary:
+                further_errors.append(trace)
+    for text in further_texts:
+        # The failure's message and exception belong to its first text.
+        further_failure = replace(failure, text=text, message="", exception="")
+        further_errors.append(_choose_trace(further_failure, find_traces(text)))
+    if not further_errors:
+        return primary
+
+    members = list(primary.members)
+    for error in further_errors:
+        members.append(error)
+        members.extend(error.members)
+    return replace(primary, members=tuple(members))
+
+
+def _may_hold_several_tests(failure: Failure) -> bool:
+    """True for a CTest test, which runs a whole program, and for a step that failed for an unknown cause."""
+    if failure.test:
+        return failure.test.runner == "ctest"
+    return failure.cause is Cause.UNKNOWN
+
+
+def _choose_trace(failure: Failure, traces: list[Trace]) -> Trace:
+    """Chooses among the traces found in the failure's text, and falls back on its message.
+
+    The text is preferred, since a summary line may be cut short and a report's attributes vary.
+    """
+    if failure.cause is Cause.TIMEOUT and failure.test:
+        # A crashed child process is the usual cause of a hang. Where the threads stood is chance.
+        for candidate in reversed(traces):
+            if candidate.role > Role.DUMP:
+                return candidate
+        return trace_from_message(exception="", message="")
+
+    trace = main_trace(traces)
+    if trace is None or _is_unrelated(trace, failure):
+        return trace_from_message(failure.exception, find_error_message(failure))
+    if trace.exception or trace.message:
+        return trace
+
+    # The trace has only frames, so the error is the failure's message, or else the text above them.
+    lines_above = failure.text.split("\n", trace.first_line)[: trace.first_line]
+    error = trace_from_message(failure.exception, failure.message or "\n".join(lines_above))
+    return replace(trace, exception=error.exception, message=error.message)
+
+
+def _is_unrelated(trace: Trace, failure: Failure) -> bool:
+    """True if the trace was only logged or the like, and the failure's message is about another error."""
+    if trace.role >= Role.UNCAUGHT or not trace.exception:
+        return False
+    if is_uninformative(mask_message(failure.message)):
+        return False
+    return trace.exception not in failure.message and trace.exception != failure.exception
