@@ -75,7 +75,7 @@ class Excerpt:
 class Failure:
     """A failed test, or a failed job with no test to blame. Its text is redacted but not masked.
 
-    `analysis.grouping.describe` needs nothing else, so a stored failure can be regrouped.
+    `analysis.grouping.compute_signature` needs nothing else, so a stored failure can be regrouped.
     """
 
     test: TestName | None

@@ -153,7 +153,7 @@ def _sign_failures(fingerprint_ids: Collection[int]) -> Iterator[list[_SignedFai
     for batch in bulk.batches(failure_ids, FAILURES_AT_ONCE):
         signed = []
         for failure in Failure.objects.filter(pk__in=batch).select_related("test").order_by("pk"):
-            signature = grouping.describe(failure.as_read)
+            signature = grouping.compute_signature(failure.as_read)
             signed.append(_SignedFailure(failure.pk, failure.fingerprint_id, signature))
         yield signed
 

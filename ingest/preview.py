@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.files import FileResult, read_file, walk
-from analysis.grouping import Grouped, Signature, describe, group
+from analysis.grouping import Grouped, Signature, compute_signature, group
 from analysis.results import Cases, Cause, Failure, Unreadable
 from analysis.wording import printable
 
@@ -47,7 +47,7 @@ def _preview(name: str) -> Preview:
             preview.files_read += 1
             preview.cases = Cases(*map(sum, zip(preview.cases, result.reading.cases, strict=True)))
             preview.findings += [
-                Finding(result.name, found, describe(found)) for found in result.reading.failures
+                Finding(result.name, found, compute_signature(found)) for found in result.reading.failures
             ]
         else:
             is_whole = Path(result.name) == Path(name)

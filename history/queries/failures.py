@@ -8,7 +8,7 @@ from urllib.parse import quote
 from django.db.models import QuerySet
 
 from analysis import results
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.traces import Frame, Trace, find_traces, main_trace
 from history import packing
 from history.models import Failure, Repository
@@ -64,7 +64,7 @@ def headline(failure: Failure) -> str:
         return title
     # Not `as_read`: lists of failures leave the excerpt unloaded.
     printed = packing.unpack_json(failure.packed_text)
-    signature = describe(results.Failure(None, results.Cause(failure.cause), **printed))
+    signature = compute_signature(results.Failure(None, results.Cause(failure.cause), **printed))
     message = signature.message.strip().partition("\n")[0]
     said = ": ".join(filter(None, (signature.exception.rpartition(".")[2], message))) if message else title
     return said if len(said) <= _LONGEST_HEADLINE else f"{said[:_LONGEST_HEADLINE]}…"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from analysis import results
-from analysis.grouping import Signature, describe
+from analysis.grouping import Signature, compute_signature
 from analysis.logs import read_log
 from analysis.redaction import redact
 from analysis.traces import find_traces
@@ -64,7 +64,9 @@ def look_up(repository: Repository, text: str) -> Lookup:
     phrase = line if len(line) <= _LONGEST_PHRASE and "\n" not in line else ""
     if phrase and (named := _named(repository, phrase)):
         return named
-    signatures = list({each.fingerprint: each for each in map(describe, _failures_in(text))}.values())
+    signatures = list(
+        {each.fingerprint: each for each in map(compute_signature, _failures_in(text))}.values()
+    )
     has_frames = any(trace.frames for trace in find_traces(text))
     window = Window(Scope(repository, days=None))
     found = tuple(_recognise(window, each, phrase, has_frames) for each in signatures[:MOST_FAILURES])

@@ -7,7 +7,7 @@ import numpy as np
 
 from analysis import results
 from analysis.files import FileResult
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from history import bulk, packing
 from history.models import Failure, Job, Report
 from history.store.clusters import fingerprint_ids
@@ -48,7 +48,7 @@ def record_failures(job: Job, report: Report | None, failures: Sequence[results.
     repository = job.attempt.run.repository
     named = [failure.test for failure in failures if failure.test]
     test_ids = dict(zip(named, ids_of(repository, named).tolist(), strict=True))
-    fingerprints = fingerprint_ids(repository.pk, [describe(failure) for failure in failures])
+    fingerprints = fingerprint_ids(repository.pk, [compute_signature(failure) for failure in failures])
     rows = (
         (
             test_ids[failure.test] if failure.test else None,

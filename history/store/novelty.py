@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.logs import explain
 from analysis.results import Cause
 from history.models import Failure, Report
@@ -26,5 +26,5 @@ def explain_failures(failures: QuerySet[Failure]) -> None:
         hashes = green.order_by("-job__finished_at").values_list("line_hashes", flat=True).first()
         if hashes and (explained := explain(failure.as_read, bytes(hashes))) != failure.as_read:
             with transaction.atomic():
-                [fingerprint] = fingerprint_ids(failure.repository_id, [describe(explained)])
+                [fingerprint] = fingerprint_ids(failure.repository_id, [compute_signature(explained)])
                 revise(failure, fingerprint_id=fingerprint, packed_text=pack_text(explained), verdict="")

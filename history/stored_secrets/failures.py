@@ -59,7 +59,7 @@ def _rewrite(outdated: Failure) -> None:
 
     fingerprint = failure.fingerprint
     if not fingerprint.has_changed_text:
-        signature = grouping.describe(redacted)
+        signature = grouping.compute_signature(redacted)
         if signature.fingerprint != fingerprint.key:
             _hide_until_regrouped(fingerprint, signature)
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.wording import count
 from history import bulk
 from history.models import Cluster, Fingerprint, TriageAction
@@ -85,7 +85,7 @@ def _grown(cluster: Cluster, before: dict[str, Any]) -> tuple[set[int], set[str]
     fingerprints, keys = set(before["fingerprints"]), set(before["keys"])
     for fingerprint in cluster.fingerprints.filter(pk__gt=before["newest"]).order_by("pk"):
         failure = fingerprint.failures.select_related("test").first()
-        own = describe(failure.as_read).cluster_keys if failure else ()
+        own = compute_signature(failure.as_read).cluster_keys if failure else ()
         if keys.intersection(own):
             fingerprints.add(fingerprint.pk)
             keys.update(own)

@@ -5,7 +5,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from analysis.files import read_file
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.identity import from_pytest
 from analysis.jobs import redact_job_name, variant_name
 from analysis.logs.excerpts import make_excerpt, shorten
@@ -239,7 +239,7 @@ def test_parameters_after_a_jwt_still_tell_tests_apart():
 def test_two_checks_that_differ_only_in_a_password_stay_two_failures():
     def fingerprint(line, password):
         text = f"test_a.py:{line}: in test_login\n    assert login(password='{password}')\nE   assert False"
-        return describe(Failure(None, Cause.TEST, redact(text))).fingerprint
+        return compute_signature(Failure(None, Cause.TEST, redact(text))).fingerprint
 
     assert fingerprint(5, "hunter2") != fingerprint(6, "hunter3")
 

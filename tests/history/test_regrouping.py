@@ -119,16 +119,16 @@ def test_it_carries_on_where_it_was_stopped(history, upgrade, monkeypatch):
     for text in (TIMEOUT, TIMEOUT, TIMEOUT, KEY_ERROR):
         fail(history, text)
     upgrade()
-    describe, allowed = grouping.describe, [True] * 2
+    compute_signature, allowed = grouping.compute_signature, [True] * 2
 
     def interrupted(failure):
         if not allowed:
             raise KeyboardInterrupt
-        return allowed.pop() and describe(failure)
+        return allowed.pop() and compute_signature(failure)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(regrouping, "FAILURES_AT_ONCE", 2)
-        patch.setattr(grouping, "describe", interrupted)
+        patch.setattr(grouping, "compute_signature", interrupted)
         regroup(history.repository)
     assert regroup(history.repository).moved == 2
     assert sorted(each.failures.count() for each in Fingerprint.objects.all()) == [1, 3]

@@ -1,4 +1,4 @@
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.results import Cause, Failure
 from history.models import Cluster, Fingerprint
 from history.queries import similar
@@ -22,7 +22,7 @@ def store(history, *texts):
 
 
 def look_up(history, text):
-    return similar.to_signature(history.repository, describe(Failure(None, Cause.TEST, text)))
+    return similar.to_signature(history.repository, compute_signature(Failure(None, Cause.TEST, text)))
 
 
 def test_two_errors_from_one_stack_are_offered_to_each_other_within_a_repository(history):

@@ -3,14 +3,14 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.grouping import SIMILAR_ENOUGH, describe, group, similarity
+from analysis.grouping import SIMILAR_ENOUGH, compute_signature, group, similarity
 from analysis.results import Cause, Failure, TestName
 
 
 def signature(error, *functions, test="test_pay", file="test_pay.py", source="go()"):
     frames = [f"tests/{file}:1: in {test}\n    {source}\n"]
     frames += [f"shop/pay.py:1: in {function}\n    go()\n" for function in functions]
-    return describe(Failure(TestName(test, test), Cause.TEST, f"{''.join(frames)}E   {error}"))
+    return compute_signature(Failure(TestName(test, test), Cause.TEST, f"{''.join(frames)}E   {error}"))
 
 
 def together(*signatures):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.grouping import describe
+from analysis import grouping
+from analysis.grouping import compute_signature
 from analysis.results import Cause, Failure, TestName
 
 
@@ -14,7 +15,7 @@ def failed(text="", test="test_refund", cause=Cause.TEST, **fields):
 
 
 def fingerprint(*args, **fields):
-    return describe(failed(*args, **fields)).fingerprint
+    return compute_signature(failed(*args, **fields)).fingerprint
 
 
 def python(error, source="return self._wait(ticket)", function="refund", line=12, test="test_refund"):
@@ -38,7 +39,7 @@ def test_lines_values_and_the_tests_name_do_not_matter():
     later = failed(
         python("TimeoutError: ticket 803 open after 950ms", line=40, test="test_void"), "test_void"
     )
-    assert describe(first).fingerprint == describe(later).fingerprint
+    assert compute_signature(first).fingerprint == compute_signature(later).fingerprint
 
 
 def test_windows_and_linux_agree():
@@ -113,8 +114,8 @@ def test_a_bare_assertion_in_a_helper_is_known_by_its_call_too():
     ],
 )
 def test_a_failure_that_nothing_identifies_is_generic_and_stays_apart(failure):
-    signature = describe(failure)
-    other = describe(replace(failure, test=TestName("test_void", "test_void")))
+    signature = compute_signature(failure)
+    other = compute_signature(replace(failure, test=TestName("test_void", "test_void")))
     assert signature.is_generic
     assert (signature.cluster_keys, signature.neighbour_keys) == ((), ())
     assert signature.fingerprint != other.fingerprint
@@ -122,7 +123,7 @@ def test_a_failure_that_nothing_identifies_is_generic_and_stays_apart(failure):
 
 def test_an_exit_code_identifies_only_its_step():
     build, deploy = (
-        describe(
+        compute_signature(
             failed(test=None, cause=Cause.UNKNOWN, message="Process completed with exit code 1.", step=step)
         )
         for step in ("Run make", "Run deploy")
@@ -132,11 +133,11 @@ def test_an_exit_code_identifies_only_its_step():
 
 
 def test_a_message_in_another_script_is_not_generic():
-    assert not describe(failed(message="支付失败")).is_generic
+    assert not compute_signature(failed(message="支付失败")).is_generic
 
 
 def test_a_hang_is_known_by_its_test_wherever_it_was_caught():
-    hang = describe(failed(cause=Cause.TIMEOUT, message="The test was still running."))
+    hang = compute_signature(failed(cause=Cause.TIMEOUT, message="The test was still running."))
     assert (hang.is_generic, hang.title) == (False, "This test hung")
     assert hang.fingerprint == fingerprint(java("java.lang.Exception: test timed out after 300 milliseconds"))
     assert hang.fingerprint == fingerprint(python("Failed: Timeout (>1.0s) from pytest-timeout."))
@@ -144,7 +145,7 @@ def test_a_hang_is_known_by_its_test_wherever_it_was_caught():
 
 
 def test_a_timeout_that_the_code_raises_is_no_hang():
-    signature = describe(failed(python("TimeoutError: connect() timed out after 5s")))
+    signature = compute_signature(failed(python("TimeoutError: connect() timed out after 5s")))
     assert signature.title == "TimeoutError: connect() timed out after <duration>"
 
 
@@ -160,7 +161,7 @@ def test_a_runners_short_verdict_needs_the_output_to_say_why():
 
 def test_a_logged_trace_does_not_stand_in_for_the_failure():
     logged = 'ERROR:root:no cache\nTraceback (most recent call last):\n  File "a.py", line 3, in f\nEOFError'
-    assert describe(failed(logged, message="the total is wrong")).title == "the total is wrong"
+    assert compute_signature(failed(logged, message="the total is wrong")).title == "the total is wrong"
 
 
 def test_frames_without_a_heading_take_it_from_the_report():
@@ -181,7 +182,7 @@ def test_a_step_is_known_by_all_its_complaints_but_not_their_lines():
 
 
 def test_the_parts_explain_the_fingerprint():
-    signature = describe(failed(python("TimeoutError: ticket 17 is open")))
+    signature = compute_signature(failed(python("TimeoutError: ticket 17 is open")))
     assert (signature.exception, signature.message) == ("TimeoutError", "ticket 17 is open")
     assert signature.title == "TimeoutError: ticket <n> is open"
     assert signature.parts == (
@@ -197,9 +198,17 @@ def test_the_parts_explain_the_fingerprint():
 )
 def test_any_failure_gets_a_small_signature(words, repeats, depth, cause, test):
     frames = "".join(f"shop/m{n}.py:1: in f{n}\n    go()\n" for n in range(depth))
-    signature = describe(failed(f"{frames}E   OSError: {words * repeats}", test, cause, message=words))
+    signature = compute_signature(
+        failed(f"{frames}E   OSError: {words * repeats}", test, cause, message=words)
+    )
     assert 0 < len(signature.title) <= 120
     assert len(signature.message) <= 1000
     assert len(signature.neighbour_keys) <= 8
     assert max(map(len, (signature.fingerprint, *signature.cluster_keys, *signature.neighbour_keys))) <= 40
     assert len(json.dumps(signature.features)) <= 1024
+
+
+def test_compute_signature_still_answers_to_its_first_name():
+    failure = Failure(None, Cause.NETWORK, "curl: (7) Connection refused")
+
+    assert grouping.describe(failure=failure) == compute_signature(failure)

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from analysis.grouping import VERSION, describe
+from analysis.grouping import VERSION, compute_signature
 from analysis.results import Cause, Failure, TestName
 
 SAMPLES = Path(__file__).parents[2] / "fixtures" / "failures"
@@ -13,7 +13,9 @@ SNAPSHOT = SAMPLES / "snapshot.json"
 def snapshot():
     samples = {}
     for path in sorted(SAMPLES.glob("*.txt")):
-        signature = describe(Failure(TestName("sample", "sample"), Cause.TEST, path.read_text("utf-8")))
+        signature = compute_signature(
+            Failure(TestName("sample", "sample"), Cause.TEST, path.read_text("utf-8"))
+        )
         samples[path.stem] = {
             "title": signature.title,
             "parts": [f"{label}: {value}" for label, value in signature.parts],

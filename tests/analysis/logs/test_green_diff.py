@@ -1,4 +1,4 @@
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.logs import explain
 from tests.analysis.logs.jobs import EXIT, job, read, step
 
@@ -20,7 +20,7 @@ def test_an_unknown_failure_is_told_by_the_lines_that_the_green_log_lacks():
 
 def test_the_new_lines_make_the_fingerprint():
     def fingerprint(number, line):
-        return describe(explain(deploy(number, line, EXIT).failures[0], GREEN)).fingerprint
+        return compute_signature(explain(deploy(number, line, EXIT).failures[0], GREEN)).fingerprint
 
     assert fingerprint(20, "the shelf is empty") == fingerprint(33, "the shelf is empty")
     assert fingerprint(20, "the shelf is empty") != fingerprint(20, "the till is locked")

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.junit import read_report
 from analysis.results import Cause
 from tests.analysis.logs.jobs import CANCELLED, EXIT, TRACE, blamed, job, read, run_in_shop, step, tries
@@ -33,7 +33,7 @@ def report(tmp_path):
 
 
 def fingerprints(reading):
-    return {f.test.key: describe(f).fingerprint for f in reading.failures if not f.passed_on_retry}
+    return {f.test.key: compute_signature(f).fingerprint for f in reading.failures if not f.passed_on_retry}
 
 
 def outcomes(reading):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from tests.analysis.logs.jobs import EXIT, blamed, job, read, session, step, tries
 
 START = "=== test session starts ==="
@@ -64,7 +64,7 @@ def test_a_node_id_may_have_spaces(node_id):
 def test_too_little_coverage_is_the_steps_failure():
     said = "FAIL Required test coverage of 90% not reached. Total coverage: 60.00%"
     [failure] = red(START, said, "=== 3 passed in 0.10s ===").failures
-    assert (failure.test, failure.message, describe(failure).is_generic) == (None, said, False)
+    assert (failure.test, failure.message, compute_signature(failure).is_generic) == (None, said, False)
 
 
 def test_what_a_test_printed_names_no_tests():

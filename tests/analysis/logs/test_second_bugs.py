@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from tests.analysis.logs.jobs import EXIT, TRACE, job, read, session, step
 
 RULE, THIN_RULE = "=" * 70, "-" * 70
@@ -74,7 +74,7 @@ CASES = {
 
 def fingerprint(output):
     [failure] = read(job(step("./ci", output, EXIT))).failures
-    return describe(failure).fingerprint
+    return compute_signature(failure).fingerprint
 
 
 @pytest.mark.parametrize(("output", "another"), CASES.values(), ids=CASES)

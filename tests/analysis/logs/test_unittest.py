@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.junit import read_report
 from analysis.results import Cause
 from tests.analysis.logs.jobs import CANCELLED, EXIT, blamed, job, read, run_in_shop, step, tries
@@ -40,7 +40,7 @@ def test_a_failure_is_the_same_as_in_pytests_report(run, tmp_path):
     with (tmp_path / "report.xml").open("rb") as stream:
         [reported] = read_report(stream).failures
     assert logged.test.key == reported.test.key
-    assert describe(logged).fingerprint == describe(reported).fingerprint
+    assert compute_signature(logged).fingerprint == compute_signature(reported).fingerprint
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.results import Cause, Failure
 from analysis.traces import Role, find_traces, main_trace
 
@@ -98,7 +98,9 @@ def test_every_style_gives_the_same_trace(style):
 @pytest.mark.parametrize("style", ["--tb=long", "--tb=short", "--showlocals"])
 def test_every_style_gives_the_same_fingerprints(style):
     def fingerprints(style):
-        return [describe(Failure(None, Cause.TEST, text)).fingerprint for text in run(style)[1].values()]
+        return [
+            compute_signature(Failure(None, Cause.TEST, text)).fingerprint for text in run(style)[1].values()
+        ]
 
     assert fingerprints(style) == fingerprints(STYLES[0])
 

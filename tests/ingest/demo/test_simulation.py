@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import pytest
 
 from analysis.files import read_file
-from analysis.grouping import describe, group
+from analysis.grouping import compute_signature, group
 from analysis.results import Cause
 from ingest.demo import ci, output
 from ingest.demo.content import ERRORS, TESTS
@@ -85,7 +85,7 @@ def test_every_error_happens_and_reads_alike_from_log_and_report(jobs, error):
     failing = {each.test.name for each in job.tries if each.error}
 
     told = [
-        {failure.test.title: describe(failure).fingerprint for failure in reading.failures}
+        {failure.test.title: compute_signature(failure).fingerprint for failure in reading.failures}
         for reading in readings(job)
     ]
 
@@ -95,7 +95,9 @@ def test_every_error_happens_and_reads_alike_from_log_and_report(jobs, error):
 
 def test_the_stories_errors_group_as_their_causes_do(jobs):
     def grouped(*errors):
-        return group([describe(readings(first_with(error, jobs))[0].failures[0]) for error in errors])
+        return group(
+            [compute_signature(readings(first_with(error, jobs))[0].failures[0]) for error in errors]
+        )
 
     assert len({it.cluster for it in grouped("worker_reset", "worker_short_read", "worker_hang")}) == 1
     assert len({it.cluster for it in grouped("server_start", "server_reload")}) == 1

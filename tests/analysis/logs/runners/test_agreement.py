@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.results import Outcome
 from tests.analysis.logs.runners.samples import printed, red, reports
 
@@ -43,7 +43,7 @@ RUNS = [
 def fingerprints(readings, by=lambda test: test.key):
     """Of the lasting failures."""
     failures = [f for reading in readings for f in reading.failures if not f.passed_on_retry]
-    return {by(f.test): describe(f).fingerprint for f in failures}
+    return {by(f.test): compute_signature(f).fingerprint for f in failures}
 
 
 def keys(readings, *outcomes):
@@ -86,7 +86,7 @@ def test_fingerprints_agree_where_only_one_side_has_the_whole_name(log, report):
 
 def test_gradles_short_format_has_the_keys_and_exceptions_of_its_report():
     def exceptions(readings):
-        return {f.test.key: describe(f).exception for reading in readings for f in reading.failures}
+        return {f.test.key: compute_signature(f).exception for reading in readings for f in reading.failures}
 
     assert exceptions([red(printed("gradle/short.log"))]) == exceptions(reports("gradle/TEST-*.xml"))
 
@@ -96,7 +96,7 @@ def test_gradles_short_format_has_the_keys_and_exceptions_of_its_report():
 )
 def test_a_pass_on_retry_has_the_same_fingerprint(log, report):
     from_log, from_report = (
-        [(f.test.key, describe(f).fingerprint) for f in reading.failures if f.passed_on_retry]
+        [(f.test.key, compute_signature(f).fingerprint) for f in reading.failures if f.passed_on_retry]
         for reading in (red(printed(log)), *reports(report))
     )
 

@@ -1,6 +1,6 @@
 """go test, gotestsum and Ginkgo, beyond the fixtures. Written, not captured from a run."""
 
-from analysis.grouping import describe
+from analysis.grouping import compute_signature
 from analysis.results import Cause
 from tests.analysis.logs.jobs import blamed, tries
 from tests.analysis.logs.runners.samples import failed, flaked, green, hung, printed, red
@@ -168,7 +168,7 @@ def test_ginkgo_specs_fail_alike_in_both_versions():
         Ginkgo ran 1 suite in 1.2s""").failures
 
     assert old.test.title == new.test.title == "TestCart/Cart applies a discount"
-    assert describe(old).fingerprint == describe(new).fingerprint
+    assert compute_signature(old).fingerprint == compute_signature(new).fingerprint
 
 
 def test_a_result_that_a_test_only_logged_is_no_test():
