@@ -6,60 +6,30 @@ A pattern starts at a keyword, which is often the end of a longer name: `token` 
 
 from analysis.redaction import values
 from analysis.redaction.matching import Rule
-from analysis.redaction.vendors import VENDOR_RULES
-
-
-def _after(*words: str) -> str:
-    """Return a pattern that matches right after one of the words, or after it and one separator."""
-    choices = [f"(?<={word})|(?<={word}[_. -])" for word in words]
-    return f"(?:{'|'.join(choices)})"
-
-
-# A bare `PASS:` is a test's result, and a bare `PWD=` is a folder.
-_PASSWORD = r"""(?i:passw(?:or)?d|pass_?phrase|(?<=[\w."'-])pwd|(?<=[_."'-])pass|(?-i:(?<=[a-z])Pass))"""
-_PASSWORD_KEYWORDS = ("pass", "pwd")
-_KIND_OF_KEY = _after(
-    "api", "access", "account", "secret", "private", "signing", "encryption", "master", "license", "auth"
+from analysis.redaction.patterns import (
+    ANY_KEYWORDS,
+    ANY_NAME,
+    ARGUMENT,
+    ASSIGN,
+    AUTH_SCHEME,
+    BARE_VALUE,
+    FLAG_START,
+    NEXT_ITEM,
+    OPEN,
+    PASSWORD,
+    PASSWORD_KEYWORDS,
+    QUOTE,
+    QUOTED_VALUE,
+    RANDOM_VALUE,
+    SPACES,
+    TOKEN,
+    TOKEN_KEYWORDS,
+    UP_TO_FLAG,
+    VAGUE,
+    is_bare_password,
+    is_bare_token,
 )
-_TOKEN = rf"(?i:secret(?:_key_base)?|token|(?=key){_KIND_OF_KEY}key)"
-_TOKEN_KEYWORDS = ("secret", "token", "key")
-# These often name something harmless, so only a random value after them counts.
-_VAGUE = r"(?i:credentials?|auth|session(?:[_-]?id)?|sessid|(?<=[_-])key(?:-data)?|(?-i:pass|pwd))"
-_ANY_NAME = rf"(?:{_PASSWORD}|{_TOKEN})"
-_ANY_KEYWORDS = _PASSWORD_KEYWORDS + _TOKEN_KEYWORDS
-
-# Also as it is escaped in JSON inside JSON, and in XML.
-_QUOTE = r"""(?:\\{0,7}+["'`]|&quot;|&#34;|&#39;)"""
-_SPACES = r"[ \t]{0,80}+"
-# From a name's end to its value: `=`, `" : `, `'] = `, ` => `, and `: str = ` in code.
-_ASSIGN = rf"{_QUOTE}?\]?{_SPACES}(?:: ?(?:str|string|String) ?=|=>|:=|[:=]|%3[AD]){_SPACES}"
-# A value's opening quote, and what may wrap it: b'…', ["…"], Some("…") and []string{"…"}.
-_OPEN = rf"(?:\[|Some\(|\[\]string\{{)?[bu]?{_QUOTE}"
-# From one item of a list to the next: `', '`.
-_NEXT_ITEM = rf"{_QUOTE}, ?[bu]?{_QUOTE}"
-
-# A name that is followed by `(` or `[` is code.
-_BARE_VALUE = r"(?P<secret>[\w+/.~!@#$%^*-]++=*+[(\[]?+)"
-_RANDOM_VALUE = r"(?P<secret>[\w+/.~-]{16,}+=*+)"
-# One with a space in it is more likely a sentence: {"password": "must have 10 characters"}.
-_QUOTED_CHARACTER = r"""(?:(?!&quot;|&#3[49];)[^\s"'`\\]|\\(?![\\"'])|\\\\(?![\\"']))"""
-_QUOTED_VALUE = rf"(?P<secret>{_QUOTED_CHARACTER}++)(?={_QUOTE}|\r?\n|$)"
-# All that stands between two quotes, or else one word that is no flag.
-_ARGUMENT = r"""(?P<secret>(?<=")[^"\n]{3,200}+(?=")|(?<=')[^'\n]{3,200}+(?=')|(?![-<])[^\s"'`\[\]]{3,}+)"""
-# A flag starts with a dash, and may have words before the keyword: `--db-password`.
-_FLAG_START = r"(?<![\w-])--?(?:[a-z]{1,20}+[_-]){0,3}?"
-# The rest of a command's line, up to one of its flags.
-_UP_TO_FLAG = r"""[^\n|;&]{0,200}?[ "']"""
-_AUTH_SCHEME = r"(?:basic|bearer|token|digest|negotiate|ntlm|apikey)"
-
-
-def _is_bare_token(value: str) -> bool:
-    return not value.endswith(("(", "[")) and values.is_token(value)
-
-
-def _is_bare_password(value: str) -> bool:
-    return not value.endswith(("(", "[")) and values.is_password(value)
-
+from analysis.redaction.vendors import VENDOR_RULES
 
 _ADDRESS_RULES = (
     Rule(
@@ -80,6 +50,13 @@ _ADDRESS_RULES = (
         sample="https://{}@example.com/shop.git",
         keywords=("://",),
         pattern=r"://(?P<secret>[\w-]{20,2000}+)@",
+    ),
+    Rule(
+        "token as a URL's user, before a dummy password",
+        sample="https://{}:x-oauth-basic@example.com",
+        keywords=("://",),
+        pattern=r"://(?P<secret>[\w-]{20,2000}+):[^\s/@]{0,200}+@",
+        is_secret=values.is_random_or_hex,
     ),
     Rule(
         "parameter of a URL or a connection string",
@@ -115,8 +92,8 @@ _HEADER_RULES = (
         "Authorization header",
         sample="> Authorization: Basic {}",
         keywords=("authorization",),
-        pattern=rf"(?i)authorization(?:{_ASSIGN}(?:{_OPEN}|\[)?|{_NEXT_ITEM})"
-        rf"(?:{_AUTH_SCHEME} {{1,80}}+(?=[\w+/.~-]{{4}})|(?=[\w+/.~-]{{0,64}}\d)(?=[\w+/.~-]{{12}}))"
+        pattern=rf"(?i)authorization(?:{ASSIGN}(?:{OPEN}|\[)?|{NEXT_ITEM})"
+        rf"(?:{AUTH_SCHEME} {{1,80}}+(?=[\w+/.~-]{{4}})|(?=[\w+/.~-]{{0,64}}\d)(?=[\w+/.~-]{{12}}))"
         r"(?P<secret>[\w+/.~=:-]++)",
     ),
     Rule(
@@ -127,17 +104,24 @@ _HEADER_RULES = (
         is_secret=values.is_token,
     ),
     Rule(
+        "Basic credentials",
+        sample="expected 'Basic {}'",
+        keywords=("basic ",),
+        pattern=rf"Basic {RANDOM_VALUE}",
+        is_secret=values.is_random,
+    ),
+    Rule(
         "Cookie or Set-Cookie header",
         sample="{'Cookie': 'theme=dark; id={}'}",
         keywords=("cookie",),
-        pattern=rf"(?i)cookie(?:: |s?{_ASSIGN}(?:{_OPEN}|\[)|{_NEXT_ITEM}|:|=)"
+        pattern=rf"(?i)cookie(?:: |s?{ASSIGN}(?:{OPEN}|\[)|{NEXT_ITEM}|:|=)"
         r"""(?P<secret>[\w.-]{1,100}+=(?:[^\r\n"'\\]|\\(?![\\"']))++)""",
     ),
     Rule(
         "cookie in a jar or a dict of cookies",
         sample="<RequestsCookieJar[<Cookie id={} for example.com/>]>",
         keywords=("cookie",),
-        pattern=rf"(?i)cookies?[^\n]{{1,100}}?[=:] ?{_QUOTE}?{_RANDOM_VALUE}",
+        pattern=rf"(?i)cookies?[^\n]{{1,100}}?[=:] ?{QUOTE}?{RANDOM_VALUE}",
         is_secret=values.is_random_or_hex,
     ),
 )
@@ -146,15 +130,15 @@ _COMMAND_RULES = (
     Rule(
         "environment variable, whatever its value looks like, unless GitHub has already starred it",
         sample="DB_PASSWORD={} make test",
-        keywords=_ANY_KEYWORDS,
-        pattern=rf"(?=[A-Z]{{3}})(?!PASS=|PWD=){_ANY_NAME}(?<=[A-Z])=[\"']?(?![$*=])"
+        keywords=ANY_KEYWORDS,
+        pattern=rf"(?=[A-Z]{{3}})(?!PASS=|PWD=){ANY_NAME}(?<=[A-Z])=[\"']?(?![$*=])"
         r"""(?P<secret>(?<=")\w[^"\n]{3,200}+(?="(?!\w))|[^\s"'\[\]]{4,}+)""",
     ),
     Rule(
         "environment variable with a short name",
         sample="DB_PASS={}",
-        keywords=_PASSWORD_KEYWORDS,
-        pattern=rf"(?<=_)(?:PASS|PWD)=[\"']?(?![/=]|\d{{1,4}}\b){_ARGUMENT}",
+        keywords=PASSWORD_KEYWORDS,
+        pattern=rf"(?<=_)(?:PASS|PWD)=[\"']?(?![/=]|\d{{1,4}}\b){ARGUMENT}",
         is_secret=values.is_any_value,
     ),
     Rule(
@@ -163,46 +147,60 @@ _COMMAND_RULES = (
         keywords=("pass",),
         pattern=r"(?:(?<=--)|(?<= -)|(?<=--db-)|(?<=--http-)|(?<=-store)|(?<=-key))"
         r"(?:passw(?:or)?d|passphrase|pass)"
-        rf"(?:[ =]{_QUOTE}?|{_NEXT_ITEM}){_ARGUMENT}",
+        rf"(?:[ =]{QUOTE}?|{NEXT_ITEM}){ARGUMENT}",
         is_secret=values.is_argument,
     ),
     Rule(
         "other flag",
         sample="['deploy', '--api-key', '{}']",
         keywords=("--", " -"),
-        pattern=rf" ?{_FLAG_START}"
+        pattern=rf" ?{FLAG_START}"
         r"(?:passw(?:or)?d|pass|secret|token|auth|(?:api|access|secret|private)[_-]?key)"
-        rf"(?:[ =]{_SPACES}{_QUOTE}?|{_NEXT_ITEM})(?!-){_BARE_VALUE}",
-        is_secret=_is_bare_token,
+        rf"(?:[ =]{SPACES}{QUOTE}?|{NEXT_ITEM})(?!-){BARE_VALUE}",
+        is_secret=is_bare_token,
     ),
     Rule(
         "curl's user and password",
         sample="curl -s -u me:{} https://example.com",
         keywords=("curl",),
-        pattern=rf"curl\b{_UP_TO_FLAG}(?:-u|--user)(?:[ =]?{_QUOTE}?|{_NEXT_ITEM})"
-        rf"[\w.@-]{{0,100}}+:{_ARGUMENT}",
+        pattern=rf"curl\b{UP_TO_FLAG}(?:-u|--user)(?:[ =]?{QUOTE}?|{NEXT_ITEM})"
+        rf"[\w.@-]{{0,100}}+:{ARGUMENT}",
         is_secret=values.is_any_value,
     ),
     Rule(
         "-p of a login command",
         sample="docker login -u me -p {} example.com",
         keywords=("login", "sshpass"),
-        pattern=rf"""(?:(?<=[ "'])login|sshpass)(?=[ "']){_UP_TO_FLAG}"""
-        rf"-p(?: {_QUOTE}?|{_NEXT_ITEM}){_ARGUMENT}",
+        pattern=rf"""(?:(?<=[ "'])login|sshpass)(?=[ "']){UP_TO_FLAG}"""
+        rf"-p(?: {QUOTE}?|{NEXT_ITEM}){ARGUMENT}",
         is_secret=values.is_password,
+    ),
+    Rule(
+        "password piped to a login command",
+        sample="echo {} | docker login --password-stdin",
+        keywords=("echo ",),
+        pattern=rf"echo (?:-n )?{QUOTE}?(?P<secret>[^\s\"']{{6,2000}}+){QUOTE}? ?\| ?[\w -]{{1,40}} login ",
+        is_secret=values.is_password,
+    ),
+    Rule(
+        "value that a step asks GitHub to mask",
+        sample="echo ::add-mask::{}",
+        keywords=("::add-mask::",),
+        pattern=rf"::add-mask::{ARGUMENT}",
+        is_secret=values.is_any_value,
     ),
     Rule(
         "-p of MySQL",
         sample="mysql -u root -p{} shop",
         keywords=("mysql",),
-        pattern=rf"""mysql(?:dump|admin)?(?=[ "']){_UP_TO_FLAG}-p{_QUOTE}?{_ARGUMENT}""",
+        pattern=rf"""mysql(?:dump|admin)?(?=[ "']){UP_TO_FLAG}-p{QUOTE}?{ARGUMENT}""",
         is_secret=values.is_password,
     ),
     Rule(
         "-a of Redis",
         sample="redis-cli -a {} ping",
         keywords=("redis-cli",),
-        pattern=rf"redis-cli{_UP_TO_FLAG}-a(?: {_QUOTE}?|{_NEXT_ITEM}){_ARGUMENT}",
+        pattern=rf"redis-cli{UP_TO_FLAG}-a(?: {QUOTE}?|{NEXT_ITEM}){ARGUMENT}",
         is_secret=values.is_argument,
     ),
 )
@@ -211,45 +209,45 @@ _NAMED_VALUE_RULES = (
     Rule(
         "password in quotes, as in JSON, code and reprs",
         sample='"password" : "{}"',
-        keywords=_PASSWORD_KEYWORDS,
-        pattern=_PASSWORD + _ASSIGN + _OPEN + _QUOTED_VALUE,
+        keywords=PASSWORD_KEYWORDS,
+        pattern=PASSWORD + ASSIGN + OPEN + QUOTED_VALUE,
         is_secret=values.is_password,
     ),
     Rule(
         "token in quotes",
         sample="token      = '{}'",
-        keywords=_TOKEN_KEYWORDS,
-        pattern=_TOKEN + _ASSIGN + _OPEN + _QUOTED_VALUE,
+        keywords=TOKEN_KEYWORDS,
+        pattern=TOKEN + ASSIGN + OPEN + QUOTED_VALUE,
         is_secret=values.is_quoted_token,
     ),
     Rule(
         "password without quotes, as in YAML and properties",
         sample="spring.datasource.password: {}",
-        keywords=_PASSWORD_KEYWORDS,
-        pattern=rf"{_PASSWORD}{_ASSIGN}(?:{_OPEN})?{_BARE_VALUE}",
-        is_secret=_is_bare_password,
+        keywords=PASSWORD_KEYWORDS,
+        pattern=rf"{PASSWORD}{ASSIGN}(?:{OPEN})?{BARE_VALUE}",
+        is_secret=is_bare_password,
     ),
     Rule(
         "token without quotes",
         sample="X-Api-Key: {}",
-        keywords=_TOKEN_KEYWORDS,
-        pattern=rf"{_TOKEN}{_ASSIGN}(?:{_OPEN})?{_BARE_VALUE}",
-        is_secret=_is_bare_token,
+        keywords=TOKEN_KEYWORDS,
+        pattern=rf"{TOKEN}{ASSIGN}(?:{OPEN})?{BARE_VALUE}",
+        is_secret=is_bare_token,
     ),
     Rule(
         "XML element",
         sample="<password>{}</password>",
-        keywords=_ANY_KEYWORDS,
-        pattern=rf"{_ANY_NAME}(?: [^<>\n]{{1,200}}+)?>(?:<!\[CDATA\[)?(?P<secret>[^\s<>\[\]]++)(?:</|\]\])",
+        keywords=ANY_KEYWORDS,
+        pattern=rf"{ANY_NAME}(?: [^<>\n]{{1,200}}+)?>(?:<!\[CDATA\[)?(?P<secret>[^\s<>\[\]]++)(?:</|\]\])",
         is_secret=values.is_password,
     ),
     Rule(
         "name and value side by side, as in XML properties and Kubernetes",
         sample='<property name="db.password" value="{}"/>',
-        keywords=_ANY_KEYWORDS,
-        pattern=rf"{_ANY_NAME}(?:{_QUOTE},?|</\w{{1,10}}>)?\s{{0,80}}+"
-        rf"(?:<value>|{_QUOTE}?[Vv]alue{_ASSIGN}{_QUOTE}?){_BARE_VALUE}",
-        is_secret=_is_bare_token,
+        keywords=ANY_KEYWORDS,
+        pattern=rf"{ANY_NAME}(?:{QUOTE},?|</\w{{1,10}}>)?\s{{0,80}}+"
+        rf"(?:<value>|{QUOTE}?[Vv]alue{ASSIGN}{QUOTE}?){BARE_VALUE}",
+        is_secret=is_bare_token,
     ),
     Rule(
         "SQL password",
@@ -260,23 +258,38 @@ _NAMED_VALUE_RULES = (
     Rule(
         "random value in a sentence, a pair, a comparison or a YAML block",
         sample="the token '{}' has expired",
-        keywords=_ANY_KEYWORDS,
-        pattern=rf"{_ANY_NAME}(?:{_NEXT_ITEM}|: ?[|>]?-?\r?\n{_SPACES}|:? ?[\[<]|:? (?:is |was |[=!]==? )?)"
-        rf"(?:{_OPEN})?{_RANDOM_VALUE}",
+        keywords=ANY_KEYWORDS,
+        pattern=rf"{ANY_NAME}(?:{NEXT_ITEM}|: ?[|>]?-?\r?\n{SPACES}|: ?[\[<]|:? (?:is |was |[=!]==? )?)"
+        rf"(?:{OPEN})?{RANDOM_VALUE}",
         is_secret=values.is_random,
     ),
     Rule(
         "random value of a vaguer name",
         sample='{"auth": "{}"}',
-        keywords=("credential", "auth", "sess", "key", "pass", "pwd"),
-        pattern=rf"{_VAGUE}{_ASSIGN}(?:{_OPEN})?{_RANDOM_VALUE}",
+        keywords=("credential", "auth", "sess", "sid", "key", "pass", "pwd"),
+        pattern=rf"{VAGUE}{ASSIGN}(?:{OPEN})?{RANDOM_VALUE}",
         is_secret=values.is_random_or_hex,
+    ),
+    Rule(
+        "random value of a name that goes on after its keyword",
+        sample="API_KEY_PROD={}",
+        keywords=ANY_KEYWORDS,
+        pattern=rf"(?:{ANY_NAME}[\w-]{{1,20}}+{ASSIGN}|PASS=)(?:{OPEN})?{RANDOM_VALUE}",
+        is_secret=values.is_random,
+    ),
+    Rule(
+        "random value in a call, alone or after a user's name",
+        sample="auth=HTTPBasicAuth('me', '{}')",
+        keywords=(*ANY_KEYWORDS, "auth", "credential"),
+        pattern=rf"(?:{ANY_NAME}|(?i:auth|credentials?))(?:{ASSIGN})?\w{{0,30}}+\("
+        rf"{OPEN}(?:[\w.@-]{{1,100}}+{NEXT_ITEM})?{RANDOM_VALUE}",
+        is_secret=values.is_random,
     ),
     Rule(
         "session cookie",
         sample="{'sessionid': '{}'}",
         keywords=("sessionid",),
-        pattern=rf"sessionid{_ASSIGN}(?:{_OPEN})?{_RANDOM_VALUE}",
+        pattern=rf"sessionid{ASSIGN}(?:{OPEN})?{RANDOM_VALUE}",
         is_secret=values.is_token,
     ),
 )

@@ -13,6 +13,7 @@ _SMALL_LETTER = re.compile(r"[a-z]")
 _DIGIT = re.compile(r"[0-9]")
 _HEX = re.compile(r"[0-9a-f]{32,}")
 _WORD = re.compile(r"[A-Z]?(?=[a-z]{0,3}[aeiouy])[a-z]{3,}")  # as in TestParseURL or org/apache
+_UNBROKEN_RUN = re.compile(r"[A-Za-z0-9+/]{10}")  # which RS256-HS512-valid lacks
 _SYMBOL_IN_WORD = re.compile(r"[A-Za-z][!@#$%^&*+]")
 # $TOKEN, ${{ secrets.TOKEN }}, %TOKEN%, <token>, {token} and GitHub's own ***
 _PLACEHOLDER = re.compile(r"\$[A-Za-z_]+$|\$[{(]|%\w+%$|<.*>$|\{.*\}$|\*+$")
@@ -29,7 +30,7 @@ _JUDGED_CHARACTERS = 200  # the start of a long value tells enough
 def is_random(value: str) -> bool:
     """True for 16 characters or more that look generated, such as Base64, and not like words."""
     value = value[:_JUDGED_CHARACTERS]
-    if len(value) < 16:
+    if len(value) < 16 or not _UNBROKEN_RUN.search(value):
         return False
     # In Base64, two characters in five are capitals, as many are small, and one in ten is in a "word".
     rarer_case = min(len(_CAPITAL.findall(value)), len(_SMALL_LETTER.findall(value)))

@@ -10,7 +10,7 @@ from analysis.identity import from_parts
 from analysis.jobs import redact_job_name
 from analysis.redaction import redact
 from history import triage
-from history.models import Job, Test, Variant
+from history.models import Attempt, Job, Test, Variant
 from history.packing import IdSet
 from history.store.rows import lock, revise
 
@@ -112,3 +112,10 @@ def _rename_job(job: Job, name: str) -> None:
         if Job.objects.filter(attempt=job.attempt_id, key=key).exclude(pk=job.pk).exists():
             key = f"{key} #{job.pk}"  # more of its files came in since the upgrade
     revise(job, name=name, key=key)
+
+
+def redact_missing_jobs(attempts: QuerySet[Attempt]) -> None:
+    for attempt_id, job_names in list(attempts.values_list("pk", "missing_jobs")):
+        redacted = [redact_job_name(name) for name in job_names]
+        if redacted != job_names:
+            attempts.filter(pk=attempt_id).update(missing_jobs=redacted)

@@ -39,6 +39,7 @@ STEPS = (
     Step("history.Fingerprint", failures.redact_fingerprints),
     _columns("history.Cluster", "title", "name"),
     Step("history.Job", names.redact_jobs),
+    Step("history.Attempt", names.redact_missing_jobs),
     _columns("history.Report", "name", "error"),
     _columns("history.TriageAction", "summary", "before"),
     _columns("history.AutomationEvent", "reason"),
