@@ -1,33 +1,43 @@
-"""A summary as Markdown. See docs/comment.md."""
+"""Writes the pull request comment, as Markdown. See docs/comment.md."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.stats.enums import Verdict
 from analysis.wording import count, percent
-from bot import evidence
+from bot.flake_facts import RATE_DAYS, FlakeFacts, load_flake_facts
 from bot.markdown import code, fenced, folded, link
-from bot.summary import NOUNS, Summary
-from history import gate, links
+from bot.short_traces import short_trace
+from bot.summary import Summary
+from history import links
 from history.models import Attempt, Job, Quarantine
-from history.queries.standing import Row, Standing
-from history.queries.verdicts import Judged
+from verdicts.answers import NOUNS, describe_missing_data, describe_unexplained_recoveries, groups_shown_as
+from verdicts.failures import FailureGroup, FailureVerdict
+from verdicts.gate import quarantines_of
+from verdicts.run_status import RunStatus
 
 MARKER = "<!-- flakeboard -->"
 MOST_BYTES = 60_000  # GitHub takes 65,535 for a check run, and as many characters for a comment
+ERRORS_IN_FULL = (8, 3, 1)  # for each verdict; we try them in turn until the comment fits
+LIST_ITEMS_PER_ERROR = 3  # a list may be this many times as long
 NAMES_SHOWN = 3
+LONGEST_TEST_NAME = 160
+END_OF_LONG_NAME = 150
+LONGEST_JOB_NAME = 80
+
 _SIGNS = {
-    Standing.NEW: "🔴",
-    Standing.UNSURE: "🟠",
-    Standing.RUNNING: "⏳",
-    Standing.NEW_FLAKE: "🔴",
-    Standing.EXCUSED: "🔵",
-    Standing.PASSED: "✅",
+    RunStatus.NEW: "🔴",
+    RunStatus.UNSURE: "🟠",
+    RunStatus.RUNNING: "⏳",
+    RunStatus.NEW_FLAKE: "🔴",
+    RunStatus.EXCUSED: "🔵",
+    RunStatus.PASSED: "✅",
 }
-_IN_FULL = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
-_FOLDED = {
+# Failures that may be the author's are shown in full, each under a label.
+_LABELS = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
+# The others are folded away, under a title with this note.
+_FOLDED_NOTES = {
     Verdict.BROKEN_ON_BASE: "rebase once the base is mended",
     Verdict.KNOWN_FLAKE: "seen before, outside this change",
     Verdict.INFRASTRUCTURE: "no test is to blame",
@@ -35,180 +45,203 @@ _FOLDED = {
 
 
 def render(summary: Summary) -> str:
-    for most in (8, 3, 1):
-        text = "\n\n".join([*_Page(summary, most).blocks(), MARKER])
+    for errors_in_full in ERRORS_IN_FULL:
+        paragraphs = list(_CommentWriter(summary, errors_in_full).paragraphs())
+        text = "\n\n".join([*paragraphs, MARKER])
         if len(text.encode()) <= MOST_BYTES:
             break
     return text
 
 
 def is_marked(text: str) -> bool:
-    """A reply that quotes our comment has the marker too, but not on a line of its own."""
-    return text.rstrip().rpartition("\n")[2] == MARKER
+    """True if the text ends with our marker. A reply that quotes it has "> " before the marker."""
+    last_line = text.rstrip().rpartition("\n")[2]
+    return last_line == MARKER
 
 
-@dataclass
-class _Page:
-    summary: Summary
-    most: int  # errors shown in full in a section; a list holds three times as many rows
+class _CommentWriter:
+    def __init__(self, summary: Summary, errors_in_full: int) -> None:
+        self.summary = summary
+        self.repository = summary.repository
+        self.assessment = summary.assessment
+        self.errors_in_full = errors_in_full
 
-    def blocks(self) -> Iterator[str]:
-        summary, situation = self.summary, self.summary.situation
-        if situation.is_green or not (situation.failing or situation.new_flakes):
-            yield self._one_line()
+    def paragraphs(self) -> Iterator[str]:
+        assessment = self.assessment
+        if assessment.is_green or not (assessment.failing or assessment.new_flakes):
+            yield self._one_line_comment()
             return
-        yield f"### {_SIGNS[situation.standing]} {summary.headline}"
-        for verdict, label in _IN_FULL.items():
-            yield from self._in_full(label, summary.rows(verdict))
-        for verdict, gloss in _FOLDED.items():
-            if rows := summary.rows(verdict):
-                yield folded(f"<b>{count(len(rows), NOUNS[verdict])}</b>: {gloss}", self._list(rows))
-        yield from self._notes()
-        yield f"<sub>For commit {self._commit(summary.sha)} · {self._home('all the evidence')}</sub>"
 
-    def _one_line(self) -> str:
-        summary, situation = self.summary, self.summary.situation
-        sign = _SIGNS[Standing.PASSED if situation.is_green else situation.standing]
-        line = f"{sign} **{summary.headline}** on {self._commit(summary.sha)}"
-        if situation.is_green and summary.reruns:
+        yield f"### {_SIGNS[assessment.status]} {self.summary.headline}"
+        for verdict in _LABELS:
+            yield from self._failures_in_full(verdict)
+        for verdict, note in _FOLDED_NOTES.items():
+            groups = groups_shown_as(assessment, verdict)
+            if groups:
+                title = f"<b>{count(len(groups), NOUNS[verdict])}</b>: {note}"
+                yield folded(title, self._failure_list(groups))
+        yield from self._notes()
+        commit = self._commit_link(self.summary.sha)
+        yield f"<sub>For commit {commit} · {self._page_link('all the evidence')}</sub>"
+
+    def _one_line_comment(self) -> str:
+        summary = self.summary
+        assessment = self.assessment
+        status = RunStatus.PASSED if assessment.is_green else assessment.status
+        line = f"{_SIGNS[status]} **{summary.headline}** on {self._commit_link(summary.sha)}"
+        if assessment.is_green and summary.rerun_attempts:
             line += ", after Flakeboard re-ran the failed jobs"
         line += "."
-        if situation.failing:
-            line += f" {count(len(situation.failing), 'known failure')} blocked nothing."
-        if summary.mystery:
-            line += f" {summary.mystery} when tried again."
-        if suspects := [*situation.new_flakes, *summary.earlier_flakes]:
-            when = "" if situation.new_flakes else " on an earlier push"
-            line += (
-                f" ⚠️ This change may have brought a flake: {self._names(suspects)} failed{when}, then passed."
-            )
-        return f"{line} {self._home('Details')}"
 
-    def _in_full(self, label: str, rows: list[Row]) -> Iterator[str]:
-        by_error = defaultdict(list)
-        for row in rows:
-            by_error[row.judged.fingerprint.pk].append(row)
-        errors = list(by_error.values())
-        for first, *others in errors[: self.most]:
-            judged = first.judged
+        if assessment.failing:
+            line += f" {count(len(assessment.failing), 'known failure')} blocked nothing."
+        if assessment.unexplained_recoveries:
+            line += f" {describe_unexplained_recoveries(assessment)} when tried again."
+        new_flakes = assessment.new_flakes + summary.earlier_flakes
+        if new_flakes:
+            failed = "failed" if assessment.new_flakes else "failed on an earlier push"
+            line += (
+                f" ⚠️ This change may have brought a flake: {self._names(new_flakes)} {failed}, then passed."
+            )
+        return f"{line} {self._page_link('Details')}"
+
+    def _failures_in_full(self, verdict: Verdict) -> Iterator[str]:
+        """Show each error once, with its trace, however many tests it hit."""
+        groups_by_error = defaultdict(list)
+        for group in groups_shown_as(self.assessment, verdict):
+            groups_by_error[group.first.fingerprint.pk].append(group)
+        errors = list(groups_by_error.values())
+
+        for group, *other_tests in errors[: self.errors_in_full]:
+            judged = group.first
             reason = judged.reason
-            if label == _IN_FULL[Verdict.NEW_FLAKE] and not judged.failure.passed_on_retry:
+            if verdict is Verdict.NEW_FLAKE and not judged.failure.passed_on_retry:
                 reason = (
                     "It didn't fail on the re-run, but is no known flake: this change may have brought it."
                 )
-            yield f"**{label}:** {self._title(first)}\\\n{reason} {self._facts(judged, [])}".rstrip()
-            if trace := evidence.short_trace(judged.failure):
+            facts = " · ".join(self._failure_facts(judged))
+            yield f"**{_LABELS[verdict]}:** {self._name_and_jobs(group)}\\\n{reason} {facts}".rstrip()
+            trace = short_trace(judged.failure)
+            if trace:
                 yield fenced(trace)
-            if others:
-                yield f"The same error in {count(len(others), 'more test')}: {self._names(others)}."
-        if rest := [row for alike in errors[self.most :] for row in alike]:
-            yield folded(f"{len(rest):,} more", self._list(rest))
+            if other_tests:
+                yield f"The same error in {count(len(other_tests), 'more test')}: {self._names(other_tests)}."
 
-    def _list(self, rows: list[Row]) -> str:
-        shown = rows[: self.most * 3]
-        flakes = [row.judged for row in shown if row.judged.verdict is Verdict.KNOWN_FLAKE]
-        records = iter(evidence.records_of(self.summary.repository, flakes))
+        not_shown = []
+        for groups in errors[self.errors_in_full :]:
+            not_shown += groups
+        if not_shown:
+            yield folded(f"{len(not_shown):,} more", self._failure_list(not_shown))
+
+    def _failure_list(self, groups: list[FailureGroup]) -> str:
+        shown = groups[: self.errors_in_full * LIST_ITEMS_PER_ERROR]
+        known_flakes = [group.first for group in shown if group.verdict is Verdict.KNOWN_FLAKE]
+        flake_facts = load_flake_facts(self.repository, known_flakes)
+
         items = []
-        for row in shown:
-            judged = row.judged
-            facts = self._record(next(records)) if judged.verdict is Verdict.KNOWN_FLAKE else []
-            lines = [
-                self._title(row),
-                code(judged.fingerprint.title),
-                judged.reason,
-                self._facts(judged, facts),
-            ]
-            items.append("- " + "\\\n  ".join(filter(None, lines)))
-        if len(rows) > len(shown):
-            items.append(f"- and {self._home(f'{len(rows) - len(shown):,} more')}")
+        for group in shown:
+            judged = group.first
+            facts = []
+            if judged.failure.pk in flake_facts:
+                facts += self._flake_facts(flake_facts[judged.failure.pk])
+            facts += self._failure_facts(judged)
+            lines = [self._name_and_jobs(group), code(judged.fingerprint.title), judged.reason]
+            if facts:
+                lines.append(" · ".join(facts))
+            items.append("- " + "\\\n  ".join(lines))
+        if len(groups) > len(shown):
+            more = f"{len(groups) - len(shown):,} more"
+            items.append(f"- and {self._page_link(more)}")
         return "\n".join(items)
 
-    def _record(self, record: evidence.Record) -> list[str]:
+    def _flake_facts(self, flake: FlakeFacts) -> list[str]:
         facts = []
-        if rate := record.rate:
-            counts = f"{rate.flakes:,} of {rate.runs:,} in {evidence.RATE_DAYS} days"
-            facts.append(
-                f"Flakes in **{percent(rate.value)}** of runs "
-                f"({counts}; {percent(rate.low)} to {percent(rate.high)})"
-            )
-        if record.first_sha:
-            facts.append(f"First seen in {self._commit(record.first_sha)}")
-        if record.issue_url:
-            facts.append(link("Issue", record.issue_url))
+        rate = flake.rate
+        if rate:
+            counts = f"{rate.flakes:,} of {rate.runs:,} in {RATE_DAYS} days"
+            interval = f"{percent(rate.low)} to {percent(rate.high)}"
+            facts.append(f"Flakes in **{percent(rate.value)}** of runs ({counts}; {interval})")
+        if flake.first_sha:
+            facts.append(f"First seen in {self._commit_link(flake.first_sha)}")
+        if flake.issue_url:
+            facts.append(link("Issue", flake.issue_url))
         return facts
 
-    def _notes(self) -> Iterator[str]:
-        summary = self.summary
-        notes = [
-            f"🔁 Flakeboard re-ran the failed jobs of {link(code(each.run.workflow), self._url(each))} "
-            f"after attempt {each.number}."
-            for each in summary.reruns[-NAMES_SHOWN:]
-        ]
-        if summary.earlier_flakes:
-            names = self._names(summary.earlier_flakes)
-            notes.append(
-                f"⚠️ This change may have brought a flake: {names} failed on an earlier push, then passed."
-            )
-        if summary.doubts:
-            notes.append(f"There may be failures that we haven't seen: {', and '.join(summary.doubts)}.")
-        if summary.situation.is_waiting:
-            notes.append("Some jobs are still running. This comment will follow them.")
-        yield from notes
-
-    def _name(self, judged: Judged) -> str:
-        repository = self.summary.repository
-        if judged.test:
-            name = judged.test.name
-            # The end of a long name tells more than its folders.
-            return link(
-                code(name if len(name) < 160 else f"…{name[-150:]}"),
-                links.to_test(repository, judged.test.pk),
-            )
-        step = judged.failure.as_read.step or judged.failure.job.failed_step
-        label = f"step {code(step)}" if step else "a failure"
-        return link(label, links.to_cluster(repository, judged.fingerprint.cluster_id))
-
-    def _names(self, rows: list[Row]) -> str:
-        return _some([self._name(row.judged) for row in rows[:NAMES_SHOWN]], len(rows))
-
-    def _title(self, row: Row) -> str:
-        jobs = row.jobs
-        shown = _some([link(code(job.name, 80), self._job_url(job)) for job in jobs[:NAMES_SHOWN]], len(jobs))
-        return f"{self._name(row.judged)} in {f'{len(jobs):,} jobs: ' * (len(jobs) > NAMES_SHOWN)}{shown}"
-
-    def _facts(self, judged: Judged, facts: list[str]) -> str:
-        if quarantine := self._quarantines.get(judged.failure.pk):
+    def _failure_facts(self, judged: FailureVerdict) -> list[str]:
+        facts = []
+        quarantine = self._quarantines.get(judged.failure.pk)
+        if quarantine:
             facts.append(f"Quarantined until {quarantine.expires_at:%Y-%m-%d}")
         if judged.links:
-            facts.append(link("Evidence", self._url(judged.failure.job.attempt)))
-        return " · ".join(facts)
+            facts.append(link("Evidence", self._attempt_url(judged.failure.job.attempt)))
+        return facts
 
     @cached_property
     def _quarantines(self) -> dict[int, Quarantine]:
-        return gate.quarantines_of(
-            self.summary.repository, [row.judged for row in self.summary.situation.failing]
-        )
+        return quarantines_of(self.repository, [group.first for group in self.assessment.failing])
 
-    def _commit(self, sha: str) -> str:
-        web_url = self.summary.repository.web_url
-        return link(code(sha[:7] or "unknown"), web_url and sha and f"{web_url}/commit/{sha}")
+    def _notes(self) -> Iterator[str]:
+        for attempt in self.summary.rerun_attempts[-NAMES_SHOWN:]:
+            workflow = link(code(attempt.run.workflow), self._attempt_url(attempt))
+            yield f"🔁 Flakeboard re-ran the failed jobs of {workflow} after attempt {attempt.number}."
+        if self.summary.earlier_flakes:
+            names = self._names(self.summary.earlier_flakes)
+            yield f"⚠️ This change may have brought a flake: {names} failed on an earlier push, then passed."
+        if self.assessment.missing_data:
+            reasons = ", and ".join(describe_missing_data(self.assessment))
+            yield f"There may be failures that we haven't seen: {reasons}."
+        if self.assessment.is_waiting:
+            yield "Some jobs are still running. This comment will follow them."
 
-    def _home(self, label: str) -> str:
-        summary = self.summary
-        if summary.pull:
-            return link(label, links.to_pull(summary.repository, summary.pull.number))
-        return link(label, links.to_attempt(summary.repository, summary.stories[0].run.key, 1))
+    def _name(self, judged: FailureVerdict) -> str:
+        """A link to the test or, if no test is to blame, to the failed step's cluster."""
+        if judged.test:
+            name = judged.test.name
+            if len(name) >= LONGEST_TEST_NAME:
+                name = f"…{name[-END_OF_LONG_NAME:]}"  # the end of a name tells more than its folders
+            return link(code(name), links.to_test(self.repository, judged.test.pk))
+        step = judged.failure.as_read.step or judged.failure.job.failed_step
+        label = f"step {code(step)}" if step else "a failure"
+        return link(label, links.to_cluster(self.repository, judged.fingerprint.cluster_id))
 
-    def _url(self, attempt: Attempt) -> str:
-        return links.to_attempt(self.summary.repository, attempt.run.key, attempt.number)
+    def _names(self, groups: list[FailureGroup]) -> str:
+        names = [self._name(group.first) for group in groups[:NAMES_SHOWN]]
+        return _list_in_words(names, len(groups))
+
+    def _name_and_jobs(self, group: FailureGroup) -> str:
+        jobs = group.jobs
+        job_links = [link(code(job.name, LONGEST_JOB_NAME), self._job_url(job)) for job in jobs[:NAMES_SHOWN]]
+        where = _list_in_words(job_links, len(jobs))
+        if len(jobs) > NAMES_SHOWN:
+            where = f"{len(jobs):,} jobs: {where}"
+        return f"{self._name(group.first)} in {where}"
+
+    def _commit_link(self, sha: str) -> str:
+        label = code(sha[:7] or "unknown")
+        if not self.repository.web_url or not sha:
+            return label
+        return link(label, f"{self.repository.web_url}/commit/{sha}")
+
+    def _page_link(self, label: str) -> str:
+        """A link to our own page of the pull request, or of the run."""
+        if self.summary.pull:
+            return link(label, links.to_pull(self.repository, self.summary.pull.number))
+        return link(label, links.to_attempt(self.repository, self.summary.runs[0].run.key, 1))
+
+    def _attempt_url(self, attempt: Attempt) -> str:
+        return links.to_attempt(self.repository, attempt.run.key, attempt.number)
 
     def _job_url(self, job: Job) -> str:
-        web_url = self.summary.repository.web_url
-        if web_url and job.github_id:
-            return f"{web_url}/actions/runs/{job.attempt.run.key}/job/{job.github_id}"
-        return self._url(job.attempt)
+        if self.repository.web_url and job.github_id:
+            return f"{self.repository.web_url}/actions/runs/{job.attempt.run.key}/job/{job.github_id}"
+        return self._attempt_url(job.attempt)
 
 
-def _some(shown: list[str], total: int) -> str:
-    *others, last = [*shown, f"{total - len(shown):,} more"] if total > len(shown) else shown
-    return f"{', '.join(others)} and {last}" if others else last
+def _list_in_words(shown: list[str], total: int) -> str:
+    """For example "a, b and c", or "a, b, c and 4 more"."""
+    items = list(shown)
+    if total > len(shown):
+        items.append(f"{total - len(shown):,} more")
+    if len(items) == 1:
+        return items[0]
+    return f"{', '.join(items[:-1])} and {items[-1]}"

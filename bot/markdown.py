@@ -1,4 +1,4 @@
-"""Markdown in which a stranger's text can't mention, link or format anything: it only ever stands in code."""
+"""Markdown helpers. A stranger's text only ever stands in code, where it can't mention, link or format."""
 
 from collections.abc import Iterable
 from urllib.parse import quote
@@ -9,19 +9,23 @@ LONGEST_LINE = 160
 
 
 def code(text: str, longest: int = LONGEST_LINE) -> str:
+    """Inline code, on one line."""
     line = one_line(text, longest) or "…"
+    if "`" not in line:
+        return f"`{line}`"
     ticks = ticks_around(line, 1)
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+    return f"{ticks} {line} {ticks}"
 
 
 def fenced(lines: Iterable[str]) -> str:
-    text = "\n".join(_cut(printable(line[: LONGEST_LINE * 2].expandtabs(4)).rstrip()) for line in lines)
+    """A block of code."""
+    text = "\n".join(map(_printable_line, lines))
     ticks = ticks_around(text, 3)
     return f"{ticks}text\n{text}\n{ticks}"
 
 
 def link(label: str, url: str) -> str:
-    """`label` is Markdown already. Without a web address, it stands alone."""
+    """`label` is Markdown already. If `url` is no web address, the label is returned without a link."""
     if not url.startswith(("https://", "http://")):
         return label
     return f"[{label}]({quote(url, safe=':/?#&=%+@,;')})"
@@ -31,5 +35,9 @@ def folded(title: str, body: str) -> str:
     return f"<details>\n<summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _cut(line: str) -> str:
-    return line if len(line) <= LONGEST_LINE else f"{line[: LONGEST_LINE - 1]}…"
+def _printable_line(line: str) -> str:
+    start = line[: LONGEST_LINE * 2]  # a line may be megabytes long
+    start = printable(start.expandtabs(4)).rstrip()
+    if len(start) <= LONGEST_LINE:
+        return start
+    return f"{start[: LONGEST_LINE - 1]}…"

@@ -1,4 +1,4 @@
-"""Re-runs the failed jobs of a run that only flakes or the infrastructure made red. Never twice."""
+"""Re-runs the failed jobs of a run that only flakes or the infrastructure made red. We never ask twice."""
 
 from datetime import timedelta
 
@@ -6,109 +6,126 @@ from django.db import transaction
 from django.utils import timezone
 
 from bot.models import Rerun
-from bot.summary import of_story
 from github_api.client import Client
 from github_api.connections import client_for
 from github_api.errors import NotFound, Paused, Refused
-from history import gate, outbox
-from history.models import Attempt, AutomationEvent, OutboxItem, Repository
-from history.queries.run import story_of_pull
-from history.store.rows import lock, revise
+from history import outbox
+from history.automation import record_automation
+from history.models import Attempt, AutomationEvent, Repository
+from history.store.rows import lock
+from verdicts.answers import count_by_verdict
+from verdicts.run_detail import load_pull
+from work_queue.models import OutboxItem
 
 BUDGET_PERIOD = timedelta(days=1)
 
 
 def consider(item: OutboxItem) -> None:
+    """The outbox's handler for an attempt that has ended."""
     attempt = Attempt.objects.select_related("run__repository", "run__pull").filter(pk=item.key).first()
     if attempt is None or attempt.run.repository.rerun_mode == Repository.Mode.OFF:
         return
     client = client_for(attempt.run.repository)
-    if rerun := Rerun.objects.filter(attempt=attempt).first():
-        # We never learned whether GitHub heard us, so we look, but don't ask again.
-        if rerun.state == Rerun.State.INTENDED and _latest_run(client, attempt)[0] > attempt.number:
-            _settle(rerun, attempt, Rerun.State.STARTED, "We asked for a re-run, and one has started.")
+
+    earlier = Rerun.objects.filter(attempt=attempt).first()
+    if earlier:
+        if earlier.state == Rerun.State.INTENDED:
+            _check_whether_it_started(client, earlier, attempt)
         return
-    grounds = _grounds(attempt)
-    if grounds and _is_current(client, attempt) and (rerun := _intend(attempt, grounds)):
-        _ask(client, rerun, attempt, grounds)
+
+    reason = _reason_to_rerun(attempt)
+    if not reason or not _is_still_newest(client, attempt):
+        return
+    rerun = _reserve_rerun(attempt, reason)
+    if rerun:
+        _ask_github(client, rerun, attempt, reason)
 
 
-def _grounds(attempt: Attempt) -> str:
-    """Why it deserves a re-run, or empty if it doesn't."""
+def _check_whether_it_started(client: Client, rerun: Rerun, attempt: Attempt) -> None:
+    """We never learned whether GitHub heard us. Asking again could re-run twice, so we only look."""
+    run = client.get(f"actions/runs/{attempt.run.key}")
+    if run["run_attempt"] > attempt.number:
+        _record_result(rerun, attempt, Rerun.State.STARTED, "We asked for a re-run, and one has started.")
+
+
+def _reason_to_rerun(attempt: Attempt) -> str:
+    """Say why the attempt deserves a re-run. Returns "" if it doesn't."""
     run = attempt.run
     # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
     if not run.pull or run.pull.closed_at or attempt.conclusion != "failure" or run.event == "merge_group":
         return ""
-    stories = story_of_pull(run.repository, run.pull).newest
-    # In a concurrency group, a re-run would cancel the workflow's run that is under way.
-    for other in stories:
-        if (other.run.workflow, other.run.event) == (run.workflow, run.event) and other.situation.is_waiting:
-            return ""
-    story = next((each for each in stories if each.run == run), None)
-    if story is None or story.attempts[-1].attempt != attempt or not story.situation.deserves_rerun:
+
+    assessment = None
+    for detail in load_pull(run.repository, run.pull).runs:
+        is_same_workflow = detail.run.workflow == run.workflow and detail.run.event == run.event
+        if is_same_workflow and detail.assessment.is_waiting:
+            return ""  # in a concurrency group, a re-run would cancel the run that is under way
+        if detail.run == run and detail.last_attempt_number == attempt.number:
+            assessment = detail.assessment
+    if assessment is None or not assessment.deserves_rerun:
         return ""
-    return f"Nothing failed but {of_story(story).counts}."
+    return f"Nothing failed but {count_by_verdict(assessment)}."
 
 
-def _is_current(client: Client, attempt: Attempt) -> bool:
-    """By GitHub's word, since a push or a person's re-run may not have reached us yet."""
+def _is_still_newest(client: Client, attempt: Attempt) -> bool:
+    """Ask GitHub, since a push or a person's re-run may not have reached us yet."""
     assert attempt.run.pull
     pull = client.get(f"pulls/{attempt.run.pull.number}")
-    is_newest_head = pull["state"] == "open" and pull["head"]["sha"] == attempt.run.sha
-    return is_newest_head and _latest_run(client, attempt) == (attempt.number, "completed")
-
-
-def _latest_run(client: Client, attempt: Attempt) -> tuple[int, str]:
+    if pull["state"] != "open" or pull["head"]["sha"] != attempt.run.sha:
+        return False
     run = client.get(f"actions/runs/{attempt.run.key}")
-    return run["run_attempt"], run["status"]
+    return bool(run["run_attempt"] == attempt.number and run["status"] == "completed")
 
 
 @transaction.atomic
-def _intend(attempt: Attempt, grounds: str) -> Rerun | None:
-    """None if nothing is to be asked of GitHub."""
+def _reserve_rerun(attempt: Attempt, reason: str) -> Rerun | None:
+    """Take a re-run from the budget. Returns None if nothing is to be asked of GitHub."""
     repository = attempt.run.repository
     lock(repository.pk)
     if Rerun.objects.filter(attempt=attempt).exists():
         return None
-    if spent := _spent_budget(attempt):
-        _record(attempt, passed=False, reason=f"{grounds} {spent}")
+    over_budget = _why_over_budget(attempt)
+    if over_budget:
+        _record(attempt, passed=False, reason=f"{reason} {over_budget}")
         return None
     if repository.rerun_mode == Repository.Mode.DRY_RUN:
         Rerun.objects.create(attempt=attempt, repository=repository, state=Rerun.State.DRY_RUN)
-        _record(attempt, passed=True, reason=grounds)
+        _record(attempt, passed=True, reason=reason)
         return None
     return Rerun.objects.create(attempt=attempt, repository=repository, state=Rerun.State.INTENDED)
 
 
-def _spent_budget(attempt: Attempt) -> str:
-    """A dry run spends a budget of its own."""
-    repository, state = attempt.run.repository, Rerun.State
-    is_dry_run = repository.rerun_mode == Repository.Mode.DRY_RUN
-    made = Rerun.objects.filter(
-        repository=repository, state__in=[state.DRY_RUN] if is_dry_run else [state.INTENDED, state.STARTED]
-    )
-    if made.filter(attempt__run=attempt.run).count() >= repository.reruns_per_run:
+def _why_over_budget(attempt: Attempt) -> str:
+    """Say which budget is spent. Returns "" if none is. Dry runs have budgets of their own."""
+    repository = attempt.run.repository
+    if repository.rerun_mode == Repository.Mode.DRY_RUN:
+        counted_states = [Rerun.State.DRY_RUN]
+    else:
+        counted_states = [Rerun.State.INTENDED, Rerun.State.STARTED]
+    reruns = Rerun.objects.filter(repository=repository, state__in=counted_states)
+    if reruns.filter(attempt__run=attempt.run).count() >= repository.reruns_per_run:
         return "This run has had all its re-runs."
-    if made.filter(at__gt=timezone.now() - BUDGET_PERIOD).count() >= repository.reruns_per_day:
+    if reruns.filter(at__gt=timezone.now() - BUDGET_PERIOD).count() >= repository.reruns_per_day:
         return "The day's re-runs are spent."
     return ""
 
 
-def _ask(client: Client, rerun: Rerun, attempt: Attempt, grounds: str) -> None:
+def _ask_github(client: Client, rerun: Rerun, attempt: Attempt, reason: str) -> None:
     try:
         client.post(f"actions/runs/{attempt.run.key}/rerun-failed-jobs")
     except Paused:
         rerun.delete()  # a rate limit means that nothing was done
         raise
     except (Refused, NotFound) as error:
-        _settle(rerun, attempt, Rerun.State.REFUSED, f"{grounds} {error}")
+        _record_result(rerun, attempt, Rerun.State.REFUSED, f"{reason} {error}")
     else:
-        _settle(rerun, attempt, Rerun.State.STARTED, grounds)
+        _record_result(rerun, attempt, Rerun.State.STARTED, reason)
 
 
 @transaction.atomic
-def _settle(rerun: Rerun, attempt: Attempt, state: Rerun.State, reason: str) -> None:
-    revise(rerun, state=state)
+def _record_result(rerun: Rerun, attempt: Attempt, state: Rerun.State, reason: str) -> None:
+    rerun.state = state
+    rerun.save(update_fields=["state"])
     _record(attempt, passed=state == Rerun.State.STARTED, reason=reason)
     if attempt.run.pull:
         outbox.pull_changed(attempt.run.pull)
@@ -116,7 +133,7 @@ def _settle(rerun: Rerun, attempt: Attempt, state: Rerun.State, reason: str) -> 
 
 def _record(attempt: Attempt, *, passed: bool, reason: str) -> None:
     repository = attempt.run.repository
-    gate.record(
+    record_automation(
         repository,
         AutomationEvent.Kind.RERUN,
         attempt.run,

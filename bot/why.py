@@ -8,67 +8,99 @@ from django.core.management import CommandError
 
 from analysis.stats.enums import Verdict
 from analysis.wording import one_line, printable
-from bot import evidence
-from bot.summary import NOUNS, Summary, of_pull, of_run
+from bot.short_traces import short_trace
+from bot.summary import Summary, of_pull, of_run
 from history import links
 from history.commands import find_repository
-from history.models import Run
-from history.queries.standing import Row, rows_of
-from history.queries.verdicts import Judged
+from history.models import Repository, Run
+from verdicts.answers import NOUNS, describe_missing_data
+from verdicts.failures import FailureGroup, FailureVerdict
+from verdicts.run_status import group_by_failure_mode
 
-ROWS_SHOWN = 20  # of each verdict
-_ADDRESS = re.compile(
+FAILURES_SHOWN = 20  # of each verdict
+LONGEST_NAME = 300
+LONGEST_TRACE_LINE = 200
+
+# /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
+_RUN_OR_PULL_PATH = re.compile(
     r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[\w.-]+)|pulls?/(?P<pull>\d{1,9})\b)",
-    re.A,
+    re.ASCII,
 )
 
 
 def find(text: str) -> Summary:
-    """A run's id, or the address of a run, job or pull request on GitHub or here."""
-    text, runs = printable(text).strip(), Run.objects.select_related("repository", "pull")
+    """`text` is a run's id, or the address of a run, job or pull request on GitHub or here."""
+    text = printable(text).strip()
     if text.startswith("#"):
         raise CommandError(f"For pull request {text}, give its URL, or OWNER/NAME/pull/{text[1:]}.")
-    if "/" in text:
-        address = _ADDRESS.search(f"/{text.partition('://')[2].partition('/')[2] or text}".split("?")[0])
-        if not address:
-            raise CommandError(f"{text!r} names no run: give a run's id, or a run's or pull request's URL.")
-        repository = find_repository(address["repository"])
-        if address["pull"]:
-            if pull := repository.pulls.filter(number=address["pull"]).first():
-                return of_pull(pull)
-            raise CommandError(
-                f"There is no pull request {address['pull']} here: run `flakeboard sync` first."
-            )
-        text, runs = address["run"], runs.filter(repository=repository)
-    found = list(runs.filter(key=text)[:2])
-    if not found:
-        raise CommandError(
-            f"There is no run {text} here: run `flakeboard sync` or `flakeboard import` first."
-        )
-    if len(found) > 1:
-        example = f"{found[0].repository.full_name}/runs/{text}"
-        raise CommandError(f"Several repositories have a run {text}: name one, as in {example}.")
-    return of_run(found[0])
+    if "/" not in text:
+        return _find_run(text)
+
+    address = _RUN_OR_PULL_PATH.search(_path_of(text))
+    if not address:
+        raise CommandError(f"{text!r} names no run: give a run's id, or a run's or pull request's URL.")
+    repository = find_repository(address["repository"])
+    if address["run"]:
+        return _find_run(address["run"], repository)
+    pull = repository.pulls.filter(number=address["pull"]).first()
+    if pull is None:
+        raise CommandError(f"There is no pull request {address['pull']} here: run `flakeboard sync` first.")
+    return of_pull(pull)
+
+
+def _path_of(address: str) -> str:
+    """Drop the scheme, the host and the query, where the address has them."""
+    host_and_path = address.partition("://")[2]
+    path = host_and_path.partition("/")[2] or address
+    return "/" + path.partition("?")[0]
+
+
+def _find_run(key: str, repository: Repository | None = None) -> Summary:
+    runs = Run.objects.select_related("repository", "pull").filter(key=key)
+    if repository:
+        runs = runs.filter(repository=repository)
+    matches = list(runs[:2])
+    if not matches:
+        raise CommandError(f"There is no run {key} here: run `flakeboard sync` or `flakeboard import` first.")
+    if len(matches) > 1:
+        example = f"{matches[0].repository.full_name}/runs/{key}"
+        raise CommandError(f"Several repositories have a run {key}: name one, as in {example}.")
+    return of_run(matches[0])
 
 
 def as_commented(summary: Summary) -> Summary:
-    """The comment speaks of a run together with the others on its pull request's head."""
-    run = summary.stories[0].run if summary.stories and not summary.pull else None
-    whole = of_pull(run.pull) if run and run.pull else summary
-    return whole if any(story.run == run for story in whole.stories) else summary
+    """Widen a run's summary to its pull request's, if the comment there speaks of that run."""
+    if summary.pull or not summary.runs:
+        return summary
+    run = summary.runs[0].run
+    if run.pull is None:
+        return summary
+    pull_summary = of_pull(run.pull)
+    if any(detail.run == run for detail in pull_summary.runs):
+        return pull_summary
+    return summary
 
 
 def as_json(summary: Summary) -> dict[str, Any]:
+    failures = []
+    for detail in summary.runs:
+        for attempt in detail.attempts:
+            for group in attempt.groups:
+                for judged in group.members:
+                    failures.append(_failure_as_json(summary.repository, judged, group.is_blocking))
     return {
         "repository": summary.repository.full_name,
         "commit": summary.sha,
         "answer": summary.headline,
-        "failures": [_failure_json(summary, each, is_failing) for each, is_failing in _every(summary)],
+        "failures": failures,
     }
 
 
-def _failure_json(summary: Summary, judged: Judged, is_failing: bool) -> dict[str, Any]:
+def _failure_as_json(repository: Repository, judged: FailureVerdict, is_blocking: bool) -> dict[str, Any]:
     attempt = judged.failure.job.attempt
+    evidence = []
+    for link in judged.links:
+        evidence.append({"label": link.label, "url": links.to_attempt(repository, link.run, link.attempt)})
     return {
         "run": attempt.run.key,
         "attempt": attempt.number,
@@ -79,50 +111,63 @@ def _failure_json(summary: Summary, judged: Judged, is_failing: bool) -> dict[st
         "later": judged.later or None,
         "cluster": judged.fingerprint.cluster_id,
         "error": judged.fingerprint.title,
-        "still_failing": is_failing,
-        "evidence": [
-            {"label": each.label, "url": links.to_attempt(summary.repository, each.run, each.attempt)}
-            for each in judged.links
-        ],
+        "still_failing": is_blocking,
+        "evidence": evidence,
     }
 
 
 def as_lines(summary: Summary) -> Iterator[str]:
-    """Safe for a terminal: logs come from strangers, and a control character could rewrite the screen."""
-    return (printable(line).rstrip() for line in _lines(summary))
+    # Logs come from strangers, and a control character could rewrite the screen.
+    for line in _lines(summary):
+        yield printable(line).rstrip()
 
 
 def _lines(summary: Summary) -> Iterator[str]:
-    yield summary.headline
-    yield from (f"{doubt.capitalize()}." for doubt in summary.doubts if doubt not in summary.headline)
-    gone = rows_of(summary.situation.gone)
-    sections = [summary.rows(verdict) for verdict in NOUNS if verdict is not Verdict.NEW_FLAKE]
-    for rows, is_gone in [*((rows, False) for rows in sections), (gone, True)]:
-        for row in rows[:ROWS_SHOWN]:
-            yield from _row_lines(summary, row, is_gone)
-        if len(rows) > ROWS_SHOWN:
-            yield from ("", f"And {len(rows) - ROWS_SHOWN:,} more: --json lists them all.")
+    assessment = summary.assessment
+    headline = summary.headline
+    yield headline
+    for phrase in describe_missing_data(assessment):
+        if phrase not in headline:
+            yield f"{phrase.capitalize()}."
+
+    for verdict in NOUNS:
+        if verdict is not Verdict.NEW_FLAKE:  # those have passed since, and so come last
+            yield from _section_lines(summary.repository, assessment.failing_as(verdict))
+    yield from _section_lines(summary.repository, group_by_failure_mode(assessment.recovered))
+
     yield ""
-    for story in summary.stories:
-        last = story.attempts[-1].attempt.number if story.attempts else 1
-        yield links.to_attempt(summary.repository, story.run.key, last)
+    for detail in summary.runs:
+        yield links.to_attempt(summary.repository, detail.run.key, detail.last_attempt_number)
 
 
-def _row_lines(summary: Summary, row: Row, is_gone: bool) -> Iterator[str]:
-    judged, jobs = row.judged, row.jobs
-    label = NOUNS[judged.verdict].upper() + " (earlier try)" * is_gone
-    more = f" and {len(jobs) - 1:,} more" * (len(jobs) > 1)
-    yield from ("", f"{label}  {one_line(judged.test.name if judged.test else jobs[0].name, 300)}")
-    yield f"  in {one_line(jobs[0].name)}{more}, attempt {jobs[0].attempt.number}"
+def _section_lines(repository: Repository, groups: list[FailureGroup]) -> Iterator[str]:
+    for group in groups[:FAILURES_SHOWN]:
+        yield ""
+        yield from _failure_lines(repository, group)
+    if len(groups) > FAILURES_SHOWN:
+        yield ""
+        yield f"And {len(groups) - FAILURES_SHOWN:,} more: --json lists them all."
+
+
+def _failure_lines(repository: Repository, group: FailureGroup) -> Iterator[str]:
+    judged = group.first
+    first_job, *other_jobs = group.jobs
+    label = NOUNS[judged.verdict].upper()
+    if not group.is_blocking:
+        label += " (earlier try)"
+    name = judged.test.name if judged.test else first_job.name
+    yield f"{label}  {one_line(name, LONGEST_NAME)}"
+
+    where = one_line(first_job.name)
+    if other_jobs:
+        where += f" and {len(other_jobs):,} more"
+    yield f"  in {where}, attempt {first_job.attempt.number}"
     yield f"  {judged.reason} {judged.later}"
-    for each in judged.links:
-        yield f"  {each.label}: {links.to_attempt(summary.repository, each.run, each.attempt)}"
-    trace = [] if is_gone or judged.verdict.excuses else evidence.short_trace(judged.failure)
-    yield from (f"  | {line[:200].expandtabs(4)}" for line in trace or [judged.fingerprint.title])
+    for link in judged.links:
+        yield f"  {link.label}: {links.to_attempt(repository, link.run, link.attempt)}"
 
-
-def _every(summary: Summary) -> Iterator[tuple[Judged, bool]]:
-    """The failures of every attempt, each with whether it still stands."""
-    for told in (told for story in summary.stories for told in story.attempts):
-        for finding in told.findings:
-            yield from ((each, finding.is_blocking) for each in (finding.judged, *finding.also))
+    trace = []
+    if group.is_blocking and not judged.verdict.excuses:
+        trace = short_trace(judged.failure)
+    for line in trace or [judged.fingerprint.title]:
+        yield f"  | {line[:LONGEST_TRACE_LINE].expandtabs(4)}"

@@ -10,16 +10,18 @@ from django.utils import timezone
 from analysis.files import read_file
 from analysis.junit.hidden_failures import find_runners_without_log
 from analysis.results import Cause, EarlyStop, Reading
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import MOST_URGENT_FIRST, Verdict
 from analysis.stats.verdicts import Judgement
-from history import bulk, gate
-from history.assessing import with_judges
+from history import bulk
+from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Failure, Report, Repository
-from history.queries.sizes import shortfall
-from history.queries.verdicts import MOST_URGENT_FIRST, Judged
 from history.timelines.loader import JOB_FAILURES, TimelineLoader
 from ingest.files import Origin, run_key, submit, wait_for
 from ingest.finishing import finish_run
+from verdicts import gate
+from verdicts.completeness import missing_tests_reason
+from verdicts.failures import FailureVerdict
+from verdicts.judging import load_batches
 
 # No real branch has a space. Such files all count as one change, so they never vouch for each other.
 UNNAMED_CHANGE = "unnamed change"
@@ -44,7 +46,9 @@ class Request:
     is_step_green: bool = False  # neither this nor `is_step_red` if the sender doesn't say
 
 
-def decide(repository: Repository, request: Request, files: Sequence[tuple[str, BinaryIO]]) -> gate.Decision:
+def decide(
+    repository: Repository, request: Request, files: Sequence[tuple[str, BinaryIO]]
+) -> gate.GateDecision:
     readings, doubts = _identify(files)
     digests = set(readings)
     origin = _as_change(request.origin, digests)
@@ -62,7 +66,7 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
         doubts.append(doubt)
     if not doubts and request.is_step_red and not has_failed:
         doubts.append("The test step failed, but its reports show no failure.")
-    rulings = gate.rule(repository, failures, trusts_flakes=request.trusts_flakes)
+    rulings = gate.check_failures(repository, failures, trusts_flakes=request.trusts_flakes)
     # Where a failure blocks anyway, these would only distract from it.
     if all(ruling.passes for ruling in rulings):
         if any(report.early_stop == EarlyStop.CERTAIN for report in reports):
@@ -70,9 +74,9 @@ def decide(repository: Repository, request: Request, files: Sequence[tuple[str, 
         runners = find_runners_without_log(readings.values())
         if runners and has_failed and not request.is_step_green and not doubts:
             doubts.append(_ask_for_log(runners[0]))
-    decision = gate.Decision(rulings, doubts)
+    decision = gate.GateDecision(rulings, doubts)
     if has_failed or doubts:
-        gate.record(
+        record_automation(
             repository,
             AutomationEvent.Kind.GATE,
             attempt.run if attempt else None,
@@ -131,15 +135,15 @@ def _stored(attempt: Attempt, job_name: str, digests: set[str]) -> list[Report]:
 def _doubt(repository: Repository, reports: list[Report], digests: set[str]) -> str:
     if not reports or len(reports) < len(digests):
         return "The reports were not stored."
-    return shortfall(repository, reports[0].job, reports)
+    return missing_tests_reason(repository, reports[0].job, reports)
 
 
-def _judge(repository: Repository, reports: list[Report]) -> list[Judged]:
+def _judge(repository: Repository, reports: list[Report]) -> list[FailureVerdict]:
     failures = _tellings(reports)
     loader, said = TimelineLoader(repository), {}
     jobs = {failure.job_id for failure in failures}
-    for histories, judgement in with_judges(loader, (loader.canonical(each.test_id) for each in failures)):
-        for test_history in histories:
+    for batch in load_batches(loader, (loader.canonical(each.test_id) for each in failures)):
+        for test_history in batch.histories:
             timeline = test_history.assessment.timeline
             for failure in (each for each in timeline.failures if each.job.id in jobs):
                 # A running job needn't know the name that GitHub will give it, so the test's history will do.
@@ -152,12 +156,12 @@ def _judge(repository: Repository, reports: list[Report]) -> list[Judged]:
                     knows_base=failure.job.knows_base or not failure.job.sha,
                 )
                 way = (job.id, test_history.test_id, failure.info.fingerprint, failure.info.passed_on_retry)
-                said[way] = judgement(replace(failure, job=job), test_history)
+                said[way] = batch.judge(replace(failure, job=job), test_history)
     judged = []
     for each in failures:
         way = (each.job_id, loader.canonical(each.test_id), each.fingerprint_id, each.passed_on_retry)
         it = said.get(way, _TOLD_TWICE)
-        judged.append(Judged(each, it.verdict, it.reason, it.links, later=""))
+        judged.append(FailureVerdict(each, it.verdict, it.reason, it.links, later=""))
     return sorted(judged, key=lambda each: MOST_URGENT_FIRST.index(each.verdict))
 
 

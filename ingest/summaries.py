@@ -7,10 +7,10 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from history.models import PendingUpdate, Repository
-from history.summarising import summarise
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from ingest.upgrades import take_regrouping_turn
+from verdicts.summarising import summarise
 from work_queue.queue import Postponed
 
 # While more keeps coming in, rest this many times as long as summarising took.

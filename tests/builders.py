@@ -8,9 +8,9 @@ from xml.sax.saxutils import escape, quoteattr
 from analysis.files import read_file
 from history import store
 from history.models import Attempt, Test
-from history.queries.verdicts import verdicts_of
 from history.queries.window import Scope, Window
-from history.summarising import summarise
+from verdicts.failures import verdicts_of
+from verdicts.summarising import summarise
 
 
 def trace(error="TimeoutError: no reply", function="wait", source="raise TimeoutError(why)"):

@@ -19,6 +19,16 @@ class Verdict(StrEnum):
         return self in (Verdict.INFRASTRUCTURE, Verdict.KNOWN_FLAKE, Verdict.BROKEN_ON_BASE)
 
 
+MOST_URGENT_FIRST = (
+    Verdict.NEW,
+    Verdict.UNKNOWN,
+    Verdict.NEW_FLAKE,
+    Verdict.BROKEN_ON_BASE,
+    Verdict.KNOWN_FLAKE,
+    Verdict.INFRASTRUCTURE,
+)
+
+
 class State(StrEnum):
     """The condition that a test is in now."""
 

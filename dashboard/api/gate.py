@@ -9,10 +9,10 @@ from dashboard.api.auth import needs_token, repository_of
 from dashboard.api.uploads import FILES_AS_BODY, Described, refuse_unknown_parameters
 from dashboard.api.verdicts import JudgedFailure
 from history import links
-from history.gate import Decision, Ruling
 from history.models import Repository
 from ingest import gate, uploads
 from ingest.finishing import submit_finish
+from verdicts.gate import GateDecision, GateResult
 from work_queue.queue import PermanentError
 
 router = Router(tags=["gate"], auth=needs_token)
@@ -33,7 +33,7 @@ class RuledFailure(JudgedFailure):
     ruling: str = Field(description="Why it blocks, or why it is let through.")
 
     @classmethod
-    def of_ruling(cls, repository: Repository, ruling: Ruling) -> Self:
+    def of_ruling(cls, repository: Repository, ruling: GateResult) -> Self:
         judged = JudgedFailure.of(repository, ruling.judged)
         return cls(**judged.model_dump(), blocks=not ruling.passes, ruling=ruling.reason)
 
@@ -75,13 +75,13 @@ def judge(
     return answer
 
 
-def _answer(repository: Repository, decision: Decision, is_dry_run: bool) -> GateAnswer:
+def _answer(repository: Repository, decision: GateDecision, is_dry_run: bool) -> GateAnswer:
     is_held_back = is_dry_run and decision.passes and bool(decision.let_through)
     return GateAnswer(
         passes=decision.passes and not is_held_back,
         would_pass=decision.passes,
         reason=f"Dry run: the gate would pass. {decision.reason}" if is_held_back else decision.reason,
-        failures=[RuledFailure.of_ruling(repository, each) for each in decision.rulings],
+        failures=[RuledFailure.of_ruling(repository, each) for each in decision.results],
     )
 
 

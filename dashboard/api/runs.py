@@ -11,10 +11,12 @@ from dashboard.api.parameters import Paging, Period, Text
 from dashboard.api.verdicts import JudgedFailure
 from history import links
 from history.models import Repository, Run
-from history.queries.run import AttemptStory, RunStory, story_of_pull, story_of_run
-from history.queries.runs import Outcome, RunSearch, newest_runs
-from history.queries.standing import Standing
+from history.queries.run_search import RunSearch, find_runs
 from history.queries.window import Window
+from verdicts import answers, run_detail
+from verdicts.outcomes import RunOutcome
+from verdicts.run_list import describe_runs
+from verdicts.run_status import RunStatus
 
 router = Router(tags=["runs"])
 
@@ -28,10 +30,10 @@ class RunFacts(Schema):
     branch: str
     pull: int | None
     created_at: datetime
-    outcome: Outcome
+    outcome: RunOutcome
 
     @classmethod
-    def of(cls, repository: Repository, run: Run, outcome: Outcome, **more: object) -> Self:
+    def of(cls, repository: Repository, run: Run, outcome: RunOutcome, **more: object) -> Self:
         return cls(
             id=run.key,
             url=links.to_attempt(repository, run.key, 1).partition("#")[0],
@@ -58,9 +60,13 @@ class RunList(Schema):
 class Answer(Schema):
     """Is it mine? Only the standings `excused` and `passed` are an all-clear."""
 
-    standing: Standing
+    standing: RunStatus
     headline: str
     advice: str
+
+    @classmethod
+    def of(cls, answer: answers.Answer) -> Self:
+        return cls(standing=answer.status, headline=answer.headline, advice=answer.advice)
 
 
 class UnreadFile(Schema):
@@ -71,20 +77,21 @@ class UnreadFile(Schema):
 
 class AttemptDetail(Schema):
     number: int
-    outcome: Outcome
+    outcome: RunOutcome
     failures: list[JudgedFailure] = Field(description="One for each failed test in each job.")
     unread_files: list[UnreadFile]
 
     @classmethod
-    def of(cls, repository: Repository, story: AttemptStory) -> Self:
-        judged = [each for finding in story.findings for each in (finding.judged, *finding.also)]
+    def of(cls, repository: Repository, detail: run_detail.AttemptDetail) -> Self:
+        failures = []
+        for group in detail.groups:
+            for judged in group.members:
+                failures.append(JudgedFailure.of(repository, judged))
+        unread_files = []
+        for report in detail.unread_files:
+            unread_files.append(UnreadFile(job=report.job.name, name=report.name, error=report.error))
         return cls(
-            number=story.attempt.number,
-            outcome=story.outcome,
-            failures=[JudgedFailure.of(repository, each) for each in judged],
-            unread_files=[
-                UnreadFile(job=file.job.name, name=file.name, error=file.error) for file in story.unread
-            ],
+            number=detail.attempt.number, outcome=detail.outcome, failures=failures, unread_files=unread_files
         )
 
 
@@ -93,9 +100,10 @@ class RunDetail(RunFacts):
     attempts: list[AttemptDetail]
 
     @classmethod
-    def told(cls, repository: Repository, story: RunStory) -> Self:
-        attempts = [AttemptDetail.of(repository, attempt) for attempt in story.attempts]
-        return cls.of(repository, story.run, story.outcome, answer=story.answer, attempts=attempts)
+    def of_detail(cls, repository: Repository, detail: run_detail.RunDetail) -> Self:
+        attempts = [AttemptDetail.of(repository, attempt) for attempt in detail.attempts]
+        answer = Answer.of(detail.answer)
+        return cls.of(repository, detail.run, detail.outcome, answer=answer, attempts=attempts)
 
 
 class PullDetail(Schema):
@@ -124,15 +132,17 @@ def list_runs(
     """The newest first."""
     repository = repository_of(request)
     search = RunSearch(filters.q, filters.verdict or "")
-    count, page = newest_runs(Window(period.of(repository)), search, paging.offset, paging.limit)
-    items = [RunSummary.of(repository, each.run, each.outcome, verdicts=dict(each.verdicts)) for each in page]
+    count, runs = find_runs(Window(period.of(repository)), search, paging.offset, paging.limit)
+    items = []
+    for row in describe_runs(runs):
+        items.append(RunSummary.of(repository, row.run, row.outcome, verdicts=dict(row.verdicts)))
     return RunList(count=count, items=items)
 
 
 @router.get("/runs/{id}", response=RunDetail)
 def get_run(request: HttpRequest, owner: Path[str], name: Path[str], id: Text) -> RunDetail:
     repository = repository_of(request)
-    return RunDetail.told(repository, _story(repository, id))
+    return RunDetail.of_detail(repository, _load_run(repository, id))
 
 
 @router.get("/runs/{id}/attempts/{number}", response=AttemptDetail)
@@ -141,9 +151,9 @@ def get_attempt(
 ) -> AttemptDetail:
     """A verdict uses only what had finished when its attempt did; `later` has the rest."""
     repository = repository_of(request)
-    for story in _story(repository, id).attempts:
-        if story.attempt.number == number:
-            return AttemptDetail.of(repository, story)
+    for detail in _load_run(repository, id).attempts:
+        if detail.attempt.number == number:
+            return AttemptDetail.of(repository, detail)
     raise HttpError(404, f"Run {id} has no attempt {number} here.")
 
 
@@ -153,19 +163,19 @@ def get_pull_request(request: HttpRequest, owner: Path[str], name: Path[str], nu
     pull = repository.pulls.filter(number=number).first()
     if pull is None:
         raise HttpError(404, f"There is no pull request {number} of {repository.full_name} here.")
-    story = story_of_pull(repository, pull)
+    detail = run_detail.load_pull(repository, pull)
     return PullDetail(
         number=pull.number,
         title=pull.title,
         url=links.to_pull(repository, pull.number),
         head_commit=pull.head_sha or None,
-        answer=Answer.model_validate(story.answer),
-        runs=[RunDetail.told(repository, run) for run in story.newest],
+        answer=Answer.of(detail.answer),
+        runs=[RunDetail.of_detail(repository, run) for run in detail.runs],
     )
 
 
-def _story(repository: Repository, key: str) -> RunStory:
+def _load_run(repository: Repository, key: str) -> run_detail.RunDetail:
     run = repository.runs.select_related("pull").filter(key=key).first()
     if run is None:
         raise HttpError(404, f"There is no run {key} of {repository.full_name} here, or not yet.")
-    return story_of_run(repository, run)
+    return run_detail.load_run(repository, run)

@@ -11,7 +11,7 @@ from analysis.results import Cause
 from analysis.stats.enums import Verdict
 from history import links
 from history.models import Repository
-from history.queries.verdicts import Judged
+from verdicts.failures import FailureVerdict
 
 
 class EvidenceLink(BaseModel):
@@ -35,7 +35,7 @@ class JudgedFailure(BaseModel):
     passed_on_retry: bool
 
     @classmethod
-    def of(cls, repository: Repository, judged: Judged) -> Self:
+    def of(cls, repository: Repository, judged: FailureVerdict) -> Self:
         evidence = [
             EvidenceLink(**link._asdict(), url=links.to_attempt(repository, link.run, link.attempt))
             for link in judged.links

@@ -13,7 +13,7 @@ from analysis.stats.enums import State
 from dashboard.pages.words import VERDICTS
 from history.models import Repository
 from history.queries.clusters import present_cluster
-from history.queries.runs import ANY_FAILURE, FLAKY, RunSearch
+from history.queries.run_search import ANY_FAILURE, FLAKY, RunSearch
 from history.queries.test import present_test
 from history.queries.tests import TestSearch
 from history.queries.window import CHANGES, Scope, Window

@@ -6,32 +6,40 @@ from dashboard.access import repository_view
 from dashboard.pages.filters import PAGE_SIZE, RunFilters
 from history.models import Repository
 from history.queries.failures import as_printed, with_context
-from history.queries.run import finding_of, interventions_in, story_of_pull, story_of_run
-from history.queries.runs import newest_runs
+from history.queries.run_search import find_runs
+from verdicts.run_detail import load_failure, load_pull, load_run
+from verdicts.run_list import describe_runs
 
-FINDINGS_SHOWN = 30
-FINDINGS_ON_REQUEST = 500
+FAILURES_SHOWN = 30
+FAILURES_ON_REQUEST = 500
+EARLIER_RUNS_SHOWN = 50
+AUTOMATION_EVENTS_SHOWN = 20
 
 
 @repository_view
 @require_safe
 def runs(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = RunFilters(request.GET, repository)
-    count, listed = newest_runs(filters.window, filters.search, filters.offset, PAGE_SIZE)
-    context = {"repository": repository, "filters": filters, "runs": listed, "pager": filters.pager(count)}
+    count, page = find_runs(filters.window, filters.search, filters.offset, PAGE_SIZE)
+    context = {
+        "repository": repository,
+        "filters": filters,
+        "runs": describe_runs(page),
+        "pager": filters.pager(count),
+    }
     return render(request, "pages/runs.html", context)
 
 
 @repository_view
 @require_safe
 def run(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
-    story = story_of_run(repository, get_object_or_404(repository.runs.select_related("pull"), key=key))
+    detail = load_run(repository, get_object_or_404(repository.runs.select_related("pull"), key=key))
     context = {
         "repository": repository,
-        "story": story,
-        "first": next(iter(story.findings), None),
-        "interventions": interventions_in(story.run),
-        "shown": FINDINGS_ON_REQUEST if request.GET.get("more") else FINDINGS_SHOWN,
+        "detail": detail,
+        "most_urgent": next(iter(detail.groups), None),
+        "automation_events": detail.run.automation_events.order_by("-at")[:AUTOMATION_EVENTS_SHOWN],
+        "shown": FAILURES_ON_REQUEST if request.GET.get("more") else FAILURES_SHOWN,
     }
     return render(request, "pages/run.html", context)
 
@@ -39,21 +47,25 @@ def run(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
 @repository_view
 @require_safe
 def pull(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
-    story = story_of_pull(repository, get_object_or_404(repository.pulls, number=number))
-    return render(
-        request, "pages/pull.html", {"repository": repository, "story": story, "shown": FINDINGS_SHOWN}
-    )
+    detail = load_pull(repository, get_object_or_404(repository.pulls, number=number))
+    context = {
+        "repository": repository,
+        "detail": detail,
+        "earlier_runs": describe_runs(detail.earlier_runs[:EARLIER_RUNS_SHOWN]),
+        "shown": FAILURES_SHOWN,
+    }
+    return render(request, "pages/pull.html", context)
 
 
 @repository_view
 @require_safe
 def failure(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    found = get_object_or_404(with_context(repository.failures.all()), pk=pk)
+    failure = get_object_or_404(with_context(repository.failures.all()), pk=pk)
     context = {
         "repository": repository,
-        "failure": found,
-        "finding": finding_of(repository, found),
-        "printed": as_printed(repository, found),
+        "failure": failure,
+        "group": load_failure(repository, failure),
+        "printed": as_printed(repository, failure),
     }
     return render(request, "pages/failure.html", context)
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from analysis.stats.enums import State, Verdict
 from analysis.stats.kinds import Kind
-from history.queries.runs import Outcome
-from history.queries.standing import Standing
+from verdicts.outcomes import RunOutcome
+from verdicts.run_status import RunStatus
 
 
 class Word(NamedTuple):
@@ -31,13 +31,13 @@ STATES = {
 # Stored as healthy, a word that would mislead beside its failures.
 NOT_FLAKY = Word("Not flaky", "plain", "It has failed, and isn't known to flake: its failures may be real.")
 OUTCOMES = {
-    Outcome.RUNNING: Word("Running", "info"),
-    Outcome.FAILED: Word("Failed", "bad"),
-    Outcome.CANCELLED: Word("Cancelled", "plain"),
-    Outcome.UNREAD: Word("Not read", "plain", "We have none of its jobs."),
-    Outcome.INCOMPLETE: Word("Incomplete", "plain", "A job that usually reports never did."),
-    Outcome.PASSED_ON_RERUN: Word("Passed on re-run", "warn"),
-    Outcome.PASSED: Word("Passed", "good"),
+    RunOutcome.RUNNING: Word("Running", "info"),
+    RunOutcome.FAILED: Word("Failed", "bad"),
+    RunOutcome.CANCELLED: Word("Cancelled", "plain"),
+    RunOutcome.UNREAD: Word("Not read", "plain", "We have none of its jobs."),
+    RunOutcome.INCOMPLETE: Word("Incomplete", "plain", "A job that usually reports never did."),
+    RunOutcome.PASSED_ON_RERUN: Word("Passed on re-run", "warn"),
+    RunOutcome.PASSED: Word("Passed", "good"),
 }
 KINDS = {
     Kind.TIMEOUT: "A timeout.",
@@ -47,11 +47,11 @@ KINDS = {
     Kind.RESOURCE: "A shortage of memory, disk or handles.",
 }
 # The label is the sign that stands before an answer.
-STANDINGS = {
-    Standing.NEW: Word("!", "bad"),
-    Standing.UNSURE: Word("?", "plain"),
-    Standing.RUNNING: Word("…", "info"),
-    Standing.NEW_FLAKE: Word("!", "odd"),
-    Standing.EXCUSED: Word("↻", "warn"),
-    Standing.PASSED: Word("✓", "good"),
+RUN_STATUSES = {
+    RunStatus.NEW: Word("!", "bad"),
+    RunStatus.UNSURE: Word("?", "plain"),
+    RunStatus.RUNNING: Word("…", "info"),
+    RunStatus.NEW_FLAKE: Word("!", "odd"),
+    RunStatus.EXCUSED: Word("↻", "warn"),
+    RunStatus.PASSED: Word("✓", "good"),
 }

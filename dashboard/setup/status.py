@@ -5,12 +5,12 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
 
+from analysis.stats.enums import MOST_URGENT_FIRST
 from analysis.wording import count
 from dashboard.access import is_admin, repository_view
 from dashboard.status import QUEUES, fetch_again, parked_items, status_of
 from history.backtest import Sequel, backtest
 from history.models import Repository
-from history.queries.verdicts import MOST_URGENT_FIRST
 
 SHOWN = 20  # rows in each list
 

@@ -13,12 +13,12 @@ from analysis.stats.enums import State, Verdict
 from analysis.stats.kinds import Kind
 from analysis.stats.rates import Rate
 from dashboard.pages import numbers
-from dashboard.pages.words import KINDS, NOT_FLAKY, OUTCOMES, STANDINGS, STATES, VERDICTS, Word
+from dashboard.pages.words import KINDS, NOT_FLAKY, OUTCOMES, RUN_STATUSES, STATES, VERDICTS, Word
 from history.models import Fingerprint, Job, Run, Test
 from history.queries.failures import headline
 from history.queries.results import Result
-from history.queries.runs import Outcome
-from history.queries.standing import Standing
+from verdicts.outcomes import RunOutcome
+from verdicts.run_status import RunStatus
 
 register = template.Library()
 
@@ -51,7 +51,7 @@ def state_of(test: Test) -> SafeString:
 
 
 @register.filter
-def outcome(value: Outcome) -> SafeString:
+def outcome(value: RunOutcome) -> SafeString:
     return _badge(OUTCOMES[value])
 
 
@@ -79,8 +79,8 @@ def _job_ending(job: Job) -> tuple[str, str]:
 
 
 @register.filter
-def sign(value: Standing) -> Word:
-    return STANDINGS[value]
+def sign(value: RunStatus) -> Word:
+    return RUN_STATUSES[value]
 
 
 @register.filter

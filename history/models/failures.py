@@ -17,7 +17,7 @@ class Cluster(Triaged):
     # A merged cluster stays, so that its id still leads somewhere.
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
 
-    # Derived by `history.summarising`.
+    # Derived by `verdicts.summarising`.
     title = models.TextField(default="")
     first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
 
@@ -84,7 +84,7 @@ class Failure(models.Model):
     # False for the second telling of one failure (log and report), and in jobs that are no failure.
     is_counted = models.BooleanField(default=False)
 
-    # Derived by `history.assessing`. Read verdicts through `history.queries.verdicts`.
+    # Derived by `verdicts.storing`. Read verdicts through `verdicts.failures`.
     is_flake = models.BooleanField(default=False)
     is_first_try = models.BooleanField(default=True)  # of its test, in its run and variant
     verdict = models.TextField(choices=[(verdict, verdict) for verdict in Verdict], default="")
@@ -127,7 +127,7 @@ class Evidence(models.Model):
 
 
 class FailureMode(models.Model):
-    """One way in which one test fails. Derived by `history.assessing`."""
+    """One way in which one test fails. Derived by `verdicts.storing`."""
 
     test = models.ForeignKey(Test, models.CASCADE, related_name="failure_modes", db_index=False)
     fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="failure_modes")

@@ -30,7 +30,7 @@ class Test(Triaged):
     # Set on the old name of a renamed test: its history then counts as the other's.
     joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
 
-    # Derived by `history.assessing`.
+    # Derived by `verdicts.storing`.
     state = models.TextField(choices=[(state, state) for state in State], default=State.HEALTHY)
     state_since = models.DateTimeField(null=True)
     first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")

@@ -9,13 +9,12 @@ import pandas as pd
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
-from analysis.stats.enums import State, Verdict
+from analysis.stats.enums import MOST_URGENT_FIRST, State, Verdict
 from analysis.stats.rates import Rate, Z
 from history.models import Attempt, AutomationEvent, DailyRollup, Repository, Run, Test
 from history.queries.periods import Steps
-from history.queries.runs import most_urgent_verdicts
+from history.queries.run_search import most_urgent_verdicts
 from history.queries.tests import Listed, TestSearch, list_tests
-from history.queries.verdicts import MOST_URGENT_FIRST
 from history.queries.window import Scope, Window
 
 SHOWN = 6  # tests in each short list

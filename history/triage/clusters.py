@@ -9,10 +9,10 @@ from django.db.models import Max
 from analysis.grouping import compute_signature
 from analysis.wording import count
 from history import bulk
+from history.cluster_titles import update_titles
 from history.models import Cluster, Fingerprint, TriageAction
 from history.store.clusters import absorb
 from history.store.rows import revise
-from history.summarising import describe_clusters
 from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls
 
 _INHERITED = ("name", "note", "issue_url", "fix_sha", "never_excuse")
@@ -37,7 +37,7 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
     }
     label = cluster.label
     absorb(cluster, other)
-    describe_clusters(cluster.repository, [cluster.pk])
+    update_titles(cluster.repository, [cluster.pk])
     cluster.refresh_from_db()
     if label and cluster.label != label:  # the other had a name, or the earlier failure
         revise(cluster, name=label)
@@ -124,5 +124,5 @@ def undo_split(action: TriageAction, cluster: Cluster) -> None:
 
 
 def _follow(cluster: Cluster) -> None:
-    describe_clusters(cluster.repository, [cluster.pk])
+    update_titles(cluster.repository, [cluster.pk])
     tell_pulls(cluster)

@@ -54,7 +54,7 @@ def test_a_broken_file_is_a_doubt_only_in_a_job_that_is_not_green(history, said)
     add_broken_file(attempt, "test")
     doubt = "1 file couldn't be read"
     assert said() == ("unsure", f"We can't tell: {doubt}", f"🟠 1 known flake, but {doubt}")
-    assert not summary.of_run(attempt.run).situation.deserves_rerun
+    assert not summary.of_run(attempt.run).assessment.deserves_rerun
 
 
 def test_a_green_run_that_holds_a_known_flake_is_green(history, said, token_client):
@@ -76,10 +76,10 @@ def test_nothing_is_excused_or_rerun_until_a_red_jobs_log_is_read(history, said)
     attempt = history.pull(1, FLAKE)
     doubt = "we haven't read the log of 1 red job"
     assert said() == ("unsure", f"We can't tell yet: {doubt}", f"🟠 1 known flake, but {doubt} yet")
-    assert not summary.of_run(attempt.run).situation.deserves_rerun
+    assert not summary.of_run(attempt.run).assessment.deserves_rerun
     attempt.jobs.update(log=Job.Log.READ)
     assert said() == ("excused", "Probably not yours", f"🔵 {ALL_CLEAR}")
-    assert summary.of_run(attempt.run).situation.deserves_rerun
+    assert summary.of_run(attempt.run).assessment.deserves_rerun
 
 
 def test_a_new_failure_whose_rerun_died_early_is_no_all_clear(history, said):

@@ -85,12 +85,12 @@ def test_a_run_that_left_nothing_is_not_green(history):
         assert first_line(text()).startswith("We can't tell: 1 run ")
 
 
-def test_while_it_runs_a_known_flake_is_news_only_once_its_job_is_red(history):
+def test_while_it_runs_a_known_flake_deserves_comment_only_once_its_job_is_red(history):
     attempt = history.pull(1, FLAKE)
     Attempt.objects.filter(pk=attempt.pk).update(is_complete=False, conclusion="")
-    assert summary.of_pull(attempt.run.pull).is_news
+    assert summary.of_pull(attempt.run.pull).deserves_comment
     attempt.jobs.update(conclusion="")
-    assert not summary.of_pull(attempt.run.pull).is_news
+    assert not summary.of_pull(attempt.run.pull).deserves_comment
 
 
 def test_it_is_about_the_newest_head_even_before_that_has_runs(history):
@@ -143,7 +143,7 @@ def test_a_flake_that_blocked_nothing_is_no_news(history):
     attempt = history.pull(1, FLAKE)
     Attempt.objects.filter(pk=attempt.pk).update(conclusion="success")
     assert "1 known failure blocked nothing" in as_read(text())
-    assert not summary.of_pull(attempt.run.pull).is_news
+    assert not summary.of_pull(attempt.run.pull).deserves_comment
 
 
 def test_one_cause_across_twenty_jobs_is_one_row(history):

@@ -107,22 +107,22 @@ def test_a_post_that_may_still_land_is_waited_for(github, pull):
     github.inject(POST, bad_gateway)
     announce(github, pull.push(real_job("bug")))
     assert work_outbox() == ["An earlier comment may still be on its way."]
-    Comment.objects.update(posting_since=Comment.objects.get().posting_since - publishing.POST_SETTLES)
+    Comment.objects.update(posting_since=Comment.objects.get().posting_since - publishing.POST_TIMEOUT)
     assert work_outbox() == []
     assert said(pull) == ["1 new failure"]
 
 
 def test_a_worker_that_stalls_past_its_lease_posts_nothing(github, pull, monkeypatch):
     deliver(github, pull.push(real_job("bug")))
-    find = publishing._find
+    find = publishing._find_our_comment
 
     def stall(*arguments):
         found = find(*arguments)
-        monkeypatch.setattr(publishing, "_find", find)
+        monkeypatch.setattr(publishing, "_find_our_comment", find)
         publishing.publish(OutboxItem.objects.get())
         return found
 
-    monkeypatch.setattr(publishing, "_find", stall)
+    monkeypatch.setattr(publishing, "_find_our_comment", stall)
     assert work_outbox() == []
     assert said(pull) == ["1 new failure"]
 

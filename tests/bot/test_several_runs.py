@@ -3,12 +3,12 @@
 import pytest
 
 from history.models import Repository, Run
-from history.queries.run import story_of_pull
 from ingest.github import harvest
 from tests.bot.helpers import announce, first_line, real_job, work_outbox
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, poll, sync
 from tests.fake_github.jobs import SUPERSEDED
+from verdicts.run_detail import load_pull
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_skipped_run_replaces_only_a_skipped_run(github, repository, pull):
     announce(github, pull.push(outcome="skipped"))
     second = pull.run(outcome="skipped")
     announce(github, second)
-    assert [it.run.key for it in story_of_pull(repository, repository.pulls.get()).newest] == [str(second.id)]
+    assert [it.run.key for it in load_pull(repository, repository.pulls.get()).runs] == [str(second.id)]
     assert check_of(pull)[0] == "success"
     announce(github, pull.run(outcome="cancelled"))
     announce(github, pull.run(outcome="skipped"))
@@ -169,5 +169,5 @@ def test_a_red_job_whose_log_is_late_is_a_doubt_and_no_failure(github, shop, rep
     announce(github, pull.push(job(conclusion="failure", log=404)))
     assert check_of(pull) == ("failure", "We can't tell: we haven't read the log of 1 red job yet")
     assert pull.comments == []
-    [finding] = story_of_pull(repository, repository.pulls.get()).newest[0].findings
-    assert (finding.judged.reason, finding.is_blocking) == ("We haven't read this job's log yet.", True)
+    [finding] = load_pull(repository, repository.pulls.get()).runs[0].groups
+    assert (finding.first.reason, finding.is_blocking) == ("We haven't read this job's log yet.", True)

@@ -20,12 +20,12 @@ from history.backup import back_up
 from history.commands import migrate
 from history.models import Cluster, Failure, PendingUpdate, Quarantine, Report, Repository, Test
 from history.packing import Tries
-from history.summarising import summarise
 from ingest import tokens
 from ingest.files import Origin, submit
 from ingest.inbox import inbox
 from ingest.models import Credential, Token
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, junit, quiet_pytest_log, snapshot
+from verdicts.summarising import summarise
 
 FOLDER = Path(__file__).parent.parent / "fixtures/released"
 SECRET_KEY = "the secret key of the released databases, and of nothing else"

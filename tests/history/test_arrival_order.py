@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from analysis.files import read_file
 from history import store
-from history.summarising import summarise
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, junit, quiet_pytest_log, snapshot
+from verdicts.summarising import summarise
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 FAILS = st.sampled_from([None, None, TIMEOUT, TIMEOUT, KEY_ERROR, RETRIED])

@@ -6,8 +6,8 @@ import pytest
 
 from history import store
 from history.models import Attempt, Evidence, Job, PendingUpdate
-from history.queries.verdicts import verdicts_of
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History, job_log, trace
+from verdicts.failures import verdicts_of
 
 FLAKED = {"test_pay": TIMEOUT}
 BROKEN = {"test_cart": KEY_ERROR}

@@ -6,11 +6,11 @@ from django.core.management import call_command
 from django.db.models import F
 
 from history.models import Attempt, Job, Repository
-from history.queries.verdicts import verdicts_of
 from ingest import demo
 from ingest.demo import loading
 from ingest.inbox import inbox
 from tests.builders import History, snapshot
+from verdicts.failures import verdicts_of
 from work_queue.queue import PermanentError
 
 pytestmark = pytest.mark.django_db(transaction=True)

@@ -10,11 +10,11 @@ from django.db.migrations.loader import MigrationLoader
 
 from history import store
 from history.models import PendingUpdate, Run
-from history.queries.run import story_of_pull
 from ingest.inbox import inbox
 from tests.builders import KEY_ERROR
 from tests.fake_github import job
 from tests.fake_github.fixtures import deliver, post, sync, work
+from verdicts.run_detail import load_pull
 
 GREEN, RED = job("test", {"test_pay": None}), job("test", {"test_pay": KEY_ERROR})
 
@@ -32,7 +32,7 @@ def tell(github, *pulls):
 
 
 def standing(repository, pull):
-    return story_of_pull(repository, repository.pulls.get(number=pull.number)).situation.standing
+    return load_pull(repository, repository.pulls.get(number=pull.number)).assessment.status
 
 
 def state(repository):

@@ -6,12 +6,12 @@ from django.core.management import CommandError, call_command
 from django.db.models import Q
 
 from history.models import Attempt, Job, OutboxItem, Repository, Run
-from history.queries.verdicts import verdicts_of
 from ingest.github import repositories, syncing
 from ingest.inbox import inbox
 from tests.builders import KEY_ERROR, TIMEOUT, History
 from tests.fake_github import bad_gateway, job, lost_reply, rate_limit
 from tests.fake_github.fixtures import sync
+from verdicts.failures import verdicts_of
 from work_queue import queue
 
 GREEN = {"test_pay": None, "test_cart": None}

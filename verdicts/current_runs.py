@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from history.models import Attempt, Job, Run
-from history.queries.standing import standing_jobs
+from history.models import Attempt, Job, PullRequest, Run
+from verdicts.outcomes import current_jobs
 
 # A run in which every job was skipped ends with one of these.
 _NOT_FAILED = ("skipped", "success", "neutral")
@@ -34,6 +34,25 @@ class _RunResult:
         return attempt.has_started and not attempt.is_complete
 
 
+def runs_on_head(pull: PullRequest, runs: Sequence[Run]) -> list[Run]:
+    """Of a pull request's runs, newest first, return those of its newest commit."""
+    if not runs:
+        return []
+    head_sha = pull.head_sha or runs[0].sha
+    started_on_head = [run.created_at for run in runs if run.sha == head_sha]
+    if not started_on_head:
+        return []
+    head_pushed_at = min(started_on_head)
+
+    on_head = []
+    for run in runs:
+        # A merge queue tests a commit of its own, after the head's runs.
+        is_in_queue = run.event == "merge_group" and run.created_at >= head_pushed_at
+        if run.sha == head_sha or is_in_queue:
+            on_head.append(run)
+    return on_head
+
+
 def current_runs(runs: Sequence[Run], attempts: Sequence[Attempt], jobs: Sequence[Job]) -> list[Run]:
     """Return the runs that no later run of the same workflow and event has replaced.
 
@@ -50,7 +69,7 @@ def current_runs(runs: Sequence[Run], attempts: Sequence[Attempt], jobs: Sequenc
 
     by_workflow = defaultdict(list)
     for run in runs:
-        latest_jobs = standing_jobs(attempts_by_run[run.pk], jobs_by_run[run.pk])
+        latest_jobs = current_jobs(attempts_by_run[run.pk], jobs_by_run[run.pk])
         result = _RunResult(run, last_attempts.get(run.pk), latest_jobs)
         by_workflow[run.workflow, run.event].append(result)
 

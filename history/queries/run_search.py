@@ -1,0 +1,72 @@
+"""Finds the runs that fit a search."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+from django.db.models import Q
+
+from analysis.stats.enums import MOST_URGENT_FIRST
+from history.models import Cluster, Run, Test
+from history.models.runs import RunQuerySet
+from history.queries.window import Window
+
+# Values of `RunSearch.verdict` besides the verdicts.
+ANY_FAILURE = "any"
+FLAKY = "flaky"  # a flake made some attempt red, whatever we could say at the time
+
+_MOST_FILTERED = 10_000  # runs; a database takes only so many ids in one query
+_SHORTEST_SHA = 7
+_LONGEST_PULL_NUMBER = 9  # digits; a longer number doesn't fit the column
+
+
+@dataclass(frozen=True)
+class RunSearch:
+    text: str = ""  # in its title or branch; or its id, commit or pull request
+    verdict: str = ""  # its most urgent one, or ANY_FAILURE, or FLAKY
+    test: Test | None = None  # that failed in it
+    cluster: Cluster | None = None
+
+
+def find_runs(window: Window, search: RunSearch, offset: int, limit: int) -> tuple[int, list[Run]]:
+    """Return how many runs fit, and a page of them with their pull requests, the newest first."""
+    runs = window.scope.runs()
+    if search.text:
+        runs = _filter_by_text(runs, search.text)
+    if search.verdict or search.test or search.cluster:
+        runs = runs.filter(pk__in=_ids_of_failing_runs(window, search))
+    page = runs.select_related("pull").newest_first()[offset : offset + limit]
+    return runs.count(), list(page)
+
+
+def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
+    """Turn `Window.failures` into a row for each run, with its `day` and its most urgent `verdict`."""
+    ranked = failures["verdict"].cat.reorder_categories([verdict.value for verdict in MOST_URGENT_FIRST])
+    rows = pd.DataFrame({"run": failures["run"], "day": failures["day"], "rank": ranked.cat.codes})
+    runs = rows.groupby("run").min()
+    return runs.assign(verdict=pd.Categorical.from_codes(runs["rank"].to_numpy(), ranked.cat.categories))
+
+
+def _filter_by_text(runs: RunQuerySet, text: str) -> RunQuerySet:
+    fits = Q(key=text) | Q(title__icontains=text) | Q(branch__icontains=text) | Q(pull__title__icontains=text)
+    if len(text) >= _SHORTEST_SHA:
+        fits |= Q(sha__startswith=text.lower())
+    number = text.removeprefix("#")
+    if number.isdecimal() and len(number) <= _LONGEST_PULL_NUMBER:
+        fits |= Q(pull__number=int(number))
+    return runs.filter(fits)
+
+
+def _ids_of_failing_runs(window: Window, search: RunSearch) -> list[int]:
+    failures = window.failures
+    if search.test:
+        failures = failures[failures["test"] == search.test.pk]
+    if search.cluster:
+        fingerprints = list(search.cluster.fingerprints.values_list("pk", flat=True))
+        failures = failures[failures["fingerprint"].isin(fingerprints)]
+    if search.verdict == FLAKY:
+        failures = failures[failures["is_flake"] & ~failures["on_retry"]]
+    runs = most_urgent_verdicts(failures)
+    if search.verdict in MOST_URGENT_FIRST:
+        runs = runs[runs["verdict"] == search.verdict]
+    newest = runs.sort_values("day").index[-_MOST_FILTERED:]
+    return list(newest.tolist())

@@ -1,0 +1,173 @@
+"""The verdict of each failure. Ask here, and never read a failure's `verdict` column: it may be outdated."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db.models import Prefetch, Q
+
+from analysis.stats.enums import MOST_URGENT_FIRST, Proof, Verdict
+from analysis.stats.verdicts import Judgement, Link
+from history.expressions import Among
+from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Repository, Test
+from history.timelines.loader import TimelineLoader
+from verdicts.judging import load_batches
+from verdicts.storing import stored_judgement
+
+# A failure that we can't compare with anything, as in a run older than retention, is never an all-clear.
+_HISTORY_IS_GONE = Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept.")
+
+
+@dataclass(frozen=True)
+class FailureVerdict:
+    failure: Failure  # with its job, attempt, run, test, fingerprint and cluster loaded
+    verdict: Verdict
+    reason: str
+    links: tuple[Link, ...]
+    later: str  # what we have learned since its attempt finished, or empty
+
+    @property
+    def test(self) -> Test | None:
+        """The failed test, under its present name."""
+        test = self.failure.test
+        if test and test.joined_to:
+            return test.joined_to
+        return test
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return self.failure.fingerprint
+
+    @property
+    def failure_mode(self) -> tuple[int | None, int]:
+        """The ids of its test and its fingerprint."""
+        test_id = self.test.pk if self.test else None
+        return test_id, self.failure.fingerprint_id
+
+
+@dataclass(frozen=True)
+class FailureGroup:
+    """One test failing with one fingerprint, in one job or in several. To a reader it is one failure."""
+
+    members: list[FailureVerdict]  # the most urgent verdict first
+    is_blocking: bool  # no retry or re-run has passed since
+
+    @property
+    def first(self) -> FailureVerdict:
+        return self.members[0]
+
+    @property
+    def others(self) -> list[FailureVerdict]:
+        return self.members[1:]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.first.verdict
+
+    @property
+    def jobs(self) -> list[Job]:
+        return list(dict.fromkeys(judged.failure.job for judged in self.members))
+
+
+def urgency_of(judged: FailureVerdict | FailureGroup) -> int:
+    """A sort key that puts the most urgent verdicts first."""
+    return MOST_URGENT_FIRST.index(judged.verdict)
+
+
+def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[FailureVerdict]:
+    """Every counted failure of the attempts with its verdict: by attempt, and the most urgent first.
+
+    Stored verdicts are used while they are up to date. Otherwise the failures are judged now, by the code
+    that summarising will judge them with.
+    """
+    attempts = list(attempts)
+    # Asked first: if summarising finished between the two queries, we would trust verdicts from before it.
+    may_be_outdated = _has_pending_updates(repository, attempts)
+    failures = list(
+        Failure.objects.counted()
+        .filter(job__attempt__in=attempts)
+        .select_related("test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt")
+        .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run")))
+        .defer("packed_excerpt", "fingerprint__features")
+    )
+    judgements = _current_judgements(repository, failures, may_be_outdated)
+    flaky_modes = _flaky_failure_modes(failures)
+
+    results = []
+    for failure in failures:
+        judgement = judgements[failure.pk]
+        later = _learned_later(failure, judgement.verdict, flaky_modes)
+        results.append(FailureVerdict(failure, judgement.verdict, judgement.reason, judgement.links, later))
+    return sorted(results, key=_display_order)
+
+
+def _has_pending_updates(repository: Repository, attempts: list[Attempt]) -> bool:
+    """True if something that isn't summarised yet could change a verdict in these attempts."""
+    could_matter = Q(is_everything=True) | Q(test__isnull=False)
+    finish_times = [attempt.finished_at for attempt in attempts if attempt.finished_at]
+    if finish_times:
+        could_matter |= Q(since__lte=max(finish_times))
+    return repository.pending_updates.filter(could_matter).exists()
+
+
+def _current_judgements(
+    repository: Repository, failures: list[Failure], may_be_outdated: bool
+) -> dict[int, Judgement]:
+    """A judgement for each of the failures, by its id."""
+    judgements = {}
+    to_judge = []
+    for failure in failures:
+        if failure.verdict:
+            judgements[failure.pk] = stored_judgement(failure.verdict, failure.explanation)
+        else:
+            judgements[failure.pk] = _HISTORY_IS_GONE  # unless judging it finds its history
+        if may_be_outdated or not failure.verdict:
+            to_judge.append(failure)
+    if to_judge:
+        judgements.update(_judge_now(repository, to_judge))
+    return judgements
+
+
+def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
+    """Judge failures without storing anything: only summarising writes, so that no two writers race."""
+    loader = TimelineLoader(repository)
+    test_ids = {loader.canonical(failure.test_id) for failure in failures}
+    failure_ids = {failure.pk for failure in failures}
+    judgements = {}
+    for batch in load_batches(loader, test_ids):
+        for history in batch.histories:
+            for failed_try in history.assessment.timeline.failures:
+                if failed_try.info.id in failure_ids:
+                    judgements[failed_try.info.id] = batch.judge(failed_try, history)
+    return judgements
+
+
+def _flaky_failure_modes(failures: list[Failure]) -> set[tuple[int, int]]:
+    """The pairs of a test's id and one of these failures' fingerprints that are known to flake."""
+    fingerprint_ids = {failure.fingerprint_id for failure in failures}
+    modes = FailureMode.objects.filter(Among("fingerprint", fingerprint_ids), flakes__gt=0)
+    return set(modes.values_list("test", "fingerprint"))
+
+
+def _learned_later(failure: Failure, verdict: Verdict, flaky_modes: set[tuple[int, int]]) -> str:
+    """A sentence such as "Passed on attempt 2; now known to flake.", or an empty one."""
+    facts = []
+    evidence: Evidence | None = getattr(failure, "evidence", None)
+    if evidence and evidence.proof == Proof.ATTEMPT and evidence.passed_in:
+        facts.append(f"passed on attempt {evidence.passed_in.attempt.number}")
+    elif evidence and evidence.proof == Proof.COMMIT:
+        facts.append("passed in another run of this commit")
+
+    if failure.test and failure.is_flake and verdict not in (Verdict.KNOWN_FLAKE, Verdict.NEW_FLAKE):
+        test_id = failure.test.joined_to_id or failure.test.pk
+        if (test_id, failure.fingerprint_id) in flaky_modes:
+            facts.append("now known to flake")
+
+    if not facts:
+        return ""
+    return "; ".join(facts).capitalize() + "."
+
+
+def _display_order(judged: FailureVerdict) -> tuple[int, int, str, str]:
+    job = judged.failure.job
+    test_name = judged.test.name if judged.test else ""
+    return job.attempt.number, urgency_of(judged), test_name, job.name

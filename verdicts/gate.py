@@ -1,0 +1,156 @@
+"""Which failures may be let through, by the gate or by the check run. See docs/gate.md.
+
+Whatever we can't account for blocks.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from analysis.stats.enums import Verdict
+from analysis.wording import count
+from history.expressions import Among
+from history.models import Job, Quarantine, Repository
+from verdicts.answers import describe_missing_data
+from verdicts.completeness import count_absent_jobs, missing_tests_reason
+from verdicts.failures import FailureVerdict
+from verdicts.run_detail import RunDetail
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """What the gate makes of one failure."""
+
+    judged: FailureVerdict
+    passes: bool
+    reason: str  # all our own words
+
+
+@dataclass(frozen=True)
+class GateDecision:
+    results: Sequence[GateResult]  # those that block first
+    # Sentences that say why there may be failures that we haven't seen. They may name files and jobs.
+    missing_data: Sequence[str] = ()
+
+    @property
+    def passes(self) -> bool:
+        return not self.missing_data and not self.blocked
+
+    @property
+    def blocked(self) -> list[GateResult]:
+        return [result for result in self.results if not result.passes]
+
+    @property
+    def let_through(self) -> list[GateResult]:
+        """The failures that pass, and would have made the build red."""
+        passing = [result for result in self.results if result.passes]
+        return [result for result in passing if not result.judged.failure.passed_on_retry]
+
+    @property
+    def reason(self) -> str:
+        if self.blocked:
+            verb = "blocks" if len(self.blocked) == 1 else "block"
+            return " ".join([f"{count(len(self.blocked), 'failure')} {verb} the build.", *self.missing_data])
+        if self.missing_data:
+            return " ".join(self.missing_data)
+        if self.let_through:
+            return f"{count(len(self.let_through), 'failure')} let through, and nothing else failed."
+        if self.results:
+            return "Every failure passed on retry."
+        return "Nothing failed."
+
+
+def check_failures(
+    repository: Repository, failures: Sequence[FailureVerdict], *, trusts_flakes: bool = False
+) -> list[GateResult]:
+    """Apply the gate's rule to each failure. Those that block come first."""
+    quarantines = quarantines_of(repository, failures)
+    results = []
+    for judged in failures:
+        passes, reason = _check_failure(judged, quarantines.get(judged.failure.pk), trusts_flakes)
+        results.append(GateResult(judged, passes, reason))
+    return sorted(results, key=lambda result: result.passes)
+
+
+def check_run(repository: Repository, detail: RunDetail) -> GateDecision:
+    """Apply the gate's rule to a whole run that has ended."""
+    assessment = detail.assessment
+    results = check_failures(repository, assessment.blocking)
+    missing_data = [f"{phrase.capitalize()}." for phrase in describe_missing_data(assessment)]
+    # Where a failure blocks anyway, there is no need to look for more that could be missing.
+    if all(result.passes for result in results):
+        for job in assessment.jobs:
+            reason = _why_job_is_incomplete(repository, job)
+            if reason:
+                missing_data.append(reason)
+        absent_jobs = count_absent_jobs(detail.run, assessment.jobs)
+        if absent_jobs:
+            jobs = count(absent_jobs, "job")
+            missing_data.append(f"{jobs} of its green runs didn't run, as when one needs a red job.")
+    return GateDecision(results, missing_data)
+
+
+def combine(decisions: Sequence[GateDecision]) -> GateDecision:
+    """One decision for several runs."""
+    results: list[GateResult] = []
+    missing_data = []
+    for decision in decisions:
+        results += decision.results
+        for sentence in decision.missing_data:
+            if sentence not in missing_data:
+                missing_data.append(sentence)
+    return GateDecision(results, missing_data)
+
+
+def quarantines_of(repository: Repository, failures: Sequence[FailureVerdict]) -> dict[int, Quarantine]:
+    """By failure id, the quarantine that is in force for that test and that very fingerprint."""
+    # A generic fingerprint identifies nothing, so it can't tell the known flake from a new bug.
+    fingerprint_ids = {judged.fingerprint.pk for judged in failures if not judged.fingerprint.is_generic}
+    if not fingerprint_ids:
+        return {}
+    in_force = Quarantine.objects.in_force().filter(test__repository=repository)
+    covered = Quarantine.fingerprints.through.objects.filter(
+        Among("fingerprint", fingerprint_ids), quarantine__in=in_force
+    )
+    by_failure_mode = {}
+    for row in covered.select_related("quarantine__test"):
+        test = row.quarantine.test
+        by_failure_mode[test.joined_to_id or test.pk, row.fingerprint_id] = row.quarantine
+
+    quarantines = {}
+    for judged in failures:
+        if judged.failure_mode in by_failure_mode and not _is_never_excused(judged):
+            quarantines[judged.failure.pk] = by_failure_mode[judged.failure_mode]
+    return quarantines
+
+
+def _check_failure(
+    judged: FailureVerdict, quarantine: Quarantine | None, trusts_flakes: bool
+) -> tuple[bool, str]:
+    """Return whether the failure passes, and why."""
+    if judged.failure.passed_on_retry:
+        return True, "It passed on retry."
+    if _is_never_excused(judged):
+        return False, 'Someone marked this "never excuse".'
+    if quarantine and not judged.verdict.excuses:
+        return False, f"It is quarantined, but the flake doesn't explain this failure. {judged.reason}"
+    if quarantine:
+        return True, f"This way of failing is quarantined until {quarantine.expires_at:%Y-%m-%d}."
+    if judged.verdict is Verdict.KNOWN_FLAKE and trusts_flakes:
+        return True, "It is a known flake, and this gate trusts those."
+    if judged.verdict is Verdict.KNOWN_FLAKE:
+        return False, "It is a known flake that isn't quarantined: re-run the job."
+    return False, judged.reason
+
+
+def _is_never_excused(judged: FailureVerdict) -> bool:
+    if judged.test and judged.test.never_excuse:
+        return True
+    return judged.fingerprint.cluster.never_excuse
+
+
+def _why_job_is_incomplete(repository: Repository, job: Job) -> str:
+    if not job.is_red:
+        return ""
+    if job.stop:
+        return "A red job was cut short."
+    return missing_tests_reason(repository, job, list(job.reports.filter(error="")))

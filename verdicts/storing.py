@@ -1,0 +1,185 @@
+"""Stores what the rules conclude about tests: evidence, verdicts, failure modes and states."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from analysis.stats.enums import State, Verdict
+from analysis.stats.timeline import FailedTry
+from analysis.stats.verdicts import Judgement, Link
+from history import bulk
+from history.expressions import Among
+from history.models import Evidence, Failure, FailureMode, PendingUpdate, Quarantine, Run, Test
+from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
+from verdicts.judging import TestBatch
+
+
+class _TestUpdate(NamedTuple):
+    state: str
+    state_since: datetime | None
+    first_failure_id: int | None
+    recheck_in: int | None
+    pk: int
+
+
+def stored_judgement(verdict: str, explanation: dict[str, Any]) -> Judgement:
+    """Read a failure's `verdict` and `explanation` columns."""
+    links = tuple(Link(*link) for link in explanation["links"])
+    return Judgement(Verdict(verdict), explanation["reason"], links)
+
+
+class BatchWriter:
+    """Collects the conclusions about a batch of tests, and writes those that differ from what is stored."""
+
+    def __init__(self, batch: TestBatch) -> None:
+        self._batch = batch
+        self._repository = batch.loader.repository
+        self._judgements: dict[int, Judgement] = {}  # by failure id
+        self._flag_updates: list[tuple[bool, bool, int]] = []
+        self._outdated_evidence: list[int] = []  # failure ids
+        self._new_evidence: list[tuple[Any, ...]] = []
+        self._test_updates: list[_TestUpdate] = []
+        self._failure_modes: list[FailureMode] = []
+        self._jobs_with_outdated_rollups: set[int] = set()
+
+    def add(self, history: TestHistory, rejudge_since: float) -> None:
+        """Failures whose attempt finished before `rejudge_since` keep the verdict that they have."""
+        for failure in history.assessment.timeline.failures:
+            row = history.rows[failure.info.id]
+            self._add_flags(failure, history)
+            self._add_evidence(failure, history)
+            if not row.verdict or failure.job.attempt_finished >= rejudge_since:
+                judgement = self._batch.judge(failure, history)
+                self._judgements[row.pk] = judgement
+                if judgement.verdict != row.verdict:
+                    self._jobs_with_outdated_rollups.add(row.job_id)
+
+        if history.test_id != JOB_FAILURES:
+            rows = self._oldest_first(history)
+            self._add_state(history, rows)
+            self._add_failure_modes(history, rows)
+
+    def _add_flags(self, failure: FailedTry, history: TestHistory) -> None:
+        """Set the two flags that decide whether a failure counts toward the flake rate."""
+        row = history.rows[failure.info.id]
+        is_flake = history.assessment.is_flake(failure)
+        is_first_try = history.assessment.timeline.is_first_try(failure)
+        if is_flake == row.is_flake and is_first_try == row.is_first_try:
+            return
+        self._flag_updates.append((is_flake, is_first_try, row.pk))
+        self._jobs_with_outdated_rollups.add(row.job_id)
+        history.rows[row.pk] = row._replace(is_flake=is_flake, is_first_try=is_first_try)
+
+    def _add_evidence(self, failure: FailedTry, history: TestHistory) -> None:
+        row = history.rows[failure.info.id]
+        evidence = history.assessment.evidence_of.get(failure)
+        if evidence is None:
+            if row.proof:
+                self._outdated_evidence.append(row.pk)
+            return
+
+        passed_in_id = None
+        if evidence.passed_in:
+            passed_in_id = evidence.passed_in.id
+        if (evidence.proof, evidence.at, passed_in_id) == (row.proof, row.proven_at, row.passed_in_id):
+            return
+        self._outdated_evidence.append(row.pk)
+        proven_at = connection.ops.adapt_datetimefield_value(_as_datetime(evidence.at))
+        self._new_evidence.append((row.pk, evidence.proof.value, proven_at, passed_in_id))
+
+    def _oldest_first(self, history: TestHistory) -> list[FailureRow]:
+        jobs = self._batch.loader.job_runs.by_job
+
+        def order(row: FailureRow) -> tuple[float, str, str]:
+            job = jobs[row.job_id]
+            return job.finished, job.run, job.job_name
+
+        rows = [row for row in history.rows.values() if row.job_id in jobs]
+        return sorted(rows, key=order)
+
+    def _add_state(self, history: TestHistory, rows: list[FailureRow]) -> None:
+        assessment = history.assessment
+        state_since = None
+        if assessment.state_since:
+            state_since = _as_datetime(assessment.state_since)
+        self._test_updates.append(
+            _TestUpdate(
+                state=assessment.state.value,
+                state_since=state_since,
+                first_failure_id=_first_flake_or_failure(rows),
+                recheck_in=assessment.passes_until_change,
+                pk=history.test_id,
+            )
+        )
+
+    def _add_failure_modes(self, history: TestHistory, rows: list[FailureRow]) -> None:
+        jobs = self._batch.loader.job_runs.by_job
+        rows_by_fingerprint = defaultdict(list)
+        for row in rows:
+            rows_by_fingerprint[row.fingerprint_id].append(row)
+        for fingerprint, its_rows in rows_by_fingerprint.items():
+            mode = FailureMode(
+                test_id=history.test_id,
+                fingerprint_id=fingerprint,
+                state=history.assessment.state_of(fingerprint),
+                failures=len(its_rows),
+                flakes=sum(row.is_flake for row in its_rows),
+                first_at=_as_datetime(jobs[its_rows[0].job_id].finished),
+                last_at=_as_datetime(jobs[its_rows[-1].job_id].finished),
+            )
+            self._failure_modes.append(mode)
+
+    @transaction.atomic
+    def save(self) -> None:
+        self._mark_outdated_rollups()
+        bulk.update(Failure, self._flag_updates, ["is_flake", "is_first_try"])
+        Evidence.objects.filter(Among("failure", self._outdated_evidence)).delete()
+        bulk.insert(Evidence, self._new_evidence, ["failure_id", "proof", "at", "passed_in_id"])
+        self._save_verdicts()
+        self._save_tests()
+
+    def _mark_outdated_rollups(self) -> None:
+        """If we crashed before the rollups were rebuilt, these failures would look unchanged next time."""
+        runs = Run.objects.filter(Among("attempts__jobs", self._jobs_with_outdated_rollups))
+        days = {created_at.date() for created_at in runs.values_list("created_at", flat=True).distinct()}
+        days -= set(self._repository.pending_updates.values_list("day", flat=True).distinct())
+        updates = [PendingUpdate(repository=self._repository, day=day) for day in days]
+        PendingUpdate.objects.bulk_create(updates)
+
+    def _save_verdicts(self) -> None:
+        failures = Failure.objects.filter(Among("pk", self._judgements))
+        updates = []
+        for pk, old_verdict, old_explanation in failures.values_list("pk", "verdict", "explanation"):
+            judgement = self._judgements[pk]
+            if old_verdict and judgement == stored_judgement(old_verdict, old_explanation):
+                continue
+            explanation = {"reason": judgement.reason, "links": judgement.links}
+            updates.append((judgement.verdict.value, explanation, pk))
+        bulk.update(Failure, updates, ["verdict", "explanation"])
+
+    def _save_tests(self) -> None:
+        test_ids = [update.pk for update in self._test_updates]
+        bulk.update(Test, self._test_updates, ["state", "state_since", "first_failure_id", "recheck_in"])
+        FailureMode.objects.filter(test__in=test_ids).delete()
+        FailureMode.objects.bulk_create(self._failure_modes, batch_size=100)
+        no_longer_needed = Quarantine.objects.filter(
+            test__in=test_ids, test__state=State.RESOLVED, released_at=None
+        )
+        no_longer_needed.update(released_at=timezone.now())
+
+
+def _first_flake_or_failure(rows: list[FailureRow]) -> int | None:
+    """The id of a test's first flake or, if it never flaked, of its first failure."""
+    for row in rows:
+        if row.is_flake:
+            return row.pk
+    if rows:
+        return rows[0].pk
+    return None
+
+
+def _as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

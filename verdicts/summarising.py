@@ -1,0 +1,179 @@
+"""Brings verdicts, test states, daily rollups and cluster titles up to date with what has been stored.
+
+Whatever changes the history adds a `PendingUpdate` in the same transaction. `summarise` rebuilds all that
+those may affect, and only then deletes them. It must not run twice at once for one repository.
+"""
+
+from collections import Counter
+from datetime import date, datetime
+
+from django.db.models import QuerySet
+
+from analysis.stats.enums import State
+from analysis.stats.jobs import FOREVER
+from history import bulk
+from history.cluster_titles import update_titles
+from history.expressions import Among
+from history.models import Attempt, Failure, Job, PendingUpdate, Repository, Run, Test
+from history.packing import IdCounts, IdSet
+from history.planner import analyze_grown_tables
+from history.rollups import RollupBuilder
+from history.store.novelty import explain_failures
+from history.store.settling import changing
+from history.timelines.loader import TimelineLoader
+from verdicts.judging import load_batches
+from verdicts.storing import BatchWriter
+
+
+class _Changes:
+    """What a repository's pending updates amount to."""
+
+    def __init__(self, updates: list[PendingUpdate]) -> None:
+        self.is_everything = False
+        self.run_ids: set[int] = set()
+        self.triaged_test_ids: set[int] = set()
+        self.since: datetime | None = None  # verdicts from then on may change
+        for update in updates:
+            if update.is_everything:
+                self.is_everything = True
+            if update.run_id:
+                self.run_ids.add(update.run_id)
+            if update.test_id:
+                self.triaged_test_ids.add(update.test_id)
+            if update.since:
+                self.since = min(update.since, self.since or update.since)
+
+    @property
+    def rejudge_since(self) -> float:
+        if self.is_everything:
+            return -FOREVER
+        if self.since:
+            return self.since.timestamp()
+        return FOREVER
+
+
+def summarise(repository: Repository) -> None:
+    _recount_marked_runs(repository)
+    updates = list(repository.pending_updates.all())
+    if not updates:
+        return
+    analyze_grown_tables()
+    repository.refresh_from_db()
+    changes = _Changes(updates)
+
+    affected = _affected_failures(repository, changes)
+    for failures in affected:
+        explain_failures(failures)
+    _reassess_tests(repository, changes, affected)
+
+    # Reassessing adds a pending update for each day on which it changed something.
+    updates += repository.pending_updates.exclude(day=None)
+    _rebuild_rollups(repository, changes, updates)
+    _update_cluster_titles(repository, affected)
+
+    PendingUpdate.objects.filter(Among("pk", [update.pk for update in updates])).delete()
+    analyze_grown_tables()
+
+
+def _recount_marked_runs(repository: Repository) -> None:
+    """Apply today's rules for which jobs count to the runs that an upgrade has marked."""
+    for update in repository.pending_updates.filter(needs_recount=True):
+        for attempt in Attempt.objects.filter(run=update.run_id).select_related("run__repository"):
+            with changing(attempt):
+                pass  # leaving the block counts the jobs again, and marks the run as changed
+        PendingUpdate.objects.filter(pk=update.pk).update(needs_recount=False)
+
+
+def _affected_failures(repository: Repository, changes: _Changes) -> list[QuerySet[Failure]]:
+    """The failures whose verdict or evidence may have changed, as queries that each use an index."""
+    if changes.is_everything:
+        return [repository.failures.all()]
+
+    affected: list[QuerySet[Failure]] = []
+    if changes.run_ids:
+        # A pass in a changed run may prove a flake in any other run of the same commit.
+        shas = Run.objects.filter(Among("pk", changes.run_ids)).exclude(sha="").values("sha")
+        same_commit = repository.runs.filter(sha__in=shas).values_list("pk", flat=True)
+        affected.append(
+            Failure.objects.filter(Among("job__attempt__run", changes.run_ids.union(same_commit)))
+        )
+    if changes.since:
+        later_attempts = Attempt.objects.filter(finished_at__gte=changes.since, run__repository=repository)
+        affected.append(Failure.objects.filter(job__attempt__in=later_attempts))
+    return affected
+
+
+def _reassess_tests(repository: Repository, changes: _Changes, affected: list[QuerySet[Failure]]) -> None:
+    loader = TimelineLoader(repository)
+    triaged = {loader.canonical(test_id) for test_id in changes.triaged_test_ids}
+    test_ids = triaged | _tests_due_for_recheck(repository, changes)
+    for failures in affected:
+        for test_id in failures.values_list("test", flat=True).distinct():
+            test_ids.add(loader.canonical(test_id))
+
+    for batch in load_batches(loader, test_ids):
+        writer = BatchWriter(batch)
+        for history in batch.histories:
+            if history.test_id in triaged:
+                # A person's decision applies to all of the test's failures.
+                writer.add(history, rejudge_since=-FOREVER)
+            else:
+                writer.add(history, changes.rejudge_since)
+        writer.save()
+
+
+def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int]:
+    """Count the new passes off each test's `recheck_in`, and return the tests whose state they may change."""
+    watched = dict(repository.tests.filter(recheck_in__gt=0).values_list("pk", "recheck_in"))
+    if changes.is_everything or not watched:
+        return set(watched)
+
+    # A broken test that was then deleted gets no passes, and stops being broken with time.
+    due = set(repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True))
+    countdowns = []
+    new_passes = _count_possible_passes(changes.run_ids).at(list(watched)).tolist()
+    for (test_id, recheck_in), passes in zip(watched.items(), new_passes, strict=True):
+        if passes >= recheck_in:
+            due.add(test_id)
+        elif passes:
+            countdowns.append((recheck_in - passes, test_id))
+    bulk.update(Test, countdowns, ["recheck_in"])
+    return due
+
+
+def _count_possible_passes(run_ids: set[int]) -> IdCounts:
+    """By test id, the most passes that these runs can hold. Counting too many only rechecks a test early."""
+    jobs = Job.objects.filter(Among("attempt__run", run_ids))
+    rows = jobs.values_list("test_set__ran", "variant__known_tests", "implied_passes")
+    jobs_by_packed_tests: Counter[bytes] = Counter()
+    for named_tests, known_tests, has_implied_passes in rows.iterator():
+        if has_implied_passes:
+            jobs_by_packed_tests[bytes(known_tests)] += 1
+        elif named_tests:
+            jobs_by_packed_tests[bytes(named_tests)] += 1
+    return IdCounts.sum((IdSet.unpack(tests), count) for tests, count in jobs_by_packed_tests.items())
+
+
+def _rebuild_rollups(repository: Repository, changes: _Changes, updates: list[PendingUpdate]) -> None:
+    days = {update.day for update in updates if update.day}
+    if changes.is_everything:
+        days |= _days_of(repository.runs.all())
+        days.update(repository.rollups.values_list("day", flat=True))
+    else:
+        days |= _days_of(Run.objects.filter(Among("pk", changes.run_ids)))
+
+    builder = RollupBuilder(repository)
+    for day in sorted(days, reverse=True):  # people look at the newest days first
+        builder.rebuild(day)
+
+
+def _days_of(runs: QuerySet[Run]) -> set[date]:
+    return {created_at.date() for created_at in runs.values_list("created_at", flat=True)}
+
+
+def _update_cluster_titles(repository: Repository, affected: list[QuerySet[Failure]]) -> None:
+    untitled = repository.clusters.filter(first_failure=None, merged_into=None, fingerprints__isnull=False)
+    cluster_ids = set(untitled.values_list("pk", flat=True))
+    for failures in affected:
+        cluster_ids.update(failures.values_list("fingerprint__cluster", flat=True).distinct())
+    update_titles(repository, cluster_ids)
