@@ -8,7 +8,7 @@ import re
 from analysis.logs import code_errors, commands
 from analysis.logs.diagnosis import Diagnosis
 from analysis.logs.error_lines import is_boilerplate, looks_like_error
-from analysis.logs.error_matches import LINE_CHARACTERS, ErrorMatch, find_error_matches
+from analysis.logs.error_matches import LINE_CHARACTERS, ErrorMatch, ErrorMatcher
 from analysis.logs.error_patterns import ERROR_PATTERNS, ErrorPattern, Kind
 from analysis.logs.machine_faults import find_machine_fault
 from analysis.logs.step_tail import NEAR_THE_END, StepTail
@@ -24,6 +24,7 @@ _COMPILER_PATTERNS: list[ErrorPattern] = [
     for pattern in ERROR_PATTERNS
     if pattern.cause is Cause.BUILD and pattern.phrase in _COMPILER_PHRASES
 ]
+_COMPILER_ERRORS = ErrorMatcher(_COMPILER_PATTERNS)
 # ./ci: line 3: ruff: command not found
 _NOT_INSTALLED = re.compile(
     r"command not found|^\S*sh: (?:line )?\d++: \S++ not found|python[\d.]*+(?:\.exe)?: No module named"
@@ -90,7 +91,7 @@ def _find_earlier_compiler_error(step: Step, first_line: int) -> Diagnosis | Non
         if "error" in line:
             lines.append(line.removeprefix("##[error]"))
             line_numbers.append(line_number)
-    matches = find_error_matches(lines, _COMPILER_PATTERNS)
+    matches = _COMPILER_ERRORS.find(lines)
     if not matches:
         return None
     first = matches[0].line_index

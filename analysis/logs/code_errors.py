@@ -14,8 +14,7 @@ _LINE_CHARACTERS = 300
 
 # cart.py:3, Cart.java:[3,8] and cart.ts(3,7)
 _LOCATION = re.compile(r"\.(?<=\w\.)[A-Za-z]\w{0,5}(?::\[?\d|\(\d++[,)])")
-# A line that says "error" and is no warning, or Kotlin's "e: ".
-_SAYS_ERROR = re.compile(r"(?i)(?!.*warning:).*\berror\b|e: ")
+_THE_WORD_ERROR = re.compile(r"\berror\b")
 # These have a location too: a stack frame, a URL, and a line that a program logged.
 _NOT_A_CODE_ERROR = re.compile(r"at |https?://\S++$|\[(?:INFO|DEBUG)\]|\W?\d\d(?::|\d\d-)\d\d[:-]\d\d")
 # rustc's and ruff's first line, ESLint's, and javac's line on what is missing.
@@ -42,10 +41,17 @@ def is_code_error(line: str, cause: Cause) -> bool:
 def is_error_with_location(line: str, cause: Cause) -> bool:
     """Return True if the line is such an error, and names a file and a line in it."""
     line = line[:_LINE_CHARACTERS].strip()
-    if not _LOCATION.search(line) or _NOT_A_CODE_ERROR.match(line):
-        return False
     # A compiler's warnings fail nothing, and come and go with what was cached.
-    return cause is Cause.LINT or bool(_SAYS_ERROR.match(line))
+    if cause is not Cause.LINT and not _says_error(line):
+        return False
+    return bool(_LOCATION.search(line)) and not _NOT_A_CODE_ERROR.match(line)
+
+
+def _says_error(line: str) -> bool:
+    line = line.lower()
+    if line.startswith("e: "):  # Kotlin
+        return True
+    return "error" in line and "warning:" not in line and bool(_THE_WORD_ERROR.search(line))
 
 
 def list_code_errors(known_errors: list[str], output: list[str], cause: Cause) -> str:

@@ -68,7 +68,9 @@ class Decoder:
         for text in decode_chunks(chain([sample], chunks)):
             if lines_end_with_carriage_return:
                 text = text.replace("\r", "\n")
-            yield text.replace("\0", "")
+            if "\0" in text:
+                text = text.replace("\0", "")
+            yield text
 
     def _read_bytes(self) -> Iterator[bytes]:
         size = 0

@@ -1,9 +1,9 @@
 """Finds the lines of a step's output that match the table in `error_patterns`."""
 
 import re
-from collections.abc import Iterable, Iterator
-from operator import attrgetter
 from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick
 
 from analysis.logs.error_patterns import ErrorPattern, Kind
 from analysis.results import Cause
@@ -29,30 +29,35 @@ class ErrorMatch(NamedTuple):
     kind: Kind
 
 
-def find_error_matches(lines: list[str], patterns: Iterable[ErrorPattern]) -> list[ErrorMatch]:
-    """Return a match for each line and each pattern that it fits, in the order of the lines."""
-    # One search of the whole text for each phrase is much faster than one for each line.
-    text = "\n".join([line[:LINE_CHARACTERS] for line in lines]).lower() + "\n"
-    matches: list[ErrorMatch] = []
-    for pattern in patterns:
-        if pattern.phrase in text:
-            matches += _find_pattern(text, pattern)
-    return sorted(matches, key=attrgetter("line_index"))
+class ErrorMatcher:
+    """Searches for the phrases of many patterns in one pass."""
+
+    def __init__(self, patterns: list[ErrorPattern]) -> None:
+        self._patterns = patterns
+        self._automaton = BytesAhoCorasick([pattern.phrase.encode() for pattern in patterns])
+
+    def find(self, lines: list[str]) -> list[ErrorMatch]:
+        """Return a match for each line and each pattern that it fits, by line and then by pattern."""
+        matches = []
+        for line_index, line in enumerate(lines):
+            lower_case = line[:LINE_CHARACTERS].lower()
+            phrases = self._automaton.find_matches_as_indexes(
+                lower_case.encode(errors="replace"), overlapping=True
+            )
+            if not phrases:
+                continue
+            for pattern_index in sorted({index for index, _, _ in phrases}):
+                pattern = self._patterns[pattern_index]
+                if _is_error(lower_case.rstrip(), pattern):
+                    matches.append(ErrorMatch(line_index, pattern.cause, pattern.kind))
+        return matches
 
 
-def _find_pattern(text: str, pattern: ErrorPattern) -> Iterator[ErrorMatch]:
-    line_index = 0
-    line_start = 0
-    position = text.find(pattern.phrase)
-    while position >= 0:
-        line_index += text.count("\n", line_start, position)
-        line_start = text.rfind("\n", 0, position) + 1
-        line_end = text.index("\n", position)
-        line = text[line_start:line_end].rstrip()
-        fits = pattern.regex is None or pattern.regex.search(line)
-        if fits and not _is_harmless(line, pattern):
-            yield ErrorMatch(line_index, pattern.cause, pattern.kind)
-        position = text.find(pattern.phrase, line_end)
+def _is_error(line: str, pattern: ErrorPattern) -> bool:
+    """Return True if a line that has the pattern's phrase really shows that error."""
+    if pattern.regex and not pattern.regex.search(line):
+        return False
+    return not _is_harmless(line, pattern)
 
 
 def _is_harmless(line: str, pattern: ErrorPattern) -> bool:

@@ -1,39 +1,40 @@
-"""Rules out most of the runners' markers at a cost that doesn't grow with their number.
+"""Finds the runners' markers in a step's output, all in one pass."""
 
-The 4-byte word at every other byte of a block is hashed and ticked in a table. A marker starts at an even
-or an odd byte, so it can be there only if, for one of the two, all the words that it covers are ticked.
-"""
+from functools import lru_cache
 
-from collections.abc import Iterable
-from itertools import compress
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-import numpy as np
-from numpy.typing import NDArray
-
-_BITS = 18
-_ALWAYS_TICKED = 1 << _BITS
-_MULTIPLIER = np.uint32(2654435761)
-_WORDS_COMPARED = 12
+from analysis.logs.runners.base import Runner
 
 
-class MarkerFilter:
-    def __init__(self, markers: Iterable[str]) -> None:
-        self._markers = list(markers)
-        self._words = np.full((len(self._markers), 2, _WORDS_COMPARED), _ALWAYS_TICKED)
-        for ways, marker in zip(self._words, self._markers, strict=True):
-            for skipped, way in enumerate(ways):
-                hashes = _hashes(marker.encode()[skipped:])[-_WORDS_COMPARED:]
-                way[: len(hashes)] = hashes
+class MarkerFinder:
+    """Searches for the markers of some runners. The time that it takes doesn't grow with their number."""
 
-    def possible_in(self, text: str) -> set[str]:
-        """All the markers that are in the text, and a few that aren't."""
-        ticked = np.zeros(_ALWAYS_TICKED + 1, dtype=bool)
-        ticked[_hashes(text.encode(errors="replace"))] = ticked[_ALWAYS_TICKED] = True
-        return set(compress(self._markers, ticked[self._words].all(axis=2).any(axis=1).tolist()))
+    def __init__(self, runner_classes: frozenset[type[Runner]]) -> None:
+        markers = []
+        self._runner_of_marker: list[type[Runner]] = []
+        for runner_class in runner_classes:
+            for marker in runner_class.markers:
+                markers.append(marker.encode())
+                self._runner_of_marker.append(runner_class)
+        # Searching bytes with a DFA takes half the time of the library's other ways.
+        self._automaton = BytesAhoCorasick(markers, implementation=Implementation.DFA)
+
+    def find_first_lines(self, text: str) -> dict[type[Runner], int]:
+        """Return, for each runner with a marker in the text, the index of the first line that has one.
+
+        A newline precedes each line of the text.
+        """
+        data = text.encode(errors="replace")
+        line_indexes = {}
+        for marker_index, start, _ in self._automaton.find_matches_as_indexes(data, overlapping=True):
+            runner_class = self._runner_of_marker[marker_index]
+            if runner_class not in line_indexes:
+                line_indexes[runner_class] = data.count(b"\n", 0, start + 1) - 1
+        return line_indexes
 
 
-def _hashes(data: bytes) -> NDArray[np.uint32]:
-    words: NDArray[np.uint32] = np.ndarray(max(len(data) // 2 - 1, 0), "<u4", data, strides=(2,))
-    hashes = words * _MULTIPLIER
-    hashes >>= 32 - _BITS
-    return hashes
+@lru_cache(maxsize=32)
+def marker_finder_for(runner_classes: frozenset[type[Runner]]) -> MarkerFinder:
+    """Return a finder for these runners. Building one takes a millisecond, so the usual few are cached."""
+    return MarkerFinder(runner_classes)

@@ -31,7 +31,10 @@ _PLAYWRIGHT_STOPPED = "Testing stopped early after "
 
 def find_error_outside_tests(step: Step, summary_line: int) -> Diagnosis | None:
     """Returns the first such error. `summary_line` is the line at which the step's tests ended."""
-    output = step.output()
+    if step.window.contains("Jest: ") or step.window.contains(_PLAYWRIGHT_STOPPED):
+        output = step.output()
+    else:
+        output = step.output(summary_line)  # nothing above it can matter
     playwright_stopped = False
     for number, line in enumerate(output.lines, output.first_line):
         if line.startswith(_PLAYWRIGHT_STOPPED):

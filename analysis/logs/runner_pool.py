@@ -3,7 +3,7 @@
 import re
 
 from analysis.logs.collector import ResultCollector
-from analysis.logs.markers import MarkerFilter
+from analysis.logs.markers import marker_finder_for
 from analysis.logs.runners.base import Runner
 from analysis.logs.runners.table import RUNNERS
 from analysis.logs.window import LogWindow
@@ -11,15 +11,7 @@ from analysis.logs.window import LogWindow
 # The "##[error]" or "##[group]" at the start of a line, which runners are not shown.
 _LINE_TAG = re.compile(r"\n##\[[a-z]++\]")
 
-
-def _all_markers() -> list[str]:
-    markers: list[str] = []
-    for runner_class in RUNNERS:
-        markers += runner_class.markers
-    return markers
-
-
-_MARKER_FILTER = MarkerFilter(_all_markers())
+_ALL_RUNNERS = frozenset(RUNNERS)
 
 
 class RunnerPool:
@@ -28,30 +20,22 @@ class RunnerPool:
     def __init__(self, collector: ResultCollector) -> None:
         self._collector = collector
         self._active: dict[type[Runner], Runner] = {}
-        self._possible_markers: list[tuple[type[Runner], str]] = []
-
-    def start_block(self, block: str) -> None:
-        """Find out which markers are worth searching for in the parts of this block."""
-        possible = _MARKER_FILTER.possible_in(_LINE_TAG.sub("\n", block))
-        self._possible_markers = []
-        for runner_class in RUNNERS:
-            for marker in runner_class.markers:
-                if marker in possible:
-                    self._possible_markers.append((runner_class, marker))
 
     def read(self, text: str, first_line: int, window: LogWindow) -> None:
         """Show the runners some of the current step's output. A newline precedes each of its lines."""
         if "#" in text:
             text = _LINE_TAG.sub("\n", text)
-        marker_positions = self._find_markers(text)
-        if not self._active and not marker_positions:
+        # An active runner's markers are left out, since they may be on every line.
+        finder = marker_finder_for(_ALL_RUNNERS.difference(self._active))
+        marker_lines = finder.find_first_lines(text)
+        if not self._active and not marker_lines:
             return
         lines = text[1:].split("\n")
         captured: list[range] = []  # lines that an earlier runner has found to be a test's own output
         for runner_class in RUNNERS:
             start_line = first_line
-            if runner_class in marker_positions:
-                marker_line = first_line + text.count("\n", 0, marker_positions[runner_class] + 1) - 1
+            if runner_class in marker_lines:
+                marker_line = first_line + marker_lines[runner_class]
                 start_line = max(marker_line - runner_class.lookback, self._collector.step.first_line)
                 self._active[runner_class] = runner_class(self._collector)
             runner = self._active.get(runner_class)
@@ -69,17 +53,6 @@ class RunnerPool:
         for runner in self._active.values():
             runner.end()
         self._active.clear()
-
-    def _find_markers(self, text: str) -> dict[type[Runner], int]:
-        """Return the position of the first marker of each runner that has one here and isn't active yet."""
-        positions: dict[type[Runner], int] = {}
-        for runner_class, marker in self._possible_markers:
-            if runner_class in self._active:
-                continue
-            position = text.find(marker)
-            if position >= 0:
-                positions[runner_class] = min(position, positions.get(runner_class, position))
-        return positions
 
 
 def _without_tags(lines: list[str]) -> list[str]:

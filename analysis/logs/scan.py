@@ -53,7 +53,6 @@ class Scan:
         self._close_step()
 
     def _read_block(self, block: str) -> None:
-        self._runners.start_block(block)
         position = 0  # up to which the block has been read
         for match in steps.STEP_LINE.finditer(block):
             if match["heading"] and not steps.is_heading(match["heading"], match["next_line"] or ""):

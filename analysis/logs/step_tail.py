@@ -3,7 +3,7 @@
 import re
 
 from analysis.logs.diagnosis import Diagnosis
-from analysis.logs.error_matches import ErrorMatch, find_error_matches
+from analysis.logs.error_matches import ErrorMatch, ErrorMatcher
 from analysis.logs.error_patterns import ERROR_PATTERNS, Kind
 from analysis.logs.steps import Step, is_exit_line
 from analysis.results import Cause
@@ -13,6 +13,7 @@ _LINES_SEARCHED_FOR_TRACES = 600
 _LINES_SEARCHED_FOR_PATTERNS = 300
 NEAR_THE_END = 40  # lines, not counting a trace's frames
 
+_KNOWN_ERRORS = ErrorMatcher(ERROR_PATTERNS)
 # A stack frame, a blank line or an indented one: "  at pay (cart.js:3:1)"
 _FRAME = re.compile(r"\s++(?:at |File \"|from |\.\.\. \d)|\s*+$|    ")
 
@@ -32,7 +33,7 @@ class StepTail:
         lines_searched = _LINES_SEARCHED_FOR_PATTERNS if failed else NEAR_THE_END
         start = max(0, len(self.lines) - lines_searched)
         self.matches: list[ErrorMatch] = []
-        for match in find_error_matches(self.lines[start:], ERROR_PATTERNS):
+        for match in _KNOWN_ERRORS.find(self.lines[start:]):
             self.matches.append(ErrorMatch(start + match.line_index, match.cause, match.kind))
 
     def matches_of(self, kind: Kind) -> list[ErrorMatch]:

@@ -56,6 +56,10 @@ class LogWindow:
             size -= len(blocks[0].text)
         return LogWindow(tuple(blocks))
 
+    def contains(self, text: str) -> bool:
+        """Return True if any line has this text. That is much quicker than looking at each."""
+        return any(text in block.text for block in self.blocks)
+
     def between(self, first: int, last: int) -> Lines:
         """Return the lines from `first` to `last`, both included, as far as the window has them."""
         first = max(first, self.first_line)

@@ -67,19 +67,20 @@ class BufferedOutput:
 class PatternRunner(Runner):
     """A runner whose `@on` methods read the lines. It also adds lines to the open section by default."""
 
-    joined: ClassVar[re.Pattern[str]]  # "(first rule)|(second rule)|…"
-    rules: ClassVar[dict[int, Rule]]  # by the number of the group that encloses each in `joined`
+    joined: ClassVar[re.Pattern[str]]  # "first rule()|second rule()|…"
+    rules: ClassVar[dict[int, Rule]]  # by the number of the empty group that ends each in `joined`
 
     def __init_subclass__(cls) -> None:
         cls.rules = {}
         alternatives = []
-        group_number = 1
+        group_number = 0
         for owner in cls.__mro__:
             for member in vars(owner).values():
                 if hasattr(member, "rule"):
+                    group_number += member.rule.pattern.groups + 1
                     cls.rules[group_number] = member.rule
-                    alternatives.append(f"({member.rule.pattern.pattern})")
-                    group_number += 1 + member.rule.pattern.groups
+                    # With no group around it, `re` can rule an alternative out by its first character.
+                    alternatives.append(f"(?:{member.rule.pattern.pattern})()")
         cls.joined = re.compile("|".join(alternatives))
 
     def __init__(self, collector: ResultCollector) -> None:
@@ -96,10 +97,10 @@ class PatternRunner(Runner):
             self.read_unmatched(line)
             return
         self.line = line
-        # The group that encloses a rule closes last, and the rule's own groups are numbered right after it.
-        group_number = match.lastindex
-        rule = self.rules[group_number]
-        arguments = match.groups("")[group_number : group_number + rule.pattern.groups]
+        rule = self.rules[match.lastindex]
+        # The rule's own groups come right before the empty one.
+        stop = match.lastindex - 1
+        arguments = match.groups("")[stop - rule.pattern.groups : stop]
         rule.handler(self, *arguments)
 
     def read_unmatched(self, line: str) -> None:

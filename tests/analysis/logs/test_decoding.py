@@ -3,6 +3,7 @@
 import contextlib
 import io
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 from analysis.limits import LOG_LINE_BYTES, MB
 from analysis.logs import decoding, explain, read_log
-from analysis.logs.markers import MarkerFilter
+from analysis.logs.markers import MarkerFinder
+from analysis.logs.runners.table import RUNNERS
 from analysis.results import Cause, NotTestOutput, Unreadable
 from tests.analysis.logs.jobs import CANCELLED, EXIT, TRACE, blamed, job, read, session, step, tries
 
@@ -84,13 +86,22 @@ def test_the_size_of_blocks_changes_nothing(size):
     assert summary(read_log(Trickle(log.replace("\n", "\r\n").encode(), size))) == summary(read(log))
 
 
-@given(st.text(), st.text(min_size=1, max_size=40), st.text())
-def test_the_marker_filter_never_rules_out_a_marker_that_is_there(before, marker, after):
-    assert MarkerFilter([marker]).possible_in(before + marker + after) == {marker}
+MARKERS = sorted(set(chain.from_iterable(runner.markers for runner in RUNNERS)))
 
 
-def test_the_marker_filter_rules_out_a_marker_that_is_not():
-    assert MarkerFilter(["Tests run: ", "=== RUN "]).possible_in("--- Tests run: 3") == {"Tests run: "}
+@given(st.lists(st.sampled_from([*MARKERS, "\n"]) | st.text(max_size=8), max_size=12))
+def test_each_runner_is_found_at_the_first_line_with_one_of_its_markers(pieces):
+    text = "\n" + "".join(pieces)
+    expected = {}
+    for runner in RUNNERS:
+        positions = [text.index(marker) for marker in runner.markers if marker in text]
+        if positions:
+            expected[runner] = text.count("\n", 0, min(positions) + 1) - 1
+    assert MarkerFinder(frozenset(RUNNERS)).find_first_lines(text) == expected
+
+
+def test_a_finder_for_no_runners_finds_nothing():
+    assert MarkerFinder(frozenset()).find_first_lines("\nTests run: 3") == {}
 
 
 PIECES = [*OUTPUT.split("\n"), *TRACE.split("\n"), *step("pytest").split("\n"), EXIT, CANCELLED]
