@@ -7,7 +7,7 @@ from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 # In a failure's text, between the errors of a test that failed more than once, as in two subtests.
-ALSO = "\n\n[and also]\n\n"
+ERROR_SEPARATOR = "\n\n[and also]\n\n"
 
 
 class Unreadable(Exception):

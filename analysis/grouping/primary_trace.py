@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from analysis.grouping.messages import is_uninformative, mask_message
 from analysis.grouping.untraced import find_error_message, trace_from_message
-from analysis.results import ALSO, Cause, Failure
+from analysis.results import ERROR_SEPARATOR, Cause, Failure
 from analysis.traces import Role, Trace, find_traces, main_trace
 
 _MAX_FURTHER_TEXTS = 50  # of a test that failed many times, as in subtests
@@ -15,7 +15,7 @@ def primary_trace(failure: Failure) -> Trace:
 
     Any further errors become its members, so that none can hide behind the first.
     """
-    first_text, *further_texts = failure.text.split(ALSO, _MAX_FURTHER_TEXTS)
+    first_text, *further_texts = failure.text.split(ERROR_SEPARATOR, _MAX_FURTHER_TEXTS)
     traces = find_traces(first_text)
     primary = _choose_trace(replace(failure, text=first_text), traces)
 

@@ -15,7 +15,7 @@ from analysis.junit.retries import Retries, find_retries
 from analysis.junit.scanner import scan
 from analysis.junit.subtests import merge_parent_failures
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
-from analysis.results import ALSO, Cases, Cause, Failure, Outcome, ParsedFile, TestName
+from analysis.results import ERROR_SEPARATOR, Cases, Cause, Failure, Outcome, ParsedFile, TestName
 
 # Go's converters write a package that didn't compile as a test with one of these names.
 _GO_BUILD_FAILURES = frozenset({"[build failed]", "[setup failed]"})
@@ -52,7 +52,7 @@ class _FailedTest:
         return Failure(
             test=test,
             cause=cause,
-            text=cut_middle(ALSO.join(distinct_texts), FAILURE_CHARACTERS),
+            text=cut_middle(ERROR_SEPARATOR.join(distinct_texts), FAILURE_CHARACTERS),
             message=elements[0].message,
             exception=elements[0].exception,
             passed_on_retry=not self.final_failures,

@@ -4,7 +4,7 @@ from analysis.logs.collector import FailedTest, Invocation, PrintedFailure, Resu
 from analysis.logs.excerpts import redact_and_cut
 from analysis.logs.steps import Step
 from analysis.logs.window import LogWindow
-from analysis.results import ALSO, Failure, Outcome
+from analysis.results import ERROR_SEPARATOR, Failure, Outcome
 
 
 def build_test_failures(
@@ -88,4 +88,4 @@ def _join_texts(printed: list[PrintedFailure], failed_in: set[Invocation]) -> st
         text = entry.section.text
         if text and text not in texts:
             texts.append(text)
-    return ALSO.join(texts)
+    return ERROR_SEPARATOR.join(texts)

@@ -5,7 +5,7 @@ from operator import attrgetter
 from analysis.limits import FAILURE_CHARACTERS, KB, MB
 from analysis.logs.excerpts import LINES_AFTER, LINES_BEFORE, make_excerpt, redact_and_cut, shorten
 from analysis.logs.window import LogWindow
-from analysis.results import ALSO, Cause, Excerpt, Unreadable
+from analysis.results import ERROR_SEPARATOR, Cause, Excerpt, Unreadable
 from analysis.traces import find_traces, main_trace
 
 _MAX_SECTIONS = 100_000
@@ -62,7 +62,7 @@ class Section:
 
     def add_next_failure(self, text: str = "") -> None:
         """Add a separator and this text, which is about a further failure of the same test."""
-        for line in (ALSO[1:] + text).removesuffix("\n").split("\n"):
+        for line in (ERROR_SEPARATOR[1:] + text).removesuffix("\n").split("\n"):
             self.add(line)
 
     @property
@@ -99,7 +99,7 @@ class Section:
             return self.message or self.exception
         if self._sections.size_limit != FAILURE_CHARACTERS:
             return ""  # in a log with very many failures, the search for traces isn't worth its time
-        first_failure = self.text.partition(ALSO)[0]
+        first_failure = self.text.partition(ERROR_SEPARATOR)[0]
         trace = main_trace(find_traces(first_failure))
         if trace is None:
             return first_failure

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from analysis.junit import read_report
 from analysis.limits import FAILURE_CHARACTERS
-from analysis.results import ALSO, Cases, Cause, Outcome
+from analysis.results import ERROR_SEPARATOR, Cases, Cause, Outcome
 
 
 def read(cases, suite='name="shop"'):
@@ -46,7 +46,11 @@ def test_a_case_has_one_outcome(body, extra, outcome):
 def test_a_failure_keeps_its_type_message_and_every_text():
     body = '<failure type="Error" message="a &lt; b">first</failure><failure><![CDATA[<second>]]></failure>'
     (failure,) = read(case(body + "<system-out>noise</system-out>")).failures
-    assert (failure.exception, failure.message, failure.text) == ("Error", "a < b", f"first{ALSO}<second>")
+    assert (failure.exception, failure.message, failure.text) == (
+        "Error",
+        "a < b",
+        f"first{ERROR_SEPARATOR}<second>",
+    )
     assert (failure.test.name, failure.cause, failure.failed_tries) == ("shop.Cart.total", Cause.TEST, 1)
 
 
