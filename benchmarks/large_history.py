@@ -63,7 +63,7 @@ def fill(runs, jobs):
             where = {"event": "pull_request", "pull": pull, "base_sha": commits[-1].sha}
         run = store.record_run(repository, str(number), created_at=at, sha=sha, workflow="ci.yml", **where)
         attempt = store.record_attempt(run, 1, started_at=at, conclusion="failure")
-        with store.changing(attempt):
+        with store.updating_attempt(attempt):
             for job, first in zip(jobs, range(0, TESTS, size), strict=True):
                 times = {"started_at": at, "finished_at": at + timedelta(minutes=9)}
                 row = store.record_job(attempt, job, runner_name=f"host-{dice.randrange(8)}", **times)

@@ -83,6 +83,10 @@ class IdSet:
         return cls(np.sort(np.concatenate(edges)))
 
     @classmethod
+    def of_arrays(cls, arrays: Iterable[Ints]) -> Self:
+        return cls.of(np.concatenate([np.empty(0, np.int64), *arrays]))
+
+    @classmethod
     def union(cls, sets: Iterable["IdSet"]) -> "IdSet":
         return IdCounts.sum((each, 1) for each in sets).positive()
 
@@ -94,6 +98,9 @@ class IdSet:
 
     def __sub__(self, other: "IdSet") -> "IdSet":
         return IdCounts.sum([(self, 1), (other, -1)]).positive()
+
+    def __and__(self, other: "IdSet") -> "IdSet":
+        return self - (self - other)
 
     def holds(self, ids: ArrayLike) -> NDArray[np.bool_]:
         return np.asarray(self.edges.searchsorted(np.asarray(ids), "right") % 2 == 1)

@@ -21,7 +21,7 @@ from history import bulk, packing
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
 from history.store.clusters import absorb, described, index_neighbours, place
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 from history.triage.clusters import remember_heir
 
 FINGERPRINTS_AT_ONCE = 100
@@ -88,7 +88,7 @@ def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
     # Failures that differed only in a secret were one failure all along, so they don't widen a quarantine.
     only_redacted = set(_ids(repository.fingerprints.filter(_has_only_changed_text())))
     with transaction.atomic():
-        lock(repository.pk)
+        lock_repository(repository.pk)
         old_ids = _ids(quarantined)
         quarantines = Quarantine.objects.filter(fingerprints__in=old_ids).distinct().select_related("test")
         covered_ids = {quarantine: set(_ids(quarantine.fingerprints.all())) for quarantine in quarantines}
@@ -127,7 +127,7 @@ def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Re
     for failures in _sign_failures(old_ids):
         new_id_by_failure: dict[int, int] = {}
         with transaction.atomic():
-            lock(repository.pk)
+            lock_repository(repository.pk)
             # The command and a worker may both be at it, and the other may have finished with some.
             remaining_ids = set(_ids(Fingerprint.objects.filter(pk__in=old_ids)))
             for failure_id, old_id, signature in failures:
@@ -168,7 +168,7 @@ def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signa
     # The new one may have been there already, from another fingerprint or a failure since the upgrade.
     if old.is_pinned and not new.is_pinned:
         _copy_never_excuse(source=new.cluster, target=old.cluster)
-        revise(new, cluster=old.cluster, is_pinned=True)
+        update_changed(new, cluster=old.cluster, is_pinned=True)
     elif new.is_pinned:
         _copy_never_excuse(source=old.cluster, target=new.cluster)
     elif new.cluster_id < old.cluster_id:  # the older cluster takes in the other
@@ -181,7 +181,7 @@ def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signa
 
 def _copy_never_excuse(*, source: Cluster, target: Cluster) -> None:
     if source.never_excuse:
-        revise(target, never_excuse=True)
+        update_changed(target, never_excuse=True)
 
 
 def _move_failures(repository: Repository, new_id_by_failure: dict[int, int]) -> None:
@@ -222,7 +222,7 @@ def _retire_old_fingerprints(
     new_id_by_old_id: dict[int, int],
 ) -> None:
     """Bring the old fingerprints that are still in use up to date, and delete those left empty."""
-    lock(repository.pk)
+    lock_repository(repository.pk)
     for old_id in old_ids:
         # One at a time, since an earlier one may have merged this one's cluster.
         old = Fingerprint.objects.select_related("cluster").filter(pk=old_id).first()
@@ -230,7 +230,7 @@ def _retire_old_fingerprints(
             continue
         if old_id in signature_by_new_id:
             signature = signature_by_new_id[old_id]
-            revise(old, **described(signature))
+            update_changed(old, **described(signature))
             old.neighbour_keys.all().delete()
             index_neighbours(old, signature)
         elif not old.failures.exists():

@@ -147,7 +147,7 @@ def store_files(
     # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
     is_complete = not (origin.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key))
     attempt = store.record_attempt(run, origin.attempt, started_at=started, is_complete=is_complete)
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         job = store.record_job(
             attempt, origin.job, started_at=started, finished_at=started, runner_name=origin.runner
         )

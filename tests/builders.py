@@ -131,7 +131,7 @@ class History:
         outcomes = {name: _conclusion(output) for name, output in jobs.items()}
         conclusion = "failure" if "failure" in outcomes.values() else "success"
         attempt = store.record_attempt(run, number, started_at=start, conclusion=conclusion)
-        with store.changing(attempt):
+        with store.updating_attempt(attempt):
             for name, output in jobs.items():
                 times = {"started_at": start, "finished_at": start + timedelta(minutes=5)}
                 fields = {**times, "conclusion": outcomes[name], **job_fields}

@@ -18,8 +18,8 @@ from history.models import Attempt, Failure, Job, PendingUpdate, Repository, Run
 from history.packing import IdCounts, IdSet
 from history.planner import analyze_grown_tables
 from history.rollups import RollupBuilder
-from history.store.novelty import explain_failures
-from history.store.settling import changing
+from history.store.finalising import updating_attempt
+from history.store.green_diff import explain_failures
 from history.timelines.loader import TimelineLoader
 from verdicts.judging import load_batches
 from verdicts.storing import BatchWriter
@@ -79,7 +79,7 @@ def _recount_marked_runs(repository: Repository) -> None:
     """Apply today's rules for which jobs count to the runs that an upgrade has marked."""
     for update in repository.pending_updates.filter(needs_recount=True):
         for attempt in Attempt.objects.filter(run=update.run_id).select_related("run__repository"):
-            with changing(attempt):
+            with updating_attempt(attempt):
                 pass  # leaving the block counts the jobs again, and marks the run as changed
         PendingUpdate.objects.filter(pk=update.pk).update(needs_recount=False)
 

@@ -13,10 +13,25 @@ from history.packing import IdSet
 
 class TestQuerySet(models.QuerySet["Test"]):
     def joined_in(self, repository: Repository) -> dict[int, int]:
-        """For each renamed test's old id, its present one."""
+        """Return a map from the id of each renamed test's old name to the test's current id."""
         # Asked this way round, it reads the few joined tests and not all of the repository's.
         joined = self.filter(joined_to__gt=0).values_list("pk", "joined_to", "repository")
-        return {old: new for old, new, owner in joined if new and owner == repository.pk}
+        current_ids = {}
+        for old_id, current_id, repository_id in joined:
+            if current_id and repository_id == repository.pk:
+                current_ids[old_id] = current_id
+        return current_ids
+
+    def current(self) -> "TestQuerySet":
+        """Leave out the old names of renamed tests."""
+        return self.filter(joined_to=None)
+
+    def resolve(self, test_id: int) -> "Test | None":
+        """Return the test with this id, or the test that it was joined to. None if there is no such id."""
+        test = self.select_related("joined_to").filter(pk=test_id).first()
+        if test is None:
+            return None
+        return test.current
 
 
 class Test(Triaged):
@@ -45,6 +60,20 @@ class Test(Triaged):
             models.Index(fields=["repository", "state"]),
             models.Index(fields=["repository", "recheck_in"]),
         ]
+
+    @property
+    def current(self) -> "Test":
+        """The test under its current name: itself, unless it is the old name of a renamed test."""
+        return self.joined_to or self
+
+    @property
+    def current_id(self) -> int:
+        """The id of `current`. It takes no query."""
+        return self.joined_to_id or self.pk
+
+    def all_ids(self) -> list[int]:
+        """Return the test's id, then those of its old names. Its results are stored under any of them."""
+        return [self.pk, *self.aliases.values_list("pk", flat=True)]
 
     @property
     def identity(self) -> TestName:

@@ -124,6 +124,8 @@ class Job(models.Model):
         OTHERS_PASSED = 1
         OTHERS_ASSUMED = 2  # green but unread: counts as a run, proves nothing
 
+    RED_CONCLUSIONS = ("failure", "timed_out", "cancelled")
+
     attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="jobs", db_index=False)
     key = models.TextField()  # GitHub's job id, or else the job's name
     github_id = models.BigIntegerField(null=True)
@@ -142,7 +144,7 @@ class Job(models.Model):
     artifact_ids = models.JSONField(default=list)  # as its log names them
     log = models.TextField(choices=Log, default=Log.UNREAD)
 
-    # Derived from its reports by `history.store.settling`.
+    # Derived from its reports by `history.store.finalising`.
     test_set = models.ForeignKey(
         "history.TestSet", models.RESTRICT, null=True, related_name="jobs", db_column="roster_id"
     )

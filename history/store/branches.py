@@ -11,7 +11,7 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from history.models import Commit, PendingUpdate, PullRequest, Repository, Run
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 
 # Other events, such as workflow_run, borrow the default branch's name whatever they test.
 TRACKED_EVENTS = ("push", "schedule", "workflow_dispatch")
@@ -107,7 +107,7 @@ def notice_master(run: Run) -> None:
         return
     if not repository.runs.filter(branch="main", pull=None).exists():
         with transaction.atomic():
-            revise(repository, default_branch="master")
+            update_changed(repository, default_branch="master")
             retrack(repository)
         run.refresh_from_db(fields=["is_tracked"])
 
@@ -122,10 +122,10 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
     if pull.updated_at and (not fields.get("updated_at") or fields["updated_at"] < pull.updated_at):
         return pull
     old_base = pull.base_branch
-    changed = revise(pull, **fields)
+    changed = update_changed(pull, **fields)
     if changed & _BRANCH_FIELDS and pull.base_branch:
         # Two workers that store the two halves of a stack must not each miss the other's.
-        lock(repository.pk)
+        lock_repository(repository.pk)
         other_targets = {old_base, pull.base_branch} - {"", repository.default_branch}
         if other_targets or repository.pulls.filter(base_branch=pull.head_branch).exists():
             retrack(repository)
@@ -141,7 +141,7 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
 @transaction.atomic
 def record_commits(repository: Repository, branch: str, tip: str, commits: Iterable[CommitFacts]) -> None:
     """Store the first-parent line under `tip`, from these commits and those we have. Others are dropped."""
-    lock(repository.pk)
+    lock_repository(repository.pk)
     stored = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, branch=branch)}
     known = {
         each.sha: Commit(repository=repository, branch=branch, **each._asdict()) for each in commits

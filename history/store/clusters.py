@@ -6,7 +6,7 @@ from analysis import grouping
 from analysis.grouping import Signature
 from history import bulk
 from history.models import Cluster, ClusterKey, Fingerprint, NeighbourKey
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 
 
 def fingerprint_ids(repository_id: int, signatures: Sequence[Signature]) -> list[int]:
@@ -30,7 +30,7 @@ def place(repository_id: int, signature: Signature, heir_of: Fingerprint | None 
 
     With `heir_of`, a new fingerprint starts out where that one is.
     """
-    lock(repository_id)
+    lock_repository(repository_id)
     fingerprint = Fingerprint.objects.filter(repository_id=repository_id, key=signature.fingerprint).first()
     home = fingerprint or heir_of
     if home and home.is_pinned:
@@ -54,8 +54,8 @@ def absorb(cluster: Cluster, other: Cluster) -> None:
     other.fingerprints.update(cluster=cluster)
     other.keys.update(cluster=cluster)
     other.absorbed.update(merged_into=cluster)
-    revise(other, merged_into=cluster)
-    revise(
+    update_changed(other, merged_into=cluster)
+    update_changed(
         cluster,
         name=cluster.name or other.name,
         note="\n\n".join(note for note in dict.fromkeys([cluster.note, other.note]) if note),

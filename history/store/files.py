@@ -11,12 +11,12 @@ from analysis.grouping import compute_signature
 from history import bulk, packing
 from history.models import Failure, Job, Report
 from history.store.clusters import fingerprint_ids
-from history.store.rows import revise
+from history.store.rows import update_changed
 from history.store.tests import ids_of
 
 
 def record_file(job: Job, file: FileResult) -> Report:
-    """Call it inside `changing(job.attempt)`. A file that couldn't be read is kept with the reason."""
+    """Call it inside `updating_attempt(job.attempt)`. An unreadable file is kept with the reason."""
     if known := Report.objects.filter(job=job, digest=file.digest).first():
         return known
     name, reading = file.name[-500:], file.reading
@@ -90,7 +90,7 @@ def pack_text(failure: results.Failure) -> bytes:
 def _learn(job: Job, log: results.LogFacts) -> None:
     """What GitHub's API says of a job outranks what its log says, which the job's own code can write."""
     told = ("runner_name", "runner_host", "os", "image_version", "tested_sha", "artifact_ids")
-    revise(job, log=Job.Log.READ, **{name: getattr(job, name) or getattr(log, name) for name in told})
+    update_changed(job, log=Job.Log.READ, **{name: getattr(job, name) or getattr(log, name) for name in told})
     run = job.attempt.run
     if log.base_sha and not run.is_tracked:
-        revise(run, base_sha=log.base_sha)
+        update_changed(run, base_sha=log.base_sha)

@@ -10,7 +10,7 @@ from datetime import timedelta
 from django.db import transaction
 
 from history.models import Attempt, Job, Run
-from history.store.rows import revise
+from history.store.rows import update_changed
 
 # A job is usual if most of this many runs had it, so one that is removed is missed in three runs.
 RUNS_COMPARED = 5
@@ -20,12 +20,12 @@ SEARCHED_PERIOD = timedelta(days=90)
 
 
 def update_missing_jobs(attempt: Attempt) -> None:
-    """Stores the names of the jobs that have yet to report. Call it inside `changing(attempt)`."""
+    """Stores the names of the jobs that have yet to report. Call it inside `updating_attempt(attempt)`."""
     attempt.refresh_from_db(fields=["missing_jobs", "is_declared_finished"])
     missing: set[str] = set()
     if not attempt.is_declared_finished and not attempt.run.from_github:
         missing = _find_missing_jobs(attempt)
-    revise(attempt, missing_jobs=sorted(missing))
+    update_changed(attempt, missing_jobs=sorted(missing))
 
 
 @transaction.atomic

@@ -1,4 +1,4 @@
-"""Small things that every writer needs."""
+"""Two helpers for code that writes rows."""
 
 from typing import Any
 
@@ -7,16 +7,25 @@ from django.db.models import Model
 from history.models import Repository
 
 
-def revise(row: Model, **fields: Any) -> set[str]:
-    """Save the fields that differ, and name them."""
-    changed = {name: value for name, value in fields.items() if getattr(row, name) != value}
-    for name, value in changed.items():
-        setattr(row, name, value)
+def update_changed(row: Model, **fields: Any) -> set[str]:
+    """Set these fields on the row, and save only those whose value differs. Return their names."""
+    changed = {}
+    for name, value in fields.items():
+        if getattr(row, name) != value:
+            setattr(row, name, value)
+            changed[name] = value
     if changed:
         type(row)._default_manager.filter(pk=row.pk).update(**changed)
     return set(changed)
 
 
-def lock(repository_id: int) -> None:
-    """Until the transaction ends, nobody else adds tests or fingerprints to it, or moves its clusters."""
+def lock_repository(repository_id: int) -> None:
+    """Lock the repository's row until the transaction ends.
+
+    Take it before adding tests, variants or fingerprints, and before changing clusters.
+    """
     Repository.objects.select_for_update(no_key=True).filter(pk=repository_id).values_list("pk").get()
+
+
+revise = update_changed
+lock = lock_repository

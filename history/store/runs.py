@@ -10,7 +10,7 @@ from analysis.redaction import redact
 from history.models import Attempt, Job, PendingUpdate, Repository, Run, TestSet, Variant
 from history.packing import IdSet
 from history.store.branches import is_tracked
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 
 
 def add_repository(full_name: str) -> Repository:
@@ -35,11 +35,11 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
             return run
         created_at, fields = min(created_at, run.created_at), _additions(run, fields)
     was_created_at = run.created_at
-    changed = revise(run, created_at=created_at, **fields)
+    changed = update_changed(run, created_at=created_at, **fields)
     if "workflow" in changed:
         for job in Job.objects.filter(attempt__run=run).select_related("variant", "test_set"):
             _move_job(job, _variant(run, job.name, job.variant.is_matched))
-    if (changed | revise(run, is_tracked=is_tracked(run))) - {"title", "workflow_github_id"}:
+    if (changed | update_changed(run, is_tracked=is_tracked(run))) - {"title", "workflow_github_id"}:
         PendingUpdate.objects.create(repository=repository, run=run, since=min(created_at, was_created_at))
     if was_created_at.date() != created_at.date():
         PendingUpdate.objects.create(repository=repository, day=was_created_at.date())
@@ -49,7 +49,7 @@ def record_run(repository: Repository, key: str, *, created_at: datetime, **fiel
 def _move_job(job: Job, variant: Variant) -> None:
     """Move a job to another variant, along with the tests that it ran."""
     old_variant_id = job.variant_id
-    revise(job, variant=variant)
+    update_changed(job, variant=variant)
     if job.test_set is None or old_variant_id == variant.pk:
         return
     ran = IdSet.unpack(job.test_set.ran)
@@ -60,9 +60,9 @@ def _move_job(job: Job, variant: Variant) -> None:
     for locked in both.select_for_update(no_key=True):
         known = IdSet.unpack(locked.known_tests)
         if locked.pk == variant.pk:
-            revise(locked, known_tests=IdSet.union([known, ran]).pack())
+            update_changed(locked, known_tests=IdSet.union([known, ran]).pack())
         else:
-            revise(locked, known_tests=(known - no_longer_run).pack())
+            update_changed(locked, known_tests=(known - no_longer_run).pack())
 
 
 def _additions(run: Run, told: dict[str, Any]) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def record_attempt(run: Run, number: int, *, started_at: datetime, **fields: Any
     )
     attempt.run = run
     if not is_new and (fields.get("conclusion") or not attempt.conclusion):
-        revise(attempt, started_at=min(started_at, attempt.started_at), **fields)
+        update_changed(attempt, started_at=min(started_at, attempt.started_at), **fields)
     return attempt
 
 
@@ -102,7 +102,7 @@ def record_job(
     is_matched: bool = True,
     **fields: Any,
 ) -> Job:
-    """Call it inside `changing(attempt)`. `fields` are `Job`'s; empty ones leave what we know.
+    """Call it inside `updating_attempt(attempt)`. `fields` are `Job`'s; empty ones leave what we know.
 
     Without `github_id` it stands in for a job that only files tell of. `is_matched=False` is for an
     artifact that fits no job.
@@ -125,13 +125,13 @@ def record_job(
             **fields,
         )
     elif github_id:
-        revise(job, started_at=started_at, finished_at=finished_at, **fields)
+        update_changed(job, started_at=started_at, finished_at=finished_at, **fields)
     else:
         span = {
             "started_at": min(started_at, job.started_at),
             "finished_at": max(finished_at, job.finished_at),
         }
-        revise(job, **span, **fields)
+        update_changed(job, **span, **fields)
     job.attempt = attempt
     return job
 
@@ -146,5 +146,5 @@ def _variant(run: Run, job_name: str, is_matched: bool) -> Variant:
     if known := Variant.objects.filter(**identity).first():
         return known
     # Two workers that add the same variants in different orders would each wait for the other.
-    lock(run.repository_id)
+    lock_repository(run.repository_id)
     return Variant.objects.get_or_create(**identity)[0]

@@ -13,7 +13,7 @@ from analysis.results import TestName
 from history import bulk
 from history.models import Repository, Test
 from history.packing import Ints
-from history.store.rows import lock
+from history.store.rows import lock_repository
 
 MOST_REMEMBERED = 250_000  # names for each repository
 LONG_LIST = 1000  # names; shorter lists are looked up one by one as quickly
@@ -60,7 +60,7 @@ def _register(repository: Repository, names: list[TestName]) -> list[int]:
         best[name.key] = max(name, best.get(name.key, name), key=_fullness)
     stored = _stored(repository, list(best))
     if any(key not in stored or _fullness(name) > _fullness(stored[key][1]) for key, name in best.items()):
-        lock(repository.pk)
+        lock_repository(repository.pk)
         stored = _stored(repository, list(best))
         fuller = [
             (*best[key], test_id)

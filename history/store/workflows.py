@@ -8,7 +8,7 @@ workflow is stored as `ci.yml (ID)`.
 from django.db import transaction
 
 from history.models import Repository, Workflow
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 from history.store.runs import record_run
 
 
@@ -23,7 +23,7 @@ def record_workflow(repository: Repository, github_id: int, file_name: str, *, i
     if workflow:
         return workflow
     with transaction.atomic():
-        lock(repository.pk)
+        lock_repository(repository.pk)
         workflow = same_workflow.first()  # another worker may have added it while we waited
         if workflow:
             return workflow
@@ -41,6 +41,6 @@ def _name_with_id(file_name: str, github_id: int) -> str:
 
 
 def _rename(repository: Repository, workflow: Workflow, name: str) -> None:
-    revise(workflow, name=name)
+    update_changed(workflow, name=name)
     for run in repository.runs.filter(workflow_github_id=workflow.github_id):
         record_run(repository, run.key, created_at=run.created_at, from_github=True, workflow=name)

@@ -10,7 +10,7 @@ from analysis.redaction import REDACTED, redact
 from history import packing
 from history.models import Cluster, Failure, Fingerprint
 from history.store.files import pack_text
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 from history.stored_secrets.texts import redact_json
 
 
@@ -47,7 +47,7 @@ def _redact_excerpt(excerpt: results.Excerpt) -> results.Excerpt:
 
 @transaction.atomic
 def _rewrite(outdated: Failure) -> None:
-    lock(outdated.repository_id)
+    lock_repository(outdated.repository_id)
     row = Failure.objects.filter(pk=outdated.pk)
     failure = row.select_related("test", "fingerprint").first()
     if failure is None:  # retention has just deleted it
@@ -73,7 +73,7 @@ def _hide_until_regrouped(fingerprint: Fingerprint, signature: grouping.Signatur
     clusters.filter(title=fingerprint.title).update(title=signature.title)
     if fingerprint.title:  # merging two clusters copies a title into the name
         clusters.filter(name=fingerprint.title).update(name=signature.title)
-    revise(
+    update_changed(
         fingerprint,
         has_changed_text=True,
         title=signature.title,

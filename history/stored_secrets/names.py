@@ -12,7 +12,7 @@ from analysis.redaction import redact
 from history import triage
 from history.models import Attempt, Job, Test, Variant
 from history.packing import IdSet
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 
 JOINED_BY = "Flakeboard"  # in a test's triage history, in the place of a person's name
 
@@ -42,19 +42,19 @@ def _rename_test(test_id: int) -> None:
     test = Test.objects.filter(pk=test_id).first()
     if test is None:
         return
-    lock(test.repository_id)
+    lock_repository(test.repository_id)
     test.refresh_from_db()
     name = from_parts(
         _redact_part(test.classname), _redact_part(test.title), _redact_part(test.file), test.runner
     )
     namesake = Test.objects.filter(repository=test.repository_id, key=name.key).exclude(pk=test.pk).first()
     if namesake is None:
-        revise(test, **name._asdict())
+        update_changed(test, **name._asdict())
     else:
         # The older row keeps the key, and the newer becomes an old name of it.
         older, newer = sorted([test, namesake], key=lambda row: row.pk)
-        revise(newer, **name._replace(key=f"{name.key} #{newer.pk}")._asdict())
-        revise(older, **name._asdict())
+        update_changed(newer, **name._replace(key=f"{name.key} #{newer.pk}")._asdict())
+        update_changed(older, **name._asdict())
         _join(older, newer)
     test.repository.pending_updates.create(test=test)
 
@@ -76,7 +76,7 @@ def redact_variants(variants: QuerySet[Variant]) -> None:
 
 @transaction.atomic
 def _rename_variant(repository_id: int, variant_id: int, name: str) -> None:
-    lock(repository_id)
+    lock_repository(repository_id)
     variant = Variant.objects.filter(pk=variant_id).first()
     if variant is None:
         return
@@ -87,9 +87,9 @@ def _rename_variant(repository_id: int, variant_id: int, name: str) -> None:
     for namesake in namesakes.exclude(pk=variant_id):
         namesake.jobs.update(variant=variant)
         known_tests = IdSet.union([IdSet.unpack(variant.known_tests), IdSet.unpack(namesake.known_tests)])
-        revise(variant, known_tests=known_tests.pack())
+        update_changed(variant, known_tests=known_tests.pack())
         namesake.delete()
-    revise(variant, name=name)
+    update_changed(variant, name=name)
     variant.repository.pending_updates.create(is_everything=True)
 
 
@@ -111,7 +111,7 @@ def _rename_job(job: Job, name: str) -> None:
         key = f"{job.key.partition(':')[0]}:{name}"
         if Job.objects.filter(attempt=job.attempt_id, key=key).exclude(pk=job.pk).exists():
             key = f"{key} #{job.pk}"  # more of its files came in since the upgrade
-    revise(job, name=name, key=key)
+    update_changed(job, name=name, key=key)
 
 
 def redact_missing_jobs(attempts: QuerySet[Attempt]) -> None:

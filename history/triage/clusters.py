@@ -12,7 +12,7 @@ from history import bulk
 from history.cluster_titles import update_titles
 from history.models import Cluster, Fingerprint, TriageAction
 from history.store.clusters import absorb
-from history.store.rows import revise
+from history.store.rows import update_changed
 from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls
 
 _INHERITED = ("name", "note", "issue_url", "fix_sha", "never_excuse")
@@ -40,7 +40,7 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
     update_titles(cluster.repository, [cluster.pk])
     cluster.refresh_from_db()
     if label and cluster.label != label:  # the other had a name, or the earlier failure
-        revise(cluster, name=label)
+        update_changed(cluster, name=label)
     tell_pulls(cluster)
     became = {field: getattr(cluster, field) for field in _INHERITED}
     summary = f"Merged cluster {other.pk}, “{other.label}”, into it"
@@ -56,9 +56,9 @@ def undo_merge(action: TriageAction, cluster: Cluster) -> None:
     for key_batch in bulk.batches(keys):
         cluster.keys.filter(key__in=key_batch).update(cluster=other)
     cluster.absorbed.filter(pk__in=before["absorbed"]).update(merged_into=other)
-    revise(other, merged_into=None)
+    update_changed(other, merged_into=None)
     untouched = (field for field in _INHERITED if getattr(cluster, field) == before["became"][field])
-    revise(cluster, **{field: before["fields"][field] for field in untouched})
+    update_changed(cluster, **{field: before["fields"][field] for field in untouched})
     for each in (cluster, other):
         if before["became"]["never_excuse"] or before["became"]["fix_sha"]:
             rejudge(each)

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from history.branch_commits import load_branch_commits
 from history.models import Cluster, Repository, TriageAction
-from history.store.rows import revise
+from history.store.rows import update_changed
 from history.triage.records import Kind, Refused, Subject, clean_text, record, rejudge, take, tell_pulls
 
 LONGEST_NAME = 200
@@ -73,7 +73,7 @@ def _set(subject: Subject, field: Kind, value: str | bool, summary: str, by: str
 
 
 def _write(subject: Subject, field: Kind, value: str | bool) -> None:
-    revise(subject, **{field.value: value})
+    update_changed(subject, **{field.value: value})
     if field in (Kind.FIX_SHA, Kind.NEVER_EXCUSE):
         rejudge(subject)
     if field is not Kind.NOTE:

@@ -4,7 +4,7 @@ from django.db import transaction
 
 from analysis.stats.enums import State
 from history.models import Test, TriageAction
-from history.store.rows import revise
+from history.store.rows import update_changed
 from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls
 
 _INHERITED = ("note", "issue_url", "fix_sha", "never_excuse")
@@ -28,10 +28,10 @@ def join(test: Test, old: Test, *, by: str) -> TriageAction:
     old.aliases.update(joined_to=test)
     old.quarantines.update(test=test)
     old.failure_modes.all().delete()
-    revise(old, joined_to=test, state=State.HEALTHY, state_since=None, recheck_in=None)
+    update_changed(old, joined_to=test, state=State.HEALTHY, state_since=None, recheck_in=None)
     inherited = {field: getattr(test, field) or getattr(old, field) for field in _INHERITED}
     inherited["note"] = "\n\n".join(filter(None, dict.fromkeys([test.note, old.note])))
-    revise(test, **inherited)
+    update_changed(test, **inherited)
     rejudge(test)
     tell_pulls(test)
     return record(test, Kind.JOIN, f"Joined its old name {old.name} to it", by, **before)
@@ -43,7 +43,7 @@ def undo_join(action: TriageAction, test: Test) -> None:
     tell_pulls(test)
     test.aliases.filter(pk__in=before["aliases"]).update(joined_to=old)
     test.quarantines.filter(pk__in=before["quarantines"]).update(test=old)
-    revise(old, joined_to=None)
-    revise(test, **before["fields"])
+    update_changed(old, joined_to=None)
+    update_changed(test, **before["fields"])
     rejudge(test)
     rejudge(old)

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from history import outbox
 from history.models import Cluster, Failure, PendingUpdate, PullRequest, Test, TriageAction
-from history.store.rows import lock
+from history.store.rows import lock_repository
 
 Subject = Test | Cluster
 
@@ -33,7 +33,7 @@ class Kind(StrEnum):
 
 def take(subject: Subject) -> None:
     """Wait for our turn in the repository, and see that the page the person acted on wasn't out of date."""
-    lock(subject.repository_id)
+    lock_repository(subject.repository_id)
     subject.refresh_from_db()
     if isinstance(subject, Cluster) and subject.merged_into_id:
         raise Refused(f"Cluster {subject.pk} has been merged into cluster {subject.merged_into_id}.")

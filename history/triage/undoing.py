@@ -7,7 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from history.models import TriageAction
-from history.store.rows import lock, revise
+from history.store.rows import lock_repository, update_changed
 from history.triage.clusters import undo_merge, undo_split
 from history.triage.fields import undo_field
 from history.triage.joining import undo_join
@@ -28,7 +28,7 @@ _RESHAPING = {Kind.MERGE, Kind.SPLIT, Kind.JOIN}
 @transaction.atomic
 def undo(action: TriageAction, *, by: str) -> TriageAction:
     """The action stays on record, with who undid it and when."""
-    lock(action.repository_id)
+    lock_repository(action.repository_id)
     action.refresh_from_db()
     if action.undone_at:
         raise Refused(f"{action.undone_by} has already undone this.")
@@ -39,7 +39,7 @@ def undo(action: TriageAction, *, by: str) -> TriageAction:
     assert subject
     take(subject)
     _UNDO.get(action.kind, undo_field)(action, subject)
-    revise(action, undone_by=by, undone_at=timezone.now())
+    update_changed(action, undone_by=by, undone_at=timezone.now())
     return action
 
 

@@ -66,7 +66,7 @@ def _store(repository: Repository, simulated: ci.Attempt, files: dict[int, list[
     attempt = store.record_attempt(
         run, simulated.number, started_at=simulated.started_at, conclusion=_conclusion(simulated.is_red)
     )
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         for each in simulated.jobs:
             job = store.record_job(
                 attempt,

@@ -37,7 +37,7 @@ def conclude(attempt, conclusion, **fields):
 
 
 def add_broken_file(attempt, job):
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         for file in read_file("extra", io.BytesIO(b"<testsuite><testcase name='cut")):
             store.record_file(attempt.jobs.get(name=job), file)
 

@@ -44,7 +44,7 @@ def job_arrival(key, sha, pull, base, created, number, start, name, body):
             where = {"event": "pull_request", "pull": store.record_pull(repository, pull), "base_sha": base}
         run = store.record_run(repository, key, created_at=created, sha=sha, **where)
         attempt = store.record_attempt(run, number, started_at=start)
-        with store.changing(attempt):
+        with store.updating_attempt(attempt):
             job = store.record_job(
                 attempt, name, started_at=start, finished_at=start + timedelta(minutes=len(name))
             )

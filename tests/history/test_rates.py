@@ -21,7 +21,7 @@ def rate(history, name="test_pay", **scope):
 
 
 def add_file(attempt, body, job="test"):
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         found = attempt.jobs.get(name=job)
         for file in read_file("more", io.BytesIO(body)):
             store.record_file(found, file)
@@ -102,7 +102,7 @@ def test_a_log_that_arrives_late_replaces_the_unknown_failure(history):
 
 def test_a_report_that_is_both_uploaded_and_pulled_counts_once(history):
     attempt = history.main(FLAKED)
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         at = attempt.finished_at
         upload = store.record_job(attempt, "yaml-key", started_at=at, finished_at=at)
         for file in read_file("junit.xml", io.BytesIO(junit(history.passing | FLAKED, attempt.started_at))):

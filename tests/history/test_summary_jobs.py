@@ -20,7 +20,7 @@ OWN_ERROR_LOG = job_log("npm run size", "The bundle is over its budget")
 
 def add_late_job(attempt, name, log, *, waited=True):
     start = attempt.finished_at if waited else attempt.started_at
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         times = {"started_at": start, "finished_at": start + timedelta(seconds=9)}
         job = store.record_job(attempt, name, github_id=1, conclusion="failure", **times)
         if log:
@@ -74,6 +74,6 @@ def test_an_upgrade_brings_back_the_jobs_that_were_dropped_for_their_name(histor
     migration.review_dropped_jobs(apps, SimpleNamespace(connection=connection))
     assert history.verdicts(attempt) == verdicts
     assert not history.repository.pending_updates.exists()
-    with store.changing(Attempt.objects.get(pk=attempt.pk)):
+    with store.updating_attempt(Attempt.objects.get(pk=attempt.pk)):
         pass  # as when a late file arrives
     assert history.verdicts(attempt) == verdicts

@@ -88,7 +88,7 @@ def test_master_is_the_default_branch_unless_main_has_run(history, senders, defa
 @pytest.mark.parametrize(("runner", "uploads"), [("", [[LINT, RED]]), ("two", [[LINT], [RED]])])
 def test_one_file_in_common_does_not_move_an_upload_to_another_job(history, runner, uploads):
     attempt = history.pull(1, jobs={"linux": {}}, runner_name="one")
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         store.record_file(attempt.jobs.get(), *read(LINT))
     for bodies in uploads:
         upload(history, *bodies, run=attempt.run.key, job="windows", runner=runner)

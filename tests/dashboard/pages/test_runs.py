@@ -21,7 +21,7 @@ def answer(see):
 
 
 def add_file(attempt, body):
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         for file in read_file("extra", io.BytesIO(body)):
             store.record_file(attempt.jobs.get(), file)
 
@@ -64,7 +64,7 @@ def test_an_unfinished_run_is_no_all_clear(history, flaky, answer, results):
 def test_a_cancelled_job_beside_a_known_flake_is_no_all_clear(history, flaky, answer):
     attempt = history.pull(1, {"test_pay": TIMEOUT})
     times = {"started_at": attempt.started_at, "finished_at": attempt.finished_at}
-    with store.changing(attempt):
+    with store.updating_attempt(attempt):
         store.record_job(
             attempt, "e2e", github_id=1, conclusion="cancelled", stop=Job.Stop.DISMISSED, **times
         )

@@ -1,0 +1,51 @@
+"""A failure that both a log and a report describe counts once, in whichever of a job's files we look."""
+
+import io
+
+from analysis.files import read_file
+from history import store
+from history.models import Failure
+from tests.builders import KEY_ERROR, TIMEOUT, job_log, junit, quiet_pytest_log
+
+
+def store_files(history, *bodies):
+    attempt = history.main(jobs={"test": None})
+    job = attempt.jobs.get()
+    reports = []
+    with store.updating_attempt(attempt):
+        for body in bodies:
+            [file] = read_file("output", io.BytesIO(body))
+            reports.append(store.record_file(job, file))
+    return reports
+
+
+def failure_ids(report):
+    return sorted(report.failures.values_list("pk", flat=True))
+
+
+def test_all_of_a_jobs_files_give_the_failures_that_are_counted(history):
+    log, report = store_files(
+        history, quiet_pytest_log({"test_pay": TIMEOUT}), junit({"test_pay": TIMEOUT, "test_cart": None})
+    )
+    assert store.distinct_failure_ids([log, report]) == failure_ids(report)
+    assert [failure.pk for failure in Failure.objects.counted()] == failure_ids(report)
+
+
+def test_a_log_alone_keeps_the_failure_that_a_report_would_replace(history):
+    log, _ = store_files(history, quiet_pytest_log({"test_pay": TIMEOUT}), junit({"test_pay": TIMEOUT}))
+    assert len(failure_ids(log)) == 1
+    assert store.distinct_failure_ids([log]) == failure_ids(log)
+
+
+def test_another_exception_in_the_log_is_another_failure(history):
+    log, report = store_files(
+        history, quiet_pytest_log({"test_pay": KEY_ERROR}), junit({"test_pay": TIMEOUT})
+    )
+    assert store.distinct_failure_ids([log, report]) == failure_ids(log) + failure_ids(report)
+
+
+def test_a_report_explains_a_failed_test_step_but_no_other_step(history):
+    log, report = store_files(history, job_log("make test", "oh no"), junit({"test_pay": TIMEOUT}))
+    assert store.distinct_failure_ids([log, report]) == failure_ids(report)
+    log, report = store_files(history, job_log("make deploy", "oh no"), junit({"test_pay": TIMEOUT}))
+    assert store.distinct_failure_ids([log, report]) == failure_ids(log) + failure_ids(report)
