@@ -4,7 +4,6 @@ Whatever changes the history adds a `PendingUpdate` in the same transaction. `su
 those may affect, and only then deletes them. It must not run twice at once for one repository.
 """
 
-from collections import Counter
 from datetime import date, datetime
 
 from django.db.models import QuerySet
@@ -13,9 +12,9 @@ from analysis.stats.enums import State
 from analysis.stats.jobs import FOREVER
 from history import bulk
 from history.cluster_titles import update_titles
+from history.executed_tests import count_executions
 from history.expressions import Among
 from history.models import Attempt, Failure, Job, PendingUpdate, Repository, Run, Test
-from history.packing import IdCounts, IdSet
 from history.planner import analyze_grown_tables
 from history.rollups import RollupBuilder
 from history.store.finalising import updating_attempt
@@ -131,7 +130,9 @@ def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int
     # A broken test that was then deleted gets no passes, and stops being broken with time.
     due = set(repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True))
     countdowns = []
-    new_passes = _count_possible_passes(changes.run_ids).at(list(watched)).tolist()
+    # Failures and jobs that were counted before are among these, which only rechecks a test early.
+    executions = count_executions(Job.objects.filter(Among("attempt__run", changes.run_ids)))
+    new_passes = executions.at(list(watched)).tolist()
     for (test_id, recheck_in), passes in zip(watched.items(), new_passes, strict=True):
         if passes >= recheck_in:
             due.add(test_id)
@@ -139,19 +140,6 @@ def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int
             countdowns.append((recheck_in - passes, test_id))
     bulk.update(Test, countdowns, ["recheck_in"])
     return due
-
-
-def _count_possible_passes(run_ids: set[int]) -> IdCounts:
-    """By test id, the most passes that these runs can hold. Counting too many only rechecks a test early."""
-    jobs = Job.objects.filter(Among("attempt__run", run_ids))
-    rows = jobs.values_list("test_set__ran", "variant__known_tests", "implied_passes")
-    jobs_by_packed_tests: Counter[bytes] = Counter()
-    for named_tests, known_tests, has_implied_passes in rows.iterator():
-        if has_implied_passes:
-            jobs_by_packed_tests[bytes(known_tests)] += 1
-        elif named_tests:
-            jobs_by_packed_tests[bytes(named_tests)] += 1
-    return IdCounts.sum((IdSet.unpack(tests), count) for tests, count in jobs_by_packed_tests.items())
 
 
 def _rebuild_rollups(repository: Repository, changes: _Changes, updates: list[PendingUpdate]) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from history.executed_tests import has_run
 from history.expressions import Among
 from history.models import Failure, Job, Run, Test, TestSet, Variant
 from history.packing import NOTHING, IdSet
@@ -118,9 +119,12 @@ class _Tries:
         self.groups: list[tuple[set[int], list[Try]]] = []
         for (variant, test_set_id, others_passed), group in alike.items():
             ran, skipped = test_sets.get(test_set_id, (NOTHING, NOTHING))
-            had = ran.holds(names)
-            if others_passed:
-                had |= known[variant].holds(names) & ~skipped.holds(names)
+            had = has_run(
+                is_named=ran.holds(names),
+                is_skipped=skipped.holds(names),
+                is_known=known[variant].holds(names),
+                has_implied_passes=others_passed,
+            )
             self.groups.append(({present[name] for name in names[had].tolist()}, group))
 
         self.failed: defaultdict[int, list[Try]] = defaultdict(list)
