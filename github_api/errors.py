@@ -16,10 +16,6 @@ class Unavailable(GitHubError):
     """No answer, or a server error. A write that ends so may still have happened."""
 
 
-# How the stored error of a queue item begins when its handler raised `Unavailable`.
-OUTAGE = f"{Unavailable.__name__}: "
-
-
 class NotFound(GitHubError, PermanentError):
     """404 or 410: it is gone, never was, or is hidden from us."""
 

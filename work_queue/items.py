@@ -44,6 +44,19 @@ class WorkItemQuerySet(QuerySet[Item]):
         """Items whose handler has raised an error, and has not succeeded since."""
         return self.filter(attempts__gt=0).exclude(error="")
 
+    def failed_with(self, error_class: type[Exception]) -> Self:
+        """Items whose last error was of this class, which must not be a `PermanentError`."""
+        return self.filter(error__startswith=f"{error_class.__name__}: ")
+
+    def still_trying(self, most_attempts: int) -> Self:
+        """Waiting items that have had fewer attempts than this, or that a worker is handling."""
+        return self.waiting().filter(Q(attempts__lt=most_attempts) | Q(leased_until__gt=timezone.now()))
+
+    def next_due_at(self) -> datetime | None:
+        """When the first of the waiting items falls due, or fell due. None if none is waiting."""
+        first: datetime | None = self.waiting().aggregate(first=Min("due_at"))["first"]
+        return first
+
     def retry(self) -> int:
         """Make these items due at once, with a fresh set of attempts. Returns how many there are."""
         retried = self.update(parked_at=None, attempts=0, due_at=timezone.now())

@@ -101,7 +101,7 @@ def app_created(request: HttpRequest) -> HttpResponse:
 @instance_view(admin=True)
 @require_safe
 def app_installed(request: HttpRequest) -> HttpResponse:
-    installations.changed()
+    installations.queue_update()
     return redirect("pick")
 
 

@@ -18,11 +18,11 @@ from history import bulk
 from history.expressions import Among
 from history.models import Attempt, Failure, Job, PendingUpdate, TestSet, Variant
 from history.packing import IdSet, Tries
-from history.store.adoption import adopt_uploads
 from history.store.deduplication import ReportedFailure
 from history.store.files import record_failures
 from history.store.green_diff import explain_failures
 from history.store.job_files import JobFiles, load_job_files
+from history.store.job_matching import merge_placeholder_jobs
 from history.store.rows import update_changed
 
 
@@ -59,7 +59,7 @@ def _load_and_merge_jobs(attempt: Attempt) -> list[JobFiles]:
     all_files = []
     for job_files in jobs:
         all_files.extend(job_files.files)
-    if adopt_uploads([job_files.job for job_files in jobs], all_files):
+    if merge_placeholder_jobs([job_files.job for job_files in jobs], all_files):
         return load_job_files(attempt)
     return jobs
 

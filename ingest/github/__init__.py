@@ -1,1 +1,1 @@
-"""Everything that speaks to GitHub or listens to it."""
+"""Reads GitHub Actions. A webhook, a poll or a backfill queues each run, and `runs` then fetches it."""

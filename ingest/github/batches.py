@@ -1,20 +1,22 @@
-"""What has been fetched for an attempt, and goes into the store together."""
+"""A batch of one attempt's jobs and files, which have been fetched and are stored in one transaction."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
-
-from django.db.models import QuerySet
 
 from analysis.files import FileResult
 from analysis.results import Unreadable
 from history import store
 from history.models import Attempt, Job, Report
+from history.store import job_matching
+from history.store.job_matching import Artifact
 from history.store.rows import revise
-from history.store.tellings import RED
-from ingest.github.artifacts import Artifact, Shelf, maker
-from ingest.github.jobs import RAN_TESTS
+from ingest.github.artifacts import PendingArtifacts
 
+# What we couldn't download is stored as a `Report` with an error. Its digest is made up.
 LISTING_DIGEST = "unread:artifacts"
+
+
+def _unread_digest(artifact: Artifact) -> str:
+    return f"unread:{artifact.id}"
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,13 @@ class UnreadArtifact:
         return FileResult(self.artifact.name, _unread_digest(self.artifact), None, Unreadable(self.reason))
 
 
-def _unread_digest(artifact: Artifact) -> str:
-    return f"unread:{artifact.id}"
-
-
 @dataclass
 class Batch:
     attempt: Attempt
-    shelf: Shelf
+    pending_artifacts: PendingArtifacts
     new_jobs: list[Job] = field(default_factory=list)
     conclusion: str = ""  # the attempt's, if these are the last of its jobs
-    logs: list[tuple[Job, FileResult | None]] = field(default_factory=list)  # None: GitHub has none
+    logs: list[tuple[Job, FileResult | None]] = field(default_factory=list)  # None: GitHub has no log
     artifacts: list[tuple[Artifact, list[FileResult]]] = field(default_factory=list)
     unread: list[UnreadArtifact] = field(default_factory=list)
 
@@ -52,41 +50,49 @@ class Batch:
 
     @property
     def has_failures(self) -> bool:
-        return any(job.conclusion in RED for job, _ in self.logs)
+        return any(job.conclusion in Job.RED_CONCLUSIONS for job, _ in self.logs)
 
     @property
     def files(self) -> list[FileResult]:
-        files = [file for _, file in self.logs if file]
+        """Every file that we have finished with, whether or not it could be read."""
+        files = []
+        for _, log in self.logs:
+            if log:
+                files.append(log)
         for _, reports in self.artifacts:
             files += reports
-        return files + [unread.file for unread in self.unread if unread.is_final]
+        for unread in self.unread:
+            if unread.is_final:
+                files.append(unread.file)
+        return files
 
     def record(self) -> None:
-        """Call it inside `store.changing`."""
-        with_logs = {job.github_id for job, _ in self.logs}
+        """Store the batch. Call it inside `store.changing`."""
+        self._record_jobs_and_logs()
+        if self.artifacts or self.unread:
+            self._record_artifacts()
+        if self.conclusion:
+            attempt = self.attempt
+            store.record_attempt(
+                attempt.run,
+                attempt.number,
+                started_at=attempt.started_at,
+                is_complete=True,
+                conclusion=self.conclusion,
+            )
+            attempt.is_complete = True
+            attempt.conclusion = self.conclusion
+
+    def _record_jobs_and_logs(self) -> None:
+        ids_with_logs = {job.github_id for job, _ in self.logs}
         for job in self.new_jobs:
-            if job.github_id not in with_logs:
+            if job.github_id not in ids_with_logs:
                 self._record_job(job)
-        for job, file in self.logs:
-            if file and file.reading:
-                store.record_file(self._record_job(job), file)
+        for job, log in self.logs:
+            if log and log.reading:
+                store.record_file(self._record_job(job), log)
             else:
                 self._record_job(job, log=Job.Log.MISSING)
-        jobs = list(self.attempt.jobs.exclude(github_id=None)) if self.artifacts or self.unread else []
-        for unread in self.unread:
-            self._record_unread(unread, jobs)
-        for artifact, files in self.artifacts:
-            self.shelf.note_fetched(artifact, files)
-            self._held.filter(digest__in=[LISTING_DIGEST, _unread_digest(artifact)]).delete()
-            if files:
-                self._record_reports(artifact, files, jobs)
-        for job in jobs:
-            if job.conclusion in RED:
-                self._drop_copies(job)
-        if self.conclusion:
-            attempt, ended = self.attempt, {"is_complete": True, "conclusion": self.conclusion}
-            store.record_attempt(attempt.run, attempt.number, started_at=attempt.started_at, **ended)
-            attempt.is_complete, attempt.conclusion = True, self.conclusion
 
     def _record_job(self, job: Job, log: str = "") -> Job:
         return store.record_job(
@@ -103,49 +109,51 @@ class Batch:
             log=log,
         )
 
+    def _record_artifacts(self) -> None:
+        jobs = list(self.attempt.jobs.exclude(github_id=None))
+        for unread in self.unread:
+            self._record_unread(unread, jobs)
+        for artifact, files in self.artifacts:
+            self.pending_artifacts.record_fetched(artifact, files)
+            earlier_errors = [LISTING_DIGEST, _unread_digest(artifact)]
+            Report.objects.filter(job__attempt=self.attempt, digest__in=earlier_errors).delete()
+            if files:
+                self._record_reports(artifact, files, jobs)
+        for job in jobs:
+            if job.conclusion in Job.RED_CONCLUSIONS:
+                job_matching.delete_copies_of_red_job(job, self.attempt)
+
     def _record_unread(self, unread: UnreadArtifact, jobs: list[Job]) -> None:
         """Store it as an unreadable file of each red job that may have made it, so none is excused."""
         if unread.artifact:
+            jobs = job_matching.possible_uploaders(unread.artifact, jobs)
             if unread.is_final:
-                self.shelf.note_refused(unread.artifact)
-            known_maker = [job for job in jobs if unread.artifact.id in job.artifact_ids]
-            jobs = known_maker or jobs
+                self.pending_artifacts.record_refused(unread.artifact)
         for job in jobs:
-            if job.conclusion in RED and job.stop != Job.Stop.DISMISSED:
+            if job.conclusion in Job.RED_CONCLUSIONS and job.stop != Job.Stop.DISMISSED:
                 store.record_file(job, unread.file)
 
     def _record_reports(self, artifact: Artifact, files: list[FileResult], jobs: list[Job]) -> None:
-        is_placed = self.shelf.attempt_of(artifact) or any(artifact.id in job.artifact_ids for job in jobs)
-        job = maker(artifact, files, jobs) if is_placed else None
-        # A broken report counts against its job. A broken archive may never have held one.
-        reports = [file for file in files if file.reading or (job and file.name.lower().endswith(".xml"))]
-        if not (job and (job.conclusion in RED or job.reports.filter(RAN_TESTS).exists())):
-            reports = self._without_copies(reports, job)
+        is_attempt_known = self.pending_artifacts.attempt_of(artifact) is not None
+        job = job_matching.find_uploader(artifact, files, jobs, is_attempt_known=is_attempt_known)
+
+        reports = []
+        for file in files:
+            # A broken report counts against its job. A broken archive may never have held a report.
+            if file.reading or (job and file.name.lower().endswith(".xml")):
+                reports.append(file)
+        reports = job_matching.without_copies(reports, job, self.attempt)
         if not reports:
             return
-        job = job or self._stand_in(artifact, artifact.created_at or max(each.finished_at for each in jobs))
-        for file in reports:
-            store.record_file(job, file)
 
-    def _stand_in(self, artifact: Artifact, at: datetime) -> Job:
-        """It keeps the artifact's id, since a log that is late may yet name it."""
+        if job is None:
+            job = self._record_placeholder(artifact, jobs)
+        for report in reports:
+            store.record_file(job, report)
+
+    def _record_placeholder(self, artifact: Artifact, jobs: list[Job]) -> Job:
+        """Store a job for an artifact that fits none. It keeps the id, which a late log may yet name."""
+        at = artifact.created_at or max(job.finished_at for job in jobs)
         job = store.record_job(self.attempt, artifact.name, started_at=at, finished_at=at, is_matched=False)
-        revise(job, artifact_ids=sorted({*job.artifact_ids, artifact.id}))
+        revise(job, artifact_ids=sorted(set(job.artifact_ids) | {artifact.id}))
         return job
-
-    def _without_copies(self, files: list[FileResult], job: Job | None) -> list[FileResult]:
-        """A job that runs no tests may upload its siblings' reports again, merged into one artifact."""
-        held = self._held.filter(job__started_at__lt=job.finished_at) if job else self._held
-        digests = set(held.values_list("digest", flat=True))
-        return [file for file in files if file.digest not in digests]
-
-    def _drop_copies(self, red: Job) -> None:
-        """Two red jobs may fail alike, so its report is a copy only of one that was there when it began."""
-        earlier = self._held.filter(job__finished_at__lte=red.started_at).exclude(job=red)
-        copies = red.reports.filter(is_log=False, error="", digest__in=earlier.values("digest"))
-        if copies.exists() and not red.reports.filter(RAN_TESTS, is_log=True).exists():
-            copies.delete()
-
-    @property
-    def _held(self) -> QuerySet[Report]:
-        return Report.objects.filter(job__attempt=self.attempt, job__github_id__isnull=False)

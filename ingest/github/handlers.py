@@ -1,23 +1,23 @@
-"""The inbox's kinds of GitHub work, and the function that does each."""
+"""The inbox's kinds of GitHub work, and the function that does each. The strings are stored."""
 
 REPOSITORY = "github.repository"
 LISTING = "github.listing"
-LINE = "github.line"
+COMMITS = "github.line"
 RUN = "github.run"
 PULL = "github.pull"
 POLL = "github.poll"
-SWEEP = "github.sweep"
+RERUN_SCAN = "github.sweep"
 INSTALLATIONS = "github.installations"
-NEWCOMER = "github.newcomer"
+AUTO_ADD = "github.newcomer"
 
 HANDLERS = {
     REPOSITORY: "ingest.github.repositories.refresh",
     LISTING: "ingest.github.listing.backfill",
-    LINE: "ingest.github.lines.fetch",
+    COMMITS: "ingest.github.commits.fetch",
     RUN: "ingest.github.runs.fetch",
     PULL: "ingest.github.pulls.fetch",
     POLL: "ingest.github.polling.poll",
-    SWEEP: "ingest.github.polling.sweep",
+    RERUN_SCAN: "ingest.github.polling.scan_for_reruns",
     INSTALLATIONS: "ingest.github.installations.match_connections",
-    NEWCOMER: "ingest.github.repositories.welcome",
+    AUTO_ADD: "ingest.github.repositories.auto_add_repository",
 }

@@ -1,6 +1,5 @@
 """What `flakeboard doctor` says about GitHub. It only reads, so it can't try a permission to write."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -18,29 +17,34 @@ from ingest.github import progress, work
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of the doctor's report."""
+
     subject: str  # such as "GitHub token", or a repository's name
     level: Literal["ok", "warning", "error"]
-    message: str  # unless it is ok, this ends with the cure
+    message: str  # unless the level is "ok", it ends with how to fix the problem
 
 
 def checks() -> list[Finding]:
-    """It asks GitHub nothing unless there is a credential."""
+    """Check the credentials, the webhook and each repository. Without a credential, nothing is sent."""
     connected = Repository.objects.filter(connection__isnull=False).order_by("full_name")
-    have = credentials.describe()
-    if not have.exist:
-        return [Finding("GitHub", "error" if connected.exists() else "warning", NO_CREDENTIAL)]
-    found = []
-    if have.has_environment_token or have.token_login:
-        found.append(_token())
-    if have.app_slug:
-        found.append(_app())
-    found.append(_webhook(have))
+    summary = credentials.describe()
+    if not summary.exist:
+        if connected.exists():
+            return [Finding("GitHub", "error", NO_CREDENTIAL)]
+        return [Finding("GitHub", "warning", NO_CREDENTIAL)]
+
+    findings = []
+    if summary.has_environment_token or summary.token_login:
+        findings.append(_check_token())
+    if summary.app_slug:
+        findings.append(_check_app())
+    findings.append(_check_webhook(summary))
     for repository in connected:
-        found += _repository(repository)
-    return found
+        findings += _check_repository(repository)
+    return findings
 
 
-def _token() -> Finding:
+def _check_token() -> Finding:
     try:
         with without_waiting():
             login = Client(token_auth()).get("/user")["login"]
@@ -49,53 +53,64 @@ def _token() -> Finding:
     return Finding("GitHub token", "ok", f"It is {login}'s, at {settings.GITHUB_API_URL}.")
 
 
-def _app() -> Finding:
+def _check_app() -> Finding:
     app = stored_app()
     assert app
     try:
         with without_waiting():
-            installed = list(Client(AppAuth(app)).pages("/app/installations"))
+            installations = list(Client(AppAuth(app)).pages("/app/installations"))
     except GitHubError as error:
         return Finding("GitHub App", "error", str(error))
-    if not installed:
+    if not installations:
         return Finding("GitHub App", "warning", f"It isn't installed yet: open {credentials.install_url()}")
-    lacking = [
-        f"{name}: {level}"
-        for name, level in credentials.APP_PERMISSIONS.items()
-        if any(each["permissions"].get(name) not in (level, "write") for each in installed)
-    ]
+
+    lacking = []
+    for name, needed_level in credentials.APP_PERMISSIONS.items():
+        granted_levels = {installation["permissions"].get(name) for installation in installations}
+        if not granted_levels <= {needed_level, "write"}:
+            lacking.append(f"{name}: {needed_level}")
     if lacking:
         return Finding("GitHub App", "warning", f"It lacks {', '.join(lacking)}: grant that on GitHub.")
     return Finding("GitHub App", "ok", f"{app.name} is installed.")
 
 
-def _webhook(have: credentials.CredentialSummary) -> Finding:
-    if have.has_webhook_secret:
+def _check_webhook(summary: credentials.CredentialSummary) -> Finding:
+    if summary.has_webhook_secret:
         return Finding("Webhook", "ok", f"Deliveries are accepted at {credentials.webhook_url()}.")
     return Finding("Webhook", "ok", "No secret is set, so we poll. GITHUB_WEBHOOK_SECRET turns webhooks on.")
 
 
-def _repository(repository: Repository) -> Iterator[Finding]:
+def _check_repository(repository: Repository) -> list[Finding]:
     name = repository.full_name
     try:
         with without_waiting():
-            _try_reading(client_for(repository))
+            _try_read_permissions(client_for(repository))
+    except NotFound:
+        return [Finding(name, "error", work.not_visible_message(name))]
     except GitHubError as error:
-        yield Finding(name, "error", work.hidden(name) if isinstance(error, NotFound) else str(error))
-        return
+        return [Finding(name, "error", str(error))]
+
     status = progress.status(repository)
     assert status
+    findings = []
     for permission, use in status.missing_permissions.items():
         message = f'"{permission}" is missing, and is needed for {use}: grant it on GitHub.'
-        yield Finding(name, "error" if permission == "Actions: read" else "warning", message)
-    if not status.missing_permissions:
-        limit = status.rate_limit
-        left = f" {limit.remaining:,} of {limit.limit:,} requests are left this hour." if limit else ""
-        yield Finding(name, "ok", f"It can be read.{left}")
+        if permission == "Actions: read":
+            findings.append(Finding(name, "error", message))
+        else:
+            findings.append(Finding(name, "warning", message))
+    if findings:
+        return findings
+
+    message = "It can be read."
+    limit = status.rate_limit
+    if limit:
+        message += f" {limit.remaining:,} of {limit.limit:,} requests are left this hour."
+    return [Finding(name, "ok", message)]
 
 
-def _try_reading(client: Client) -> None:
-    """The client notes each permission that is missing."""
+def _try_read_permissions(client: Client) -> None:
+    """Make one request for each permission to read. The client records those that are missing."""
     client.get("")
     for path in ("actions/runs", "pulls"):
         with suppress(MissingPermission):

@@ -1,7 +1,6 @@
-"""Where our App is installed. GitHub's word is asked each time, since an id in a link can be forged."""
+"""Finds where our App is installed. We always ask GitHub, since an id in a link can be forged."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from github_api.auth import AppAuth, InstallationAuth, stored_app
 from github_api.client import Client, Json
@@ -15,33 +14,45 @@ from ingest.models import InboxItem
 
 
 def installed_repositories() -> Iterator[tuple[int, Json]]:
-    """Each repository that the App may read, after its installation's id."""
-    if app := stored_app():
-        for installation in Client(AppAuth(app)).pages("/app/installations"):
-            if not installation.get("suspended_at"):
-                client = Client(InstallationAuth(app, installation["id"]))
-                for repository in client.pages("/installation/repositories", "repositories"):
-                    yield installation["id"], repository
+    """Yield the installation's id and the repository, for each repository that the App may read."""
+    app = stored_app()
+    if app is None:
+        return
+    for installation in Client(AppAuth(app)).pages("/app/installations"):
+        if installation.get("suspended_at"):
+            continue
+        client = Client(InstallationAuth(app, installation["id"]))
+        for repository in client.pages("/installation/repositories", "repositories"):
+            yield installation["id"], repository
 
 
 def installation_of(full_name: str) -> int | None:
-    if app := stored_app():
-        with suppress(NotFound):
-            installation = Client(AppAuth(app)).get(f"/repos/{full_name}/installation")
-            return None if installation.get("suspended_at") else int(installation["id"])
-    return None
+    """Return the id of the App's installation on a repository, or None if there is no active one."""
+    app = stored_app()
+    if app is None:
+        return None
+    try:
+        installation = Client(AppAuth(app)).get(f"/repos/{full_name}/installation")
+    except NotFound:
+        return None
+    if installation.get("suspended_at"):
+        return None
+    return int(installation["id"])
 
 
-def changed() -> None:
-    """Call it when the App may have been installed or removed. It returns at once."""
+def queue_update() -> None:
+    """Queue `match_connections`. Call it when the App may have been installed or removed."""
     inbox.put(INSTALLATIONS, "", None)
 
 
 def match_connections(item: InboxItem) -> None:
-    """A repository is read through the App while that is installed on it, and otherwise with the token."""
-    installed = {repository["id"]: installation for installation, repository in installed_repositories()}
+    """Have each repository read through the App if that is installed on it, and otherwise with the token."""
+    installation_ids = {}
+    for installed_id, repository in installed_repositories():
+        installation_ids[repository["id"]] = installed_id
     for connection in Connection.objects.select_related("repository"):
-        installation = installed.get(connection.repository.github_id)
-        if revise(connection, installation_id=installation) or (installation and connection.problem):
+        installation_id = installation_ids.get(connection.repository.github_id)
+        has_changed = revise(connection, installation_id=installation_id)
+        if has_changed or (installation_id and connection.problem):
             revise(connection, missing_permissions=[])
             work.resume(Connection.objects.filter(pk=connection.pk))

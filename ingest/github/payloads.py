@@ -6,18 +6,17 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from github_api.client import Json
-from history.models import Attempt
-from history.store.tellings import RED
-from ingest.github.work import text
+from history.models import Job
 
+LONGEST_TEXT = 300
 # A fork's run that awaits approval is "completed" too, but has yet to start.
 _AWAITS_APPROVAL = "action_required"
-_WITHOUT_JOBS = ("skipped", "startup_failure")
+_CONCLUSIONS_WITHOUT_JOBS = ("skipped", "startup_failure")
 
 
 @dataclass(frozen=True)
 class RunFacts:
-    """A run, as of one attempt. Its fields are plain, so that it can wait in the inbox."""
+    """A run, as of one attempt. Its fields are plain JSON values, since it is stored in inbox items."""
 
     id: int
     attempt: int
@@ -39,30 +38,40 @@ class RunFacts:
     is_own_workflow: bool = True  # items that an older version queued don't say
 
     @classmethod
-    def of(cls, run: Json, is_over: bool = False) -> Self:
-        home, head = run["repository"]["id"], run.get("head_repository") or {}
-        is_complete = is_over or (run["status"] == "completed" and run["conclusion"] != _AWAITS_APPROVAL)
+    def from_github(cls, run: Json, is_over: bool = False) -> Self:
+        """Read a run object. With `is_over`, the attempt counts as complete whatever its status says."""
+        repository_id = run["repository"]["id"]
+        head_repository = run.get("head_repository") or {}
+
+        has_started = True
+        conclusion = ""
+        if run["status"] == "completed" and run["conclusion"] == _AWAITS_APPROVAL and not is_over:
+            has_started = False
+        elif run["status"] == "completed" or is_over:
+            conclusion = run["conclusion"] or "neutral"
+
+        pull_numbers = []
+        for pull in run.get("pull_requests") or ():
+            if pull["base"]["repo"]["id"] == repository_id:
+                pull_numbers.append(pull["number"])
+
         # GitHub adds the ref to the path of a workflow from another repository.
-        path = (run.get("path") or "").partition("@")[0]
+        workflow_path = (run.get("path") or "").partition("@")[0]
         return cls(
             id=run["id"],
             attempt=run.get("run_attempt") or 1,
-            has_started=is_complete or run["status"] != "completed",
-            conclusion=(run["conclusion"] or "neutral") if is_complete else "",
+            has_started=has_started,
+            conclusion=conclusion,
             workflow_id=run["workflow_id"],
-            workflow=text(PurePosixPath(path).name or str(run["workflow_id"])),
-            title=text(run.get("display_title")),
+            workflow=clean_text(PurePosixPath(workflow_path).name or str(run["workflow_id"])),
+            title=clean_text(run.get("display_title")),
             event=run["event"],
             sha=run["head_sha"],
-            branch=text(run.get("head_branch")),
-            head_repository_id=head.get("id"),
-            head_owner=(head.get("full_name") or "").partition("/")[0],
-            is_fork=head.get("id") != home,
-            pull_numbers=[
-                pull["number"]
-                for pull in run.get("pull_requests") or ()
-                if pull["base"]["repo"]["id"] == home
-            ],
+            branch=clean_text(run.get("head_branch")),
+            head_repository_id=head_repository.get("id"),
+            head_owner=(head_repository.get("full_name") or "").partition("/")[0],
+            is_fork=head_repository.get("id") != repository_id,
+            pull_numbers=pull_numbers,
             created=run["created_at"],
             started=run.get("run_started_at") or run["created_at"],
             updated=run["updated_at"],
@@ -86,11 +95,11 @@ class RunFacts:
 
     @property
     def may_have_jobs(self) -> bool:
-        return self.has_started and self.conclusion not in _WITHOUT_JOBS
+        return self.has_started and self.conclusion not in _CONCLUSIONS_WITHOUT_JOBS
 
     @property
     def is_red(self) -> bool:
-        return self.conclusion in RED
+        return self.conclusion in Job.RED_CONCLUSIONS
 
 
 def _is_own_workflow(run: Json) -> bool:
@@ -103,6 +112,13 @@ def _is_own_workflow(run: Json) -> bool:
     return path.startswith(".github/workflows/") and "@" not in path
 
 
-def is_settled(attempt: Attempt) -> bool:
-    """GitHub has told us how it ended, and we have all its jobs."""
-    return attempt.is_complete and bool(attempt.conclusion)
+def parse_time(timestamp: str | None) -> datetime | None:
+    if not timestamp:
+        return None
+    return datetime.fromisoformat(timestamp)
+
+
+def clean_text(text: str | None) -> str:
+    """Return GitHub's text as a database can hold it: short, with no NUL and no lone surrogate."""
+    shortened = (text or "")[:LONGEST_TEXT]
+    return shortened.replace("\0", "").encode(errors="replace").decode()

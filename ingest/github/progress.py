@@ -1,30 +1,32 @@
-"""How reading a repository from GitHub stands. Nothing here calls GitHub."""
+"""Reports a connected repository's status, and how far its backfill has come. It never calls GitHub."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Min, Q
+from django.db.models import Q
 from django.utils import timezone
 
 from github_api import budget, permissions
 from github_api.auth import InstallationAuth, auth_for
 from github_api.errors import BadCredential
 from github_api.models import Connection, Quota
-from history.models import Repository
+from history.models import Job, Repository
 from ingest.github import work
-from ingest.github.handlers import LINE, LISTING, REPOSITORY, RUN
+from ingest.github.handlers import COMMITS, LISTING, REPOSITORY, RUN
 
-BACKFILL = Q(kind__in=(REPOSITORY, LISTING, LINE, RUN), priority__gt=work.Priority.LIVE)
+# The inbox items that make up a backfill.
+BACKFILL = Q(kind__in=(REPOSITORY, LISTING, COMMITS, RUN), priority__gt=work.Priority.LIVE)
 REQUESTS_PER_JOB = 1.5  # a log, and now and then an artifact
 REQUESTS_PER_RUN = 2  # its jobs, and its artifacts
+RUNS_TO_ESTIMATE_FROM = 50
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Of the latest backfill."""
+    """How far the latest backfill has come."""
 
     runs_done: int = 0
-    runs_begun: int = 0  # not yet done, but their failures are in
+    runs_begun: int = 0  # not yet done, but their failures are stored
     runs_total: int = 0  # it still grows while `is_listing`
     is_listing: bool = False
     is_done: bool = True
@@ -34,12 +36,14 @@ class Progress:
 
     @property
     def share(self) -> float:
-        """From 0 to 1. A run that is begun counts as half read."""
+        """The share that is done, from 0 to 1. A run that is begun counts as half read."""
         return (self.runs_done + self.runs_begun / 2) / max(self.runs_total, 1)
 
     @property
     def percent(self) -> int:
-        return 100 if self.is_done else min(99, int(100 * self.share))
+        if self.is_done:
+            return 100
+        return min(99, int(100 * self.share))
 
 
 @dataclass(frozen=True)
@@ -58,116 +62,126 @@ class Status:
     rate_limit: RateLimit | None  # None if GitHub has named none for this hour
     paused_until: datetime | None
     missing_permissions: dict[str, str]  # such as {"Pull requests: write": "the comment"}
-    problem: str  # why nothing can be read, with the cure; or empty
+    problem: str  # why nothing can be read, and how to fix it; or empty
     progress: Progress
 
 
 def of(repository: Repository) -> Progress:
     connection = Connection.objects.filter(repository=repository).first()
-    return _progress(repository, connection) if connection else Progress()
+    if connection is None:
+        return Progress()
+    return _progress(repository, connection)
 
 
-def combined(each: list[Progress]) -> Progress:
-    """Of several backfills that take turns."""
-    busy = [it for it in each if not it.is_done]
-    waits = [it.waiting_until for it in busy if it.waiting_until]
+def combined(backfills: list[Progress]) -> Progress:
+    """Add up the progress of several backfills."""
+    busy = [backfill for backfill in backfills if not backfill.is_done]
+    waits = [backfill.waiting_until for backfill in busy if backfill.waiting_until]
     return Progress(
-        runs_done=sum(it.runs_done for it in each),
-        runs_begun=sum(it.runs_begun for it in each),
-        runs_total=sum(it.runs_total for it in each),
-        is_listing=any(it.is_listing for it in each),
+        runs_done=sum(backfill.runs_done for backfill in backfills),
+        runs_begun=sum(backfill.runs_begun for backfill in backfills),
+        runs_total=sum(backfill.runs_total for backfill in backfills),
+        is_listing=any(backfill.is_listing for backfill in backfills),
         is_done=not busy,
-        time_left=max((it.time_left for it in each if it.time_left), default=None),
+        time_left=max((backfill.time_left for backfill in backfills if backfill.time_left), default=None),
         waiting_until=min(waits) if waits and len(waits) == len(busy) else None,
-        given_up=sum(it.given_up for it in each),
+        given_up=sum(backfill.given_up for backfill in backfills),
     )
 
 
 def status(repository: Repository) -> Status | None:
-    """None for a repository that isn't read from GitHub."""
+    """Return the repository's status, or None if it isn't read from GitHub."""
     connection = Connection.objects.filter(repository=repository).first()
     if connection is None:
         return None
-    problem, uses_app, quota = connection.problem, False, Quota()
+    problem = connection.problem
+    uses_app = False
     try:
-        auth = auth_for(connection.installation_id)
-        uses_app, quota = isinstance(auth, InstallationAuth), _quota(connection)
+        uses_app = isinstance(auth_for(connection.installation_id), InstallationAuth)
     except BadCredential as error:
         problem = str(error)
+    missing_permissions = {}
+    for name in connection.missing_permissions:
+        missing_permissions[name] = permissions.NEEDED_FOR.get(name, "reading the repository")
+    quota = _quota(connection)
     return Status(
         uses_app=uses_app,
         since=connection.since,
         synced_at=connection.synced_at,
         webhook_at=connection.webhook_at,
         rate_limit=_rate_limit(quota),
-        paused_until=_if_ahead(quota.paused_until),
-        missing_permissions={
-            name: permissions.NEEDED_FOR.get(name, "reading the repository")
-            for name in connection.missing_permissions
-        },
+        paused_until=_if_in_future(quota.paused_until),
+        missing_permissions=missing_permissions,
         problem=problem,
         progress=_progress(repository, connection),
     )
 
 
 def _progress(repository: Repository, connection: Connection) -> Progress:
-    is_open = Q(parked_at=None)
-    left = (
-        work.items_of(repository)
-        .filter(BACKFILL)
-        .aggregate(
-            runs=Count("pk", filter=is_open & Q(kind=RUN)),
-            listings=Count("pk", filter=is_open & Q(kind=LISTING)),
-            parked=Count("pk", filter=~is_open),
-            next_at=Min("due_at", filter=is_open),
-        )
+    items = work.items_of(repository).filter(BACKFILL)
+    runs_left = items.waiting().filter(kind=RUN).count()
+    next_due_at = items.next_due_at()
+    runs_total = max(connection.backfill_runs, runs_left)
+    progress = Progress(
+        runs_done=runs_total - runs_left,
+        runs_total=runs_total,
+        is_listing=items.waiting().filter(kind=LISTING).exists(),
+        is_done=next_due_at is None,
+        waiting_until=_if_in_future(next_due_at),
+        given_up=items.parked().count(),
     )
-    total = max(connection.backfill_runs, left["runs"])
-    done = total - left["runs"]
-    arrived = repository.runs.filter(received_at__gte=connection.backfill_started_at)
-    so_far = Progress(
-        runs_done=done,
-        runs_begun=min(max(arrived.count() - done, 0), left["runs"]) if left["runs"] else 0,
-        runs_total=total,
-        is_listing=bool(left["listings"]),
-        is_done=left["next_at"] is None,
-        waiting_until=_if_ahead(left["next_at"]),
-        given_up=left["parked"],
-    )
-    return replace(so_far, time_left=_estimate(repository, connection, so_far)) if left["runs"] else so_far
+    if not runs_left:
+        return progress
+    # A run is stored when its item first runs, so those stored beyond the ones that are done have begun.
+    runs_stored = repository.runs.filter(received_at__gte=connection.backfill_started_at).count()
+    progress = replace(progress, runs_begun=min(max(runs_stored - progress.runs_done, 0), runs_left))
+    return replace(progress, time_left=_estimate_time_left(repository, connection, progress))
 
 
-def _estimate(repository: Repository, connection: Connection, so_far: Progress) -> timedelta | None:
-    """The longer of what our pace so far says, and what the rate limit allows."""
-    recent = repository.runs.filter(from_github=True).order_by("-created_at").values_list("pk", flat=True)
-    seen = repository.runs.filter(pk__in=list(recent[:50])).aggregate(
-        runs=Count("pk", distinct=True), jobs=Count("attempts__jobs")
-    )
-    if not seen["jobs"]:
+def _estimate_time_left(
+    repository: Repository, connection: Connection, progress: Progress
+) -> timedelta | None:
+    """Return the longer of two estimates: one from our pace so far, and one from the rate limit."""
+    newest_runs = repository.runs.filter(from_github=True).order_by("-created_at")
+    run_ids = list(newest_runs.values_list("pk", flat=True)[:RUNS_TO_ESTIMATE_FROM])
+    jobs = Job.objects.filter(attempt__run__in=run_ids).count()
+    if not jobs:
         return None
-    now, estimates = timezone.now(), []
-    if so_far.share:
-        estimates.append((now - connection.backfill_started_at) * (1 / so_far.share - 1))
-    if limit := _rate_limit(_quota(connection)):
-        runs_left = (1 - so_far.share) * so_far.runs_total
-        requests = runs_left * (REQUESTS_PER_RUN + REQUESTS_PER_JOB * seen["jobs"] / seen["runs"])
-        if (beyond := requests - max(limit.remaining - budget.RESERVE * limit.limit, 0)) > 0:
-            hours = beyond / ((1 - budget.RESERVE) * limit.limit)
-            estimates.append(limit.resets_at - now + budget.WINDOW * hours)
+
+    now = timezone.now()
+    estimates = []
+    if progress.share:
+        elapsed = now - connection.backfill_started_at
+        estimates.append(elapsed * (1 / progress.share - 1))
+    limit = _rate_limit(_quota(connection))
+    if limit:
+        runs_left = (1 - progress.share) * progress.runs_total
+        requests_needed = runs_left * (REQUESTS_PER_RUN + REQUESTS_PER_JOB * jobs / len(run_ids))
+        usable_this_hour = max(limit.remaining - budget.RESERVE * limit.limit, 0)
+        usable_each_hour = (1 - budget.RESERVE) * limit.limit
+        if requests_needed > usable_this_hour:
+            further_hours = (requests_needed - usable_this_hour) / usable_each_hour
+            estimates.append(limit.resets_at - now + budget.WINDOW * further_hours)
     return max(estimates, default=None)
 
 
 def _quota(connection: Connection) -> Quota:
+    """Return what we know of the rate limit that the connection uses. It is blank if we know nothing."""
     try:
-        return Quota.objects.filter(key=auth_for(connection.installation_id).key).first() or Quota()
+        auth = auth_for(connection.installation_id)
     except BadCredential:
         return Quota()
+    return Quota.objects.filter(key=auth.key).first() or Quota()
 
 
 def _rate_limit(quota: Quota) -> RateLimit | None:
-    resets_at = _if_ahead(quota.resets_at)
-    return RateLimit(quota.limit, quota.remaining or 0, resets_at) if quota.limit and resets_at else None
+    resets_at = _if_in_future(quota.resets_at)
+    if not quota.limit or resets_at is None:
+        return None
+    return RateLimit(quota.limit, quota.remaining or 0, resets_at)
 
 
-def _if_ahead(moment: datetime | None) -> datetime | None:
-    return moment if moment and moment > timezone.now() else None
+def _if_in_future(time: datetime | None) -> datetime | None:
+    if time and time > timezone.now():
+        return time
+    return None

@@ -1,9 +1,8 @@
-"""Pull requests, and which of them a run belongs to."""
+"""Reads pull requests, and works out which of them a run belongs to."""
 
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import count
 
 from django.db import transaction
 
@@ -12,74 +11,83 @@ from github_api.errors import MissingPermission, NotFound
 from history import outbox, store
 from history.models import PullRequest, Repository
 from history.store.rows import revise
-from ingest.github import lines, work
-from ingest.github.payloads import RunFacts
-from ingest.github.work import Work, moment, text
+from ingest.github import commits, work
+from ingest.github.payloads import RunFacts, clean_text, parse_time
+from ingest.github.work import Task
 
-_MERGE_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-\w+")
+_MERGE_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-\w+")  # gh-readonly-queue/main/pr-7-1a2b3c
 _PULL_REF = re.compile(r"refs/pull/(\d{1,9})/(?:head|merge)")  # refs/pull/7/head
 # GitHub starts "dynamic" runs itself, with no workflow file: CodeQL's default setup, for one.
 _BRANCH_EVENTS = ("push", "workflow_dispatch", "dynamic")
-_SLACK = timedelta(minutes=1)  # between a pull request's dates and those of the runs that it starts
+_DATES_DIFFER_BY = timedelta(minutes=1)  # a pull request's, and those of the runs that it starts
 
 
-def backfill_page(task: Work, number: int, since: datetime) -> bool:
-    """Record one page, the latest changed first. True if there is more to read."""
-    page = _page(task, number)
-    _record_changed(task.repository, page.items, is_live=False)
+def backfill_page(task: Task, number: int, since: datetime) -> bool:
+    """Store one page of pull requests. Returns True if the next page is needed too."""
+    page = _fetch_page(task, number)
+    _record_changed_pulls(task.repository, page.items, is_live=False)
     if number == 1 and page.items and not task.connection.pulls_listed_to:
-        revise(task.connection, pulls_listed_to=_updated(page.items[0]))
-    return page.has_next and _updated(page.items[-1]) >= since
+        revise(task.connection, pulls_listed_to=_updated_at(page.items[0]))
+    return page.has_next and _updated_at(page.items[-1]) >= since
 
 
-def poll(task: Work) -> None:
+def poll(task: Task) -> None:
+    """Store the pull requests that have changed since the last poll."""
     connection = task.connection
     since = connection.pulls_listed_to or connection.backfill_started_at
-    first = page = _page(task, 1, connection.pulls_etag)
-    for number in count(2):
-        recent = [pull for pull in page.items if _updated(pull) >= since]
-        _record_changed(task.repository, recent, is_live=True)
+    first_page = _fetch_page(task, 1, connection.pulls_etag)
+    page = first_page
+    number = 1
+    while True:
+        recent = [pull for pull in page.items if _updated_at(pull) >= since]
+        _record_changed_pulls(task.repository, recent, is_live=True)
         if not page.has_next or len(recent) < len(page.items):
             break
-        page = _page(task, number)
-    revise(connection, pulls_etag=first.etag, pulls_listed_to=max([since, *map(_updated, first.items)]))
+        number += 1
+        page = _fetch_page(task, number)
+
+    listed_to = since
+    for pull in first_page.items:
+        listed_to = max(listed_to, _updated_at(pull))
+    revise(connection, pulls_etag=first_page.etag, pulls_listed_to=listed_to)
 
 
 @work.handler
-def fetch(task: Work) -> None:
-    with suppress(NotFound, MissingPermission):
-        _record(task.repository, task.client.get(f"pulls/{task.item.payload['number']}"), is_live=True)
+def fetch(task: Task) -> None:
+    _fetch_pull(task, task.item.payload["number"], is_live=True)
 
 
-def pull_of(task: Work, run: RunFacts, is_live: bool) -> PullRequest | None:
-    """A run's own list is empty for a fork and after a merge, so we go by its head and the dates."""
+def find_pull(task: Task, run: RunFacts, is_live: bool) -> PullRequest | None:
+    """Return the pull request that a run belongs to, if any.
+
+    The run's own list of pull requests is empty for a fork and after a merge, so we go by its head branch,
+    its commit and the dates.
+    """
     repository = task.repository
     number = _number_in_branch(run)
     if number:
-        known = repository.pulls.filter(number=number).first()
-        with suppress(NotFound, MissingPermission):
-            return known or _record(repository, task.client.get(f"pulls/{number}"), is_live)
+        return repository.pulls.filter(number=number).first() or _fetch_pull(task, number, is_live)
+
+    is_pull_event = run.event.startswith("pull_request")
+    if not is_pull_event and run.event not in _BRANCH_EVENTS:
         return None
-    is_for_pull = run.event.startswith("pull_request")
-    is_on_own_branch = not is_for_pull and not run.is_fork
-    if not is_for_pull and run.event not in _BRANCH_EVENTS:
-        return None
+    is_on_own_branch = not is_pull_event and not run.is_fork
     if is_on_own_branch and run.branch == repository.default_branch:
         return None
-    pull = _stored(repository, run)
+    pull = _best_stored_pull(repository, run)
     if is_on_own_branch and run.branch in store.tracked_branches(repository):
         # A long-lived branch seldom has a pull request of its own, so we don't spend a request on asking.
         return pull
-    # A backfill has listed them already, but one that changed meanwhile may have slipped between pages.
-    is_in_doubt = (pull is None or pull.head_sha != run.sha) if is_live else (pull is None and is_for_pull)
-    if is_in_doubt and run.head_owner and run.branch:
-        with suppress(MissingPermission):
-            for found in task.client.page(
-                "pulls", "", 1, state="all", head=f"{run.head_owner}:{run.branch}"
-            ).items:
-                _record(repository, found, is_live)
-        pull = _stored(repository, run)
-    if pull is None and is_for_pull and run.pull_numbers:
+
+    if is_live:
+        should_ask_github = pull is None or pull.head_sha != run.sha
+    else:
+        # A backfill has listed them already, but one that changed meanwhile may have slipped between pages.
+        should_ask_github = pull is None and is_pull_event
+    if should_ask_github and run.head_owner and run.branch:
+        _fetch_pulls_of_branch(task, run, is_live)
+        pull = _best_stored_pull(repository, run)
+    if pull is None and is_pull_event and run.pull_numbers:
         pull = store.record_pull(repository, run.pull_numbers[0], head_sha=run.sha, head_branch=run.branch)
     return pull
 
@@ -94,83 +102,105 @@ def _number_in_branch(run: RunFacts) -> int | None:
     return int(match[1]) if match else None
 
 
-def _stored(repository: Repository, run: RunFacts) -> PullRequest | None:
-    def was_open(pull: PullRequest) -> bool:
-        opened, closed, at = pull.opened_at, pull.closed_at, run.created_at
-        return bool(opened and opened - _SLACK <= at and (not closed or at <= closed + _SLACK))
+def _best_stored_pull(repository: Repository, run: RunFacts) -> PullRequest | None:
+    """Return the stored pull request from the run's branch that fits it best. Branch names get reused."""
 
-    # Branch names get reused, and every deleted fork looks alike.
-    same_head = repository.pulls.filter(head_branch=run.branch, head_repository_id=run.head_repository_id)
-    fitting = [
-        pull for pull in same_head if pull.head_sha == run.sha or (run.head_repository_id and was_open(pull))
-    ]
-    return max(
-        fitting,
-        key=lambda pull: (
-            was_open(pull),
-            pull.head_sha == run.sha,
-            pull.number in run.pull_numbers,
-            pull.number,
-        ),
-        default=None,
-    )
+    def fit(pull: PullRequest) -> tuple[bool, bool, bool, int]:
+        was_open = _was_open(pull, run.created_at)
+        return was_open, pull.head_sha == run.sha, pull.number in run.pull_numbers, pull.number
+
+    candidates = []
+    for pull in repository.pulls.filter(head_branch=run.branch, head_repository_id=run.head_repository_id):
+        # A deleted fork has no id, so all of them look alike, and only the commit can tell.
+        if pull.head_sha == run.sha or (run.head_repository_id and _was_open(pull, run.created_at)):
+            candidates.append(pull)
+    return max(candidates, key=fit, default=None)
 
 
-def _page(task: Work, number: int, etag: str = "") -> Page:
-    with suppress(NotFound, MissingPermission):
+def _was_open(pull: PullRequest, at: datetime) -> bool:
+    if pull.opened_at is None or at < pull.opened_at - _DATES_DIFFER_BY:
+        return False
+    return pull.closed_at is None or at <= pull.closed_at + _DATES_DIFFER_BY
+
+
+def _fetch_pull(task: Task, number: int, is_live: bool) -> PullRequest | None:
+    try:
+        entry = task.client.get(f"pulls/{number}")
+    except (NotFound, MissingPermission):
+        return None
+    return _record_pull(task.repository, entry, is_live)
+
+
+def _fetch_pulls_of_branch(task: Task, run: RunFacts, is_live: bool) -> None:
+    with suppress(MissingPermission):
+        page = task.client.page("pulls", "", 1, state="all", head=f"{run.head_owner}:{run.branch}")
+        for entry in page.items:
+            _record_pull(task.repository, entry, is_live)
+
+
+def _fetch_page(task: Task, number: int, etag: str = "") -> Page:
+    """Return a page of pull requests, the most recently changed first, or an empty one if we may not."""
+    try:
         return task.client.page("pulls", "", number, etag, state="all", sort="updated", direction="desc")
-    return Page([], has_next=False)
+    except (NotFound, MissingPermission):
+        return Page([], has_next=False)
 
 
-def _record_changed(repository: Repository, listed: list[Json], is_live: bool) -> None:
-    stored = repository.pulls.filter(number__in=[pull["number"] for pull in listed])
-    known = set(stored.values_list("number", "updated_at", "head_sha"))
-    for pull in listed:
-        if (pull["number"], _updated(pull), pull["head"]["sha"]) not in known:
-            _record(repository, pull, is_live)
+def _record_changed_pulls(repository: Repository, entries: list[Json], is_live: bool) -> None:
+    stored = repository.pulls.filter(number__in=[entry["number"] for entry in entries])
+    known_states = set(stored.values_list("number", "updated_at", "head_sha"))
+    for entry in entries:
+        if (entry["number"], _updated_at(entry), entry["head"]["sha"]) not in known_states:
+            _record_pull(repository, entry, is_live)
 
 
 @transaction.atomic
-def _record(repository: Repository, found: Json, is_live: bool) -> PullRequest:
-    head, merged_at = found["head"], moment(found.get("merged_at"))
+def _record_pull(repository: Repository, entry: Json, is_live: bool) -> PullRequest:
+    """Store a pull request. If it is new, has a new head, or was closed or reopened, act on that too."""
+    head = entry["head"]
     head_repository_id = (head.get("repo") or {}).get("id")
-    before = repository.pulls.filter(number=found["number"]).values_list("head_sha", "closed_at").first()
+    merged_at = parse_time(entry.get("merged_at"))
+    merge_sha = ""
+    if merged_at:  # until then, this field names a trial merge
+        merge_sha = entry.get("merge_commit_sha") or ""
+
+    before = repository.pulls.filter(number=entry["number"]).values_list("head_sha", "closed_at").first()
     pull = store.record_pull(
         repository,
-        found["number"],
-        title=text(found["title"]),
-        author=text((found.get("user") or {}).get("login")),
+        entry["number"],
+        title=clean_text(entry["title"]),
+        author=clean_text((entry.get("user") or {}).get("login")),
         is_fork=head_repository_id != repository.github_id,
         head_repository_id=head_repository_id,
-        head_branch=text(head["ref"]),
+        head_branch=clean_text(head["ref"]),
         head_sha=head["sha"],
-        base_branch=text(found["base"]["ref"]),
-        # Until the merge, this field names a trial merge.
-        merge_sha=(found.get("merge_commit_sha") or "") if merged_at else "",
-        opened_at=moment(found["created_at"]),
-        updated_at=_updated(found),
-        closed_at=moment(found.get("closed_at")),
+        base_branch=clean_text(entry["base"]["ref"]),
+        merge_sha=merge_sha,
+        opened_at=parse_time(entry["created_at"]),
+        updated_at=_updated_at(entry),
+        closed_at=parse_time(entry.get("closed_at")),
         merged_at=merged_at,
     )
     if before != (pull.head_sha, pull.closed_at):
-        _claim_earlier_runs(pull)
+        _attach_earlier_runs(pull)
         if is_live:
             outbox.pull_changed(pull)
         if is_live and pull.merged_at:
-            lines.put(repository, pull.base_branch)
+            commits.queue_update(repository, pull.base_branch)
     return pull
 
 
-def _claim_earlier_runs(pull: PullRequest) -> None:
-    """A branch is often pushed, and tested, before its pull request is opened."""
+def _attach_earlier_runs(pull: PullRequest) -> None:
+    """Join the stored runs of its head to it. A branch is often tested before its pull request is opened."""
     runs = pull.repository.runs.filter(
-        sha=pull.head_sha, branch=pull.head_branch, is_fork=pull.is_fork, pull=None
+        sha=pull.head_sha, branch=pull.head_branch, is_fork=pull.is_fork, pull=None, from_github=True
     )
-    if not pull.is_fork and pull.head_branch == pull.repository.default_branch:
-        runs = runs.filter(event="pull_request")
-    for run in runs.filter(from_github=True, event__in=(*_BRANCH_EVENTS, "pull_request")):
+    events = ["pull_request"]
+    if pull.is_fork or pull.head_branch != pull.repository.default_branch:
+        events += _BRANCH_EVENTS
+    for run in runs.filter(event__in=events):
         store.record_run(pull.repository, run.key, created_at=run.created_at, from_github=True, pull=pull)
 
 
-def _updated(pull: Json) -> datetime:
-    return datetime.fromisoformat(pull["updated_at"])
+def _updated_at(entry: Json) -> datetime:
+    return datetime.fromisoformat(entry["updated_at"])

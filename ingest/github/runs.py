@@ -1,86 +1,109 @@
 """Reads one run from GitHub: every attempt, its jobs, their logs and artifacts.
 
 A run has one inbox item, which also keeps two workers off it. The item fetches what its priority
-covers, then takes the priority of what is left and waits for its next turn.
-"""
+covers, then takes the priority of what is left and goes back into the queue. Its payload has:
 
-from contextlib import suppress
+- `id`: the run's id on GitHub.
+- `facts`: the run as a listing showed it, which saves a request. Optional.
+- `live`: true if somebody may be waiting for the result. False in a backfill.
+- `again`: true if somebody asked us to try the run's refused files again.
+"""
 
 from django.db import transaction
 
 from github_api.errors import NotFound
 from history import outbox, store
-from history.models import Attempt, Job, Run
-from ingest.github import jobs, lines, pulls, work
-from ingest.github.artifacts import Shelf
-from ingest.github.harvest import Harvest, Turn
-from ingest.github.payloads import RunFacts, is_settled
-from ingest.github.work import Work
+from history.models import Attempt, Job, PullRequest, Run
+from ingest.github import commits, jobs, pulls, work
+from ingest.github.artifacts import PendingArtifacts
+from ingest.github.downloads import AttemptDownloader
+from ingest.github.fetch_budget import FetchBudget
+from ingest.github.payloads import RunFacts
+from ingest.github.work import Task
 from ingest.models import FetchedArtifact, RefusedFile
 
 
 @work.handler
-def fetch(task: Work) -> None:
+def fetch(task: Task) -> None:
     try:
-        _fetch(task)
+        _fetch_run(task)
     except NotFound:
-        # GitHub deletes runs; we keep what we have of them.
         if not work.is_visible(task.repository):
             raise
-        _complete_if_foreign(task)
+        # GitHub has deleted the run, or never had it. We keep what we have of it.
+        _complete_run_of_other_ci(task)
 
 
 @transaction.atomic
-def _complete_if_foreign(task: Work) -> None:
-    """Another CI's run, whose number we took for GitHub's: no word of its end will come."""
+def _complete_run_of_other_ci(task: Task) -> None:
+    """Mark an uploaded run complete if we took its number for GitHub's. GitHub will never report its end."""
     run = task.repository.runs.filter(key=str(task.item.payload["id"]), from_github=False).first()
-    if run and run.attempts.filter(is_complete=False).update(is_complete=True) and run.pull:
+    if run is None:
+        return
+    completed = run.attempts.filter(is_complete=False).update(is_complete=True)
+    if completed and run.pull:
         outbox.pull_changed(run.pull)
 
 
-def _fetch(task: Work) -> None:
+def _fetch_run(task: Task) -> None:
     payload = task.item.payload
     is_live = bool(payload.get("live"))
     if "facts" in payload:
         facts = RunFacts(**payload["facts"])
     else:
-        facts = RunFacts.of(task.client.get(f"actions/runs/{payload['id']}"))
+        facts = RunFacts.from_github(task.client.get(f"actions/runs/{payload['id']}"))
     run = _record_run(task, facts, is_live)
     if payload.get("again"):
         _forget_refusals(task, run)
-    attempts = _record_attempts(task, run, facts)
-    turn = Turn(task, Shelf(task.client, run, [attempt for attempt, _ in attempts]), is_live)
-    for attempt, unsettled in attempts:
-        listed = jobs.list_jobs(task.client, attempt, unsettled) if unsettled else jobs.Listed()
-        if listed.lags_since:
-            turn.look_again(listed.lags_since)
-        Harvest(turn, attempt, listed).run()
-    # A sync may get to a new run before a poll does. History stays silent.
-    bot_since = task.repository.comment_since
-    if run.pull and (is_live or (bot_since and facts.updated_at >= bot_since)):
+
+    attempts, facts_of_unfinished = _record_attempts(task, run, facts)
+    artifacts = PendingArtifacts(task.client, run, attempts)
+    budget = FetchBudget(task)
+    for attempt in attempts:
+        listing = jobs.JobListing()
+        if attempt.number in facts_of_unfinished:
+            listing = jobs.list_jobs(task.client, attempt, facts_of_unfinished[attempt.number])
+        if listing.lags_since:
+            budget.recheck_later(listing.lags_since)
+        AttemptDownloader(task, attempt, listing, artifacts, budget).run()
+
+    # A sync may reach a new run before a poll does, and the bot must still comment. It ignores older runs.
+    comment_since = task.repository.comment_since
+    is_recent = comment_since and facts.updated_at >= comment_since
+    if run.pull and (is_live or is_recent):
         outbox.pull_changed(run.pull)
-    if turn.errors:
-        raise turn.errors[0]
-    later = {"id": facts.id, "live": is_live} | (
-        {} if is_live and not facts.conclusion else {"facts": facts.as_json()}
-    )
-    if turn.look_again_at:
-        task.come_back(task.item.priority, later, turn.look_again_at)
-    elif turn.left:
-        task.come_back(min(turn.left), later)
-    elif is_live and is_settled(latest := attempts[-1][0]):
-        outbox.attempt_analysed(latest)
+
+    if budget.errors:
+        raise budget.errors[0]
+    if budget.recheck_at:
+        task.continue_later(task.item.priority, _next_payload(facts, is_live), budget.recheck_at)
+    elif budget.deferred_priorities:
+        task.continue_later(min(budget.deferred_priorities), _next_payload(facts, is_live))
+    elif is_live and _has_all_jobs(attempts[-1]):
+        outbox.attempt_analysed(attempts[-1])
 
 
-def _record_run(task: Work, facts: RunFacts, is_live: bool) -> Run:
-    known = task.repository.runs.filter(key=str(facts.id), from_github=True).select_related("pull").first()
-    if known and known.pull:
-        known.pull.repository = task.repository
+def _next_payload(facts: RunFacts, is_live: bool) -> dict[str, object]:
+    """Return the payload with which the item goes on. A live run that is under way must be read afresh."""
+    payload: dict[str, object] = {"id": facts.id, "live": is_live}
+    if facts.conclusion or not is_live:
+        payload["facts"] = facts.as_json()
+    return payload
+
+
+def _record_run(task: Task, facts: RunFacts, is_live: bool) -> Run:
+    repository = task.repository
     workflow = store.record_workflow(
-        task.repository, facts.workflow_id, facts.workflow, is_own=facts.is_own_workflow
+        repository, facts.workflow_id, facts.workflow, is_own=facts.is_own_workflow
     )
+    stored = repository.runs.filter(key=str(facts.id), from_github=True).select_related("pull").first()
+    if stored and stored.pull:
+        stored.pull.repository = repository  # saves a query later
+        pull: PullRequest | None = stored.pull
+    else:
+        pull = pulls.find_pull(task, facts, is_live)
     run = store.record_run(
-        task.repository,
+        repository,
         str(facts.id),
         created_at=facts.created_at,
         from_github=True,
@@ -91,51 +114,74 @@ def _record_run(task: Work, facts: RunFacts, is_live: bool) -> Run:
         sha=facts.sha,
         branch=facts.branch,
         is_fork=facts.is_fork,
-        pull=(known and known.pull) or pulls.pull_of(task, facts, is_live),
+        pull=pull,
     )
-    may_be_red = facts.is_red or facts.attempt > 1 or not facts.conclusion
-    if facts.event == "push" and may_be_red and not (run.is_tracked or run.base_sha):
-        base_sha = lines.merge_base(task, run)
+
+    # The log of a push doesn't name its base. We ask for it only where there may be a failure to judge.
+    may_have_failures = facts.is_red or facts.attempt > 1 or not facts.conclusion
+    if facts.event == "push" and may_have_failures and not run.is_tracked and not run.base_sha:
+        base_sha = commits.merge_base(task, run)
         run = store.record_run(
-            task.repository, run.key, created_at=run.created_at, from_github=True, base_sha=base_sha
+            repository, run.key, created_at=run.created_at, from_github=True, base_sha=base_sha
         )
-    if is_live:
-        branch, sha = (run.branch, run.sha) if run.is_tracked else (lines.base_branch(run), run.base_sha)
-        lines.ensure(task, branch, [sha])
+
+    if is_live and run.is_tracked:
+        commits.ensure_stored(task, run.branch, run.sha)
+    elif is_live:
+        commits.ensure_stored(task, commits.base_branch(run), run.base_sha)
     return run
 
 
-def _record_attempts(task: Work, run: Run, latest: RunFacts) -> list[tuple[Attempt, RunFacts | None]]:
-    """Each attempt, oldest first, with GitHub's word on it unless it is settled."""
+def _record_attempts(task: Task, run: Run, latest: RunFacts) -> tuple[list[Attempt], dict[int, RunFacts]]:
+    """Store the run's attempts, and return them, the oldest first.
+
+    Also returns what GitHub says of those whose jobs we must still list, by attempt number.
+    """
     stored = {attempt.number: attempt for attempt in run.attempts.all()}
-    found: list[tuple[Attempt, RunFacts | None]] = []
+    attempts = []
+    facts_of_unfinished = {}
     for number in range(1, latest.attempt + 1):
-        known = stored.get(number)
-        if (
-            known
-            and is_settled(known)
-            and (number < latest.attempt or latest.conclusion in ("", known.conclusion))
-        ):
-            found.append((known, None))
-        elif facts := latest if number == latest.attempt else _earlier(task, latest, number):
-            attempt = store.record_attempt(
-                run, number, started_at=facts.started_at, has_started=facts.has_started, is_complete=False
-            )
-            found.append((attempt, facts))
-    return found
+        if number in stored and _is_up_to_date(stored[number], latest):
+            attempts.append(stored[number])
+            continue
+        facts = _facts_of_attempt(task, latest, number)
+        if facts is None:
+            continue
+        attempt = store.record_attempt(
+            run, number, started_at=facts.started_at, has_started=facts.has_started, is_complete=False
+        )
+        attempts.append(attempt)
+        facts_of_unfinished[number] = facts
+    return attempts, facts_of_unfinished
 
 
-def _earlier(task: Work, latest: RunFacts, number: int) -> RunFacts | None:
-    with suppress(NotFound):
+def _is_up_to_date(attempt: Attempt, latest: RunFacts) -> bool:
+    if not _has_all_jobs(attempt):
+        return False
+    # No conclusion means that `latest` is older than what we have stored.
+    return attempt.number < latest.attempt or latest.conclusion in ("", attempt.conclusion)
+
+
+def _has_all_jobs(attempt: Attempt) -> bool:
+    """True if GitHub has told us how the attempt ended, and we have stored all its jobs."""
+    return attempt.is_complete and bool(attempt.conclusion)
+
+
+def _facts_of_attempt(task: Task, latest: RunFacts, number: int) -> RunFacts | None:
+    """Return what GitHub says of one attempt, or None if it no longer has it."""
+    if number == latest.attempt:
+        return latest
+    try:
         attempt = task.client.get(f"actions/runs/{latest.id}/attempts/{number}")
-        # One that awaited approval is over too, once there is a later one.
-        return RunFacts.of(attempt, is_over=True)
-    return None
+    except NotFound:
+        return None
+    # An attempt that awaited approval is over too, once there is a later one.
+    return RunFacts.from_github(attempt, is_over=True)
 
 
 @transaction.atomic
-def _forget_refusals(task: Work, run: Run) -> None:
-    """Somebody has asked us to try the run's unreadable files again."""
+def _forget_refusals(task: Task, run: Run) -> None:
+    """Forget which of the run's files we have tried, so that those which failed are fetched again."""
     RefusedFile.objects.filter(kind=task.item.kind, key=task.item.key).delete()
     FetchedArtifact.objects.filter(run=run).delete()
     Job.objects.filter(attempt__run=run, log=Job.Log.MISSING).update(log=Job.Log.UNREAD)

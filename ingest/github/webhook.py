@@ -5,6 +5,7 @@ import hmac
 import json
 from contextlib import suppress
 from http import HTTPStatus
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from django.conf import settings
@@ -23,13 +24,28 @@ from github_api.models import Connection
 from history.commands import full_name_in
 from history.models import Repository
 from ingest.github import installations, listing, work
-from ingest.github.handlers import NEWCOMER, PULL, REPOSITORY
+from ingest.github.handlers import AUTO_ADD, PULL, REPOSITORY
 from ingest.inbox import inbox
 
-Answer = tuple[HTTPStatus, str]
 
-STORED = HTTPStatus.ACCEPTED, "Stored."
-IGNORED = HTTPStatus.OK, "Nothing to do."
+class Reply(NamedTuple):
+    status: HTTPStatus
+    message: str  # GitHub shows it beside the delivery
+
+
+STORED = Reply(HTTPStatus.ACCEPTED, "Stored.")
+IGNORED = Reply(HTTPStatus.OK, "Nothing to do.")
+MALFORMED = Reply(HTTPStatus.BAD_REQUEST, "The body is not this event as GitHub sends it.")
+NO_SECRET = Reply(
+    HTTPStatus.FORBIDDEN, "No webhook secret is set here: set GITHUB_WEBHOOK_SECRET and restart."
+)
+BAD_SIGNATURE = Reply(
+    HTTPStatus.FORBIDDEN, "The signature is missing or wrong: the webhook's secret must be ours."
+)
+NOT_ADDED = Reply(
+    HTTPStatus.NOT_FOUND, "This repository hasn't been added here: add it with `flakeboard sync`."
+)
+
 _INSTALLATION_EVENTS = ("installation", "installation_repositories", "installation_target")
 _REPOSITORY_EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "edited", "closed")
@@ -38,57 +54,76 @@ _PULL_ACTIONS = ("opened", "reopened", "synchronize", "edited", "closed")
 @csrf_exempt
 @require_POST
 def receive(request: HttpRequest) -> HttpResponse:
-    status, message = _answer(request)
-    return HttpResponse(f"{message}\n", status=status, content_type="text/plain")
+    reply = _handle_delivery(request)
+    return HttpResponse(f"{reply.message}\n", status=reply.status, content_type="text/plain")
 
 
-def _answer(request: HttpRequest) -> Answer:
-    """GitHub shows these words beside each delivery."""
-    if not (secrets := _secrets()):
-        return HTTPStatus.FORBIDDEN, "No webhook secret is set here: set GITHUB_WEBHOOK_SECRET and restart."
+def _handle_delivery(request: HttpRequest) -> Reply:
+    secrets = _webhook_secrets()
+    if not secrets:
+        return NO_SECRET
     # Read as a stream, since Django's own limit on a body is far below GitHub's.
     body = request.read(WEBHOOK_BYTES + 1)
     if len(body) > WEBHOOK_BYTES:
-        return HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit for a delivery is {WEBHOOK_BYTES // MB} MB."
+        return Reply(
+            HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The limit for a delivery is {WEBHOOK_BYTES // MB} MB."
+        )
     if not _is_signed(body, request.headers.get("X-Hub-Signature-256", ""), secrets):
-        return HTTPStatus.FORBIDDEN, "The signature is missing or wrong: the webhook's secret must be ours."
+        return BAD_SIGNATURE
     try:
-        is_json = body.lstrip().startswith(b"{")
-        payload = json.loads(body if is_json else parse_qs(body.decode(), max_num_fields=10)["payload"][0])
-        return _accept(request.headers.get("X-GitHub-Event", ""), payload)
+        return _queue_work(request.headers.get("X-GitHub-Event", ""), _parse_body(body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return HTTPStatus.BAD_REQUEST, "The body is not this event as GitHub sends it."
+        return MALFORMED
 
 
-def _secrets() -> list[str]:
-    found = [settings.GITHUB_WEBHOOK_SECRET]
-    if (app := stored_app()) and app.sealed_webhook_secret:
+def _webhook_secrets() -> list[str]:
+    """Return the secrets that a delivery may be signed with: the setting's, and the App's."""
+    secrets = []
+    if settings.GITHUB_WEBHOOK_SECRET:
+        secrets.append(settings.GITHUB_WEBHOOK_SECRET)
+    app = stored_app()
+    if app and app.sealed_webhook_secret:
         with suppress(BadCredential):
-            found.append(vault.unseal(app.sealed_webhook_secret))
-    return [secret for secret in found if secret]
+            secrets.append(vault.unseal(app.sealed_webhook_secret))
+    return secrets
 
 
 def _is_signed(body: bytes, signature: str, secrets: list[str]) -> bool:
-    expected = (f"sha256={hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()}" for secret in secrets)
-    return any(hmac.compare_digest(each.encode(), signature.encode()) for each in expected)
+    for secret in secrets:
+        expected = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+        if hmac.compare_digest(expected.encode(), signature.encode()):
+            return True
+    return False
+
+
+def _parse_body(body: bytes) -> Any:
+    """Return the payload. By default GitHub sends a form, with the JSON in its `payload` field."""
+    if body.lstrip().startswith(b"{"):
+        return json.loads(body)
+    form = parse_qs(body.decode(), max_num_fields=10)
+    return json.loads(form["payload"][0])
 
 
 @transaction.atomic
-def _accept(event: str, payload: Json) -> Answer:
+def _queue_work(event: str, payload: Json) -> Reply:
     if event in _INSTALLATION_EVENTS:
-        installations.changed()
+        installations.queue_update()
         return STORED
-    if event not in _REPOSITORY_EVENTS and not (event == "ping" and payload.get("repository")):
+    is_repository_ping = event == "ping" and payload.get("repository")
+    if event not in _REPOSITORY_EVENTS and not is_repository_ping:
         return IGNORED
-    github_id = _id(payload["repository"]["id"])
+
+    github_id = _checked_id(payload["repository"]["id"])
     repository = Repository.objects.filter(github_id=github_id, connection__isnull=False).first()
     if repository is None:
-        return _accept_newcomer(event, payload)
+        return _queue_unknown_repository(event, payload)
     Connection.objects.filter(repository=repository).update(webhook_at=timezone.now())
-    if run_id := _run_id(event, payload):
-        listing.put_live(repository, run_id)
+
+    run_id = _run_id(event, payload)
+    if run_id:
+        listing.queue_live_run(repository, run_id)
     elif event == "pull_request" and payload["action"] in _PULL_ACTIONS:
-        number = _id(payload["pull_request"]["number"])
+        number = _checked_id(payload["pull_request"]["number"])
         work.put(PULL, repository, number, {"number": number})
     elif event == "repository":
         work.put(REPOSITORY, repository)
@@ -97,25 +132,29 @@ def _accept(event: str, payload: Json) -> Answer:
     return STORED
 
 
-def _accept_newcomer(event: str, payload: Json) -> Answer:
+def _queue_unknown_repository(event: str, payload: Json) -> Reply:
+    """A repository that our App is installed on is added by its first run. Any other is refused."""
     full_name = full_name_in(payload["repository"]["full_name"])
     if not (full_name and payload.get("installation") and stored_app()):
-        return HTTPStatus.NOT_FOUND, "This repository hasn't been added here: add it with `flakeboard sync`."
-    if not (run_id := _run_id(event, payload)):
+        return NOT_ADDED
+    run_id = _run_id(event, payload)
+    if not run_id:
         return IGNORED
-    inbox.put(NEWCOMER, str(run_id), None, {"full_name": full_name, "run": run_id})
+    inbox.put(AUTO_ADD, str(run_id), None, {"full_name": full_name, "run": run_id})
     return STORED
 
 
 def _run_id(event: str, payload: Json) -> int | None:
+    """Return the id of the run that this event gives us reason to read, if any."""
     if event == "workflow_run":
-        return _id(payload["workflow_run"]["id"])
+        return _checked_id(payload["workflow_run"]["id"])
     if event == "workflow_job" and payload["action"] == "completed":
-        return _id(payload["workflow_job"]["run_id"])
+        return _checked_id(payload["workflow_job"]["run_id"])
     return None
 
 
-def _id(value: object) -> int:
+def _checked_id(value: object) -> int:
+    """Return the value if it is an id that fits our columns, and raise ValueError otherwise."""
     if type(value) is not int or not 0 < value < 2**63:
         raise ValueError(value)
     return value

@@ -1,4 +1,4 @@
-"""What every handler of a connected repository's inbox items shares."""
+"""What all handlers of a connected repository's inbox items share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,57 +23,73 @@ from work_queue.queue import Postponed
 
 Priority = InboxItem.Priority
 
-LOCKED_OUT_WAIT = timedelta(minutes=10)
+NO_ACCESS_WAIT = timedelta(minutes=10)  # before we try a repository that we couldn't read again
 
 
 @dataclass(frozen=True)
-class Work:
+class Task:
+    """An inbox item that is being handled, with what its handler needs."""
+
     item: InboxItem
     repository: Repository
     connection: Connection
     client: Client
 
-    def come_back(self, priority: int, payload: dict[str, Any], at: datetime | None = None) -> None:
-        """Leave the rest for later, keeping the item's place. If it was put again, it is due anyway."""
+    def continue_later(self, priority: int, payload: dict[str, Any], at: datetime | None = None) -> None:
+        """Store what is left to do and raise `Postponed`, so that the item keeps its place in the queue.
+
+        If the item was put again meanwhile, this just returns: the item will run once more anyway.
+        """
         if inbox.save_progress(self.item, payload, priority):
             raise Postponed(at or timezone.now())
 
 
-def handler(function: Callable[[Work], None]) -> Callable[[InboxItem], None]:
-    """When one item meets a pause or a locked door, all that would meet it too wait with it."""
+def handler(function: Callable[[Task], None]) -> Callable[[InboxItem], None]:
+    """Make a queue handler of a function that takes a `Task`.
+
+    If it meets a rate limit or has lost access, the repository's other items are postponed with it.
+    """
 
     @wraps(function)
     def handle(item: InboxItem) -> None:
-        assert item.repository
-        waiting = items_of(item.repository)
+        repository = item.repository
+        assert repository
         try:
-            # A backfill's share is checked as an item starts; one that has begun may go on to the reserve.
-            client = client_for(item.repository, Priority.LIVE)
+            # The item's own share of the rate limit is checked only here. Once begun, it may use as much
+            # as live work, so that it isn't stopped halfway.
+            client = client_for(repository, Priority.LIVE)
             if client.connection:
                 client.budget.check(item.priority)
-                function(Work(item, item.repository, client.connection, client))
+                function(Task(item, repository, client.connection, client))
         except Paused as pause:
-            waiting.filter(priority__gte=item.priority).postpone(pause.until)
+            items_of(repository).filter(priority__gte=item.priority).postpone(pause.until)
             raise
         except (Refused, NotFound) as error:
-            if not _shuts_us_out(error, item.repository):
+            if not _has_lost_access(error, repository):
                 raise
-            until = timezone.now() + LOCKED_OUT_WAIT
-            problem = hidden(item.repository.full_name) if isinstance(error, NotFound) else str(error)
-            Connection.objects.filter(repository=item.repository).update(problem=problem, next_poll_at=until)
-            waiting.postpone(until)
-            raise Postponed(until, problem) from None
+            raise _wait_for_access(error, repository) from None
 
     return handle
 
 
-def _shuts_us_out(error: Exception, repository: Repository) -> bool:
-    """Handlers deal with what they can do without, so a missing permission here is a vital one."""
+def _has_lost_access(error: Exception, repository: Repository) -> bool:
+    # Handlers catch the permissions that they can do without, so one that is missing here is vital.
     return isinstance(error, BadCredential | MissingPermission) or not is_visible(repository)
 
 
+def _wait_for_access(error: Exception, repository: Repository) -> Postponed:
+    """Record why the repository can't be read, and postpone its work. Returns the exception to raise."""
+    problem = str(error)
+    if isinstance(error, NotFound):
+        problem = not_visible_message(repository.full_name)
+    until = timezone.now() + NO_ACCESS_WAIT
+    Connection.objects.filter(repository=repository).update(problem=problem, next_poll_at=until)
+    items_of(repository).postpone(until)
+    return Postponed(until, problem)
+
+
 def is_visible(repository: Repository) -> bool:
-    """GitHub answers 404 alike for a thing that is gone, and for all of a repository that we have lost."""
+    """True if we can still read the repository. A 404 may mean that one thing is gone, or that all is."""
     try:
         client_for(repository).get("")
     except (Refused, NotFound):
@@ -81,15 +97,16 @@ def is_visible(repository: Repository) -> bool:
     return True
 
 
-def hidden(full_name: str) -> str:
+def not_visible_message(full_name: str) -> str:
     return f"GitHub shows us no {full_name}: check the name, and that the token or App may read it."
 
 
 def put(kind: str, repository: Repository, name: object = "", payload: Any = None, **options: Any) -> None:
-    inbox.put(kind, key(repository, name), repository, payload, **options)
+    """Queue work for a repository. `name`, such as a run's id, tells its items of one kind apart."""
+    inbox.put(kind, item_key(repository, name), repository, payload, **options)
 
 
-def key(repository: Repository, name: object) -> str:
+def item_key(repository: Repository, name: object) -> str:
     return f"{repository.pk}:{name}"[:250]
 
 
@@ -97,12 +114,12 @@ def items_of(repository: Repository) -> WorkItemQuerySet[InboxItem]:
     return inbox.items.filter(repository=repository, kind__in=HANDLERS)
 
 
-def note_synced(connection: Connection) -> None:
+def record_synced(connection: Connection) -> None:
     revise(connection, synced_at=timezone.now(), problem="")
 
 
 def resume(connections: QuerySet[Connection]) -> None:
-    """Something has been put right, so try again at once whatever waits or was given up."""
+    """Clear these connections' problems, and retry at once all their waiting and parked work."""
     for connection in connections.select_related("repository"):
         items_of(connection.repository).retry()
         revise(connection, problem="")
@@ -111,12 +128,3 @@ def resume(connections: QuerySet[Connection]) -> None:
 def resume_blocked_repositories(**signal_arguments: Any) -> None:
     """Try again every repository that we couldn't read. This runs when a new credential is stored."""
     resume(Connection.objects.exclude(problem=""))
-
-
-def moment(stamp: str | None) -> datetime | None:
-    return datetime.fromisoformat(stamp) if stamp else None
-
-
-def text(value: str | None, most: int = 300) -> str:
-    """GitHub's text as a database can hold it."""
-    return (value or "")[:most].replace("\0", "").encode(errors="replace").decode()

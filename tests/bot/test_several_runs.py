@@ -3,7 +3,7 @@
 import pytest
 
 from history.models import Repository, Run
-from ingest.github import harvest
+from ingest.github import downloads
 from tests.bot.helpers import announce, first_line, real_job, work_outbox
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, poll, sync
@@ -149,14 +149,14 @@ def test_a_wide_matrix_is_not_called_unreadable_while_its_logs_are_queued(
     for _ in range(2):
         shop.push(*[real_job(name=name) for name in names])
     sync(shop, "--comment")
-    store = harvest.Harvest._store
+    store = downloads.AttemptDownloader._store_batch
 
     def store_and_publish(self):
         store(self)
         work_outbox()
 
-    monkeypatch.setattr(harvest, "FILES_PER_BATCH", 1)
-    monkeypatch.setattr(harvest.Harvest, "_store", store_and_publish)
+    monkeypatch.setattr(downloads, "FILES_PER_BATCH", 1)
+    monkeypatch.setattr(downloads.AttemptDownloader, "_store_batch", store_and_publish)
     announce(github, shop.open_pull().push(real_job(mishap, names[0]), real_job("bug", names[1])))
     first_text = github.asked(r"POST issues/\d+/comments")[0].body["body"]
     assert first_line(first_text) == headline

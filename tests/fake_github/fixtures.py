@@ -57,10 +57,10 @@ def deliver(github, subject, event="workflow_run", action="completed"):
     work()
 
 
-def poll(sweep=False):
-    """Let the time pass until the next poll, and with `sweep` until the next sweep."""
+def poll(scan=False):
+    """Let the time pass until the next poll, and with `scan` until the next scan for re-runs."""
     now = timezone.now()
-    Connection.objects.update(next_poll_at=now, **({"next_sweep_at": now} if sweep else {}))
+    Connection.objects.update(next_poll_at=now, **({"next_sweep_at": now} if scan else {}))
     inbox.items.filter(error="").update(due_at=now)
     polling.schedule_polls()
     work()

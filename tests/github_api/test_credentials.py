@@ -132,7 +132,7 @@ def test_a_repository_moves_to_the_app_and_back_as_it_is_installed_and_removed(g
     assert progress.status(repository).uses_app
     app.repositories.clear()
     poll()
-    poll(sweep=True)
+    poll(scan=True)
     poll()
     assert (progress.status(repository).uses_app, progress.status(repository).problem) == (False, "")
 

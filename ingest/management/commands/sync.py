@@ -18,7 +18,8 @@ from history.commands import full_name
 from history.models import Repository
 from ingest.github import progress, repositories, syncing
 
-_ALL_OF_OWNER = re.compile(r"([\w-]+)/\*", re.ASCII)
+_ALL_OF_OWNER = re.compile(r"([\w-]+)/\*", re.ASCII)  # pallets/*
+LONG_WAIT = timedelta(seconds=30)  # a shorter one isn't worth a message
 
 
 class Command(BaseCommand):
@@ -35,75 +36,101 @@ class Command(BaseCommand):
         if options["days"] < 1:
             raise CommandError("--days must be a number from 1 up.")
         try:
-            added = [repositories.connect(name, options["days"]) for name in _names(options["repository"])]
+            added = []
+            for name in _names_to_add(options["repository"]):
+                added.append(repositories.connect(name, options["days"]))
             if options["comment"]:
-                silent = Repository.objects.filter(pk__in=[each.pk for each in added], comment_since=None)
-                silent.update(comment_since=timezone.now())
-            self._work_through(added)
+                _turn_comments_on(added)
+            self._backfill(added)
         except GitHubError as error:
             raise CommandError(str(error)) from None
-        given_up = sum(self._sum_up(repository) for repository in added)
+
+        given_up = 0
+        for repository in added:
+            status = progress.status(repository)
+            assert status
+            self._print_result(repository, status)
+            given_up += status.progress.given_up
         self.stdout.write(
             "`flakeboard serve` shows the results. With the same credential, it keeps them current."
         )
         if given_up:
             raise CommandError(f"{count(given_up, 'item')} couldn't be read: the Status page says why.")
 
-    def _work_through(self, added: list[Repository]) -> None:
+    def _backfill(self, added: list[Repository]) -> None:
+        """Do the work, with a progress bar on a terminal. Elsewhere only long waits are announced."""
         # A failure that lasts ends the command with its cause; those that pass are only noise.
-        logging.getLogger("work_queue.queue").setLevel(logging.ERROR)
+        logging.getLogger("work_queue").setLevel(logging.ERROR)
         is_terminal = sys.stderr.isatty()
-        columns = TextColumn("Reading"), BarColumn(), TextColumn("{task.description}", markup=False)
-        with Display(
-            *columns, console=Console(stderr=True), disable=not is_terminal, transient=True
-        ) as display:
-            bar, announced = display.add_task("", total=None), set()
+        display = Display(
+            TextColumn("Reading"),
+            BarColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True),
+            disable=not is_terminal,
+            transient=True,
+        )
+        bar = display.add_task("", total=None)
+        announced_waits = set()
 
-            def report() -> None:
-                now = progress.combined([progress.of(repository) for repository in added])
-                total = None if now.is_listing else 100
-                display.update(bar, completed=now.percent, total=total, description=_describe(now))
-                if not is_terminal and _is_long_wait(now) and now.waiting_until not in announced:
-                    announced.add(now.waiting_until)
-                    self.stderr.write(_describe(now))
+        def report() -> None:
+            current = progress.combined([progress.of(repository) for repository in added])
+            total = None if current.is_listing else 100
+            display.update(bar, completed=current.percent, total=total, description=_describe(current))
+            if not is_terminal and _is_long_wait(current) and current.waiting_until not in announced_waits:
+                announced_waits.add(current.waiting_until)
+                self.stderr.write(_describe(current))
 
+        with display:
             syncing.work_through(added, report)
 
-    def _sum_up(self, repository: Repository) -> int:
-        """Returns how many items were given up."""
-        status = progress.status(repository)
-        assert status
-        new, stored = status.progress.runs_done, repository.runs.count()
-        self.stdout.write(f"{repository.full_name}: read {count(new, 'run')}, and has {stored:,} in all.")
+    def _print_result(self, repository: Repository, status: progress.Status) -> None:
+        name = repository.full_name
+        stored = repository.runs.count()
+        self.stdout.write(
+            f"{name}: read {count(status.progress.runs_done, 'run')}, and has {stored:,} in all."
+        )
         if not stored:
             self.stdout.write("  It has no Actions runs in that time: try --days 90.")
         if Repository.objects.filter(pk=repository.pk).exclude(comment_since=None).exists():
             self.stdout.write("  Comments are on, for runs that end from now on.")
         for permission, use in status.missing_permissions.items():
-            self.stderr.write(f'{repository.full_name}: "{permission}" is missing, and is needed for {use}.')
-        return status.progress.given_up
+            self.stderr.write(f'{name}: "{permission}" is missing, and is needed for {use}.')
 
 
-def _names(text: str) -> list[str]:
-    if not (match := _ALL_OF_OWNER.fullmatch(text.strip())):
-        return [full_name(text)]
-    if names := [choice.full_name for choice in repositories.available(match[1])]:
-        return names
-    raise CommandError(
-        f"GitHub shows us no repositories of {match[1]}: check the name, and the token's access."
-    )
+def _names_to_add(argument: str) -> list[str]:
+    """Return the full names of the repositories that the command's argument stands for."""
+    match = _ALL_OF_OWNER.fullmatch(argument.strip())
+    if not match:
+        return [full_name(argument)]
+    owner = match[1]
+    choices = repositories.available(owner)
+    if not choices:
+        raise CommandError(
+            f"GitHub shows us no repositories of {owner}: check the name, and the token's access."
+        )
+    return [choice.full_name for choice in choices]
 
 
-def _describe(now: progress.Progress) -> str:
-    parts = [f"{now.runs_done:,} of {count(now.runs_total, 'run')}"]
-    if now.runs_begun:
-        parts.append(f"{now.runs_begun:,} more begun")
-    if now.time_left and now.time_left >= timedelta(minutes=1):
-        parts.append(f"about {timeuntil(timezone.now() + now.time_left + timedelta(seconds=30))} left")
-    if _is_long_wait(now):
-        parts.append(f"waiting for GitHub until {now.waiting_until:%H:%M} UTC")
+def _turn_comments_on(added: list[Repository]) -> None:
+    ids = [repository.pk for repository in added]
+    Repository.objects.filter(pk__in=ids, comment_since=None).update(comment_since=timezone.now())
+
+
+def _describe(current: progress.Progress) -> str:
+    parts = [f"{current.runs_done:,} of {count(current.runs_total, 'run')}"]
+    if current.runs_begun:
+        parts.append(f"{current.runs_begun:,} more begun")
+    if current.time_left and current.time_left >= timedelta(minutes=1):
+        # `timeuntil` rounds down to whole minutes.
+        ends_at = timezone.now() + current.time_left + timedelta(seconds=30)
+        parts.append(f"about {timeuntil(ends_at)} left")
+    if _is_long_wait(current):
+        parts.append(f"waiting for GitHub until {current.waiting_until:%H:%M} UTC")
     return ", ".join(parts)
 
 
-def _is_long_wait(now: progress.Progress) -> bool:
-    return bool(now.waiting_until and now.waiting_until - timezone.now() > timedelta(seconds=30))
+def _is_long_wait(current: progress.Progress) -> bool:
+    if current.waiting_until is None:
+        return False
+    return current.waiting_until - timezone.now() > LONG_WAIT

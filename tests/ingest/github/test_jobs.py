@@ -98,7 +98,7 @@ def test_a_red_job_without_a_log_stays_red(shop, log):
 
 
 def test_a_log_past_the_limit_is_refused_by_name(shop, monkeypatch):
-    monkeypatch.setattr("ingest.github.harvest.LOG_BYTES", 2**20)
+    monkeypatch.setattr("ingest.github.downloads.LOG_BYTES", 2**20)
     shop.push(job("test", RED, report=False, log=b"x" * (2**20 + 1)))
     assert "limit of 1 MB" in sync(shop).refused_files.get(name="test.log").reason
     assert Job.objects.get().is_red

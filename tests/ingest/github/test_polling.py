@@ -77,7 +77,7 @@ def test_a_poll_after_time_away_reads_back_to_what_is_known(github, shop, small_
     assert (Run.objects.count(), len(github.asked("GET actions/runs"))) == (9, 3)
 
 
-def test_a_sweep_notices_the_rerun_of_an_old_run(github, db, small_pages):
+def test_a_scan_notices_the_rerun_of_an_old_run(github, db, small_pages):
     shop = github.add_repository(days_ago=20)
     old = shop.push(RED)
     shop.catch_up()
@@ -87,7 +87,7 @@ def test_a_sweep_notices_the_rerun_of_an_old_run(github, db, small_pages):
     old.rerun(job("test", {"test_pay": None}))
     poll()
     assert not Run.objects.filter(key=str(old.id)).exists()
-    poll(sweep=True)
+    poll(scan=True)
     assert Attempt.objects.filter(run__key=str(old.id)).count() == 2
 
 
@@ -95,7 +95,7 @@ def test_a_poll_during_a_backfill_does_not_make_old_runs_live(shop):
     shop.open_pull().push(RED)
     repository = repositories.connect("acme/shop")
     type(repository).objects.update(comment_since=repository.added_at)
-    poll(sweep=True)
+    poll(scan=True)
     assert (Job.objects.count(), OutboxItem.objects.count()) == (1, 0)
 
 
@@ -105,7 +105,7 @@ def test_runs_that_retention_has_dropped_do_not_come_back(github, db):
     sync(shop)
     Run.objects.update(received_at=shop.now)
     retention.prune(days=1)
-    poll(sweep=True)
+    poll(scan=True)
     assert not Run.objects.exists()
 
 
@@ -137,5 +137,5 @@ def test_what_an_outage_parked_is_tried_again(github, shop):
     while inbox.work_one() and not inbox.items.exclude(error="").exists():
         pass
     assert InboxItem.objects.exclude(error="").update(parked_at=repository.added_at) == 1
-    poll(sweep=True)
+    poll(scan=True)
     assert Job.objects.count() == 1

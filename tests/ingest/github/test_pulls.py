@@ -104,5 +104,5 @@ def test_runs_are_tracked_anew_when_the_default_branch_changes(shop):
     old, new = shop.push(job()), shop.push(job(), branch="trunk")
     sync(shop)
     shop.default_branch = "trunk"
-    poll(sweep=True)
+    poll(scan=True)
     assert (stored(old).is_tracked, stored(new).is_tracked) == (False, True)

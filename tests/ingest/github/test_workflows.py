@@ -51,12 +51,12 @@ def test_runs_stored_without_an_id_keep_their_variant(github, shop, source):
     assert repository.variants.get().jobs.count() == 2
 
 
-def test_a_sweep_separates_workflows_that_were_stored_as_one(shop):
+def test_a_scan_separates_workflows_that_were_stored_as_one(shop):
     shop.push(OURS)
     theirs = shop.run(THEIRS)
     repository = sync(shop)
     forget_ids()
     theirs.required_from = "acme/policies"
-    poll(sweep=True)
+    poll(scan=True)
     other_name = f"ci.yml ({shapes.workflow_id(theirs)})"
     assert titles_by_workflow(repository) == {"ci.yml": ["test_pay"], other_name: ["test_licences"]}

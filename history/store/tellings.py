@@ -1,3 +1,0 @@
-from history.models import Job
-
-RED = Job.RED_CONCLUSIONS
