@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        python: ["3.11", "3.15"] # the oldest and the newest that we support
+        python: ["3.11", "3.14"] # the oldest and the newest that we support
     services:
       postgres:
         image: postgres:17
