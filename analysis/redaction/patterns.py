@@ -1,5 +1,7 @@
 """The pieces that the rules' patterns are made of."""
 
+import string
+
 from analysis.redaction import values
 
 
@@ -44,6 +46,9 @@ QUOTED_VALUE = rf"(?P<secret>{_QUOTED_CHARACTER}++)(?={QUOTE}|\r?\n|$)"
 ARGUMENT = r"""(?P<secret>(?<=")[^"\n]{3,200}+(?=")|(?<=')[^'\n]{3,200}+(?=')|(?![-<])[^\s"'`\[\]]{3,}+)"""
 # A flag starts with a dash, and may have words before the keyword: `--db-password`.
 FLAG_START = r"(?<![\w-])--?(?:[a-z]{1,20}+[_-]){0,3}?"
+# With the first letter, so that a rule isn't tried at each dash of a line such as "----------".
+_LONG_FLAG_KEYWORDS = tuple(f"--{letter}" for letter in string.ascii_lowercase)
+FLAG_KEYWORDS = _LONG_FLAG_KEYWORDS + tuple(f" -{letter}" for letter in string.ascii_lowercase)
 # The rest of a command's line, up to one of its flags.
 UP_TO_FLAG = r"""[^\n|;&]{0,200}?[ "']"""
 AUTH_SCHEME = r"(?:basic|bearer|token|digest|negotiate|ntlm|apikey)"

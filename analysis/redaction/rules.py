@@ -13,6 +13,7 @@ from analysis.redaction.patterns import (
     ASSIGN,
     AUTH_SCHEME,
     BARE_VALUE,
+    FLAG_KEYWORDS,
     FLAG_START,
     NEXT_ITEM,
     OPEN,
@@ -153,7 +154,7 @@ _COMMAND_RULES = (
     Rule(
         "other flag",
         sample="['deploy', '--api-key', '{}']",
-        keywords=("--", " -"),
+        keywords=FLAG_KEYWORDS,
         pattern=rf" ?{FLAG_START}"
         r"(?:passw(?:or)?d|pass|secret|token|auth|(?:api|access|secret|private)[_-]?key)"
         rf"(?:[ =]{SPACES}{QUOTE}?|{NEXT_ITEM})(?!-){BARE_VALUE}",
