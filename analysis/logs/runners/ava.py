@@ -1,4 +1,18 @@
-"""AVA's default reporter, from version 5."""
+"""Reads AVA's default reporter, from version 5.
+
+It lists the failures, and then prints the details of each under its title, in the same order:
+
+      ✘ [fail]: costs nothing Error thrown in test
+      ─
+
+      costs nothing
+
+      Error thrown in test:
+      › file://test/cart.js:12:5
+      ─
+
+      1 test failed
+"""
 
 import re
 
@@ -6,9 +20,10 @@ from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome
 
-_MOST_CROSSED = 1000
-# The place that a failed assertion names, which is no frame to the trace reader as it stands.
-_PLACE = re.compile(r"^  › (?:file://)?(?=\S+:\d++:\d++$)")
+_MAX_LISTED_FAILURES = 1000
+#   › file://test/cart.js:12:5
+# This prefix is replaced by "at", so that the trace reader takes the line for a frame.
+_LOCATION_PREFIX = re.compile(r"^  › (?:file://)?(?=\S+:\d++:\d++$)")
 
 
 class Ava(PatternRunner):
@@ -18,39 +33,47 @@ class Ava(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        self._crossed: list[str] = []  # each a title, perhaps with a message after it
-        self._in_details = self._after_blank = False
+        # The failures whose details are still to come. Each is a title, perhaps with a message after it.
+        self._listed_failures: list[str] = []
+        self._in_details = False
+        self._after_blank = False
 
     def read_unmatched(self, line: str) -> None:
         title = line[2:]
-        # The details of each failure stand under its title, in the order of the list.
-        if self._in_details and self._after_blank and title and self._is_next(title):
-            del self._crossed[0]
+        if self._in_details and self._after_blank and self._is_next_failure(title):
+            del self._listed_failures[0]
             self.open_failure(self.make_test("", title), indent=2)
         else:
-            super().read_unmatched(_PLACE.sub("      at ", line))
+            super().read_unmatched(_LOCATION_PREFIX.sub("      at ", line))
         self._after_blank = not line
 
     @on(r"  ✘ \[fail\]: (.+)", "  ✘ [fail]: costs nothing Error thrown in test")
-    def _crossed_out(self, rest: str) -> None:
+    def _on_failure(self, title_and_message: str) -> None:
         self.begin_if_finished()
         self._in_details = False
-        if len(self._crossed) < _MOST_CROSSED:
-            self._crossed.append(rest)
+        if len(self._listed_failures) < _MAX_LISTED_FAILURES:
+            self._listed_failures.append(title_and_message)
 
     @on(r"  ─", "  ─")
-    def _rule_drawn(self) -> None:
-        self.section, self._in_details = None, True
+    def _on_divider(self) -> None:
+        self.section = None
+        self._in_details = True
 
     @on(r"  \d++ tests? failed", "  2 tests failed")
-    def _counted(self) -> None:
-        self.end()
+    def _on_summary(self) -> None:
+        self._record_failures_without_details()
         self.finish(unnamed_passes=False)
 
     def end(self) -> None:
-        for rest in self._crossed:
-            self.record(self.make_test("", rest), Outcome.FAILED)
-        self._crossed = []
+        self._record_failures_without_details()
 
-    def _is_next(self, title: str) -> bool:
-        return bool(self._crossed) and f"{self._crossed[0]} ".startswith(f"{title} ")
+    def _record_failures_without_details(self) -> None:
+        for title_and_message in self._listed_failures:
+            self.record(self.make_test("", title_and_message), Outcome.FAILED)
+        self._listed_failures = []
+
+    def _is_next_failure(self, title: str) -> bool:
+        if not title or not self._listed_failures:
+            return False
+        listed = self._listed_failures[0]
+        return listed == title or listed.startswith(f"{title} ")

@@ -1,161 +1,239 @@
-"""The output of one Go package's tests, which names the package only in its last line."""
+"""Reads the output of one Go package's tests, for `go.py`.
+
+For example, with -v:
+
+    === RUN   TestHolds
+    === RUN   TestHolds/one_item
+        cart_test.go:30: got 0 items, want 1
+    --- FAIL: TestHolds (0.00s)
+        --- FAIL: TestHolds/one_item (0.00s)
+"""
 
 import re
 from dataclasses import dataclass
 from math import nan
 
-from analysis.logs.runners.ginkgo import Specs
+from analysis.logs.runners.ginkgo import GinkgoReader
 from analysis.logs.runners.rules import BufferedOutput, can_buffer
 from analysis.results import Outcome
 from analysis.subtests import own_words, parents_of
 
-# --- FAIL: TestHolds/one_item (0.00s), perhaps after output that lacked a line end
-_RESULT = re.compile(r"--- (PASS|FAIL|SKIP): (\S++) \((-?\d{1,9}\.\d++)(?:s| seconds)\)$")
-# === CONT  TestHolds/one_item
-_SWITCH = re.compile(r"=== (RUN|PAUSE|CONT|NAME) ++(\S*+)$")
-# Under "running tests:", after two tabs: TestWaitsForPayment (10m0s)
-_OVERDUE = re.compile(r"\t++((?:Test|Fuzz|Example)\S*+) \([\dhms.]++\)")
-_LONGEST_NAME = 2000
-_MOST_TEXTS = 30_000  # more than a log may have failures
 OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
-CRASHES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
-
+CRASH_PREFIXES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
 # What gotestsum's report calls a package that fails outside its tests.
 WHOLE_PACKAGE = "TestMain"
+
+# --- FAIL: TestHolds/one_item (0.00s)
+# It may follow output that lacked a line end.
+_RESULT = re.compile(
+    r"--- (?P<status>PASS|FAIL|SKIP): (?P<name>\S++) \((?P<seconds>-?\d{1,9}\.\d++)(?:s| seconds)\)$"
+)
+# === CONT  TestHolds/one_item
+_TEST_SWITCH = re.compile(r"=== (?P<event>RUN|PAUSE|CONT|NAME) ++(?P<name>\S*+)$")
+# In a timeout's panic, under "running tests:" and after two tabs: TestWaitsForPayment (10m0s)
+_TIMED_OUT_TEST = re.compile(r"\t++(?P<name>(?:Test|Fuzz|Example)\S*+) \([\dhms.]++\)")
+_MAX_NAME_LENGTH = 2000
+_MAX_OUTPUTS = 30_000  # more than a log may have failures
 
 
 @dataclass(slots=True)
 class Result:
+    """One try of a test."""
+
     name: str
     outcome: Outcome
     seconds: float = nan
-    text: BufferedOutput | None = None
+    output: BufferedOutput | None = None
 
 
 class Package:
     def __init__(self) -> None:
-        self._current = ""  # the test that output belongs to
-        self.running = ""  # the last test to start or go on, of those that have no result
-        self.has_crashed = self._has_unnamed = False
+        self.running_test = ""  # of the tests that have no result, the last to start or continue
+        self.has_crashed = False  # known once `results` has been called
         self._results: list[Result] = []
-        self._texts: dict[str, BufferedOutput] = {}  # of the tests that are running or have failed
-        self._running: dict[str, None] = {}  # in the order that they started or went on
-        self._loose: BufferedOutput | None = None  # output that belongs to no known test
-        self._crash: BufferedOutput | None = None
-        self._crashed_in = ""
-        self._overdue: list[str] = []
-        self._specs = Specs()
+        self._has_unnamed_passes = False
+        self._running_tests: dict[str, None] = {}  # a set, in the order that they started or continued
+        self._printing_test = ""  # the test that output belongs to
+        self._outputs: dict[str, BufferedOutput] = {}  # of the tests that are running or have failed
+        self._unowned_output: BufferedOutput | None = None  # which belongs to no known test
+        self._crash_output: BufferedOutput | None = None
+        self._crashed_test = ""
+        self._timed_out_tests: list[str] = []
+        self._ginkgo = GinkgoReader()
 
     @property
     def names_every_pass(self) -> bool:
-        has_passes = any(result.outcome is not Outcome.FAILED for result in self._results)
-        return has_passes and not self._has_unnamed and not self._specs.have_run
+        """True if no test passed unnamed. Without -v none is named, and Ginkgo never names its passes."""
+        is_verbose = any(result.outcome is not Outcome.FAILED for result in self._results)
+        return is_verbose and not self._has_unnamed_passes and not self._ginkgo.saw_suite
 
     @property
     def has_panicked(self) -> bool:
         """Whether a panic ended the package's process. It is known once `results` has been called."""
-        return self.has_crashed and self._crash is not None
+        return self.has_crashed and self._crash_output is not None
 
-    def read(self, line: str, number: int) -> None:
-        if "--- " in line and (found := _RESULT.search(line)) and not self._is_quoted(line, found[2]):
-            self._ended(found[2], OUTCOMES[found[1]], float(found[3]), number)
-        elif "=== " in line and (found := _SWITCH.search(line)):
-            self._switched(found[1], found[2], number)
-        elif line not in ("FAIL", "PASS") and not line.startswith(("exit status ", "coverage: ")):
-            self._printed(line, number)
+    def read(self, line: str, line_number: int) -> None:
+        if "--- " in line:
+            result = _RESULT.search(line)
+            if result and not self._is_logged_result(line, result["name"]):
+                outcome = OUTCOMES[result["status"]]
+                self._end_test(result["name"], outcome, float(result["seconds"]), line_number)
+                return
+        if "=== " in line:
+            switch = _TEST_SWITCH.search(line)
+            if switch:
+                self._switch_test(switch["event"], switch["name"], line_number)
+                return
+        if line not in ("FAIL", "PASS") and not line.startswith(("exit status ", "coverage: ")):
+            self._read_output(line, line_number)
 
     def results(self, *, has_failed: bool) -> list[Result]:
-        """Every try, less the tests that failed only because a subtest did."""
-        results = [*self._results, *(self._casualties() if has_failed else ())]
+        """Returns every try, except those of tests that failed only because a subtest did."""
+        results = list(self._results)
+        if has_failed:
+            results += self._fail_unfinished_tests()
         failed = {result.name: result for result in results if result.outcome is Outcome.FAILED}
         if has_failed and not failed:
-            results.append(Result(WHOLE_PACKAGE, Outcome.FAILED, text=self._loose))
+            results.append(Result(WHOLE_PACKAGE, Outcome.FAILED, output=self._unowned_output))
             self.has_crashed = True
-        parents = fold_parents(failed)
-        return [r for r in results if r.outcome is not Outcome.FAILED or r.name not in parents]
 
-    def _is_quoted(self, line: str, name: str) -> bool:
-        """Only a subtest's result is indented. Any other was logged by a test that ran go test itself."""
-        return (
-            "/" not in name and line.startswith("    ") and bool(self._current) and name not in self._running
-        )
+        parents = merge_parents_into_subtests(failed)
+        kept = []
+        for result in results:
+            if result.outcome is not Outcome.FAILED or result.name not in parents:
+                kept.append(result)
+        return kept
 
-    def _switched(self, event: str, name: str, number: int) -> None:
-        self._current, self._crash = name, None  # a test that goes on only printed a panic
-        if len(name) > _LONGEST_NAME or (len(self._texts) >= _MOST_TEXTS and name not in self._texts):
+    def _is_logged_result(self, line: str, name: str) -> bool:
+        """True if the result was only logged, by a test that ran `go test` itself.
+
+        Of the real results, only a subtest's is indented.
+        """
+        if "/" in name or not line.startswith("    "):
+            return False
+        return bool(self._printing_test) and name not in self._running_tests
+
+    def _switch_test(self, event: str, name: str, line_number: int) -> None:
+        self._printing_test = name
+        self._crash_output = None  # the tests go on, so what looked like a panic was only output
+        if len(name) > _MAX_NAME_LENGTH:
+            return
+        if len(self._outputs) >= _MAX_OUTPUTS and name not in self._outputs:
             return
         if event == "RUN":
-            self._texts[name] = BufferedOutput(number + 1)
+            self._outputs[name] = BufferedOutput(line_number + 1)
         if event != "NAME":
             self._set_running(name, is_running=event != "PAUSE")
 
     def _set_running(self, name: str, *, is_running: bool) -> None:
-        self._running.pop(name, None)
+        self._running_tests.pop(name, None)
         if is_running:
-            self._running[name] = None
-        self.running = next(reversed(self._running), "")
+            self._running_tests[name] = None
+        self.running_test = next(reversed(self._running_tests), "")
 
-    def _ended(self, name: str, outcome: Outcome, seconds: float, number: int) -> None:
+    def _end_test(self, name: str, outcome: Outcome, seconds: float, line_number: int) -> None:
         self._set_running(name, is_running=False)
-        self._crash, self._current = None, ""
-        text = self._texts.pop(name, None)
+        self._crash_output = None
+        self._printing_test = ""
+        output = self._outputs.pop(name, None)
         if outcome is Outcome.FAILED:
-            if text is None or not text.lines:
-                text = self._race() or BufferedOutput(number + 1)
-            self._texts[name], self._current = text, name
-            specs = [Result(f"{name}/{spec}", outcome, text=own) for spec, own in self._specs.take_failed()]
-            self._results += [*specs, Result(name, outcome, seconds, None if specs else text)]
+            if output is None or not output.lines:
+                output = self._race_report() or BufferedOutput(line_number + 1)
+            self._add_failure(name, seconds, output)
         elif can_buffer(self._results, name):
             self._results.append(Result(name, outcome, seconds))
         else:
-            self._has_unnamed = True
-        self._loose = None
+            self._has_unnamed_passes = True
+        self._unowned_output = None
 
-    def _race(self) -> BufferedOutput | None:
-        """Without -v, the race detector's report comes before the name of the test."""
-        return self._loose if self._loose and "WARNING: DATA RACE" in self._loose.lines else None
-
-    def _printed(self, line: str, number: int) -> None:
-        self._specs.read(line, number)
-        if self._crash is None and line.startswith(CRASHES):
-            self._crash, self._crashed_in, self._overdue = BufferedOutput(number), self._current, []
-        if self._crash:
-            self._crash.add(line)
-            if line.startswith("\t") and (overdue := _OVERDUE.fullmatch(line)):
-                self._overdue.append(overdue[1])
-        elif self._current in self._texts and (
-            self._current in self._running or line.startswith((" ", "\t"))
-        ):
-            self._texts[self._current].add(line)
+    def _add_failure(self, name: str, seconds: float, output: BufferedOutput) -> None:
+        # Without -v, a test's output comes after its result.
+        self._outputs[name] = output
+        self._printing_test = name
+        specs = self._ginkgo.pop_failed_specs()
+        for spec in specs:
+            self._results.append(Result(f"{name}/{spec.name}", Outcome.FAILED, output=spec.output))
+        if specs:
+            self._results.append(Result(name, Outcome.FAILED, seconds))  # its output is all the specs'
         else:
-            self._loose = self._loose or BufferedOutput(number)
-            self._loose.add(line)
+            self._results.append(Result(name, Outcome.FAILED, seconds, output))
 
-    def _casualties(self) -> list[Result]:
-        """The tests that a panic, a timeout or an exit left without a result."""
-        crash = self._crash
-        # Subtests get their results only when their parent ends, so those before the last may have passed.
-        running = self._overdue or ([self.running] if self.running else [])
-        self.has_crashed = bool(crash or self._running)
-        # testing reports the test that panicked as failed, and then panics again.
-        text = None if self._crashed_in in self._running else self._texts.get(self._crashed_in)
-        if crash and text and any("[recovered" in line for line in crash.lines):
-            for line in crash.lines:
-                text.add(line)
+    def _race_report(self) -> BufferedOutput | None:
+        """Returns the race detector's report, if any. Without -v, it comes before the test's name."""
+        if self._unowned_output and "WARNING: DATA RACE" in self._unowned_output.lines:
+            return self._unowned_output
+        return None
+
+    def _read_output(self, line: str, line_number: int) -> None:
+        self._ginkgo.read(line, line_number)
+        if self._crash_output is None and line.startswith(CRASH_PREFIXES):
+            self._crash_output = BufferedOutput(line_number)
+            self._crashed_test = self._printing_test
+            self._timed_out_tests = []
+        if self._crash_output:
+            self._crash_output.add(line)
+            if line.startswith("\t"):
+                timed_out = _TIMED_OUT_TEST.fullmatch(line)
+                if timed_out:
+                    self._timed_out_tests.append(timed_out["name"])
+            return
+
+        test = self._printing_test
+        # Once a test has its result, only indented lines are still its own.
+        if test in self._outputs and (test in self._running_tests or line.startswith((" ", "\t"))):
+            self._outputs[test].add(line)
+        else:
+            if self._unowned_output is None:
+                self._unowned_output = BufferedOutput(line_number)
+            self._unowned_output.add(line)
+
+    def _fail_unfinished_tests(self) -> list[Result]:
+        """Returns a failure for each test that a panic, a timeout or an exit left without a result."""
+        crash = self._crash_output
+        self.has_crashed = bool(crash or self._running_tests)
+        if crash and self._add_crash_to_failed_test(crash):
             return []
-        if crash and not running:
-            running = [WHOLE_PACKAGE]
-        return [Result(name, Outcome.FAILED, text=crash or self._texts.get(name)) for name in running]
+
+        if self._timed_out_tests:
+            names = self._timed_out_tests
+        elif self.running_test:
+            # Subtests get their results only when their parent ends, so the earlier ones may have passed.
+            names = [self.running_test]
+        elif crash:
+            names = [WHOLE_PACKAGE]
+        else:
+            names = []
+        return [Result(name, Outcome.FAILED, output=crash or self._outputs.get(name)) for name in names]
+
+    def _add_crash_to_failed_test(self, crash: BufferedOutput) -> bool:
+        """Adds a panic to the output of the test that raised it, and returns whether there is such a test.
+
+        Go recovers from a test's panic, reports the test as failed, and then panics again.
+        """
+        output = self._outputs.get(self._crashed_test)
+        if output is None or self._crashed_test in self._running_tests:
+            return False
+        if not any("[recovered" in line for line in crash.lines):
+            return False
+        for line in crash.lines:
+            output.add(line)
+        return True
 
 
-def fold_parents(failed: dict[str, Result]) -> set[str]:
-    """Adds to each subtest's text what its parents printed. Returns the parents' names."""
-    parents = {parent for name in failed for parent in parents_of(name)}
-    texts = {name: result.text for name, result in failed.items() if result.text}
-    words = {name: own_words(texts[name].lines) for name in parents & texts.keys()}
-    for name in texts.keys() - parents:
+def merge_parents_into_subtests(failed: dict[str, Result]) -> set[str]:
+    """Adds to each failed subtest's output what its parents printed. Returns the parents' names."""
+    parents: set[str] = set()
+    outputs: dict[str, BufferedOutput] = {}
+    for name, result in failed.items():
+        parents.update(parents_of(name))
+        if result.output:
+            outputs[name] = result.output
+
+    parent_lines = {name: own_words(outputs[name].lines) for name in parents & outputs.keys()}
+    for name in outputs.keys() - parents:
         for parent in parents_of(name):
-            if parent in words and texts[parent] is not texts[name]:  # they share a timeout's stacks
-                for line in words[parent]:
-                    texts[name].add(line)
+            # After a timeout, parent and subtest share one output.
+            if parent in parent_lines and outputs[parent] is not outputs[name]:
+                for line in parent_lines[parent]:
+                    outputs[name].add(line)
     return parents

@@ -1,4 +1,13 @@
-"""GoogleTest, when it isn't run by CTest."""
+"""Reads GoogleTest, when it isn't run by CTest.
+
+For example:
+
+    [==========] Running 2 tests from 1 test suite.
+    [ RUN      ] Cart.AppliesADiscount
+    cart_test.cc:13: Failure
+    [  FAILED  ] Cart.AppliesADiscount (0 ms)
+    [  PASSED  ] 1 test.
+"""
 
 import re
 
@@ -20,54 +29,59 @@ class GoogleTest(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        self._started: TestName | None = None
-        self._output = BufferedOutput(0)
+        self._running_test: TestName | None = None
+        self._output = BufferedOutput(0)  # since the last test started or ended
 
     def read_unmatched(self, line: str) -> None:
         if not self.finished:
             self._output.add(line)
 
     @on(r"\[={10}\] Running .*", "[==========] Running 6 tests from 2 test suites.")
-    def _binary_started(self) -> None:
-        self.end()
+    def _on_binary_start(self) -> None:
+        self._fail_crashed_test()
         self.begin()
 
     @on(r"\[ RUN      \] (\S++)", "[ RUN      ] Few/Holds.Items/0")
-    def _test_started(self, name: str) -> None:
+    def _on_test_start(self, name: str) -> None:
         self.begin_if_finished()
-        self._started, self._output = self._identify(name), BufferedOutput(self.line_number + 1)
-        self.mark_running(self._started)
+        self._running_test = self._identify(name)
+        self._output = BufferedOutput(self.line_number + 1)
+        self.mark_running(self._running_test)
 
     @on(
         r"[^\[]*+\[ ++(OK|FAILED|SKIPPED) ++\] ([^\s,]++)(?:, where .*)? \((\d++ ms)\)",
         "[       OK ] Cart.AddsPrices (0 ms)",
         "[  FAILED  ] Few/Holds.Items/1, where GetParam() = 2 (0 ms)",
     )
-    def _test_ended(self, verdict: str, name: str, elapsed: str) -> None:
+    def _on_test_result(self, status: str, name: str, elapsed: str) -> None:
         self.begin_if_finished()
         test = self._identify(name)
-        self.record(test, _OUTCOMES[verdict], parse_duration(elapsed))
-        if verdict == "FAILED":
+        self.record(test, _OUTCOMES[status], parse_duration(elapsed))
+        if status == "FAILED":
             self.add_buffered_failure(test, self._output)
-        self._started, self._output = None, BufferedOutput(self.line_number + 1)
+        self._running_test = None
+        self._output = BufferedOutput(self.line_number + 1)
 
     @on(
         r"\[  FAILED  \] ([^\s:]++): SetUpTestSuite or .*",
         "[  FAILED  ] Tax: SetUpTestSuite or TearDownTestSuite",
     )
-    def _suite_failed(self, name: str) -> None:
-        self.add_failure(self.make_test(name, "")).message = self.line
+    def _on_suite_failure(self, suite: str) -> None:
+        self.add_failure(self.make_test(suite, "")).message = self.line
 
     @on(r"\[  PASSED  \] (\d{1,9}) tests?\.", "[  PASSED  ] 2 tests.")
-    def _counted(self, passed: str) -> None:
-        self._started = None
+    def _on_summary(self, passed: str) -> None:
+        self._running_test = None
         self.finish(unnamed_passes=int(passed) > self.recorded_passes)
 
     def end(self) -> None:
-        """A test that took the process down has no result."""
-        if self._started and any(map(_CRASH.search, self._output.lines)):
-            self.add_buffered_failure(self._started, self._output)
-        self._started = None
+        self._fail_crashed_test()
+
+    def _fail_crashed_test(self) -> None:
+        """Fails the running test if its output shows a crash. A test that ends the process has no result."""
+        if self._running_test and any(_CRASH.search(line) for line in self._output.lines):
+            self.add_buffered_failure(self._running_test, self._output)
+        self._running_test = None
 
     def _identify(self, name: str) -> TestName:
         suite, _, title = name.partition(".")

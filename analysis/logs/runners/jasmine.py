@@ -1,8 +1,24 @@
-"""Jasmine's console reporter, and Karma's progress and dots reporters."""
+"""Reads Jasmine's console reporter, and Karma's progress and dots reporters.
+
+Jasmine prints:
+
+    1) Cart applies a discount
+      Message:
+        Expected 10 to be 9.
+
+    4 specs, 1 failure
+
+Karma prints:
+
+    Firefox 121.0 (Ubuntu 0.0.0) Cart applies a discount FAILED
+        Expected 10 to be 9.
+    Firefox 121.0 (Ubuntu 0.0.0): Executed 4 of 4 (1 FAILED) (0.1 secs)
+"""
 
 from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.rules import PatternRunner, on
 
+# Firefox 121.0 (Ubuntu 0.0.0)
 _BROWSER = r"[A-Z][\w .]{2,50}+\([^()]{1,60}+\)"
 
 
@@ -13,35 +29,38 @@ class Jasmine(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        self._title = ""  # of a numbered entry, which is a failure if a message follows
-        self._stopped = False
+        self._entry_title = ""  # of a numbered entry, which is a failure if a message follows
+        self._stopped_early = False
 
     def read_unmatched(self, line: str) -> None:
-        if line[:1] not in " \t":
+        if line[:1] not in " \t":  # neither indented nor empty
             self.section = None
         elif line.strip() not in ("Stack:", "at <Jasmine>"):
             super().read_unmatched(line)
-        self._title = ""
+        self._entry_title = ""
 
     @on(r"(?:\d++\) |(?=Suite error: ))(.+)", "1) Cart applies a discount", "Suite error: Cart")
-    def _numbered(self, title: str) -> None:
-        self.section, self._title = None, title
+    def _on_entry(self, title: str) -> None:
+        self.section = None
+        self._entry_title = title
 
     @on(r"  Message:", "  Message:")
-    def _message_follows(self) -> None:
-        if self._title:
-            self.begin_if_finished()
-            self._stopped |= self._title.startswith("Suite error: ")
-            self.open_failure(self.make_test("", self._title), indent=4)
+    def _on_message_label(self) -> None:
+        if not self._entry_title:
+            return
+        self.begin_if_finished()
+        if self._entry_title.startswith("Suite error: "):
+            self._stopped_early = True
+        self.open_failure(self.make_test("", self._entry_title), indent=4)
 
     @on(r"Ran \d++ of \d++ specs?", "Ran 2 of 4 specs")
-    def _some_left_out(self) -> None:
-        self._stopped = True
+    def _on_partial_run(self) -> None:
+        self._stopped_early = True
 
     @on(r"\d++ specs?, \d++ failures?(?:, \d++ pending specs?)?", "4 specs, 2 failures, 1 pending spec")
-    def _counted(self) -> None:
-        self.finish(unnamed_passes=True, stopped_early=self._stopped)
-        self._stopped = False
+    def _on_summary(self) -> None:
+        self.finish(unnamed_passes=True, stopped_early=self._stopped_early)
+        self._stopped_early = False
 
 
 class Karma(PatternRunner):
@@ -50,7 +69,7 @@ class Karma(PatternRunner):
     lookback = 20_000
 
     def read_unmatched(self, line: str) -> None:
-        if line[:1] not in " \t":
+        if line[:1] not in " \t":  # neither indented nor empty
             self.section = None
         elif line.strip() != "at <Jasmine>":
             super().read_unmatched(line)
@@ -60,14 +79,16 @@ class Karma(PatternRunner):
         r"(?: \(skipped (\d{1,9})\))?(.*)",
         "Chrome Headless 120.0.6099.109 (Linux x86_64): Executed 2 of 3 (1 FAILED) (skipped 1) (0.1 secs)",
     )
-    def _counted(self, done: str, planned: str, skipped: str, notes: str) -> None:
+    def _on_progress(self, executed: str, planned: str, skipped: str, notes: str) -> None:
+        """Karma prints this line again and again. It is the summary once it accounts for every test."""
         self.section = None
-        if int(done) + int(skipped or 0) >= int(planned) > 0:
+        done = int(executed) + int(skipped or 0)
+        if int(planned) > 0 and done >= int(planned):
             self.finish(unnamed_passes=True, stopped_early="ERROR" in notes or "DISCONNECTED" in notes)
         else:
             self.begin_if_finished()
 
     @on(rf"{_BROWSER} (.+) FAILED", "Firefox 121.0 (Ubuntu 0.0.0) Cart applies a discount FAILED")
-    def _failed(self, title: str) -> None:
+    def _on_failure(self, title: str) -> None:
         self.open_failure(self.make_test("", title))
         self.section_indent = "\t"

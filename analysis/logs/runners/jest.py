@@ -1,10 +1,27 @@
-"""Jest's default, verbose and GitHub Actions reporters."""
+"""Reads Jest's default, verbose and GitHub Actions reporters.
+
+For example, with --verbose:
+
+    FAIL test/cart.test.js
+      Cart
+        ✓ adds prices (13 ms)
+        ✕ applies a discount (2 ms)
+
+      ● Cart › applies a discount
+
+        expect(received).toBe(expected)
+
+    Test Suites: 1 failed, 1 total
+    Tests:       1 failed, 1 passed, 2 total
+"""
 
 from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
 from analysis.logs.runners.rules import PatternRunner, SuiteStack, on, parse_counts, parse_duration
 from analysis.results import Outcome, TestName
 
+# Any other mark is that of a skipped test.
+_OUTCOMES = {"✓": Outcome.PASSED, "√": Outcome.PASSED, "✕": Outcome.FAILED, "×": Outcome.FAILED}
 # These headings look like a failed test's.
 _NOTICES = ("Console", "Cannot log after", "Deprecation Warning", "Validation Warning", "process.exit called")
 
@@ -23,36 +40,46 @@ class Jest(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        self._file = ""
-        self._file_failed = self._in_recap = self._stopped = False
-        self._outline: SuiteStack | None = None  # while a file's tests are being listed
+        self._suites: SuiteStack | None = None  # set while a file's tests are being listed
+        # A retry's error is printed before its file is named, so it waits here with its test's name.
         self._retried_name = ""
-        self._retries: list[tuple[str, Section]] = []  # printed before their file's name
-        self._awaited: list[TestName] = []  # retried, and passed unless we hear otherwise
+        self._retry_errors: list[tuple[str, Section]] = []
+        self._reset_run()
+
+    def _reset_run(self) -> None:
+        self._file = ""
+        self._file_failed = False
+        self._retried_tests: list[TestName] = []  # each passed in the end, unless it is shown as failed
+        self._in_failure_summary = False
+        self._stopped_early = False
 
     def read_unmatched(self, line: str) -> None:
-        if line[:1] not in " \t":
-            self.section = self._outline = None
-        elif self._outline is None:
+        if line[:1] not in " \t":  # neither indented nor empty
+            self.section = None
+            self._suites = None
+        elif self._suites is None:
             super().read_unmatched(line)
-        elif title := line.lstrip():
-            self._outline.enter(line[: -len(title)], title)
         else:
-            self._outline = None
+            title = line.lstrip()
+            if title:
+                indent = line.removesuffix(title)
+                self._suites.enter(indent, title)
+            else:
+                self._suites = None
 
     @on(
-        r" ?(PASS|FAIL) (.*\.(?:[cm]?[jt]sx?|coffee|vue))((?: \([^()]*+\))?)",
+        r" ?(PASS|FAIL) (.*\.(?:[cm]?[jt]sx?|coffee|vue))(?: \([^()]*+\))?",
         "PASS test/cart.test.js",
         " FAIL   web  test/cart.test.ts (40.3 s, 212 MB heap size)",
     )
-    def _file_ended(self, verdict: str, place: str, _measures: str) -> None:
-        # A project's name may come first. Vitest's lines have the test's name after the file.
-        if " > " not in place:
-            self._enter_file(place.split()[-1], has_failed=verdict == "FAIL")
-            self._outline = SuiteStack()
+    def _on_file_result(self, status: str, project_and_file: str) -> None:
+        if " > " in project_and_file:
+            return  # Vitest's line, which has a test's name after the file
+        self._enter_file(project_and_file.split()[-1], has_failed=status == "FAIL")
+        self._suites = SuiteStack()
 
     @on(r"(?:##\[group\]|::group::)?Errors thrown in (.+)", "Errors thrown in test/cart.test.js")
-    def _errors_grouped(self, file: str) -> None:
+    def _on_github_error_group(self, file: str) -> None:
         self._enter_file(file, has_failed=True)
 
     @on(
@@ -60,80 +87,92 @@ class Jest(PatternRunner):
         "    ✓ adds prices (13 ms)",
         "    ○ skipped ships abroad",
     )
-    def _listed(self, indent: str, mark: str, title: str, elapsed: str) -> None:
-        if self._outline is None:
+    def _on_test_result(self, indent: str, mark: str, title: str, elapsed: str) -> None:
+        if self._suites is None:
             self.read_unmatched(self.line)
             return
-        outcome = Outcome.PASSED if mark in "✓√" else Outcome.FAILED if mark in "✕×" else Outcome.SKIPPED
+        outcome = _OUTCOMES.get(mark, Outcome.SKIPPED)
         if outcome is Outcome.PASSED and not self.has_room:
             return
-        self.record(
-            self.make_test(self._outline.path_at(indent), title, self._file), outcome, parse_duration(elapsed)
-        )
+        test = self.make_test(self._suites.path_at(indent), title, self._file)
+        self.record(test, outcome, parse_duration(elapsed))
 
     @on(r"  ● (\S.*)", "  ● Cart › when empty › costs nothing", "  ● Test suite failed to run")
-    def _failure_shown(self, name: str) -> None:
-        self.section = self._outline = None
-        # Some reporters name no files.
-        is_failure = self._file_failed or (" › " in name and not self._file and not self.finished)
-        if not is_failure or (name.startswith(_NOTICES) and " › " not in name):
+    def _on_heading(self, heading: str) -> None:
+        self.section = None
+        self._suites = None
+        if not self._is_failure_heading(heading):
             return
-        if name.strip() == "Test suite failed to run":
-            self._stopped = True
+        if heading.strip() == "Test suite failed to run":
+            self._stopped_early = True
             test = self.make_test("", self._file, self._file)
         else:
-            test = self._identify(name, " › ")
-        if self._in_recap:
-            self.section, self.section_indent = self.add_failure(test), "    "
+            test = self._identify(heading, separator=" › ")
+        if self._in_failure_summary:  # which repeats failures, so this is no new try
+            self.section = self.add_failure(test)
+            self.section_indent = "    "
         else:
             self.open_failure(test, indent=4)
 
     @on(r" ?LOGGING RETRY ERRORS ++(.+)", " LOGGING RETRY ERRORS  Stock > is reserved")
-    def _retries_follow(self, name: str) -> None:
-        self.section, self._outline, self._retried_name = None, None, name
+    def _on_retried_test(self, name: str) -> None:
+        self.section = None
+        self._suites = None
+        self._retried_name = name
 
     @on(r" ?RETRY \d++ ?", " RETRY 1 ")
-    def _retry_shown(self) -> None:
+    def _on_retry_error(self) -> None:
         if self._retried_name:
-            self.section, self.section_indent = self.new_section(), "    "
-            self._retries.append((self._retried_name, self.section))
+            self.section = self.new_section()
+            self.section_indent = "    "
+            self._retry_errors.append((self._retried_name, self.section))
 
     @on(r"Summary of all failing tests", "Summary of all failing tests")
-    def _recap_started(self) -> None:
-        self.section, self._in_recap = None, True
+    def _on_failure_summary(self) -> None:
+        self.section = None
+        self._in_failure_summary = True
 
     @on(r"Test Suites: (.*)", "Test Suites: 1 failed, 1 of 3 total")
-    def _files_counted(self, summary: str) -> None:
-        said = parse_counts(summary)
-        finished_files = said.get("failed", 0) + said.get("skipped", 0) + said.get("passed", 0)
-        if finished_files < said.get("total", 0):
+    def _on_file_totals(self, summary: str) -> None:
+        totals = parse_counts(summary)
+        finished_files = totals.get("failed", 0) + totals.get("skipped", 0) + totals.get("passed", 0)
+        if finished_files < totals.get("total", 0):
             self.begin_if_finished()
             self.note_aborted()
         self.section = None
 
     @on(r"Tests: ++(.*\d total)", "Tests:       3 failed, 1 skipped, 3 passed, 7 total")
-    def _tests_counted(self, summary: str) -> None:
+    def _on_test_totals(self, summary: str) -> None:
         self.begin_if_finished()
-        for test in self._awaited:
+        for test in self._retried_tests:
             if self.last_outcome(test) is Outcome.RETRIED:
                 self.record(test, Outcome.PASSED)
-        self.finish(
-            unnamed_passes=parse_counts(summary).get("passed", 0) > self.recorded_passes,
-            stopped_early=self._stopped,
-        )
-        self._file, self._awaited = "", []
-        self._file_failed = self._in_recap = self._stopped = False
+        passed = parse_counts(summary).get("passed", 0)
+        self.finish(unnamed_passes=passed > self.recorded_passes, stopped_early=self._stopped_early)
+        self._reset_run()
+
+    def _is_failure_heading(self, heading: str) -> bool:
+        has_suite = " › " in heading
+        if heading.startswith(_NOTICES) and not has_suite:
+            return False
+        if self._file_failed:
+            return True
+        # Some reporters name no files.
+        return has_suite and not self._file and not self.finished
 
     def _enter_file(self, file: str, *, has_failed: bool) -> None:
         self.begin_if_finished()
-        self._file, self._file_failed = file, has_failed
-        for name, text in self._retries:
-            test = self._identify(name, " > ")
+        self._file = file
+        self._file_failed = has_failed
+        for name, section in self._retry_errors:
+            test = self._identify(name, separator=" > ")
             self.record(test, Outcome.RETRIED)
-            self.add_failure(test, text)
-            self._awaited.append(test)
-        self._retries, self._retried_name = [], ""
-        self.section = self._outline = None
+            self.add_failure(test, section)
+            self._retried_tests.append(test)
+        self._retry_errors = []
+        self._retried_name = ""
+        self.section = None
+        self._suites = None
 
     def _identify(self, name: str, separator: str) -> TestName:
         suites, _, title = name.rpartition(separator)

@@ -1,8 +1,24 @@
-"""Mocha's spec, dot and list reporters, and tools built on them, such as Cypress and Hardhat."""
+"""Reads Mocha's spec, dot and list reporters, and tools built on them, such as Cypress and Hardhat.
+
+The failures come after the summary:
+
+      Cart
+        ✔ adds prices (45ms)
+        1) applies a discount
+
+      1 passing (20ms)
+      1 failing
+
+      1) Cart
+           applies a discount:
+         AssertionError: expected 10 to equal 9
+          at Context.<anonymous> (test/cart.js:21:5)
+"""
 
 import re
 from collections import deque
 from math import nan
+from typing import NamedTuple
 
 from analysis.limits import NAME_CHARACTERS
 from analysis.logs.collector import ResultCollector
@@ -15,11 +31,23 @@ from analysis.logs.runners.rules import (
     on,
     parse_duration,
 )
-from analysis.results import Outcome, TestName
+from analysis.results import Outcome
 
-# What tests print is indented at times, but it ends like code or is a frame.
+# What tests print may be indented like a suite's title, but it tends to be a frame or to look like code:
+# "items": [
 _NOT_A_TITLE = re.compile(r"at |[\"'{}\[\]]|.*[,{\[]$")
-_DEEPEST = 50
+_MAX_HEADING_LINES = 50
+_HEADING_INDENT = " " * 7  # of each line but the first in a failure's heading
+
+
+class _Try(NamedTuple):
+    suites: str
+    title: str
+    outcome: Outcome
+    seconds: float
+
+    def is_same_test(self, other: "_Try") -> bool:
+        return self.suites == other.suites and self.title == other.title
 
 
 class Mocha(PatternRunner):
@@ -29,122 +57,143 @@ class Mocha(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        self._outline = SuiteStack()
-        # Other tools print ticks too, so these wait for Mocha's summary.
-        self._listed: deque[tuple[str, str, Outcome, float]] = deque(maxlen=MAX_BUFFERED_RESULTS)
-        self._pending: list[tuple[str, str]] = []
-        self._ended_on_failure = True
-        self._to_explain = self._explained = 0
-        self._titles: list[str] | None = None  # of a failure whose heading is being read
-        self._in_frames = self._after_blank = False
+        # Other tools print ticks too, so tries are recorded only once Mocha's summary has come.
+        self._listed_tries: deque[_Try] = deque(maxlen=MAX_BUFFERED_RESULTS)
+        self._possible_skips: list[_Try] = []
+        self._last_test_failed = True
+        self._in_stack_trace = False
+        self._after_blank = False
+        self._reset_run()
+
+    def _reset_run(self) -> None:
+        self._listed_tries.clear()
+        self._suites = SuiteStack()
+        self._failures_in_summary = 0
+        self._failures_read = 0
+        self._heading_titles: list[str] | None = None  # set while a failure's heading is being read
 
     def read_unmatched(self, line: str) -> None:
-        title = line.strip()
-        if self._titles is not None and self._read_heading(self._titles, line):
-            return
+        if self._heading_titles is not None:
+            if _continues_heading(self._heading_titles, line):
+                self._heading_titles.append(line.strip())
+                return
+            self._start_failure(self._heading_titles)
         if self.section:
             self._read_error(self.section, line)
-        elif line.startswith("  ") and title:
-            indent = line[: len(line) - len(line.lstrip())]
-            if not title.strip(".․,!"):  # the dot reporter
-                self._ended_on_failure = title.endswith("!")
-            elif len(indent) % 2 == 0 and not _NOT_A_TITLE.match(title):
-                self._outline.enter(indent, title)
+        elif line.startswith("  "):
+            self._read_suite_title_or_dots(line)
 
     @on(
         r"(  ++)([✓✔√-]) (.+?)(?: \((\d++m?s)\))?",
         "    ✔ adds prices (45ms)",
         "    - ships abroad",
     )
-    def _test_listed(self, indent: str, mark: str, title: str, elapsed: str) -> None:
-        if self.section or self._titles is not None:
+    def _on_pass_or_skip(self, indent: str, mark: str, title: str, elapsed: str) -> None:
+        if self.section or self._heading_titles is not None:
             self.read_unmatched(self.line)
             return
         outcome = Outcome.SKIPPED if mark == "-" else Outcome.PASSED
-        suites = self._outline.path_at(indent)
+        suites = self._suites.path_at(indent)
         if len(suites) + len(title) <= NAME_CHARACTERS:
-            self._listed.append((suites, title, outcome, parse_duration(elapsed)))
-        self._ended_on_failure = False
+            self._listed_tries.append(_Try(suites, title, outcome, parse_duration(elapsed)))
+        self._last_test_failed = False
 
     @on(r"(  ++)\(Attempt \d++ of \d++\) (.{1,500})", "    (Attempt 1 of 3) reserves stock")
-    def _attempt_listed(self, indent: str, title: str) -> None:
-        self._listed.append((self._outline.path_at(indent), title, Outcome.RETRIED, nan))
+    def _on_cypress_retry(self, indent: str, title: str) -> None:
+        self._listed_tries.append(_Try(self._suites.path_at(indent), title, Outcome.RETRIED, nan))
 
     @on(r"(  ++)(\d{1,9})\)(?: (.*))?", "    1) applies a discount", "  1) Cart")
-    def _numbered(self, indent: str, number: str, title: str) -> None:
-        if indent == "  " and self._explained < self._to_explain and int(number) == self._explained + 1:
-            self._explained += 1
-            self.section, self._titles = None, [title.strip()]
+    def _on_numbered_line(self, indent: str, number: str, title: str) -> None:
+        """Before the summary such a line lists a failed test. After it, it starts a failure's heading."""
+        more_failures_follow = self._failures_read < self._failures_in_summary
+        if indent == "  " and more_failures_follow and int(number) == self._failures_read + 1:
+            self._failures_read += 1
+            self.section = None
+            self._heading_titles = [title.strip()]
         elif self.section:
             self.read_unmatched(self.line)
         else:
-            self._ended_on_failure = True
+            self._last_test_failed = True
 
     @on(r"  (\d{1,9}) passing \([\d.]++[a-z]++\) *+", "  2 passing (20ms)")
-    def _passes_counted(self, count: str) -> None:
+    def _on_pass_count(self, count: str) -> None:
         self.begin()
-        self._pending = []
-        for suites, title, outcome, seconds in self._own_lines(int(count)):
-            if outcome is Outcome.SKIPPED:
-                self._pending.append((suites, title))
+        self._possible_skips = []
+        for listed in self._tries_of_this_run(passes=int(count)):
+            if listed.outcome is Outcome.SKIPPED:
+                self._possible_skips.append(listed)
             else:
-                self.record(self.make_test(suites, title), outcome, seconds)
+                self.record(self.make_test(listed.suites, listed.title), listed.outcome, listed.seconds)
         self.finish(unnamed_passes=int(count) > self.recorded_passes)
-        self._listed.clear()
-        self._outline, self._titles, self._to_explain, self._explained = SuiteStack(), None, 0, 0
+        self._reset_run()
 
     @on(r"  (\d{1,9}) pending *+", "  1 pending")
-    def _pending_counted(self, count: str) -> None:
-        # A dash also starts the lines of diffs and of lists.
-        if self.finished and len(self._pending) >= int(count):
-            for suites, title in self._pending[len(self._pending) - int(count) :]:
-                self.record(self.make_test(suites, title), Outcome.SKIPPED)
+    def _on_skip_count(self, count: str) -> None:
+        # A dash also starts the lines of diffs and of lists, so only as many as Mocha counts are skips.
+        surplus = len(self._possible_skips) - int(count)
+        if self.finished and surplus >= 0:
+            for skip in self._possible_skips[surplus:]:
+                self.record(self.make_test(skip.suites, skip.title), Outcome.SKIPPED)
             self.finish(unnamed_passes=False)
 
     @on(r"  (\d{1,9}) failing *+", "  4 failing")
-    def _failures_counted(self, count: str) -> None:
-        self._to_explain = int(count)
-        # --bail leaves no sign but this.
-        if self._to_explain == 1 and self._ended_on_failure:
+    def _on_failure_count(self, count: str) -> None:
+        self._failures_in_summary = int(count)
+        # The only sign of --bail is a single failure in last place.
+        if self._failures_in_summary == 1 and self._last_test_failed:
             self.mark_stopped_early()
 
-    def _own_lines(self, passes: int) -> list[tuple[str, str, Outcome, float]]:
-        """Those from the summary back to its first pass. A test that failed in the end is told of later."""
-        own: list[tuple[str, str, Outcome, float]] = []
-        for listed in reversed(self._listed):
-            passes -= listed[2] is Outcome.PASSED
-            if passes < 0:
-                break
-            if listed[2] is not Outcome.RETRIED or (own and own[-1][:2] == listed[:2]):
-                own.append(listed)
-        return own[::-1]
+    def _read_suite_title_or_dots(self, line: str) -> None:
+        text = line.strip()
+        if not text:
+            return
+        if not text.strip(".․,!"):  # the dot reporter, where "!" is a failure
+            self._last_test_failed = text.endswith("!")
+            return
+        indent = line.removesuffix(line.lstrip())
+        if len(indent) % 2 == 0 and not _NOT_A_TITLE.match(text):
+            self._suites.enter(indent, text)
+
+    def _tries_of_this_run(self, passes: int) -> list[_Try]:
+        """Returns the listed tries, counting back from the summary until its passes are accounted for."""
+        latest_first: list[_Try] = []
+        for listed in reversed(self._listed_tries):
+            if listed.outcome is Outcome.PASSED:
+                if passes == 0:
+                    break
+                passes -= 1
+            elif listed.outcome is Outcome.RETRIED:
+                is_listed_again = bool(latest_first) and latest_first[-1].is_same_test(listed)
+                if not is_listed_again:
+                    continue  # it failed in the end, and is recorded with its error
+            latest_first.append(listed)
+        return list(reversed(latest_first))
+
+    def _start_failure(self, titles: list[str]) -> None:
+        test = self.make_test(join_titles(titles[:-1]), titles[-1].removesuffix(":"))
+        if '" hook' in test.title:  # a failed hook keeps the rest of its suite from running
+            self.mark_stopped_early()
+        self._heading_titles = None
+        self._in_stack_trace = False
+        self._after_blank = False
+        self.section = self.add_failure(test)
 
     def _read_error(self, section: Section, line: str) -> None:
-        """It ends with its frames or, if it has none, with the empty lines that close the list."""
-        if (self._in_frames and not line.startswith("   ")) or (self._after_blank and not line):
+        """Adds a line to a failure. It ends with its frames, or with the two blank lines after the last."""
+        if (self._in_stack_trace and not line.startswith("   ")) or (self._after_blank and not line):
             self.section = None
             return
-        self._in_frames = line.lstrip().startswith("at ")
-        self._after_blank = not line and self._explained == self._to_explain
+        self._in_stack_trace = line.lstrip().startswith("at ")
+        self._after_blank = not line and self._failures_read == self._failures_in_summary
         section.add(line.removeprefix("      "))
         self.extend_to_this_line()
 
-    def _read_heading(self, titles: list[str], line: str) -> bool:
-        """A line for each suite and then the test's, which ends with a colon. Mocha 3 has them on one.
 
-        Returns whether the line belongs to it.
-        """
-        if len(titles) < _DEEPEST and (line.startswith(" " * 7) or not titles[-1].endswith(":")):
-            titles.append(line.strip())
-            return True
-        test = self.make_test(join_titles(titles[:-1]), titles[-1].removesuffix(":"))
-        if _is_hook(test):
-            self.mark_stopped_early()
-        self._titles, self._in_frames, self._after_blank = None, False, False
-        self.section = self.add_failure(test)
+def _continues_heading(titles: list[str], line: str) -> bool:
+    """True if the line belongs to a failure's heading.
+
+    A heading has a line for each suite, and then the test's, which ends with a colon. Mocha 3 uses one line.
+    """
+    if len(titles) >= _MAX_HEADING_LINES:
         return False
-
-
-def _is_hook(test: TestName) -> bool:
-    """A failed hook keeps the rest of its suite from running."""
-    return '" hook' in test.title
+    return line.startswith(_HEADING_INDENT) or not titles[-1].endswith(":")

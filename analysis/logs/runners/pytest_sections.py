@@ -1,4 +1,14 @@
-"""Reads what stands under pytest's FAILURES and ERRORS banners."""
+"""Reads what stands under pytest's FAILURES and ERRORS banners, for `pytest.py`.
+
+For example:
+
+    ______________________ TestCart.test_total ______________________
+    tests/test_cart.py:21: in test_total
+        assert total("tea") == 9
+    E   assert 10 == 9
+    ---------------------- Captured stdout call ----------------------
+    loading prices
+"""
 
 import re
 from collections.abc import Callable
@@ -6,80 +16,93 @@ from typing import NamedTuple
 
 from analysis.logs.sections import Section
 
-HEADING = re.compile(r"[_―]++ (?!_ |coverage: )(.+) [_―]++ *+$")
+# ______ TestCart.test_total ______
+HEADING = re.compile(r"[_―]++ (?!_ |coverage: )(?P<title>.+) [_―]++ *+$")
 
-_CAPTURED = re.compile(r"-++ (?:Captured |generated |coverage: |benchmark)|-{10,}+ .+ -{10,}+$")
-_WORKER = re.compile(r"\[gw\d++\] \w++ -- Python ")
-_LAST_LINE = re.compile(r"(?:[A-Za-z]:)?[^\s:]++:\d++: (.*)")
-_MESSAGE_LINES = 12
+# ------ Captured stdout call ------
+_CAPTURED_HEADING = re.compile(r"-++ (?:Captured |generated |coverage: |benchmark)|-{10,}+ .+ -{10,}+$")
+# [gw0] linux -- Python 3.11.7 /usr/bin/python
+_WORKER_LINE = re.compile(r"\[gw\d++\] \w++ -- Python ")
+# With --tb=line: /src/tests/test_cart.py:21: assert 10 == 9
+_ONE_LINE_FAILURE = re.compile(r"(?:[A-Za-z]:)?[^\s:]++:\d++: (?P<message>.*)")
+_MAX_MESSAGE_LINES = 12
+_MAX_MESSAGE_LINE_LENGTH = 1000
 
 
-class Draft(NamedTuple):
-    """A failure's section. Its heading names the test, but not the file."""
+class FailureBlock(NamedTuple):
+    """A failure's section. Its heading names the test but not the file, so its node id isn't known yet."""
 
     heading: str  # empty under --tb=line
     section: Section
 
     @property
     def is_error(self) -> bool:
+        """True for an error in collection, set-up or teardown, and False for the test's own failure."""
         return self.heading.startswith("ERROR ")
 
 
 class SectionReader:
     def __init__(self, new_section: Callable[[], Section]) -> None:
-        self.drafts: list[Draft] = []
-        self.is_captured = False  # within a test's own output, which its report leaves out
+        self.failures: list[FailureBlock] = []
         self._new_section = new_section
-        self._open: Draft | None = None
-        self._has_text = False
-        self._error: list[str] = []  # the "E" lines being read
+        self.close()
 
     def close(self) -> None:
-        self._open, self._error = None, []
-        self.is_captured = self._has_text = False
+        """Ends the failure that is being read."""
+        self.is_captured = False  # within a test's own output, which its report leaves out
+        self._current: FailureBlock | None = None
+        self._has_text = False
+        self._error_lines: list[str] = []  # the run of "E" lines being read
 
     def read(self, line: str) -> None:
+        # For speed, a line's first character decides which pattern is tried.
         first = line[:1]
-        if first in "_―" and (heading := HEADING.match(line)):
-            self._start(heading[1])
-        elif first == "-" and _CAPTURED.match(line):
+        if first in ("_", "―"):
+            heading = HEADING.match(line)
+            if heading:
+                self._start(heading["title"])
+                return
+        if first == "-" and _CAPTURED_HEADING.match(line):
             self.is_captured = True
         elif first == " " and line.strip() == "Summary of Failures":  # pytest-pretty's table
             self.close()
-        elif first == "[" and _WORKER.match(line):
+        elif first == "[" and _WORKER_LINE.match(line):
             return
-        elif self._open is None or not self._open.heading:
-            self._read_line_style(line)
+        elif self._current is None or not self._current.heading:
+            self._read_without_heading(line)
         elif not self.is_captured:
-            self._add(self._open.section, line)
+            self._add_line(self._current.section, line)
 
-    def _start(self, heading: str) -> Draft:
+    def _start(self, heading: str) -> FailureBlock:
         self.close()
-        self._open = Draft(heading, self._new_section())
-        self.drafts.append(self._open)
-        return self._open
+        self._current = FailureBlock(heading, self._new_section())
+        self.failures.append(self._current)
+        return self._current
 
-    def _add(self, section: Section, line: str) -> None:
+    def _add_line(self, section: Section, line: str) -> None:
+        """Adds a line to the section. The last run of lines marked "E" also becomes its message."""
         if not self._has_text:  # the report strips the first line's indentation
             line = line.lstrip()
             self._has_text = bool(line)
         section.add(line)
         if not line.startswith("E "):
-            self._error = []
-        elif len(self._error) < _MESSAGE_LINES:
-            self._error.append(line[1:1000])
-            margin = len(self._error[0]) - len(self._error[0].lstrip())
-            section.message = "\n".join(part[margin:] for part in self._error)
+            self._error_lines = []
+        elif len(self._error_lines) < _MAX_MESSAGE_LINES:
+            self._error_lines.append(line[1:_MAX_MESSAGE_LINE_LENGTH])
+            first_line = self._error_lines[0]
+            indent = len(first_line) - len(first_line.lstrip())
+            section.message = "\n".join(error_line[indent:] for error_line in self._error_lines)
 
-    def _read_line_style(self, line: str) -> None:
-        """Under --tb=line a section has no heading, and ends with "path:line: message"."""
-        if last := _LAST_LINE.match(line):
-            section = (self._open or self._start("")).section
-            section.message = last[1]
-            if not section.text:  # older versions print nothing else
-                section.add(line)
+    def _read_without_heading(self, line: str) -> None:
+        """Reads --tb=line, where a failure has no heading and ends with "path:line: message"."""
+        last_line = _ONE_LINE_FAILURE.match(line)
+        if last_line:
+            failure = self._current or self._start(heading="")
+            failure.section.message = last_line["message"]
+            if not failure.section.text:  # older versions print nothing else
+                failure.section.add(line)
             self.close()
-        elif self._open and not self.is_captured:
-            self._open.section.add(line)
-        elif self._open is None and line.startswith("E "):
-            self._start("").section.add(line)
+        elif self._current and not self.is_captured:
+            self._current.section.add(line)
+        elif self._current is None and line.startswith("E "):
+            self._start(heading="").section.add(line)

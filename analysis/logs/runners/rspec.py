@@ -1,4 +1,18 @@
-"""RSpec's progress and documentation formats. Neither gives a passing example's file, so those go unnamed."""
+"""Reads RSpec's progress and documentation formats.
+
+For example:
+
+    Failures:
+
+      1) Cart applies a discount
+         Failure/Error: expect(cart.total).to eq(9)
+
+    6 examples, 1 failure
+
+    rspec ./spec/cart_spec.rb:10 # Cart applies a discount
+
+A failure's file is named only after the summary. A passing example's never is, so passes go unnamed.
+"""
 
 from collections import defaultdict, deque
 
@@ -14,67 +28,80 @@ class RSpec(PatternRunner):
 
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
-        # By description. The files come after the summary.
-        self._texts: defaultdict[str, deque[Section]] = defaultdict(deque)
-        self._text: Section | None = None
-        self._outside: list[tuple[str, Section]] = []  # errors outside the examples
-        self._heading = ""
-        self._ended_on_failure = False
+        # The failures that wait for their files, by description. Several examples may share one.
+        self._sections: defaultdict[str, deque[Section]] = defaultdict(deque)
+        self._reset_run()
+
+    def _reset_run(self) -> None:
+        self._open_section: Section | None = None
+        self._errors_outside_examples: list[tuple[str, Section]] = []  # each with its file or hook
+        self._list_heading = ""  # "Failures" or "Pending"
+        self._last_example_failed = False
 
     def read_unmatched(self, line: str) -> None:
-        if self._text and line.startswith(self.section_indent if line else ""):
+        if self._open_section and (not line or line.startswith(self.section_indent)):
             text = line.removeprefix(self.section_indent)
-            self._text.add(text.removeprefix("# ") if text.startswith("# ") and ":" in text else text)
+            if text.startswith("# ") and ":" in text:  # a frame, which the report gives without the "#"
+                text = text.removeprefix("# ")
+            self._open_section.add(text)
         elif line:
-            self._text = None
-            if not self._heading:
-                self._ended_on_failure = line.endswith("F") or " (FAILED - " in line
+            self._open_section = None
+            if not self._list_heading:
+                self._last_example_failed = line.endswith("F") or " (FAILED - " in line
 
     @on(r"(Failures|Pending):(?: \(Failures listed here .*)?", "Failures:")
-    def _list_started(self, heading: str) -> None:
-        self._text, self._heading = None, heading
+    def _on_list_heading(self, heading: str) -> None:
+        self._open_section = None
+        self._list_heading = heading
 
     @on(r"(  \d++\) )(.+)", "  1) Cart applies a discount")
-    def _example_shown(self, number: str, description: str) -> None:
-        self._text = None
-        if self._heading == "Failures":
-            self._text, self.section_indent = self.new_section(), " " * len(number)
-            self._texts[description.strip().removesuffix(" FIXED")].append(self._text)
+    def _on_list_entry(self, number: str, description: str) -> None:
+        self._open_section = None
+        if self._list_heading == "Failures":
+            self._open_section = self.new_section()
+            self.section_indent = " " * len(number)
+            # A pending example that passes is a failure, and is marked FIXED here only.
+            self._sections[description.strip().removesuffix(" FIXED")].append(self._open_section)
 
     @on(
         r"An error occurred (?:while loading (.+)\.|in an? `(.+)` hook\.)",
         "An error occurred while loading ./spec/tax_spec.rb.",
         "An error occurred in a `before(:suite)` hook.",
     )
-    def _error_shown(self, file: str, hook: str) -> None:
-        self._text, self.section_indent = self.new_section(), ""
-        self._outside.append((file or hook, self._text))
+    def _on_error_outside_examples(self, file: str, hook: str) -> None:
+        self._open_section = self.new_section()
+        self.section_indent = ""
+        self._errors_outside_examples.append((file or hook, self._open_section))
 
     @on(r"Finished in .*|No examples found\.", "Finished in 0.06 seconds (files took 0.11 seconds to load)")
-    def _timed(self) -> None:
-        self._text = None
+    def _on_lists_end(self) -> None:
+        self._open_section = None
 
     @on(
         r"(\d{1,9}) examples?, (\d{1,9}) failures?(?:, (\d{1,9}) pending)?(, \d++ errors? occurred .*)?",
         "6 examples, 3 failures, 1 pending",
     )
-    def _counted(self, examples: str, failures: str, pending: str, errors: str) -> None:
+    def _on_summary(self, examples: str, failures: str, pending: str, errors: str) -> None:
         self.begin()
-        for name, text in self._outside:
-            self.add_failure(
-                self.make_test("", name.removeprefix("./"), name if name.endswith(".rb") else ""), text
-            )
-        # --fail-fast leaves no sign but a failure in last place.
-        stopped = bool(errors) or (int(failures) > 0 and self._ended_on_failure)
-        self.finish(unnamed_passes=int(examples) > int(failures) + int(pending or 0), stopped_early=stopped)
-        self._text, self._outside, self._heading, self._ended_on_failure = None, [], "", False
+        for file_or_hook, section in self._errors_outside_examples:
+            file = file_or_hook if file_or_hook.endswith(".rb") else ""
+            self.add_failure(self.make_test("", file_or_hook.removeprefix("./"), file), section)
+        # The only sign of --fail-fast is a failure in last place.
+        may_have_failed_fast = int(failures) > 0 and self._last_example_failed
+        passed = int(examples) - int(failures) - int(pending or 0)
+        self.finish(unnamed_passes=passed > 0, stopped_early=bool(errors) or may_have_failed_fast)
+        self._reset_run()
 
     @on(
         r"rspec '?([^\s:\[]++)(?::\d++|\[[\d:,]++\])'? # (.*)",
         "rspec ./spec/cart_spec.rb:10 # Cart applies a discount",
         "rspec './spec/cart_spec.rb[1:6]' # Cart holds 2 items",
     )
-    def _failure_listed(self, file: str, description: str) -> None:
-        test, texts = self.make_test("", description, file), self._texts[description.strip()]
-        self.add_failure(test, texts.popleft() if texts else None)
+    def _on_rerun_command(self, file: str, description: str) -> None:
+        test = self.make_test("", description, file)
+        waiting_sections = self._sections[description.strip()]
+        if waiting_sections:
+            self.add_failure(test, waiting_sections.popleft())
+        else:
+            self.add_failure(test)
         self.extend_to_this_line()

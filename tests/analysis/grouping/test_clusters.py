@@ -30,13 +30,13 @@ def test_one_stack_with_two_messages_is_one_cluster():
     )
 
 
-def test_a_long_message_joins_two_places_and_a_short_one_does_not():
+def test_a_long_message_joins_two_functions_and_a_short_one_does_not():
     long = "OSError: the till did not answer in time"
     assert together(signature(long, "open"), signature(long, "close"))
     assert not together(signature("OSError: refused", "open"), signature("OSError: refused", "close"))
 
 
-def test_one_check_joins_the_tests_of_one_file_only():
+def test_one_assertion_joins_the_tests_of_one_file_only():
     def check(test, file):
         return signature("AssertionError: totals differ", test=test, file=file, source="same(got, wanted)")
 

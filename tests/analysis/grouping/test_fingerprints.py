@@ -154,7 +154,7 @@ def test_a_hang_after_a_crash_is_known_by_the_crash():
     assert fingerprint(crash, cause=Cause.TIMEOUT) == fingerprint(crash, "test_void")
 
 
-def test_a_runners_short_verdict_needs_the_output_to_say_why():
+def test_a_runners_short_status_needs_the_output_to_say_why():
     verdict = "Subprocess aborted"
     assert fingerprint("double free", message=verdict) != fingerprint("stack smashed", message=verdict)
 
@@ -164,7 +164,7 @@ def test_a_logged_trace_does_not_stand_in_for_the_failure():
     assert compute_signature(failed(logged, message="the total is wrong")).title == "the total is wrong"
 
 
-def test_frames_without_a_heading_take_it_from_the_report():
+def test_frames_without_an_error_take_it_from_the_report():
     frames = "at Shop.Cart.Total() in /src/Cart.cs:line 8"
     error = "System.InvalidOperationException : the cart is empty"
     assert fingerprint(frames, message=error) == fingerprint(
@@ -172,7 +172,7 @@ def test_frames_without_a_heading_take_it_from_the_report():
     )
 
 
-def test_a_step_is_known_by_all_its_complaints_but_not_their_lines():
+def test_a_step_is_known_by_all_its_errors_but_not_their_lines():
     def lint(*problems):
         return fingerprint("\n".join(problems), None, Cause.LINT, message=problems[0])
 
@@ -208,7 +208,7 @@ def test_any_failure_gets_a_small_signature(words, repeats, depth, cause, test):
     assert len(json.dumps(signature.features)) <= 1024
 
 
-def test_compute_signature_still_answers_to_its_first_name():
+def test_describe_is_an_alias_of_compute_signature():
     failure = Failure(None, Cause.NETWORK, "curl: (7) Connection refused")
 
     assert grouping.describe(failure=failure) == compute_signature(failure)

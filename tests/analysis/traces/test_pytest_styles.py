@@ -111,7 +111,7 @@ def test_a_traceback_in_captured_output_was_only_logged(style):
     assert [(trace.exception, trace.message) for trace in logged] == [("KeyError", "'milk'")]
 
 
-def test_the_line_style_gives_the_error_and_its_place():
+def test_the_line_style_gives_the_error_and_its_location():
     traces = find_traces(run("--tb=line")[0])
     found = [(trace.exception, trace.message, trace.frames[-1].line) for trace in traces if trace.frames]
     assert ("LookupError", "no price", 13) in found

@@ -169,7 +169,7 @@ def test_counts_are_found_by_their_words():
     assert parse_counts("3 failed | 12 passed (15)") == {"failed": 3, "passed": 12}
 
 
-def test_held_output_keeps_both_ends_within_bounds():
+def test_buffered_output_keeps_both_ends_within_bounds():
     held = BufferedOutput(1)
     for number in range(50_000):
         held.add(f"line {number}")

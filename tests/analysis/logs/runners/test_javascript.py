@@ -18,7 +18,7 @@ JEST_FAILURE = """\
 JEST_TESTS = "Tests:       1 failed, 2 passed, 3 total\n"
 
 
-def test_jests_recap_repeats_no_failure():
+def test_jests_closing_summary_repeats_no_failure():
     summary = f"Test Suites: 1 failed, 1 skipped, 1 passed, 2 of 3 total\n{JEST_TESTS}"
 
     reading = red(f"{JEST_FAILURE}Summary of all failing tests\n{JEST_FAILURE}{summary}")
