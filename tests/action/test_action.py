@@ -1,5 +1,6 @@
 """Runs action.yml's steps as a runner would, against a live server."""
 
+import io
 import json
 import os
 import re
@@ -12,11 +13,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from analysis.logs import read_log
 from history.models import Job, Report, Run
 from ingest import tokens
 from ingest.inbox import inbox
 from ingest.models import InboxItem
-from tests.builders import junit, trace
+from tests.builders import job_log, junit, trace
 from tests.flaky_suite import SUITE, flaky_history, quarantine, run_suite
 
 ROOT = Path(__file__).parents[2]
@@ -297,3 +299,31 @@ def test_it_can_say_that_the_run_is_finished(act, files):
     done = act({}, files=files, finished="true", job="last")
     assert (done.returncode, commands_in(done.stdout)) == (0, [])
     assert Run.objects.get(key="77").attempts.get().is_declared_finished
+
+
+def failures_in_job_log(test_output, done):
+    """What the log reader makes of a job in which the tests failed and then the action ran."""
+    action_output = done.stdout.replace("::error title=Flakeboard::", "##[error]") + done.stderr
+    action_command = ACTION["runs"]["steps"][-1]["run"]
+    log = test_output.removesuffix(b"Cleaning up orphan processes\n") + b"\n"
+    log += job_log(action_command, *action_output.splitlines())
+    reading = read_log(io.BytesIO(log), failed=True)
+    return [failure.test.title if failure.test else "the gate" for failure in reading.failures]
+
+
+def test_the_log_reader_knows_what_the_gate_prints(act, history, closed_port):
+    flake = run_suite("flake")
+
+    def gate(report=flake.report, run="1", **inputs):
+        runner = {"GITHUB_RUN_ID": run}
+        done = act({"junit.xml": report}, mode="gate", outcome="failure", runner=runner, **inputs)
+        assert done.returncode == 1
+        return failures_in_job_log(flake.log, done)
+
+    assert gate() == ["test_pay"]
+    assert gate(token="") == ["test_pay"]
+    assert gate(trust="known_flake", dry_run="true") == ["test_pay"]
+    assert gate(url=closed_port) == ["test_pay", "the gate"]
+    assert gate(files="junit.xml\nmissing.xml") == ["test_pay", "the gate"]
+    assert gate(run_suite("both").report, "2") == ["test_pay", "the gate"]
+    assert gate(run_suite("flake", "-k", "pay").report, "3") == ["test_pay", "the gate"]
