@@ -67,7 +67,12 @@ def find_onset(
     )
     floor = None if absent_at is None else bisect_right(line, absent_at)
     onset = _of_breakage(placed, floor) or _of_flake(placed, merges, floor)
-    return onset if onset and onset.last >= 0 else None
+    if onset is None or onset.last >= 0:
+        return onset
+    # It was first seen before the oldest commit that we know, so only a merge can be named.
+    if onset.merge is None:
+        return None
+    return Onset(None, onset.merge, onset.merge)
 
 
 def _of_breakage(placed: list[_Placed], floor: int | None) -> Onset | None:

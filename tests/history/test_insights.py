@@ -58,6 +58,27 @@ def test_a_pull_requests_own_bug_has_no_suspects(history):
     assert of_cluster(history).suspects is None
 
 
+def test_the_merge_of_the_pull_request_that_flaked_first_is_a_suspect_in_a_short_history(history):
+    history.main(times=3)
+    history.rerun(history.pull(7, {"test_pay": TIMEOUT}))
+    merge = history.main(sha=history.merge(7)).run.sha
+    history.flake(times=2, clean=5)
+    for found in (of_test(history), of_cluster(history)):
+        assert [commit.sha for commit in found.suspects.commits] == [merge]
+        assert found.suspects.is_older_than_history
+        assert found.suspects.sentence == (
+            f"It may have begun with {merge[:7]} on main, whose pull request showed it first, "
+            "or be older than our history."
+        )
+
+
+def test_a_merged_pull_request_is_a_suspect_though_its_base_is_before_every_known_commit(db):
+    history = History()
+    history.rerun(history.pull(7, {"test_pay": TIMEOUT}, base="f" * 40))
+    merge = history.merge(7)
+    assert [commit.sha for commit in of_test(history).suspects.commits] == [merge]
+
+
 def test_a_flaky_test_that_was_added_points_at_the_commit_that_added_it(history):
     history.passing["test_new"] = None
     added = history.main().run.sha

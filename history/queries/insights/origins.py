@@ -17,15 +17,11 @@ JOBS_SEARCHED = 500  # for the commit before the one that added a test
 @dataclass(frozen=True)
 class Suspects:
     branch: str
-    commits: tuple[
-        BranchCommit, ...
-    ]  # in first-parent order, oldest first; none if it is older than our history
+    commits: tuple[BranchCommit, ...]  # in first-parent order, oldest first
     compare_url: str  # empty without commits, or without GitHub
     sentence: str
-
-    @property
-    def is_older_than_history(self) -> bool:
-        return not self.commits
+    # It may have begun before our oldest run. Then the only commit, if any, is a pull request's merge.
+    is_older_than_history: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,9 +65,16 @@ def find_suspects(loader: TimelineLoader, observations: list[Observation]) -> Su
     )
     if onset is None:
         return None
+    if onset.first is None and onset.merge is not None:
+        merge = line[onset.merge]
+        sentence = (
+            f"It may have begun with {merge.sha[:7]} on {branch}, whose pull request showed it first, "
+            "or be older than our history."
+        )
+        return Suspects(branch, (merge,), "", sentence, is_older_than_history=True)
     if onset.first is None:
-        latest = line[onset.last if onset.merge is None else onset.merge].sha[:7]
-        return Suspects(branch, (), "", f"It may be older than our history; it was on {branch} by {latest}.")
+        sentence = f"It may be older than our history; it was on {branch} by {line[onset.last].sha[:7]}."
+        return Suspects(branch, (), "", sentence, is_older_than_history=True)
     commits = line[onset.first : onset.last + 1]
     url = _compare_url(
         repository, line[onset.first - 1].sha if onset.first else f"{line[0].sha}~1", commits[-1].sha
