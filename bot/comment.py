@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from analysis.stats.enums import Verdict
-from analysis.wording import count, percent
-from bot.flake_facts import RATE_DAYS, FlakeFacts, load_flake_facts
+from analysis.wording import count
 from bot.markdown import code, fenced, folded, link
 from bot.short_traces import short_trace
 from bot.summary import Summary
 from history import links
-from history.models import Attempt, Job, Quarantine
+from history.models import Attempt, Failure, Job, Quarantine
 from verdicts.answers import NOUNS, describe_missing_data, describe_unexplained_recoveries, groups_shown_as
 from verdicts.failures import FailureGroup, FailureVerdict
+from verdicts.flake_rates import describe_rate
 from verdicts.gate import quarantines_of
 from verdicts.run_status import RunStatus
 
@@ -135,15 +135,12 @@ class _CommentWriter:
 
     def _failure_list(self, groups: list[FailureGroup]) -> str:
         shown = groups[: self.errors_in_full * LIST_ITEMS_PER_ERROR]
-        known_flakes = [group.first for group in shown if group.verdict is Verdict.KNOWN_FLAKE]
-        flake_facts = load_flake_facts(self.repository, known_flakes)
-
         items = []
         for group in shown:
             judged = group.first
             facts = []
-            if judged.failure.pk in flake_facts:
-                facts += self._flake_facts(flake_facts[judged.failure.pk])
+            if judged.verdict is Verdict.KNOWN_FLAKE:
+                facts += self._flake_facts(judged)
             facts += self._failure_facts(judged)
             lines = [self._name_and_jobs(group), code(judged.fingerprint.title), judged.reason]
             if facts:
@@ -154,17 +151,19 @@ class _CommentWriter:
             items.append(f"- and {self._page_link(more)}")
         return "\n".join(items)
 
-    def _flake_facts(self, flake: FlakeFacts) -> list[str]:
+    def _flake_facts(self, judged: FailureVerdict) -> list[str]:
         facts = []
-        rate = flake.rate
+        rate = self.summary.flake_rates.get(judged.failure.pk)
         if rate:
-            counts = f"{rate.flakes:,} of {rate.runs:,} in {RATE_DAYS} days"
-            interval = f"{percent(rate.low)} to {percent(rate.high)}"
-            facts.append(f"Flakes in **{percent(rate.value)}** of runs ({counts}; {interval})")
-        if flake.first_sha:
-            facts.append(f"First seen in {self._commit_link(flake.first_sha)}")
-        if flake.issue_url:
-            facts.append(link("Issue", flake.issue_url))
+            facts.append(describe_rate(rate))
+        first_sha = _first_seen_in(judged)
+        if first_sha:
+            facts.append(f"First seen in {self._commit_link(first_sha)}")
+        issue_url = judged.fingerprint.cluster.issue_url
+        if judged.test and judged.test.issue_url:
+            issue_url = judged.test.issue_url
+        if issue_url:
+            facts.append(link("Issue", issue_url))
         return facts
 
     def _failure_facts(self, judged: FailureVerdict) -> list[str]:
@@ -235,6 +234,16 @@ class _CommentWriter:
         if self.repository.web_url and job.github_id:
             return f"{self.repository.web_url}/actions/runs/{job.attempt.run.key}/job/{job.github_id}"
         return self._attempt_url(job.attempt)
+
+
+def _first_seen_in(judged: FailureVerdict) -> str:
+    """The commit on which the test first failed with this fingerprint."""
+    failures = Failure.objects.counted().filter(fingerprint=judged.fingerprint)
+    if judged.test:
+        failures = failures.filter(test__in=judged.test.all_ids())
+    else:
+        failures = failures.filter(test=None)
+    return failures.order_by("at").values_list("job__attempt__run__sha", flat=True).first() or ""
 
 
 def _list_in_words(shown: list[str], total: int) -> str:

@@ -23,6 +23,7 @@ from work_queue.queue import Postponed
 
 # GitHub abandons a request after ten seconds, so a comment that hasn't appeared by now never will.
 POST_TIMEOUT = timedelta(seconds=15)
+RECHECK_AFTER = timedelta(minutes=1)
 
 logger = logging.getLogger(__name__)
 
@@ -33,6 +34,8 @@ def publish(item: OutboxItem) -> None:
     if pull is None or not pull.repository.github_id:
         return
     edit_only = item.payload.get("edit_only", False)
+    if edit_only and not _has_published_on(pull):
+        return
     summary = of_pull(pull)
     text = comment.render(summary)
     try:
@@ -41,6 +44,14 @@ def publish(item: OutboxItem) -> None:
     finally:
         # A required check must not wait for a comment that GitHub refuses, as on a locked pull request.
         checks.publish(pull, summary, text)
+
+    # If a verdict changed back before it was stored, no event would tell us.
+    if summary.is_ahead_of_stored_verdicts:
+        raise Postponed(timezone.now() + RECHECK_AFTER, "We will check that its verdicts still hold.")
+
+
+def _has_published_on(pull: PullRequest) -> bool:
+    return Comment.objects.filter(pull=pull).exists() or Publication.objects.filter(pull=pull).exists()
 
 
 def _update_comment(pull: PullRequest, summary: Summary, text: str, may_post: bool) -> None:

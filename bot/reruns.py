@@ -12,7 +12,7 @@ from github_api.errors import NotFound, Paused, Refused
 from history import outbox
 from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Repository
-from history.store.rows import lock
+from history.store.rows import lock_repository
 from verdicts.answers import count_by_verdict
 from verdicts.run_detail import load_pull
 from work_queue.models import OutboxItem
@@ -81,7 +81,7 @@ def _is_still_newest(client: Client, attempt: Attempt) -> bool:
 def _reserve_rerun(attempt: Attempt, reason: str) -> Rerun | None:
     """Take a re-run from the budget. Returns None if nothing is to be asked of GitHub."""
     repository = attempt.run.repository
-    lock(repository.pk)
+    lock_repository(repository.pk)
     if Rerun.objects.filter(attempt=attempt).exists():
         return None
     over_budget = _why_over_budget(attempt)

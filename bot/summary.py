@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from analysis.stats.enums import Verdict
+from analysis.stats.rates import Rate
 from bot.models import Rerun
 from history.models import Attempt, PullRequest, Repository, Run
 from verdicts.answers import one_line_answer
 from verdicts.failures import FailureGroup
+from verdicts.flake_rates import load_flake_rates
 from verdicts.run_detail import RunDetail, load_pull, load_run, new_flakes_of_earlier_pushes
 from verdicts.run_status import RunAssessment, RunStatus
 
@@ -43,6 +45,16 @@ class Summary:
             conclusions = {judged.failure.job.conclusion for judged in assessment.blocking}
             return bool(conclusions - {"", "success"})
         return bool(assessment.blocking) and not assessment.is_green
+
+    @property
+    def is_ahead_of_stored_verdicts(self) -> bool:
+        """True if a verdict has changed, and summarising has yet to store that."""
+        return any(judged.replaces_stored_verdict for judged in self.assessment.blocking)
+
+    @cached_property
+    def flake_rates(self) -> dict[int, Rate]:
+        """By failure id, for the known flakes."""
+        return load_flake_rates(self.repository, self.assessment.blocking + self.assessment.recovered)
 
     @property
     def headline(self) -> str:

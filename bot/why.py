@@ -15,6 +15,7 @@ from history.commands import find_repository
 from history.models import Repository, Run
 from verdicts.answers import NOUNS, describe_missing_data
 from verdicts.failures import FailureGroup, FailureVerdict
+from verdicts.flake_rates import describe_rate
 from verdicts.run_status import group_by_failure_mode
 
 FAILURES_SHOWN = 20  # of each verdict
@@ -132,24 +133,24 @@ def _lines(summary: Summary) -> Iterator[str]:
 
     for verdict in NOUNS:
         if verdict is not Verdict.NEW_FLAKE:  # those have passed since, and so come last
-            yield from _section_lines(summary.repository, assessment.failing_as(verdict))
-    yield from _section_lines(summary.repository, group_by_failure_mode(assessment.recovered))
+            yield from _section_lines(summary, assessment.failing_as(verdict))
+    yield from _section_lines(summary, group_by_failure_mode(assessment.recovered))
 
     yield ""
     for detail in summary.runs:
         yield links.to_attempt(summary.repository, detail.run.key, detail.last_attempt_number)
 
 
-def _section_lines(repository: Repository, groups: list[FailureGroup]) -> Iterator[str]:
+def _section_lines(summary: Summary, groups: list[FailureGroup]) -> Iterator[str]:
     for group in groups[:FAILURES_SHOWN]:
         yield ""
-        yield from _failure_lines(repository, group)
+        yield from _failure_lines(summary, group)
     if len(groups) > FAILURES_SHOWN:
         yield ""
         yield f"And {len(groups) - FAILURES_SHOWN:,} more: --json lists them all."
 
 
-def _failure_lines(repository: Repository, group: FailureGroup) -> Iterator[str]:
+def _failure_lines(summary: Summary, group: FailureGroup) -> Iterator[str]:
     judged = group.first
     first_job, *other_jobs = group.jobs
     label = NOUNS[judged.verdict].upper()
@@ -163,8 +164,11 @@ def _failure_lines(repository: Repository, group: FailureGroup) -> Iterator[str]
         where += f" and {len(other_jobs):,} more"
     yield f"  in {where}, attempt {first_job.attempt.number}"
     yield f"  {judged.reason} {judged.later}"
+    rate = summary.flake_rates.get(judged.failure.pk)
+    if rate:
+        yield f"  {describe_rate(rate)}."
     for link in judged.links:
-        yield f"  {link.label}: {links.to_attempt(repository, link.run, link.attempt)}"
+        yield f"  {link.label}: {links.to_attempt(summary.repository, link.run, link.attempt)}"
 
     trace = []
     if group.is_blocking and not judged.verdict.excuses:

@@ -32,6 +32,7 @@ app.conf.update(
         "dispatch": _every(SAFETY_NET_SECONDS, "flakeboard.tasks.dispatch"),
         "poll": _every(15, "flakeboard.tasks.poll"),
         "upgrade": _every(60, "flakeboard.tasks.upgrade"),
+        "expire_quarantines": _every(15, "flakeboard.tasks.expire_quarantines"),
         "prune": _every(1800, "flakeboard.tasks.prune"),
     },
 )

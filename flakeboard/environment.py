@@ -31,6 +31,13 @@ def count(name: str, default: int) -> int:
     return int(value)
 
 
+def choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    value = text(name, default).lower()
+    if value not in choices:
+        raise ImproperlyConfigured(f"{name} is {value!r}: set it to one of {', '.join(choices)}.")
+    return value
+
+
 def url(name: str, default: str = "", schemes: tuple[str, ...] = ("https", "http")) -> str:
     value = text(name, default).rstrip("/")
     if value and not value.startswith(tuple(f"{scheme}://" for scheme in schemes)):

@@ -17,6 +17,7 @@ from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
 from ingest.upgrades import schedule_upgrades
+from verdicts import events
 from work_queue.queue import LANES, Queue
 
 SLICE_SECONDS = 1  # a worker stays in one lane this long, and then looks at the others
@@ -79,6 +80,11 @@ def poll() -> None:
 @app.task
 def upgrade() -> None:
     schedule_upgrades()
+
+
+@app.task
+def expire_quarantines() -> None:
+    events.notice_expired_quarantines()
 
 
 @app.task

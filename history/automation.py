@@ -1,6 +1,10 @@
 """The record of what the gate, the check run and automatic re-runs did."""
 
+import logging
+
 from history.models import AutomationEvent, Repository, Run
+
+logger = logging.getLogger(__name__)
 
 
 def record_automation(
@@ -25,3 +29,8 @@ def record_automation(
     }
     if run is None or not AutomationEvent.objects.filter(**fields).exists():
         AutomationEvent.objects.create(**fields)
+        where = {"repository": repository.full_name, "run": run.key if run else "", "attempt": attempt_number}
+        logger.info(
+            f"{kind.label} decided",
+            extra={**where, "passed": passed, "reason": reason, "dry_run": is_dry_run},
+        )

@@ -1,34 +1,48 @@
-"""How ingest and triage tell the bot that it may have something to say."""
+"""How the other packages tell the bot that it may have something to say."""
 
-from history.models import Attempt, OutboxItem, PullRequest, Repository
+from django.db.models import QuerySet
+
+from history.models import Attempt, Failure, PullRequest, Repository
+from work_queue.models import OutboxItem
 from work_queue.queue import Queue
 
 outbox = Queue(OutboxItem)
 
 
 def pull_changed(pull: PullRequest) -> None:
-    """Its head, its runs or their verdicts are no longer what they were."""
-    if _is_followed(pull):
+    """A pull request has a new head or new results, so the bot may start a comment."""
+    if _is_bot_on(pull.repository) and not pull.closed_at:
         outbox.put("pull", str(pull.pk), pull.repository)
 
 
-def pull_triaged(pull: PullRequest) -> None:
-    """A person's decision may change its comment, but starts none: its runs may be from a backfill."""
-    if _is_followed(pull):
+def pull_outdated(pull: PullRequest) -> None:
+    """What the bot has published on a pull request may no longer be true.
+
+    It edits that, but starts no comment or check, since the pull request's runs may be from a backfill.
+    """
+    if _is_bot_on(pull.repository) and not pull.closed_at:
         # An item that already waits may be live work, which is allowed to start a comment.
         outbox.put("pull", str(pull.pk), pull.repository, {"edit_only": True}, keep_payload=True)
 
 
+def failures_changed(repository: Repository, failures: QuerySet[Failure]) -> None:
+    """What we say about these failures has changed."""
+    if not _is_bot_on(repository):
+        return
+    pulls = repository.pulls.filter(pk__in=failures.values("job__attempt__run__pull"), closed_at=None)
+    for pull in pulls.order_by("pk"):
+        pull_outdated(pull)
+
+
 def attempt_analysed(attempt: Attempt) -> None:
-    """A live attempt is complete, and its logs and artifacts are safe with us."""
+    """A live attempt is complete, and we have stored its logs and artifacts, which a re-run may delete."""
     run = attempt.run
-    if run.pull:
-        pull_changed(run.pull)
-    if run.pull and run.repository.rerun_mode != Repository.Mode.OFF:
+    if run.pull is None:
+        return
+    pull_changed(run.pull)
+    if run.repository.rerun_mode != Repository.Mode.OFF:
         outbox.put("attempt", str(attempt.pk), run.repository)
 
 
-def _is_followed(pull: PullRequest) -> bool:
-    repository = pull.repository
-    has_voice = repository.comment_since or repository.check_mode != Repository.Mode.OFF
-    return bool(has_voice) and not pull.closed_at
+def _is_bot_on(repository: Repository) -> bool:
+    return bool(repository.comment_since) or repository.check_mode != Repository.Mode.OFF

@@ -1,20 +1,23 @@
 """The verdict of each failure. Ask here, and never read a failure's `verdict` column: it may be outdated."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from django.db.models import Prefetch, Q
+from django.db.models import Count, Prefetch, Q, QuerySet
 
 from analysis.stats.enums import MOST_URGENT_FIRST, Proof, Verdict
 from analysis.stats.verdicts import Judgement, Link
 from history.expressions import Among
-from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Repository, Test
+from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Report, Repository, Test
+from history.store.deduplication import distinct_failure_ids
 from history.timelines.loader import TimelineLoader
 from verdicts.judging import load_batches
 from verdicts.storing import stored_judgement
 
 # A failure that we can't compare with anything, as in a run older than retention, is never an all-clear.
 _HISTORY_IS_GONE = Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept.")
+_FILES_DISAGREE = "This job's files tell of it failing in more than one way."
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,15 @@ class FailureVerdict:
     reason: str
     links: tuple[Link, ...]
     later: str  # what we have learned since its attempt finished, or empty
+    matches_flake: bool = False  # see `Judgement.matches_flake`
+    replaces_stored_verdict: bool = False  # it was judged just now, and differs from the stored one
 
     @property
     def test(self) -> Test | None:
         """The failed test, under its present name."""
-        test = self.failure.test
-        if test and test.joined_to:
-            return test.joined_to
-        return test
+        if self.failure.test is None:
+            return None
+        return self.failure.test.current
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -80,23 +84,75 @@ def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[Fai
     that summarising will judge them with.
     """
     attempts = list(attempts)
-    # Asked first: if summarising finished between the two queries, we would trust verdicts from before it.
+    return _with_verdicts(repository, attempts, Failure.objects.counted().filter(job__attempt__in=attempts))
+
+
+def verdicts_in_reports(repository: Repository, reports: list[Report]) -> list[FailureVerdict]:
+    """The failures in these files of one job, the most urgent first. Its other files are left aside."""
+    attempts = list({report.job.attempt for report in reports})
+    in_jobs = Failure.objects.counted().filter(job__in={report.job_id for report in reports})
+    counted = {}
+    for judged in _with_verdicts(repository, attempts, in_jobs):
+        counted[_identity(judged)] = judged
+
+    # If another file of the job describes the same failure, that one may be the one that is counted.
+    results = []
+    for failure in _load(Failure.objects.filter(Among("pk", distinct_failure_ids(reports)))):
+        uncounted = FailureVerdict(failure, Verdict.UNKNOWN, _FILES_DISAGREE, links=(), later="")
+        results.append(counted.get(_identity(uncounted), uncounted))
+    return sorted(results, key=_display_order)
+
+
+def count_verdicts(repository: Repository, attempts: list[Attempt]) -> dict[int, Counter[Verdict]]:
+    """By run id, how many failures of these attempts have each verdict. Quicker than `verdicts_of`."""
+    counts: defaultdict[int, Counter[Verdict]] = defaultdict(Counter)
     may_be_outdated = _has_pending_updates(repository, attempts)
-    failures = list(
-        Failure.objects.counted()
-        .filter(job__attempt__in=attempts)
-        .select_related("test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt")
+    failures = Failure.objects.counted().filter(job__attempt__in=attempts)
+    if may_be_outdated or failures.filter(verdict="").exists():
+        for judged in verdicts_of(repository, attempts):
+            counts[judged.failure.job.attempt.run_id][judged.verdict] += 1
+        return counts
+
+    for run_id, verdict, number in failures.values_list("job__attempt__run", "verdict").annotate(Count("pk")):
+        counts[run_id][Verdict(verdict or Verdict.UNKNOWN)] += number
+    return counts
+
+
+def _identity(judged: FailureVerdict) -> tuple[object, ...]:
+    """This is equal for two files' descriptions of one failure."""
+    return judged.failure.job_id, judged.failure_mode, judged.failure.passed_on_retry
+
+
+def _load(failures: QuerySet[Failure]) -> list[Failure]:
+    return list(
+        failures.select_related("test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt")
         .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run")))
         .defer("packed_excerpt", "fingerprint__features")
     )
+
+
+def _with_verdicts(
+    repository: Repository, attempts: list[Attempt], counted_failures: QuerySet[Failure]
+) -> list[FailureVerdict]:
+    # Asked first: if summarising finished between the two queries, we would trust verdicts from before it.
+    may_be_outdated = _has_pending_updates(repository, attempts)
+    failures = _load(counted_failures)
     judgements = _current_judgements(repository, failures, may_be_outdated)
     flaky_modes = _flaky_failure_modes(failures)
 
     results = []
     for failure in failures:
         judgement = judgements[failure.pk]
-        later = _learned_later(failure, judgement.verdict, flaky_modes)
-        results.append(FailureVerdict(failure, judgement.verdict, judgement.reason, judgement.links, later))
+        judged = FailureVerdict(
+            failure=failure,
+            verdict=judgement.verdict,
+            reason=judgement.reason,
+            links=judgement.links,
+            later=_learned_later(failure, judgement.verdict, flaky_modes),
+            matches_flake=judgement.matches_flake,
+            replaces_stored_verdict=failure.verdict not in ("", judgement.verdict),
+        )
+        results.append(judged)
     return sorted(results, key=_display_order)
 
 
@@ -157,10 +213,10 @@ def _learned_later(failure: Failure, verdict: Verdict, flaky_modes: set[tuple[in
     elif evidence and evidence.proof == Proof.COMMIT:
         facts.append("passed in another run of this commit")
 
-    if failure.test and failure.is_flake and verdict not in (Verdict.KNOWN_FLAKE, Verdict.NEW_FLAKE):
-        test_id = failure.test.joined_to_id or failure.test.pk
-        if (test_id, failure.fingerprint_id) in flaky_modes:
-            facts.append("now known to flake")
+    was_called_flake = verdict in (Verdict.KNOWN_FLAKE, Verdict.NEW_FLAKE)
+    is_flaky_mode = failure.test and (failure.test.current_id, failure.fingerprint_id) in flaky_modes
+    if failure.is_flake and is_flaky_mode and not was_called_flake:
+        facts.append("now known to flake")
 
     if not facts:
         return ""

@@ -6,14 +6,34 @@ Whatever we can't account for blocks.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.results import EarlyStop
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history.expressions import Among
-from history.models import Job, Quarantine, Repository
+from history.models import Job, Quarantine, Report, Repository
 from verdicts.answers import describe_missing_data
 from verdicts.completeness import count_absent_jobs, missing_tests_reason
-from verdicts.failures import FailureVerdict
+from verdicts.failures import FailureVerdict, verdicts_in_reports
 from verdicts.run_detail import RunDetail
+
+STOPPED_EARLY = (
+    "The test runner stopped before it had run every test. "
+    "Let it go on after a failure: no -x, --bail or --fail-fast, and for cargo --no-fail-fast."
+)
+HOW_TO_SEND_THE_LOG = (
+    "Send the test command's output too, with the runner's usual summary in it: give the command to "
+    "the action as `run`, or save its output with `2>&1 | tee tests.log` and add that file."
+)
+
+
+@dataclass(frozen=True)
+class SentFiles:
+    """What one job sent to the gate."""
+
+    reports: list[Report]  # as stored, with their jobs and attempts
+    problems: list[str]  # sentences about the files that couldn't be read or stored
+    runners_without_log: list[str]  # whose reports can leave out a failure; "" for one that we don't know
+    step_outcome: str  # of the test step: "success", "failure", or empty if the sender doesn't say
 
 
 @dataclass(frozen=True)
@@ -59,22 +79,35 @@ class GateDecision:
         return "Nothing failed."
 
 
-def check_failures(
-    repository: Repository, failures: Sequence[FailureVerdict], *, trusts_flakes: bool = False
-) -> list[GateResult]:
-    """Apply the gate's rule to each failure. Those that block come first."""
-    quarantines = quarantines_of(repository, failures)
-    results = []
-    for judged in failures:
-        passes, reason = _check_failure(judged, quarantines.get(judged.failure.pk), trusts_flakes)
-        results.append(GateResult(judged, passes, reason))
-    return sorted(results, key=lambda result: result.passes)
+def check_files(repository: Repository, sent: SentFiles, *, trusts_flakes: bool) -> GateDecision:
+    """Apply the gate's rule to the files of a job that is still running."""
+    failures = verdicts_in_reports(repository, sent.reports)
+    results = _check_failures(repository, failures, trusts_flakes=trusts_flakes)
+    has_failed = any(not judged.failure.passed_on_retry for judged in failures)
+
+    missing_data = list(sent.problems)
+    if not missing_data:
+        too_few_tests = missing_tests_reason(repository, sent.reports[0].job, sent.reports)
+        if too_few_tests:
+            missing_data.append(too_few_tests)
+        elif sent.step_outcome == "failure" and not has_failed:
+            missing_data.append("The test step failed, but its reports show no failure.")
+
+    # Where a failure blocks anyway, the rest would only distract from it.
+    if all(result.passes for result in results):
+        if any(report.early_stop == EarlyStop.CERTAIN for report in sent.reports):
+            missing_data.append(STOPPED_EARLY)
+        if not missing_data and has_failed and sent.step_outcome != "success" and sent.runners_without_log:
+            runner = sent.runners_without_log[0] or "a runner that we don't know"
+            why = f"The test step failed, and a report of {runner} can leave out a failure."
+            missing_data.append(f"{why} {HOW_TO_SEND_THE_LOG}")
+    return GateDecision(results, missing_data)
 
 
 def check_run(repository: Repository, detail: RunDetail) -> GateDecision:
     """Apply the gate's rule to a whole run that has ended."""
     assessment = detail.assessment
-    results = check_failures(repository, assessment.blocking)
+    results = _check_failures(repository, assessment.blocking)
     missing_data = [f"{phrase.capitalize()}." for phrase in describe_missing_data(assessment)]
     # Where a failure blocks anyway, there is no need to look for more that could be missing.
     if all(result.passes for result in results):
@@ -113,14 +146,25 @@ def quarantines_of(repository: Repository, failures: Sequence[FailureVerdict]) -
     )
     by_failure_mode = {}
     for row in covered.select_related("quarantine__test"):
-        test = row.quarantine.test
-        by_failure_mode[test.joined_to_id or test.pk, row.fingerprint_id] = row.quarantine
+        by_failure_mode[row.quarantine.test.current_id, row.fingerprint_id] = row.quarantine
 
     quarantines = {}
     for judged in failures:
         if judged.failure_mode in by_failure_mode and not _is_never_excused(judged):
             quarantines[judged.failure.pk] = by_failure_mode[judged.failure_mode]
     return quarantines
+
+
+def _check_failures(
+    repository: Repository, failures: Sequence[FailureVerdict], *, trusts_flakes: bool = False
+) -> list[GateResult]:
+    """Apply the gate's rule to each failure. Those that block come first."""
+    quarantines = quarantines_of(repository, failures)
+    results = []
+    for judged in failures:
+        passes, reason = _check_failure(judged, quarantines.get(judged.failure.pk), trusts_flakes)
+        results.append(GateResult(judged, passes, reason))
+    return sorted(results, key=lambda result: result.passes)
 
 
 def _check_failure(

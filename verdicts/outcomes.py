@@ -1,4 +1,4 @@
-"""Is this run red? That is decided here alone, from its attempts and whatever the verdicts are."""
+"""Is this run red? That is decided here alone, from its attempts and jobs. Verdicts play no part."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -24,15 +24,17 @@ class RunOutcome(StrEnum):
     PASSED = "passed"
 
 
-def outcome_of(attempts: Sequence[Attempt]) -> RunOutcome:
-    """The outcome of a run, given its attempts in order."""
+def outcome_of(attempts: Sequence[Attempt], jobs: Sequence[Job]) -> RunOutcome:
+    """The outcome of a run, given its attempts in order. `jobs` are needed only if there are several."""
     if not attempts:
         return RunOutcome.UNREAD
     last = attempts[-1]
     if not last.is_complete or _is_waiting_for_uploads(last):
         return RunOutcome.RUNNING
+    # A re-run may leave out a job that failed earlier.
+    is_red = last.is_red or any(job.is_red for job in current_jobs(attempts, jobs))
     # If GitHub calls it a success, a gate let its failures through, or their job is allowed to fail.
-    if last.is_red and last.conclusion != "success":
+    if is_red and last.conclusion != "success":
         return RunOutcome.FAILED
     if missing_jobs_of(last):
         return RunOutcome.INCOMPLETE

@@ -183,8 +183,8 @@ def _describe_run(
     for attempt in attempts:
         groups = _group_failures_of(attempt, failures, blocking_ids)
         unread_files = [report for report in all_unread_files if report.job.attempt_id == attempt.pk]
-        attempt_details.append(AttemptDetail(attempt, outcome_of([attempt]), groups, unread_files))
-    return RunDetail(run, outcome_of(attempts), assessment, attempt_details, _job_table(attempts, jobs))
+        attempt_details.append(AttemptDetail(attempt, outcome_of([attempt], jobs=[]), groups, unread_files))
+    return RunDetail(run, outcome_of(attempts, jobs), assessment, attempt_details, _job_table(attempts, jobs))
 
 
 def _group_failures_of(

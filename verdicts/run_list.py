@@ -4,11 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import Exists, OuterRef, Q
 
 from analysis.stats.enums import MOST_URGENT_FIRST, Verdict
-from history.models import Attempt, Failure, Run
+from history.models import Attempt, Job, Repository, Run
+from history.queries.window import Scope
+from verdicts.failures import count_verdicts
 from verdicts.outcomes import RunOutcome, outcome_of
+
+# In the search for the latest red run, this many that were once red are looked at, a batch at a time.
+ONCE_RED_RUNS_SEARCHED = 200
+ONCE_RED_RUNS_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
@@ -19,20 +25,47 @@ class RunRow:
     verdicts: list[tuple[Verdict, int]]  # failures over all attempts, the most urgent first
 
 
-def describe_runs(runs: Sequence[Run]) -> list[RunRow]:
-    attempts_by_run = defaultdict(list)
-    for attempt in Attempt.objects.filter(run__in=runs).order_by("number"):
-        attempts_by_run[attempt.run_id].append(attempt)
-    verdicts_by_run: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    failures = Failure.objects.counted().filter(job__attempt__run__in=runs)
-    for run_id, verdict, count in failures.values_list("job__attempt__run", "verdict").annotate(Count("pk")):
-        verdicts_by_run[run_id][verdict or Verdict.UNKNOWN] += count
+def describe_runs(repository: Repository, runs: Sequence[Run]) -> list[RunRow]:
+    attempts = _load_attempts(runs)
+    outcomes = _outcomes(runs, attempts)
+    verdict_counts = count_verdicts(repository, attempts)
+    last_numbers = {attempt.run_id: attempt.number for attempt in attempts}
 
     rows = []
     for run in runs:
-        attempts = attempts_by_run[run.pk]
-        last_number = attempts[-1].number if attempts else 0
-        counts = verdicts_by_run[run.pk]
+        counts = verdict_counts.get(run.pk, Counter())
         verdicts = [(verdict, counts[verdict]) for verdict in MOST_URGENT_FIRST if verdict in counts]
-        rows.append(RunRow(run, outcome_of(attempts), last_number, verdicts))
+        rows.append(RunRow(run, outcomes[run.pk], last_numbers.get(run.pk, 0), verdicts))
     return rows
+
+
+def latest_red_run(scope: Scope) -> Run | None:
+    """The newest run whose outcome is "failed"."""
+    red_attempts = Attempt.objects.filter(Q(is_red=True) | Q(conclusion="failure"), run=OuterRef("pk"))
+    once_red = scope.runs().filter(Exists(red_attempts)).select_related("pull").newest_first()
+    for start in range(0, ONCE_RED_RUNS_SEARCHED, ONCE_RED_RUNS_AT_ONCE):
+        runs = list(once_red[start : start + ONCE_RED_RUNS_AT_ONCE])
+        if not runs:
+            break
+        outcomes = _outcomes(runs, _load_attempts(runs))
+        for run in runs:
+            if outcomes[run.pk] is RunOutcome.FAILED:
+                return run
+    return None
+
+
+def _load_attempts(runs: Sequence[Run]) -> list[Attempt]:
+    return list(Attempt.objects.filter(run__in=runs).order_by("number"))
+
+
+def _outcomes(runs: Sequence[Run], attempts: list[Attempt]) -> dict[int, RunOutcome]:
+    """By run id."""
+    attempts_by_run = defaultdict(list)
+    for attempt in attempts:
+        attempts_by_run[attempt.run_id].append(attempt)
+
+    rerun_ids = [run_id for run_id, its_attempts in attempts_by_run.items() if len(its_attempts) > 1]
+    jobs_by_run = defaultdict(list)
+    for job in Job.objects.filter(attempt__run__in=rerun_ids).select_related("attempt"):
+        jobs_by_run[job.attempt.run_id].append(job)
+    return {run.pk: outcome_of(attempts_by_run[run.pk], jobs_by_run[run.pk]) for run in runs}

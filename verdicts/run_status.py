@@ -116,7 +116,8 @@ class RunAssessment:
 
         unexcused = []
         for judged in self.recovered:
-            if judged.verdict.excuses or judged.failure_mode in blamed_modes:
+            # A known flake that struck too often to be excused has shown, by passing, that it was the flake.
+            if judged.verdict.excuses or judged.matches_flake or judged.failure_mode in blamed_modes:
                 continue
             if (judged.failure_mode, judged.failure.job.name) not in failed_again_in_job:
                 unexcused.append(judged)
@@ -132,7 +133,7 @@ def assess_run(
     fetches_logs: bool,
 ) -> RunAssessment:
     """Assess one run, given its attempts in order. `fetches_logs` says whether unread logs will come."""
-    outcome = outcome_of(attempts)
+    outcome = outcome_of(attempts, jobs)
     assessment = RunAssessment(outcomes=[outcome], jobs=current_jobs(attempts, jobs))
     current_job_ids = {job.pk for job in assessment.jobs}
     for judged in failures:
@@ -221,7 +222,9 @@ def group_by_failure_mode(
 
 def looks_like_new_flake(recovered: FailureVerdict) -> bool:
     """True if the change may have brought this failure, which went away when tried again."""
-    return recovered.verdict in (Verdict.NEW, Verdict.NEW_FLAKE) and not recovered.failure.job.is_incident
+    if recovered.matches_flake or recovered.failure.job.is_incident:
+        return False
+    return recovered.verdict in (Verdict.NEW, Verdict.NEW_FLAKE)
 
 
 def is_awaiting_log(judged: FailureVerdict) -> bool:

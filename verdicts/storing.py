@@ -1,4 +1,7 @@
-"""Stores what the rules conclude about tests: evidence, verdicts, failure modes and states."""
+"""Stores what the rules conclude about tests: evidence, verdicts, failure modes and states.
+
+Each verdict or state that changes gets an `Event`, in the same transaction.
+"""
 
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -12,8 +15,9 @@ from analysis.stats.timeline import FailedTry
 from analysis.stats.verdicts import Judgement, Link
 from history import bulk
 from history.expressions import Among
-from history.models import Evidence, Failure, FailureMode, PendingUpdate, Quarantine, Run, Test
+from history.models import Event, Evidence, Failure, FailureMode, PendingUpdate, Quarantine, Run, Test
 from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
+from verdicts import events
 from verdicts.judging import TestBatch
 
 
@@ -28,7 +32,14 @@ class _TestUpdate(NamedTuple):
 def stored_judgement(verdict: str, explanation: dict[str, Any]) -> Judgement:
     """Read a failure's `verdict` and `explanation` columns."""
     links = tuple(Link(*link) for link in explanation["links"])
-    return Judgement(Verdict(verdict), explanation["reason"], links)
+    return Judgement(Verdict(verdict), explanation["reason"], links, explanation.get("matches_flake", False))
+
+
+def _as_explanation(judgement: Judgement) -> dict[str, Any]:
+    explanation: dict[str, Any] = {"reason": judgement.reason, "links": judgement.links}
+    if judgement.matches_flake:
+        explanation["matches_flake"] = True
+    return explanation
 
 
 class BatchWriter:
@@ -44,6 +55,8 @@ class BatchWriter:
         self._test_updates: list[_TestUpdate] = []
         self._failure_modes: list[FailureMode] = []
         self._jobs_with_outdated_rollups: set[int] = set()
+        self._events: list[Event] = []
+        self._reworded_failures: list[int] = []
 
     def add(self, history: TestHistory, rejudge_since: float) -> None:
         """Failures whose attempt finished before `rejudge_since` keep the verdict that they have."""
@@ -140,6 +153,7 @@ class BatchWriter:
         bulk.insert(Evidence, self._new_evidence, ["failure_id", "proof", "at", "passed_in_id"])
         self._save_verdicts()
         self._save_tests()
+        events.record(self._repository, self._events, self._reworded_failures)
 
     def _mark_outdated_rollups(self) -> None:
         """If we crashed before the rollups were rebuilt, these failures would look unchanged next time."""
@@ -156,12 +170,20 @@ class BatchWriter:
             judgement = self._judgements[pk]
             if old_verdict and judgement == stored_judgement(old_verdict, old_explanation):
                 continue
-            explanation = {"reason": judgement.reason, "links": judgement.links}
-            updates.append((judgement.verdict.value, explanation, pk))
+            updates.append((judgement.verdict.value, _as_explanation(judgement), pk))
+            if old_verdict and old_verdict != judgement.verdict:
+                self._add_event(Event.Kind.VERDICT_CHANGED, old_verdict, judgement.verdict, failure_id=pk)
+            else:
+                self._reworded_failures.append(pk)
         bulk.update(Failure, updates, ["verdict", "explanation"])
 
     def _save_tests(self) -> None:
         test_ids = [update.pk for update in self._test_updates]
+        old_states = dict(Test.objects.filter(pk__in=test_ids).values_list("pk", "state"))
+        for update in self._test_updates:
+            old_state = old_states.get(update.pk, update.state)
+            if update.state != old_state:
+                self._add_event(Event.Kind.STATE_CHANGED, old_state, update.state, test_id=update.pk)
         bulk.update(Test, self._test_updates, ["state", "state_since", "first_failure_id", "recheck_in"])
         FailureMode.objects.filter(test__in=test_ids).delete()
         FailureMode.objects.bulk_create(self._failure_modes, batch_size=100)
@@ -169,6 +191,9 @@ class BatchWriter:
             test__in=test_ids, test__state=State.RESOLVED, released_at=None
         )
         no_longer_needed.update(released_at=timezone.now())
+
+    def _add_event(self, kind: Event.Kind, old: str, new: str, **subject: int) -> None:
+        self._events.append(Event(repository=self._repository, kind=kind, old=old, new=new, **subject))
 
 
 def _first_flake_or_failure(rows: list[FailureRow]) -> int | None:

@@ -4,6 +4,8 @@ Whatever changes the history adds a `PendingUpdate` in the same transaction. `su
 those may affect, and only then deletes them. It must not run twice at once for one repository.
 """
 
+import logging
+import time
 from datetime import date, datetime
 
 from django.db.models import QuerySet
@@ -22,6 +24,8 @@ from history.store.green_diff import explain_failures
 from history.timelines.loader import TimelineLoader
 from verdicts.judging import load_batches
 from verdicts.storing import BatchWriter
+
+logger = logging.getLogger(__name__)
 
 
 class _Changes:
@@ -56,6 +60,7 @@ def summarise(repository: Repository) -> None:
     updates = list(repository.pending_updates.all())
     if not updates:
         return
+    started = time.monotonic()
     analyze_grown_tables()
     repository.refresh_from_db()
     changes = _Changes(updates)
@@ -72,6 +77,9 @@ def summarise(repository: Repository) -> None:
 
     PendingUpdate.objects.filter(Among("pk", [update.pk for update in updates])).delete()
     analyze_grown_tables()
+    seconds = round(time.monotonic() - started, 2)
+    fields = {"runs": len(changes.run_ids), "everything": changes.is_everything, "seconds": seconds}
+    logger.info("Summarised", extra={"repository": repository.full_name, **fields})
 
 
 def _recount_marked_runs(repository: Repository) -> None:

@@ -27,6 +27,7 @@ class FailureInfo:
     failed_tries: int = 1
     never_excuse: bool = False
     fixed_at: float | None = None  # the position of the commit that a person named as the fix
+    has_test: bool = True  # False if the job failed with no test to blame
 
 
 class PassSource(IntEnum):

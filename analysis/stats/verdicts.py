@@ -17,7 +17,7 @@ from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import Link, links_to_evidence, links_to_failures
 from analysis.stats.timeline import FailedTry, ended_red
-from analysis.wording import count, percent
+from analysis.wording import count
 
 __all__ = ["Judgement", "Link", "judge"]
 
@@ -81,7 +81,8 @@ class _Rules:
             return Judgement(Verdict.UNKNOWN, "The job was cancelled, and we couldn't tell why.")
         if self.info.cause is Cause.UNKNOWN and self.info.is_generic:
             return Judgement(Verdict.UNKNOWN, "We couldn't read why this job failed.")
-        if not self.job.has_history:
+        # A job may have been renamed, or sent under another name than GitHub's. Its test's history will do.
+        if not self.job.has_history and not (self.info.has_test and self.timeline.ran_before(self.job)):
             return Judgement(Verdict.UNKNOWN, "We have no earlier run of this job to compare with.")
         return None
 
@@ -128,10 +129,7 @@ class _Rules:
             return None
         too_many = self._too_many_failures(flake) if ended_red(self.failure) else ""
         if too_many:
-            self.why_not_excused = (
-                f"It flakes this way, but {too_many} are too many "
-                f"for a flake that strikes {percent(flake.rate.value)} of runs."
-            )
+            self.why_not_excused = f"It flakes this way, but {too_many} are too many for a flake this rare."
             return None
 
         if is_over:
@@ -142,8 +140,8 @@ class _Rules:
             advice = "it has been fixed since this change's base, so rebase"
         else:
             advice = "a re-run should pass"
-        times = count(len(flake.evidence), "time")
-        reason = f"It has flaked this way {times} outside this change; {advice}."
+        # No count or rate here: the one that people see is the test's, and stands beside this reason.
+        reason = f"It has flaked this way outside this change; {advice}."
         return Judgement(Verdict.KNOWN_FLAKE, reason, links_to_evidence(flake.evidence))
 
     def broken_on_base(self) -> Judgement | None:

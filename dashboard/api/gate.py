@@ -55,11 +55,10 @@ def judge(
     """
     refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
-    asked = gate.Request(
+    asked = gate.GateRequest(
         described.origin(),
         trusts_flakes=bool(terms.trust),
-        is_step_red=terms.outcome == "failure",
-        is_step_green=terms.outcome == "success",
+        step_outcome=terms.outcome,
         is_dry_run=terms.dry_run,
     )
     try:

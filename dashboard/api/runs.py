@@ -134,7 +134,7 @@ def list_runs(
     search = RunSearch(filters.q, filters.verdict or "")
     count, runs = find_runs(Window(period.of(repository)), search, paging.offset, paging.limit)
     items = []
-    for row in describe_runs(runs):
+    for row in describe_runs(repository, runs):
         items.append(RunSummary.of(repository, row.run, row.outcome, verdicts=dict(row.verdicts)))
     return RunList(count=count, items=items)
 

@@ -9,9 +9,10 @@ from dashboard.pages import charts
 from dashboard.pages.addresses import address
 from dashboard.pages.filters import Filters
 from history.models import Repository
-from history.queries.overview import latest_red_run, overview_of, worst_repositories_first
+from history.queries.overview import overview_of, worst_repositories_first
 from history.queries.results import recent_results
 from ingest.github import progress
+from verdicts.run_list import latest_red_run
 
 
 @instance_view

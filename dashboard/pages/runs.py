@@ -7,8 +7,10 @@ from dashboard.pages.filters import PAGE_SIZE, RunFilters
 from history.models import Repository
 from history.queries.failures import as_printed, with_context
 from history.queries.run_search import find_runs
+from verdicts.flake_rates import describe_rate, load_flake_rates
 from verdicts.run_detail import load_failure, load_pull, load_run
 from verdicts.run_list import describe_runs
+from verdicts.run_status import RunAssessment
 
 FAILURES_SHOWN = 30
 FAILURES_ON_REQUEST = 500
@@ -24,7 +26,7 @@ def runs(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = {
         "repository": repository,
         "filters": filters,
-        "runs": describe_runs(page),
+        "runs": describe_runs(repository, page),
         "pager": filters.pager(count),
     }
     return render(request, "pages/runs.html", context)
@@ -37,6 +39,7 @@ def run(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
     context = {
         "repository": repository,
         "detail": detail,
+        "flake_rates": _flake_rates(repository, detail.assessment),
         "most_urgent": next(iter(detail.groups), None),
         "automation_events": detail.run.automation_events.order_by("-at")[:AUTOMATION_EVENTS_SHOWN],
         "shown": FAILURES_ON_REQUEST if request.GET.get("more") else FAILURES_SHOWN,
@@ -51,7 +54,8 @@ def pull(request: HttpRequest, repository: Repository, number: int) -> HttpRespo
     context = {
         "repository": repository,
         "detail": detail,
-        "earlier_runs": describe_runs(detail.earlier_runs[:EARLIER_RUNS_SHOWN]),
+        "flake_rates": _flake_rates(repository, detail.assessment),
+        "earlier_runs": describe_runs(repository, detail.earlier_runs[:EARLIER_RUNS_SHOWN]),
         "shown": FAILURES_SHOWN,
     }
     return render(request, "pages/pull.html", context)
@@ -75,3 +79,9 @@ def failure(request: HttpRequest, repository: Repository, pk: int) -> HttpRespon
 def failure_output(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     printed = as_printed(repository, get_object_or_404(with_context(repository.failures.all()), pk=pk))
     return render(request, "pages/failure_output.html", {"repository": repository, "printed": printed})
+
+
+def _flake_rates(repository: Repository, assessment: RunAssessment) -> dict[int, str]:
+    """By failure id, the sentence that stands beside a known flake."""
+    rates = load_flake_rates(repository, assessment.blocking + assessment.recovered)
+    return {failure_id: describe_rate(rate) for failure_id, rate in rates.items()}

@@ -69,3 +69,11 @@ def navigation(context: Context) -> dict[str, Any]:
         if page != "settings" or is_admin(request)
     ]
     return {"tabs": tabs}
+
+
+@register.filter
+def get(mapping: dict[int, str] | None, key: int) -> str:
+    """Look up a key that is itself a variable. A missing mapping or key gives nothing."""
+    if not mapping:
+        return ""
+    return mapping.get(key, "")

@@ -1,3 +1,4 @@
+from history.models.events import Event
 from history.models.failures import (
     Cluster,
     ClusterKey,
@@ -23,6 +24,7 @@ __all__ = [
     "ClusterKey",
     "Commit",
     "DailyRollup",
+    "Event",
     "Evidence",
     "Failure",
     "FailureMode",

@@ -37,6 +37,7 @@ class Quarantine(models.Model):
     by = models.TextField()
     created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
+    is_expiry_noticed = models.BooleanField(default=False)  # an `Event` has recorded that it expired
     released_at = models.DateTimeField(null=True)
     released_by = models.TextField(default="")  # empty when the flake was resolved
 

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from analysis.stats.enums import MOST_URGENT_FIRST, State, Verdict
 from analysis.stats.rates import Rate, Z
-from history.models import Attempt, AutomationEvent, DailyRollup, Repository, Run, Test
+from history.models import Attempt, AutomationEvent, DailyRollup, Repository, Test
 from history.queries.periods import Steps
 from history.queries.run_search import most_urgent_verdicts
 from history.queries.tests import Listed, TestSearch, list_tests
@@ -103,15 +103,6 @@ def overview_of(window: Window) -> Overview:
         new_this_week=_newest(tests.filter(state__in=ailing, state_since__gte=timezone.now() - timedelta(7))),
         resolved=_newest(tests.filter(since, state=State.RESOLVED)),
     )
-
-
-def latest_red_run(scope: Scope) -> Run | None:
-    """The newest that is still red: no gate let it through, and nobody has run it again."""
-    later = Attempt.objects.filter(run=OuterRef("run"), number__gt=OuterRef("number"))
-    failed = Q(conclusion="failure") | Q(is_red=True) & ~Q(conclusion="success")
-    last_failed = Attempt.objects.filter(failed, ~Exists(later), run=OuterRef("pk"))
-    runs = scope.runs().filter(Exists(last_failed))
-    return runs.select_related("pull").newest_first().first()
 
 
 def totals_of(window: Window) -> Totals:

@@ -39,7 +39,7 @@ def update_comments(pulls: QuerySet[PullRequest]) -> None:
             continue
         # A comment shortens what it quotes, and no rule may recognise what that left of a secret.
         if published.filter(text__contains=REDACTED).exists() or _has_redacted_failure(pull):
-            outbox.pull_triaged(pull)
+            outbox.pull_outdated(pull)
 
 
 def _has_redacted_failure(pull: PullRequest) -> bool:

@@ -12,7 +12,7 @@ from django.db.models import OuterRef, Subquery
 from analysis.stats.jobs import FOREVER, JobRun
 from history.branch_commits import BranchCommit, load_branch_commits
 from history.expressions import Among, Seconds
-from history.models import Job, Repository
+from history.models import Job, Repository, Run
 
 # A pull request's job checks out its merge into the branch's tip of that moment.
 _MERGED_INTO_TIP = ("pull_request", "merge_group")
@@ -169,6 +169,7 @@ class JobRunLoader:
         variant = self._variants[job.variant_id]
         until = max(job.finished, job.attempt_finished or job.finished)
         history_since = variant.second_finished if run.key == variant.first_run else variant.first_finished
+        is_on_tip = run.event in _MERGED_INTO_TIP or run.branch == Run.UNNAMED_CHANGE
         return JobRun(
             id=job.pk,
             job_name=job.name,
@@ -186,7 +187,7 @@ class JobRunLoader:
             is_on_default=branch == self.repository.default_branch,
             head_branch=pull.head_branch if pull and not (run.is_tracked or pull.is_fork) else "",
             tested_sha=job.tested_sha,
-            knows_base=run.is_tracked or commit_time is not None or run.event in _MERGED_INTO_TIP,
+            knows_base=run.is_tracked or commit_time is not None or is_on_tip,
             is_fork=not run.is_tracked and (run.is_fork or bool(pull and pull.is_fork)),
             merged=(pull and pull.merged) or FOREVER,
             is_matched=variant.is_matched,

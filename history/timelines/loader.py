@@ -151,6 +151,7 @@ class TimelineLoader:
                 row.failed_tries,
                 never_excuse or cluster_never,
                 self.job_runs.commit_time_of_fix(cluster_fix or fix_sha, job.branch),
+                has_test=row.test_id is not None,
             )
             if row.job_id not in self.job_runs.pruned:
                 failures.append(FailedTry(job, info))

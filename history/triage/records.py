@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from history import outbox
-from history.models import Cluster, Failure, PendingUpdate, PullRequest, Test, TriageAction
+from history.models import Cluster, Failure, PendingUpdate, Test, TriageAction
 from history.store.rows import lock_repository
 
 Subject = Test | Cluster
@@ -83,6 +83,4 @@ def rejudge(subject: Subject) -> None:
 
 
 def tell_pulls(subject: Subject) -> None:
-    hit = failures_of(subject).values("job__attempt__run__pull")
-    for pull in PullRequest.objects.filter(pk__in=hit, closed_at=None).select_related("repository"):
-        outbox.pull_triaged(pull)
+    outbox.failures_changed(subject.repository, failures_of(subject))

@@ -23,7 +23,7 @@ def test_a_flake_failing_in_its_usual_way_is_known_and_links_to_its_evidence(his
     history.flake()
     [judged] = history.judged(history.pull(1, FLAKED))
     assert judged.verdict == "known_flake"
-    assert judged.reason == "It has flaked this way 3 times outside this change; a re-run should pass."
+    assert judged.reason == "It has flaked this way outside this change; a re-run should pass."
     proven = Evidence.objects.values_list("failure__job__attempt__run__key", flat=True)
     assert {link.run for link in judged.links} == set(proven)
 

@@ -108,7 +108,8 @@ def test_a_pass_of_an_older_commit_ends_no_episode(history):
     [
         (replace(TIMEOUT, cause=Cause.CANCELLED), {}, "unknown"),
         (replace(TIMEOUT, cause=Cause.UNKNOWN, is_generic=True), {}, "unknown"),
-        (TIMEOUT, {"has_history": False}, "unknown"),
+        (replace(TIMEOUT, has_test=False), {"has_history": False}, "unknown"),
+        (TIMEOUT, {"has_history": False}, "known_flake"),  # a renamed job
         (replace(TIMEOUT, never_excuse=True), {}, "new"),
         (replace(TIMEOUT, is_generic=True), {}, "new"),
         (TIMEOUT, {"is_incident": True}, "new"),
@@ -119,6 +120,10 @@ def test_a_pass_of_an_older_commit_ends_no_episode(history):
 def test_what_outranks_a_known_flake(history, failure, fields, verdict):
     history.flake()
     assert history.verdict(history.pull(1, failure, **fields)) == verdict
+
+
+def test_the_first_run_of_a_test_in_a_new_job_is_unknown(history):
+    assert history.verdict(history.pull(1, TIMEOUT, has_history=False)) == "unknown"
 
 
 # infrastructure
