@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from analysis.stats.enums import Verdict
-from analysis.stats.timeline import FailedTry, Timeline, ended_red
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, ended_red
 from history.models import Repository
 from history.timelines.loader import TimelineLoader
 

@@ -38,6 +38,7 @@ def _prune(repository: Repository, received_before: datetime) -> None:
         return
     horizon = max(horizon, repository.pruned_before or horizon)
     Repository.objects.filter(pk=repository.pk).update(pruned_before=horizon)
+    repository.pass_summaries.filter(day__lt=horizon).delete()
     for batch in bulk.batches(run_ids, CHUNK):
         with transaction.atomic():
             Run.objects.filter(~is_needed, pk__in=batch).delete()

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from django.db.models import Min
 
-from analysis.stats.timeline import FailedTry
+from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, judge
 from history import bulk
 from history.expressions import Among, Seconds

@@ -11,7 +11,7 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from analysis.stats.enums import State, Verdict
-from analysis.stats.timeline import FailedTry
+from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, Link
 from history import bulk
 from history.expressions import Among

@@ -22,6 +22,7 @@ from history.rollups import RollupBuilder
 from history.store.finalising import updating_attempt
 from history.store.green_diff import explain_failures
 from history.timelines.loader import TimelineLoader
+from history.timelines.summaries import rebuild_pass_summaries
 from verdicts.judging import load_batches
 from verdicts.storing import BatchWriter
 
@@ -68,6 +69,7 @@ def summarise(repository: Repository) -> None:
     affected = _affected_failures(repository, changes)
     for failures in affected:
         explain_failures(failures)
+    rebuild_pass_summaries(repository, updates)
     _reassess_tests(repository, changes, affected)
 
     # Reassessing adds a pending update for each day on which it changed something.
@@ -111,7 +113,7 @@ def _affected_failures(repository: Repository, changes: _Changes) -> list[QueryS
 
 
 def _reassess_tests(repository: Repository, changes: _Changes, affected: list[QuerySet[Failure]]) -> None:
-    loader = TimelineLoader(repository)
+    loader = TimelineLoader(repository, summaries_are_fresh=True)
     triaged = {loader.canonical(test_id) for test_id in changes.triaged_test_ids}
     test_ids = triaged | _tests_due_for_recheck(repository, changes)
     for failures in affected:

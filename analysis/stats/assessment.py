@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from analysis.stats.base import BranchResults
 from analysis.stats.enums import State
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
 from analysis.stats.evidence import Evidence, find_evidence
 from analysis.stats.flakes import Flake, Progress
 from analysis.stats.jobs import FOREVER
-from analysis.stats.timeline import FailedTry, Timeline, ended_red
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, ended_red
 
 
 class Assessment:
@@ -22,6 +24,10 @@ class Assessment:
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, earlier)
         self.evidence_of = {evidence.failure: evidence for evidence in self.evidence}
+
+    @cached_property
+    def branch_results(self) -> BranchResults:
+        return BranchResults(self.timeline)
 
     @cached_property
     def flakes(self) -> dict[int, Flake]:

@@ -1,13 +1,15 @@
 """Finds episodes: stretches of time in which a test kept failing on a tracked branch."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
-from analysis.stats.jobs import JobRun
-from analysis.stats.timeline import FailedTry, Timeline, Try, ended_red
+from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.passes import Passes, branch_number
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, PassedTry, Try, ended_red, in_order, is_seen
 
 # Two failures in a row happen to any flake now and then; three are usually a breakage.
 SHORT_EPISODE = 2
@@ -56,17 +58,18 @@ def find_episodes(timeline: Timeline) -> list[Episode]:
     for failure in timeline.failures:
         if failure.job.is_tracked and failure.job.branch not in branches:
             branches.append(failure.job.branch)
+    passes = timeline.load(passes_that_may_end_episodes(timeline))
     episodes = []
     for branch in branches:
-        episodes += _episodes_on(timeline, branch)
+        episodes += _episodes_in(_tries_at_tip(timeline, branch, passes), timeline)
     return episodes
 
 
-def _episodes_on(timeline: Timeline, branch: str) -> list[Episode]:
+def _episodes_in(tries: list[Try], timeline: Timeline) -> list[Episode]:
     """Read forward in time only, so that what finishes later never changes an episode that has ended."""
     episodes: list[Episode] = []
     episode = Episode()
-    for current in _transitions(timeline, branch):
+    for current in tries:
         job = current.job
         for variant, failure in list(episode.unmended.items()):
             if job.finished - failure.job.finished >= FORGET_SECONDS:
@@ -88,17 +91,58 @@ def _episodes_on(timeline: Timeline, branch: str) -> list[Episode]:
     return episodes
 
 
-def _transitions(timeline: Timeline, branch: str) -> Iterator[Try]:
-    """The branch's failures, and after each the next try of its variant: no other begins or ends one.
+def _tries_at_tip(timeline: Timeline, branch: str, passes: list[PassedTry]) -> list[Try]:
+    """Return the branch's tries that can begin or end an episode, in order.
 
     A re-run of an old commit says nothing of the branch's tip, and an incident nothing of one test.
     """
-    job_index, seen = timeline.job_index, timeline.seen_on(branch)
-    seen = seen[job_index.is_ordinary[seen]]
-    transitions: list[int] = []
-    for variant in set(job_index.variant[seen[timeline.failed[seen]]].tolist()):
-        own = seen[job_index.variant[seen] == variant]
-        at_tip = own[job_index.commit_time[own] >= np.maximum.accumulate(job_index.commit_time[own])]
-        failed = timeline.failed[at_tip]
-        transitions += at_tip[failed | np.append(False, failed[:-1])].tolist()
-    return (each for index in sorted(transitions) for each in timeline.at(index))
+    tips: dict[int, float] = {}  # the newest commit that each variant has tested
+    at_tip = []
+    for tried in sorted([*timeline.tries_on_failed_commits, *passes], key=in_order):
+        job = tried.job
+        if job.branch != branch or not _counts_for_episodes(tried):
+            continue
+        if job.commit_time >= tips.get(job.variant, -FOREVER):
+            tips[job.variant] = job.commit_time
+            at_tip.append(tried)
+    return at_tip
+
+
+def _counts_for_episodes(tried: Try) -> bool:
+    job = tried.job
+    return job.is_tracked and job.is_matched and not job.is_incident and is_seen(tried)
+
+
+def passes_that_may_end_episodes(timeline: Timeline) -> Passes:
+    """Return the few passes that `find_episodes` has to load."""
+    failed_commits = defaultdict(set)
+    for failure in timeline.failures:
+        if ended_red(failure) and _counts_for_episodes(failure):
+            failed_commits[failure.job.branch, failure.job.variant].add(failure.job.commit_time)
+    if not failed_commits:
+        return Passes.of([])
+
+    variants = {variant for _branch, variant in failed_commits}
+    passes = timeline.passes(variants, since=min(map(min, failed_commits.values())))
+    parts = []
+    for (branch, variant), commit_times in failed_commits.items():
+        is_candidate = passes.is_seen & (passes.variant == variant) & (passes.branch == branch_number(branch))
+        parts.append(_passes_after(passes.select(is_candidate), np.array(sorted(commit_times))))
+    return Passes.concatenate(parts)
+
+
+def _passes_after(passes: Passes, failed_commits: NDArray[np.float64]) -> Passes:
+    """Of one variant's passes on a branch, return those that may be the next after one of its failures.
+
+    The first certain pass of a newer commit settles the matter. If it came after the failure, the next try
+    is no later. If it came before, the failure was not at the tip. So nothing that finished later is needed.
+    """
+    certain = passes.select(passes.is_certain)
+    by_commit = certain.commit_time.argsort()
+    finished = np.append(certain.last_finished[by_commit], FOREVER)
+    earliest_from_here_on = np.minimum.accumulate(finished[::-1])[::-1]
+    first_newer = certain.commit_time[by_commit].searchsorted(failed_commits, "right")
+    settled_at = earliest_from_here_on[first_newer]
+
+    nearest_failure = failed_commits.searchsorted(passes.commit_time, "right") - 1
+    return passes.select((nearest_failure >= 0) & (passes.first_finished <= settled_at[nearest_failure]))

@@ -8,7 +8,8 @@ from operator import attrgetter
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import Episode
 from analysis.stats.jobs import FOREVER, JobRun
-from analysis.stats.timeline import FailedTry, PassedTry, PassSource, Timeline
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, PassedTry, PassSource
 
 # One or two short episodes may be breakages that the next commit mended.
 EPISODES_TO_INFER = 3

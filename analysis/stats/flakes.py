@@ -14,7 +14,8 @@ from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
 from analysis.stats.jobs import FOREVER
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
-from analysis.stats.timeline import FailedTry, Timeline, ended_red, is_seen
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, ended_red, is_seen
 
 # Runs before the first flake that count toward its rate. With none, two early flakes would make a rare
 # one look common; with all, a young flake in an old test would look too rare ever to be resolved.
@@ -87,20 +88,19 @@ class Flake:
     def rate(self) -> Rate:
         """The share of runs that have evidence, in its variants, up to the last time that it flaked."""
         flaky_runs = set()
-        times = []
         for evidence in self.evidence:
             job = evidence.failure.job
             flaky_runs.add((job.run, job.variant))
-            times.append(job.finished)
         flakes = len(flaky_runs)
 
-        up_to_first = self.timeline.runs(self.variants, min(times))
-        after_first = self.timeline.runs(self.variants, max(times)) - up_to_first
-        if up_to_first:
-            runs = min(up_to_first, LEAD_IN_RUNS + 1) + after_first
-        else:
+        first = self._first_finished
+        last = max(evidence.failure.job.finished for evidence in self.evidence)
+        up_to_first = self.timeline.runs_until(self.variants, first, at_most=LEAD_IN_RUNS + 1)
+        after_first = self.timeline.runs_between(self.variants, first, last)
+        if not up_to_first:
             # Retention has deleted the runs of its time, so all that we know is that it happened.
-            runs = LEAD_IN_RUNS + flakes + after_first
+            up_to_first = LEAD_IN_RUNS + flakes
+        runs = up_to_first + after_first
         return Rate(flakes, max(runs, flakes))
 
     def progress(self) -> Progress:
@@ -159,6 +159,10 @@ class Flake:
         return in_a_row
 
     @cached_property
+    def _first_finished(self) -> float:
+        return min(evidence.failure.job.finished for evidence in self.evidence)
+
+    @cached_property
     def _retries_are_fresh_tries(self) -> bool:
         """False for a flake that has spoiled a whole job, so that retries inside the job failed too."""
         return all(evidence.proof is Proof.RETRY for evidence in self.evidence)
@@ -187,8 +191,7 @@ class Flake:
         all_variants = self.timeline.variants
         if all_variants <= self.variants:
             return self.variants
-        last_run_anywhere = self.timeline.last_run(all_variants, self.until)
-        last_own_run = self.timeline.last_run(self.variants, self.until)
-        if last_run_anywhere - last_own_run >= FORGET_SECONDS:
+        last_own_run = self.timeline.last_run(self.variants, self._first_finished, self.until)
+        if self.timeline.has_run_between(last_own_run + FORGET_SECONDS, self.until):
             return all_variants
         return self.variants

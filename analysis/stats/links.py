@@ -6,7 +6,7 @@ from typing import NamedTuple
 from analysis.stats.enums import Proof
 from analysis.stats.evidence import Evidence
 from analysis.stats.jobs import JobRun
-from analysis.stats.timeline import FailedTry
+from analysis.stats.tries import FailedTry
 
 LINKS_SHOWN = 3
 

@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from analysis.stats.assessment import Assessment
-from analysis.stats.jobs import JobRun
+from analysis.stats.jobs import FOREVER, JobRun
 from analysis.stats.rates import Rate
-from analysis.stats.timeline import FailedTry
+from analysis.stats.tries import FailedTry
 
 
 class Observation(NamedTuple):
@@ -29,9 +29,14 @@ def observations_of(
 
     `more` are failures of tests whose timelines weren't loaded.
     """
-    passed = dict.fromkeys(job for each in assessments for job in each.timeline.passed_in())
-    firsts = {job for each in assessments for job in each.timeline.passed_in(only_first_tries=True)}
-    by_job = {job.id: Observation(job, False, False, job in firsts) for job in passed}
+    by_job = {}
+    for assessment in assessments:
+        timeline = assessment.timeline
+        for passed in timeline.load(timeline.passes(timeline.variants, since=-FOREVER)):
+            by_job[passed.job.id] = Observation(passed.job, is_first=False)
+    for assessment in assessments:
+        for passed in assessment.timeline.load_passes(assessment.timeline.variants):
+            by_job[passed.job.id] = Observation(passed.job, is_first=True)
     for observation in chain(more, *(_failures(each, fingerprints) for each in assessments)):
         other = by_job.get(observation.job.id)
         if other is None or observation[1:] > other[1:]:

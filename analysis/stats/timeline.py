@@ -1,198 +1,248 @@
-"""One test's tries, as the other modules want to ask about them."""
+"""One test's history: all its failures, the passes on their commits, and counts of all other passes."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.results import Cause
-from analysis.stats.jobs import FOREVER, Indexes, JobIndex, JobRun, Mask
+from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.passes import Passes, PassStore, run_keys
+from analysis.stats.tries import FailedTry, PassedTry, PassSource, Try, in_order
 
-NO_PASS = 0  # in place of a `PassSource`
-
-
-@dataclass(slots=True, eq=False)
-class FailureInfo:
-    """How a try failed."""
-
-    id: int
-    fingerprint: int
-    cause: Cause = Cause.TEST
-    is_generic: bool = False
-    passed_on_retry: bool = False
-    failed_tries: int = 1
-    never_excuse: bool = False
-    fixed_at: float | None = None  # the position of the commit that a person named as the fix
-    has_test: bool = True  # False if the job failed with no test to blame
+# Where a few runs before some time will do, these are tried before all history is read.
+RECENT_SECONDS = (24 * 3600, 30 * 24 * 3600, FOREVER)
 
 
-class PassSource(IntEnum):
-    """How we know of a pass."""
+class _FirstTries(NamedTuple):
+    """The first tries of some variants, in the order that they finished."""
 
-    NAMED = 1
-    IMPLIED = 2  # the log names only failures, and its runner reached the summary
-    ASSUMED = 3  # the job was green, and we haven't read it
-
-
-@dataclass(slots=True, eq=False)
-class PassedTry:
-    job: JobRun
-    source: PassSource = PassSource.NAMED
-
-
-@dataclass(slots=True, eq=False)
-class FailedTry:
-    job: JobRun
-    info: FailureInfo
-
-
-Try = PassedTry | FailedTry
+    since: float  # earlier ones may be missing
+    finished: NDArray[np.float64]  # of passes and failures
+    pass_finished: NDArray[np.float64]
+    pass_commit_time: NDArray[np.float64]
 
 
 class Timeline:
-    """Tries in the order that they finished. For failures with no test, a try is a whole job."""
+    """Answers the rules' questions about one test, and reads no more passes than each question needs."""
 
-    def __init__(self, job_index: JobIndex, passes: NDArray[np.int8], failures: Iterable[FailedTry]) -> None:
-        """`passes` holds a `PassSource` or `NO_PASS` for each job of the index."""
-        self.job_index = job_index
-        self.failures = sorted(
-            failures, key=lambda failure: (job_index.index_of[failure.job.id], failure.info.id)
-        )
-        self._failures_at: dict[int, list[FailedTry]] = {}
+    def __init__(
+        self,
+        failures: Iterable[FailedTry],
+        passes_on_their_commits: Iterable[PassedTry],
+        store: PassStore,
+        reverts: Sequence[float] = (),
+    ) -> None:
+        """`reverts` are the commit times of the commits that undo another, rising.
+
+        `passes_on_their_commits` must cover each failure's own variant. Where a commit failed more than
+        once, they must cover every variant in which the test has ever failed.
+        """
+        self.failures = sorted(failures, key=in_order)
+        self.variants = store.variants
+        self._store = store
+        self._reverts = reverts
+        self._failed_jobs: defaultdict[tuple[int, int], list[JobRun]] = defaultdict(
+            list
+        )  # by run and variant
         for failure in self.failures:
-            self._failures_at.setdefault(job_index.index_of[failure.job.id], []).append(failure)
-        self.failed: Mask = np.zeros(len(passes), bool)
-        self.failed[list(self._failures_at)] = True
-        self._passes = np.where(self.failed, NO_PASS, passes)
-        self._passes[list(self._unsound_passes())] = NO_PASS
-        self._passed: Mask = self._passes != NO_PASS
-        self._by_tested_commit: dict[str, list[Try]] = {}
-        self._lines: dict[str, tuple[Indexes, NDArray[np.float64]]] = {}
-        self._columns_by_variants: dict[frozenset[int], NDArray[np.float64]] = {}
+            self._failed_jobs[failure.job.run_id, failure.job.variant].append(failure.job)
 
-    def _unsound_passes(self) -> Iterator[int]:
-        """Beside a failure, a pass may be another shard's or another job's of the same name."""
-        failed_in = defaultdict(list)
-        for failure in self.failures:
-            failed_in[failure.job.run, failure.job.variant].append(failure.job)
-        for tested_commit in {failure.job.tested_commit for failure in self.failures}:
-            for index in self.job_index.by_tested_commit[tested_commit]:
-                job, source = self.job_index.job_runs[index], self._passes.item(index)
-                if source != NO_PASS and (beside := failed_in.get((job.run, job.variant))):
-                    earlier = {other.job_name for other in beside if other.attempt < job.attempt}
-                    is_its_own = source == PassSource.NAMED or not earlier or job.job_name in earlier
-                    if not is_its_own or any(other.attempt == job.attempt for other in beside):
-                        yield index
+        # Every try that has an object from the start.
+        self.tries_on_failed_commits: list[Try] = list(self.failures)
+        self.tries_on_failed_commits += self._sound(passes_on_their_commits)
+        self.tries_on_failed_commits.sort(key=in_order)
+        self._by_commit: defaultdict[str, list[Try]] = defaultdict(list)
+        self._first_try: dict[tuple[int, int], Try] = {}  # by run and variant
+        for tried in self.tries_on_failed_commits:
+            self._by_commit[tried.job.tested_commit].append(tried)
+            self._first_try.setdefault((tried.job.run_id, tried.job.variant), tried)
+        self._first_tries_cache: dict[frozenset[int], _FirstTries] = {}
 
-    def at(self, index: int) -> Sequence[Try]:
-        """A pass, a failure for each way in which it failed there, or nothing."""
-        if source := self._passes.item(index):
-            return [PassedTry(self.job_index.job_runs[index], PassSource(source))]
-        return self._failures_at.get(index, ())
-
-    @cached_property
-    def tries(self) -> list[Try]:
-        """All of them, which is slow where history is long."""
-        return [
-            each for index in np.flatnonzero(self._passed | self.failed).tolist() for each in self.at(index)
-        ]
-
-    def passed_in(self, *, only_first_tries: bool = False) -> list[JobRun]:
-        chosen = self._passed & self._is_first if only_first_tries else self._passed
-        return [self.job_index.job_runs[index] for index in np.flatnonzero(chosen).tolist()]
-
-    def is_first_try(self, failure: FailedTry) -> bool:
-        """Of its run and variant. Rates count these, so that re-runs don't sway them."""
-        index = self.job_index.index_of[failure.job.id]
-        return self._failures_at[index][0] is failure and bool(self._is_first[index])
-
-    @cached_property
-    def _is_first(self) -> Mask:
-        return self.job_index.firsts_among(self._passed | self.failed)
+    # Single tries.
 
     def on_same_commit(self, failure: FailedTry) -> list[Try]:
-        if (tested_commit := failure.job.tested_commit) not in self._by_tested_commit:
-            self._by_tested_commit[tested_commit] = [
-                each for index in self.job_index.by_tested_commit[tested_commit] for each in self.at(index)
-            ]
-        return self._by_tested_commit[tested_commit]
+        """Return the tries of the failure's commit, in order. See `__init__` for which variants."""
+        return self._by_commit[failure.job.tested_commit]
+
+    def is_first_try(self, failure: FailedTry) -> bool:
+        """True if it is the first of its run and variant. Rates count these, so re-runs don't sway them."""
+        return self._first_try[failure.job.run_id, failure.job.variant] is failure
 
     def tries_of_change(self, job: JobRun) -> list[Try]:
-        """Return the tries of the job's change, in its variant, that had finished when its attempt did."""
-        found = []
-        for other in self.tries:
-            is_in_time = other.job.finished <= job.attempt_finished
-            if is_in_time and other.job.variant == job.variant and job.shares_change_with(other.job):
-                found.append(other)
-        return found
+        """Return the tries of a failed job's change and variant, from its first failure to this attempt."""
 
-    def ran_before(self, job: JobRun) -> bool:
-        """True if the test had run in another run, in any variant, when the job's attempt finished."""
-        return any(
-            other.job.run != job.run and other.job.finished <= job.attempt_finished for other in self.tries
-        )
+        def belongs(tried: Try) -> bool:
+            is_in_time = tried.job.finished <= job.attempt_finished
+            return is_in_time and tried.job.variant == job.variant and job.shares_change_with(tried.job)
+
+        tries: list[Try] = list(filter(belongs, self.failures))
+        passes = self._store.load_change(job, since=tries[0].job.finished)
+        tries += filter(belongs, self._sound(passes))
+        return sorted(tries, key=in_order)
+
+    def load(self, passes: Passes) -> list[PassedTry]:
+        """Return the tries that these rows stand for, in order."""
+        return sorted(self._sound(self._store.load(passes)), key=in_order)
+
+    def load_passes(
+        self,
+        variants: Collection[int],
+        *,
+        since: float = -FOREVER,
+        until: float = FOREVER,
+        limit: int | None = None,
+        newest: bool = True,
+    ) -> list[PassedTry]:
+        """Return the first tries that passed between two times, in order.
+
+        With a `limit`, it returns the newest so many, or else the oldest.
+        """
+        if limit is not None and newest:
+            passes = self._newest_first_passes(variants, since, until, limit)
+        else:
+            passes = self.first_passes(variants, since, until).select(slice(limit))
+        first_tries: dict[tuple[int, int], PassedTry] = {}
+        for passed in self.load(passes):
+            first_tries.setdefault((passed.job.run_id, passed.job.variant), passed)
+        return list(first_tries.values())
 
     def has_revert(self, after: float, up_to: float) -> bool:
         """True if a commit between these two commit times undoes another."""
-        return self.job_index.has_revert(after, up_to)
+        return bisect_right(self._reverts, up_to) > bisect_right(self._reverts, after)
 
-    def seen_on(self, branch: str) -> Indexes:
-        """The places of a tracked branch at which we really saw a try."""
-        indexes = self.job_index.by_tracked_branch.get(branch, np.empty(0, np.intp))
-        is_real: Mask = self.failed | (self._passed & (self._passes != PassSource.ASSUMED))
-        return indexes[is_real[indexes]]
+    # Passes as columns.
 
-    def ancestors(self, branch: str, commit_time: float) -> Iterator[Try]:
-        """Tries of the branch's commits up to a position, the nearest first."""
-        if branch not in self._lines:
-            indexes = self.seen_on(branch)
-            indexes = indexes[self.job_index.commit_time[indexes].argsort(kind="stable")]
-            self._lines[branch] = indexes, self.job_index.commit_time[indexes]
-        indexes, commit_times = self._lines[branch]
-        for index in indexes[: commit_times.searchsorted(commit_time, "right")][::-1]:
-            yield from reversed(self.at(index))
+    def passes(self, variants: Collection[int], since: float) -> Passes:
+        """Return at least the passes that finished, or whose commit landed, at `since` or later."""
+        return self._with_loaded(self._passes_in_failed_runs, variants, since)
 
-    def runs(self, variants: Collection[int], until: float) -> int:
-        """How many first tries had finished."""
-        return int(self._columns(variants)[0].searchsorted(until, "right"))
+    def first_passes(
+        self, variants: Collection[int], since: float = -FOREVER, until: float = FOREVER
+    ) -> Passes:
+        """Return the first tries that passed between two times, in the order that they finished."""
+        passes = self._first_passes(variants, since)
+        return passes.select((passes.first_finished >= since) & (passes.first_finished <= until))
 
-    def last_run(self, variants: Collection[int], until: float) -> float:
-        runs = self.runs(variants, until)
-        return float(self._columns(variants)[0, runs - 1]) if runs else -FOREVER
+    # Counts of first tries.
 
-    @cached_property
-    def variants(self) -> frozenset[int]:
-        return frozenset(np.unique(self.job_index.variant[self._is_first]).tolist())
+    def runs_between(self, variants: Collection[int], after: float, until: float) -> int:
+        finished = self._first_tries(variants, after).finished
+        return int(finished.searchsorted(until, "right") - finished.searchsorted(after, "right"))
+
+    def runs_until(self, variants: Collection[int], until: float, at_most: int) -> int:
+        for seconds in RECENT_SECONDS:
+            runs = self.runs_between(variants, until - seconds, until)
+            if runs >= at_most:
+                return at_most
+        return runs
+
+    def last_run(self, variants: Collection[int], since: float, until: float) -> float:
+        """Return when the last first try up to `until` finished. Before `since`, it may give `-FOREVER`."""
+        finished = self._first_tries(variants, since).finished
+        runs = finished.searchsorted(until, "right")
+        return float(finished[runs - 1]) if runs else -FOREVER
+
+    def has_run_between(self, since: float, until: float) -> bool:
+        """True if a first try, of any variant, finished between these times."""
+        if since > min(until, self._store.now):
+            return False
+        last = self.last_run(self.variants, since, until)
+        return last > -FOREVER and last >= since
+
+    def ran_before(self, job: JobRun) -> bool:
+        """True if the test had run in another run, in any variant, when the job's attempt finished."""
+        until = job.attempt_finished
+        for failure in self.failures:
+            if failure.job.run != job.run and failure.job.finished <= until:
+                return True
+        for seconds in RECENT_SECONDS:
+            if (self.first_passes(self.variants, until - seconds, until).run_id != job.run_id).any():
+                return True
+        return False
 
     def clean_runs(
-        self, variants: Collection[int], after: tuple[float, float], until: float, base: float
+        self, variants: Collection[int], after: tuple[float, float], until: float, up_to_commit: float
     ) -> NDArray[np.float64]:
-        """When the first tries finished that passed after a position and time, up to `base`."""
-        finished, commit_time, passed = self._columns(variants)
-        later = (commit_time > after[0]) | ((commit_time == after[0]) & (finished > after[1]))
-        return np.asarray(finished[later & (passed > 0) & (finished <= until) & (commit_time <= base)])
+        """Return when each first try finished that passed after a commit time and a time on that commit."""
+        after_commit, after_time = after
+        first_tries = self._first_tries(variants, after_commit)
+        finished = first_tries.pass_finished
+        commit_time = first_tries.pass_commit_time
+        is_later = (commit_time > after_commit) | ((commit_time == after_commit) & (finished > after_time))
+        return finished.compress(is_later & (finished <= until) & (commit_time <= up_to_commit))
 
-    def _columns(self, variants: Collection[int]) -> NDArray[np.float64]:
-        """Of the first tries in these variants: when they finished, their positions, and if they passed."""
-        if (wanted := frozenset(variants)) not in self._columns_by_variants:
-            job_index = self.job_index
-            chosen = (
-                self._is_first
-                if wanted >= self.variants
-                else self._is_first & np.isin(job_index.variant, list(wanted))
-            )
-            columns = job_index.finished, job_index.commit_time, self._passed
-            self._columns_by_variants[wanted] = np.array([column[chosen] for column in columns])
-        return self._columns_by_variants[wanted]
+    def _first_tries(self, variants: Collection[int], since: float) -> _FirstTries:
+        wanted = frozenset(variants)
+        cached = self._first_tries_cache.get(wanted)
+        if cached and cached.since <= since:
+            return cached
+        passes = self._first_passes(wanted, since)
+        failed_at = []
+        for failure in self.failures:
+            if failure.job.variant in wanted and self.is_first_try(failure):
+                failed_at.append(failure.job.finished)
+        finished = np.sort(np.concatenate([passes.first_finished, failed_at]))
+        first_tries = _FirstTries(since, finished, passes.first_finished, passes.commit_time)
+        self._first_tries_cache[wanted] = first_tries
+        return first_tries
 
+    def _first_passes(self, variants: Collection[int], since: float) -> Passes:
+        return self._with_loaded(self._first_passes_in_failed_runs, variants, since).first_of_each_run()
 
-def is_seen(each: Try) -> bool:
-    return isinstance(each, FailedTry) or each.source is not PassSource.ASSUMED
+    def _newest_first_passes(
+        self, variants: Collection[int], since: float, until: float, limit: int
+    ) -> Passes:
+        for seconds in RECENT_SECONDS:
+            start = max(since, min(until, self._store.now) - seconds)
+            passes = self.first_passes(variants, start, until)
+            if len(passes.run_id) >= limit or start == since:
+                break
+        return passes.select(slice(max(len(passes.run_id) - limit, 0), None))
 
+    # Runs in which the test failed. A summary can't tell their passes from their failures.
 
-def ended_red(each: Try) -> bool:
-    return isinstance(each, FailedTry) and not each.info.passed_on_retry
+    def _with_loaded(self, loaded: Passes, variants: Collection[int], since: float) -> Passes:
+        """Return the store's rows, with `loaded` in place of those for the runs in which the test failed."""
+        stored = self._store.summaries(self.variants.intersection(variants), since)
+        has_failure = np.isin(run_keys(stored.run_id, stored.variant), self._failed_run_keys)
+        is_wanted = np.isin(loaded.variant, list(variants))
+        return Passes.concatenate([stored.select(~has_failure), loaded.select(is_wanted)])
+
+    @cached_property
+    def _failed_run_keys(self) -> NDArray[np.int64]:
+        pairs = np.array(list(self._failed_jobs), np.int64).reshape(-1, 2)
+        return run_keys(pairs[:, 0], pairs[:, 1])
+
+    @cached_property
+    def _passes_in_failed_runs(self) -> Passes:
+        return self._in_failed_runs(self.tries_on_failed_commits)
+
+    @cached_property
+    def _first_passes_in_failed_runs(self) -> Passes:
+        return self._in_failed_runs(self._first_try.values())
+
+    def _in_failed_runs(self, tries: Iterable[Try]) -> Passes:
+        passes = []
+        for tried in tries:
+            if isinstance(tried, PassedTry) and (tried.job.run_id, tried.job.variant) in self._failed_jobs:
+                passes.append(tried)
+        return Passes.of(passes)
+
+    def _sound(self, passes: Iterable[PassedTry]) -> list[PassedTry]:
+        return [passed for passed in passes if self._is_sound(passed)]
+
+    def _is_sound(self, passed: PassedTry) -> bool:
+        """False if a failure in the same run and variant suggests that the pass is another job's."""
+        job = passed.job
+        failed_earlier = set()
+        for failed_in in self._failed_jobs.get((job.run_id, job.variant), ()):
+            if failed_in.attempt == job.attempt:
+                return False  # another shard, or another job of the same name
+            if failed_in.attempt < job.attempt:
+                failed_earlier.add(failed_in.job_name)
+        # A re-run that names no passes speaks only for the shard that it repeats.
+        return passed.source is PassSource.NAMED or not failed_earlier or job.job_name in failed_earlier

@@ -16,7 +16,7 @@ from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import Link, links_to_evidence, links_to_failures
-from analysis.stats.timeline import FailedTry, ended_red
+from analysis.stats.tries import FailedTry, ended_red
 from analysis.wording import count
 
 __all__ = ["Judgement", "Link", "judge"]

@@ -11,7 +11,7 @@ from history.models.failures import (
 from history.models.released_names import Intervention, Roster, StaleMark, Tally, Way
 from history.models.repositories import Commit, PullRequest, Repository
 from history.models.results import Report, Test, TestSet
-from history.models.rollups import DailyRollup, PendingUpdate
+from history.models.rollups import DailyRollup, PassSummary, PendingUpdate
 from history.models.runs import Attempt, Job, Run, Variant, Workflow
 from history.models.triage import AutomationEvent, Quarantine, TriageAction
 from history.models.upgrades import PendingRedaction
@@ -33,6 +33,7 @@ __all__ = [
     "Job",
     "NeighbourKey",
     "OutboxItem",
+    "PassSummary",
     "PendingRedaction",
     "PendingUpdate",
     "PullRequest",

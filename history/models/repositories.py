@@ -57,9 +57,13 @@ class Commit(models.Model):
     committed_at = models.DateTimeField()
     # The commit's date, moved where needed so that it rises along the line. Order by this.
     landed_at = models.DateTimeField()
+    is_revert = models.BooleanField(default=False)  # its title says that it undoes another commit
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "branch", "sha", name="commit_on_branch")]
+        indexes = [
+            models.Index(fields=["repository"], condition=models.Q(is_revert=True), name="commit_reverts")
+        ]
 
 
 class PullRequest(models.Model):
@@ -80,3 +84,7 @@ class PullRequest(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "number", name="pull_number")]
+        indexes = [
+            models.Index(fields=["repository", "merge_sha"], name="pull_merge"),
+            models.Index(fields=["repository", "head_branch"], name="pull_branch"),
+        ]

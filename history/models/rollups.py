@@ -30,6 +30,25 @@ class DailyRollup(models.Model):
         constraints = [models.UniqueConstraint("repository", "day", "workflow", "branch", name="tally_day")]
 
 
+class PassSummary(models.Model):
+    """What one variant's jobs ran on one day. Verdicts count a test's passes from these, not from jobs.
+
+    `history.timelines.summaries` keeps them, and `history.timelines.attempt_table` has the packed form.
+    """
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="pass_summaries", db_index=False)
+    day = models.DateField()  # on which the runs were created, in UTC
+    variant = models.ForeignKey("history.Variant", models.CASCADE, related_name="+", db_index=False)
+    newest = models.FloatField()  # the latest finish or commit time in it, in seconds since the epoch
+    attempts = models.BinaryField()
+    ran = models.BinaryField()
+    skipped = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "day", "variant", name="pass_summary_day")]
+        indexes = [models.Index(fields=["variant", "newest"], name="pass_summary_newest")]
+
+
 class PendingUpdateQuerySet(models.QuerySet["PendingUpdate"]):
     """A pending update is work, so adding one wakes the workers."""
 

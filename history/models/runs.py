@@ -58,6 +58,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["repository", "created_at"]),
             models.Index(fields=["repository", "sha"]),
+            models.Index(fields=["repository", "base_sha"], name="run_base"),
         ]
 
 

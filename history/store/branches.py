@@ -10,12 +10,15 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from history import bulk
 from history.models import Commit, PendingUpdate, PullRequest, Repository, Run
 from history.store.rows import lock_repository, update_changed
 
 # Other events, such as workflow_run, borrow the default branch's name whatever they test.
 TRACKED_EVENTS = ("push", "schedule", "workflow_dispatch")
 _TICK = timedelta(milliseconds=1)
+# Revert "Cache the rates", [revert] the cache, Back out 1a2b3c
+REVERT_TITLE = re.compile(r"\W{0,3}(revert|back ?out|roll ?back)", re.IGNORECASE)
 # Names that teams give to branches that outlive their pull requests.
 _LONG_LIVED_NAME = re.compile(
     r"main|master|trunk|dev|devel|develop|development|next|beta|canary|staging|prod|production"
@@ -129,6 +132,9 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
         other_targets = {old_base, pull.base_branch} - {"", repository.default_branch}
         if other_targets or repository.pulls.filter(base_branch=pull.head_branch).exists():
             retrack(repository)
+        if other_targets and "base_branch" in changed:
+            # Pushes to a pull request's branch aim at its base too.
+            _mark_moved(repository.runs.filter(branch=pull.head_branch, pull=None).exclude(base_sha=""))
     if changed & {"merged_at", "merge_sha", "base_branch"}:
         PendingUpdate.objects.add_all(
             [PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()]
@@ -156,8 +162,18 @@ def record_commits(repository: Repository, branch: str, tip: str, commits: Itera
         floor = max(own_date, floor + _TICK) if floor else own_date
         if not commit.pk or floor != commit.landed_at:
             commit.landed_at = floor
+            commit.is_revert = bool(REVERT_TITLE.match(commit.title))
             moved.append(commit)
     if moved:
         Commit.objects.bulk_update([each for each in moved if each.pk], ["landed_at"], batch_size=200)
         Commit.objects.bulk_create([each for each in moved if not each.pk], batch_size=500)
         PendingUpdate.objects.create(repository=repository, since=min(each.committed_at for each in moved))
+        for shas in bulk.batches(commit.sha for commit in moved):
+            _mark_moved(repository.runs.filter(sha__in=shas, is_tracked=True))
+            _mark_moved(repository.runs.filter(base_sha__in=shas))
+
+
+def _mark_moved(runs: QuerySet[Run]) -> None:
+    """Record that these runs may have another place on their branch, which the pass summaries hold."""
+    rows = runs.values_list("repository", "pk")
+    PendingUpdate.objects.add_all([PendingUpdate(repository_id=owner, run_id=pk) for owner, pk in rows])

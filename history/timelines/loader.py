@@ -1,25 +1,33 @@
-"""Loads history into the timelines that `analysis.stats` judges."""
+"""Loads tests' histories for `analysis.stats` to judge.
+
+The cost follows a test's failures, not the repository's history. Objects are made for the failures, for the
+jobs on their commits, and for the next job after a failure on a tracked branch. All other passes are read
+as columns from stored summaries, when a rule asks and only as far back as it asks.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Max, OuterRef, Q, Subquery
 from django.utils import timezone
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
 from analysis.stats.enums import Proof
+from analysis.stats.episodes import passes_that_may_end_episodes
 from analysis.stats.evidence import Evidence
-from analysis.stats.jobs import JobIndex
-from analysis.stats.timeline import FailedTry, FailureInfo, Timeline
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, FailureInfo
 from history import bulk
 from history.expressions import Among, Seconds
-from history.models import Failure, Job, Repository, Test
+from history.models import Failure, Fingerprint, Job, Repository, Test
+from history.packing import IdSet
 from history.timelines.job_runs import JobRunLoader
-from history.timelines.passes import PassSources, Rosters
+from history.timelines.passes import JobGroup, JobGroupLoader, StoredPasses, groups_of
+from history.timelines.summaries import SummaryReader
 
 JOB_FAILURES = 0  # stands in for a test id: the failures that have no test to blame
 TESTS_AT_ONCE = 100
@@ -53,108 +61,183 @@ class TestHistory:
     rows: dict[int, FailureRow]  # by failure id
 
 
+class _Triage(NamedTuple):
+    """What people have said of a test, or of a fingerprint's cluster."""
+
+    never_excuse: bool = False
+    fix_sha: str = ""
+
+
+@dataclass
+class _Failures:
+    """One test's failures, as they are stored and as the rules take them."""
+
+    rows: list[FailureRow] = field(default_factory=list)
+    tries: list[FailedTry] = field(default_factory=list)
+    old_evidence: list[Evidence] = field(default_factory=list)  # of those whose passes retention has deleted
+    variants: set[int] = field(default_factory=set)
+
+
 class TimelineLoader:
-    def __init__(self, repository: Repository) -> None:
+    """Keeps what it reads, so make a new one when the history may have changed."""
+
+    def __init__(self, repository: Repository, *, summaries_are_fresh: bool = False) -> None:
+        """Set `summaries_are_fresh` only straight after `rebuild_pass_summaries`."""
         self.repository = repository
         self.job_runs = JobRunLoader(repository)
-        self._test_sets = Rosters(repository, self.job_runs.kept_since)
+        self._groups = JobGroupLoader(self.job_runs)
+        self._summaries = SummaryReader(repository, self.job_runs.runs, summaries_are_fresh)
 
     def histories(self, test_ids: Iterable[int]) -> Iterator[TestHistory]:
-        """An old name's id gives the test that it was joined to."""
-        for batch in bulk.batches(sorted({self.canonical(test_id) for test_id in test_ids}), TESTS_AT_ONCE):
-            names = [[] if test_id == JOB_FAILURES else self.names_of(test_id) for test_id in batch]
-            failures = self._failures(names)
-            failed_in = self._variants_of(failures)
-            # Jobs are read before failures: one that came in between would otherwise look like a pass.
-            passes = self._test_sets.passes_of(names, [failed_in[test_id] for test_id in batch])
-            rows = self._rows_of(failures)
-            job_runs = self.job_runs.load(
-                {*passes.jobs, *(row.job_id for own in rows.values() for row in own)}
-            )
-            job_index = JobIndex(
-                (job for job in job_runs if job.id not in self.job_runs.pruned), self.job_runs.reverts
-            )
-            tests = Test.objects.filter(pk__in=batch).values_list("pk", "never_excuse", "fix_sha")
-            triage = {pk: (never_excuse, fix_sha) for pk, never_excuse, fix_sha in tests}
-            for test_id, own in zip(batch, passes.on(job_index), strict=True):
-                assessment = self._assess(job_index, own, rows[test_id], *triage.get(test_id, (False, "")))
-                yield TestHistory(test_id, assessment, {row.pk: row for row in rows[test_id]})
+        """Yield each test's history. An old name's id gives the test that it was joined to."""
+        present_ids = {self.canonical(test_id) for test_id in test_ids}
+        for batch in bulk.batches(sorted(present_ids), TESTS_AT_ONCE):
+            failures = self._read_failures(batch)
+            timelines = self._timelines(failures)
+            for test_id in batch:
+                assessment = Assessment(timelines.pop(test_id), self.now, failures[test_id].old_evidence)
+                yield TestHistory(test_id, assessment, {row.pk: row for row in failures[test_id].rows})
 
     def canonical(self, test_id: int | None) -> int:
-        return self.joined.get(test_id, test_id) if test_id else JOB_FAILURES
+        """Return the id of the test under its present name."""
+        if not test_id:
+            return JOB_FAILURES
+        return self.joined.get(test_id, test_id)
+
+    def names_of(self, test_id: int) -> list[int]:
+        """Return a test's id, and those of its old names."""
+        return [test_id, *self._old_names.get(test_id, [])]
 
     @cached_property
     def joined(self) -> dict[int, int]:
+        """For each renamed test's old id, its present one."""
         return Test.objects.joined_in(self.repository)
-
-    def names_of(self, test_id: int) -> list[int]:
-        return [test_id, *(old for old, new in self.joined.items() if new == test_id)]
 
     @cached_property
     def now(self) -> float:
-        # Variant by variant, the database finds it in an index.
+        """When the repository's newest job finished."""
+        # Asked variant by variant, the database finds it in an index.
         newest = Job.objects.filter(variant=OuterRef("pk")).order_by("-finished_at").values("finished_at")
-        found = self.repository.variants.aggregate(at=Max(Subquery(newest[:1])))["at"]
-        return (found or timezone.now()).timestamp()
-
-    def _failures(self, tests: list[list[int]]) -> QuerySet[Failure]:
-        about = Q(Among("test", (name for names in tests for name in names)))
-        if not all(tests):
-            about |= Q(test=None, repository=self.repository)
-        return Failure.objects.counted().filter(about)
-
-    def _variants_of(self, failures: QuerySet[Failure]) -> defaultdict[int, set[int]]:
-        found = defaultdict(set)
-        for test_id, variant in failures.values_list("test", "job__variant").distinct():
-            found[self.canonical(test_id)].add(variant)
-        return found
-
-    def _rows_of(self, failures: QuerySet[Failure]) -> defaultdict[int, list[FailureRow]]:
-        evidence = "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
-        found = defaultdict(list)
-        for row in map(
-            FailureRow._make, failures.values_list(*FailureRow._fields[: -len(evidence)], *evidence)
-        ):
-            found[self.canonical(row.test_id)].append(row)
-        return found
+        finished_at = self.repository.variants.aggregate(at=Max(Subquery(newest[:1])))["at"]
+        return (finished_at or timezone.now()).timestamp()
 
     @cached_property
-    def _fingerprints(self) -> dict[int, tuple[bool, bool, str]]:
-        """Those that are out of the ordinary: generic, never to be excused, or with a named fix."""
-        unusual = Q(is_generic=True) | Q(cluster__never_excuse=True) | ~Q(cluster__fix_sha="")
-        rows = self.repository.fingerprints.filter(unusual).values_list(
-            "pk", "is_generic", "cluster__never_excuse", "cluster__fix_sha"
-        )
-        return {pk: (is_generic, never_excuse, fix_sha) for pk, is_generic, never_excuse, fix_sha in rows}
+    def _old_names(self) -> dict[int, list[int]]:
+        old_names = defaultdict(list)
+        for old_id, present_id in self.joined.items():
+            old_names[present_id].append(old_id)
+        return old_names
 
-    def _assess(
-        self,
-        job_index: JobIndex,
-        passes: PassSources,
-        rows: list[FailureRow],
-        never_excuse: bool,
-        fix_sha: str,
-    ) -> Assessment:
-        failures, earlier = [], []
-        for row in rows:
-            if not (job := self.job_runs.by_job.get(row.job_id)):
-                continue  # its job was dismissed while we were reading, which left a stale mark
-            is_generic, cluster_never, cluster_fix = self._fingerprints.get(
-                row.fingerprint_id, (False, False, "")
+    @cached_property
+    def _known_tests(self) -> dict[int, IdSet]:
+        return self.repository.variants.known_tests()
+
+    def _ids_of(self, test_id: int) -> list[int]:
+        return [] if test_id == JOB_FAILURES else self.names_of(test_id)
+
+    def _timelines(self, failures: dict[int, _Failures]) -> dict[int, Timeline]:
+        """Return each test's timeline. The jobs that they will need are read for all the tests at once."""
+        failed_jobs = []
+        for own in failures.values():
+            failed_jobs += [failure.job for failure in own.tries]
+        self._groups.find_attempts_on_commits(failed_jobs)
+        same_commits = {}
+        for test_id, own in failures.items():
+            same_commits[test_id] = self._groups.on_same_commits(own.tries, own.variants)
+        self._groups.load(set().union(*same_commits.values()))
+
+        known_in = self._variants_that_run(list(failures))
+        timelines = {}
+        after_failures: set[JobGroup] = set()
+        for test_id, own in failures.items():
+            store = StoredPasses(
+                self._ids_of(test_id),
+                known_in[test_id],
+                own.variants,
+                self.now,
+                self._summaries,
+                self._groups,
             )
+            passes = store.load_groups(same_commits[test_id])
+            timelines[test_id] = Timeline(own.tries, passes, store, self.job_runs.runs.reverts)
+            after_failures |= groups_of(passes_that_may_end_episodes(timelines[test_id]))
+        self._groups.load(after_failures)
+        return timelines
+
+    def _variants_that_run(self, test_ids: list[int]) -> defaultdict[int, set[int]]:
+        names = self._all_ids_of(test_ids)
+        variants = defaultdict(set)
+        for variant, known_tests in self._known_tests.items():
+            for index in known_tests.holds(names).nonzero()[0].tolist():
+                variants[self.canonical(names[index])].add(variant)
+        return variants
+
+    def _all_ids_of(self, test_ids: list[int]) -> list[int]:
+        names = []
+        for test_id in test_ids:
+            names += self._ids_of(test_id)
+        return names
+
+    def _read_failures(self, test_ids: list[int]) -> dict[int, _Failures]:
+        of_these_tests = Q(Among("test", self._all_ids_of(test_ids)))
+        if JOB_FAILURES in test_ids:
+            of_these_tests |= Q(test=None, repository=self.repository)
+        stored = Failure.objects.counted().filter(of_these_tests)
+        values = stored.values_list(
+            *FailureRow._fields[:-3], "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
+        )
+        rows = [FailureRow._make(row) for row in values]
+        self.job_runs.load({row.job_id for row in rows})
+        generic, cluster_triage = _read_fingerprints({row.fingerprint_id for row in rows})
+        test_triage = _read_triage(test_ids)
+
+        failures = {test_id: _Failures() for test_id in test_ids}
+        for row in rows:
+            test_id = self.canonical(row.test_id)
+            own = failures[test_id]
+            own.rows.append(row)
+            job = self.job_runs.by_job.get(row.job_id)
+            if job is None:
+                continue  # it was dismissed while we were reading, which left a pending update
+            own.variants.add(job.variant)
+            of_test = test_triage[test_id]
+            of_cluster = cluster_triage[row.fingerprint_id]
+            fix_sha = of_cluster.fix_sha or of_test.fix_sha
             info = FailureInfo(
-                row.pk,
-                row.fingerprint_id,
-                _CAUSES[row.cause],
-                is_generic,
-                row.passed_on_retry,
-                row.failed_tries,
-                never_excuse or cluster_never,
-                self.job_runs.commit_time_of_fix(cluster_fix or fix_sha, job.branch),
+                id=row.pk,
+                fingerprint=row.fingerprint_id,
+                cause=_CAUSES[row.cause],
+                is_generic=row.fingerprint_id in generic,
+                passed_on_retry=row.passed_on_retry,
+                failed_tries=row.failed_tries,
+                never_excuse=of_test.never_excuse or of_cluster.never_excuse,
+                fixed_at=self.job_runs.runs.commit_time(job.branch, fix_sha) if fix_sha else None,
                 has_test=row.test_id is not None,
             )
             if row.job_id not in self.job_runs.pruned:
-                failures.append(FailedTry(job, info))
+                own.tries.append(FailedTry(job, info))
             elif row.proof and row.proven_at:
-                earlier.append(Evidence(FailedTry(job, info), Proof(row.proof), row.proven_at))
-        return Assessment(Timeline(job_index, passes, failures), self.now, earlier)
+                own.old_evidence.append(Evidence(FailedTry(job, info), Proof(row.proof), row.proven_at))
+        return failures
+
+
+def _read_triage(test_ids: list[int]) -> defaultdict[int, _Triage]:
+    triage = defaultdict[int, _Triage](_Triage)
+    tests = Test.objects.filter(Among("pk", test_ids))
+    for pk, never_excuse, fix_sha in tests.values_list("pk", "never_excuse", "fix_sha"):
+        triage[pk] = _Triage(never_excuse, fix_sha)
+    return triage
+
+
+def _read_fingerprints(fingerprint_ids: set[int]) -> tuple[set[int], defaultdict[int, _Triage]]:
+    """Return those of the fingerprints that are generic, and what people have said of each one's cluster."""
+    generic = set()
+    triage = defaultdict[int, _Triage](_Triage)
+    fingerprints = Fingerprint.objects.filter(Among("pk", fingerprint_ids))
+    for pk, is_generic, never_excuse, fix_sha in fingerprints.values_list(
+        "pk", "is_generic", "cluster__never_excuse", "cluster__fix_sha"
+    ):
+        if is_generic:
+            generic.add(pk)
+        triage[pk] = _Triage(never_excuse, fix_sha)
+    return generic, triage

@@ -1,110 +1,186 @@
-"""Where tests passed. No report is opened: jobs have test sets, and mostly share them."""
+"""Finds the jobs in which a test passed. No report is opened: each job points to the tests that it ran."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+from django.db.models import F
 
-from analysis.stats.jobs import JobIndex
-from analysis.stats.timeline import NO_PASS, PassSource
-from history.models import Job, Repository, TestSet
+from analysis.stats.jobs import JobRun
+from analysis.stats.passes import Passes
+from analysis.stats.tries import FailedTry, PassedTry, PassSource
+from history import bulk
+from history.executed_tests import has_run
+from history.expressions import Among
+from history.models import Attempt, Failure, Job, TestSet
 from history.packing import NOTHING, IdSet
-
-PassSources = NDArray[np.int8]  # each a `PassSource`, or `NO_PASS`
-_UNNAMED: dict[int, int] = {
-    Job.ImpliedPasses.OTHERS_PASSED: PassSource.IMPLIED,
-    Job.ImpliedPasses.OTHERS_ASSUMED: PassSource.ASSUMED,
-}
+from history.timelines.job_runs import JobRow, JobRunLoader, read_job_rows
+from history.timelines.summaries import SummaryReader
 
 
-@dataclass(frozen=True)
-class _Group:
-    """Jobs of one variant that say the same about every test."""
+class JobGroup(NamedTuple):
+    """Names the jobs of one variant in one attempt: one job, or the shards of one."""
 
-    jobs: list[int]
-    ran: IdSet
-    skipped: IdSet
-    unnamed: int  # the basis for the variant's other tests
-    finished_well: bool  # every step ran and passed
+    attempt_id: int
+    variant: int
 
 
-@dataclass(frozen=True)
-class Passes:
-    """Of some tests. Failures are left aside: a job that ran a test is here even if the test failed in it."""
-
-    groups: list[list[int]]  # of job ids
-    sources: PassSources  # a row for each test, and a column for each group
-
-    @property
-    def jobs(self) -> list[int]:
-        return [job for group in self.groups for job in group]
-
-    def on(self, job_index: JobIndex) -> PassSources:
-        """A row for each test, and a column for each place."""
-        found = np.full((len(self.sources), len(job_index.job_runs)), NO_PASS, np.int8)
-        for jobs, column in zip(self.groups, self.sources.T, strict=True):
-            found[:, [job_index.index_of[job] for job in jobs if job in job_index.index_of]] = column[:, None]
-        return found
+def groups_of(passes: Passes) -> set[JobGroup]:
+    return set(map(JobGroup, passes.attempt_id.tolist(), passes.variant.tolist()))
 
 
-class Rosters:
-    """What a repository's jobs ran. Each variant is loaded when it is first asked about."""
+class JobGroupLoader:
+    """Loads groups of jobs with the tests that they ran, and keeps them for the next test."""
 
-    def __init__(self, repository: Repository, kept_since: datetime | None) -> None:
-        self._repository, self._kept_since = repository, kept_since
-        self._groups: dict[int, list[_Group]] = {}
+    def __init__(self, job_runs: JobRunLoader) -> None:
+        self.job_runs = job_runs
+        self.jobs: dict[JobGroup, list[JobRow]] = {}
+        self.test_sets: dict[int | None, tuple[IdSet, IdSet]] = {}  # those that ran, and those skipped
+        self.failed_tests: defaultdict[int, set[int | None]] = defaultdict(set)  # by job
+        self._attempts_by_commit: dict[str, list[int]] = {}
 
-    def passes_of(self, tests: Sequence[Sequence[int]], failed_in: Sequence[Collection[int]]) -> Passes:
-        """For each test: its ids under all its names, and the variants in which it has failed.
-
-        One with no id stands for whole jobs, which pass by finishing well.
-        """
-        ids = np.array([name for names in tests for name in names], np.int64)
-        owners = np.repeat(np.arange(len(tests)), [len(names) for names in tests])
-
-        def held_by(chosen: IdSet) -> NDArray[np.bool_]:
-            return np.bincount(owners[chosen.holds(ids)], minlength=len(tests)) > 0
-
-        known = {variant: held_by(each) for variant, each in self._known.items()}
-        variants = {variant for variant, is_known in known.items() if is_known.any()}.union(*failed_in)
-        self._load(variants - self._groups.keys())
-        is_job = np.array([not names for names in tests])
-        groups, columns = [], []
-        for variant in variants:
-            is_known = known.get(variant, np.zeros(len(tests), bool))
-            runs_here = is_known | [variant in own for own in failed_in]
-            for group in self._groups[variant]:
-                named = runs_here & np.where(is_job, group.finished_well, held_by(group.ran))
-                column = np.where(
-                    named, PassSource.NAMED, (is_known & ~held_by(group.skipped)) * group.unnamed
-                )
-                if column.any():
-                    groups.append(group.jobs)
-                    columns.append(column)
-        return Passes(groups, np.array(columns, np.int8).reshape(-1, len(tests)).T)
-
-    @cached_property
-    def _known(self) -> dict[int, IdSet]:
-        return self._repository.variants.known_tests()
-
-    def _load(self, variants: Collection[int]) -> None:
-        if not variants:
+    def load(self, groups: Iterable[JobGroup]) -> None:
+        missing = set(groups).difference(self.jobs)
+        if not missing:
             return
-        jobs = Job.objects.counted().filter(variant__in=variants)
-        if self._kept_since:
-            jobs = jobs.filter(attempt__run__created_at__gte=self._kept_since)
-        alike = defaultdict(list)
-        for row in jobs.values_list("pk", "variant", "test_set", "implied_passes", "is_red", "conclusion"):
-            alike[row[1:]].append(row[0])
-        test_sets = TestSet.objects.unpacked(test_set for _, test_set, *_ in alike if test_set)
-        self._groups |= {variant: [] for variant in variants}
-        for (variant, test_set, implied_passes, is_red, conclusion), ids in alike.items():
-            ran, skipped = test_sets.get(test_set, (NOTHING, NOTHING))
-            finished_well = not is_red and bool(conclusion == "success" or test_set or implied_passes)
-            self._groups[variant].append(
-                _Group(ids, ran, skipped, _UNNAMED.get(implied_passes, NO_PASS), finished_well)
-            )
+        # One number for each pair lets one query ask for them all.
+        pairs = [group.attempt_id * 2**32 + group.variant for group in missing]
+        jobs = Job.objects.alias(pair=F("attempt_id") * 2**32 + F("variant_id"))
+        attempt_ids = {group.attempt_id for group in missing}
+        rows = read_job_rows(jobs.filter(Among("attempt", attempt_ids), Among("pair", pairs)))
+        for group in missing:
+            self.jobs[group] = []
+        if not rows:
+            return
+
+        self.job_runs.add(rows)
+        for row in rows:
+            if row.pk in self.job_runs.by_job and row.pk not in self.job_runs.pruned:
+                self.jobs[JobGroup(row.attempt_id, row.variant_id)].append(row)
+        test_set_ids = {row.test_set_id for row in rows if row.test_set_id}
+        unread_test_sets = test_set_ids.difference(self.test_sets)
+        if unread_test_sets:
+            self.test_sets.update(TestSet.objects.unpacked(unread_test_sets))
+        # A failure that came in after its test's failures were read would otherwise look like a pass.
+        failures = Failure.objects.counted().filter(Among("job", [row.pk for row in rows]))
+        for job_id, test_id in failures.values_list("job", "test"):
+            self.failed_tests[job_id].add(test_id)
+
+    def find_attempts_on_commits(self, jobs: Iterable[JobRun]) -> None:
+        """Prepare `on_same_commits` for the failures in these jobs."""
+        shas = set()
+        runs_without_sha = set()
+        for job in jobs:
+            if job.tested_commit not in self._attempts_by_commit:
+                self._attempts_by_commit[job.tested_commit] = []
+                if job.sha:
+                    shas.add(job.sha)
+                else:
+                    runs_without_sha.add(job.run_id)
+        for batch in bulk.batches(shas):
+            runs = self.job_runs.repository.runs.filter(sha__in=batch)
+            for attempt_id, sha in Attempt.objects.filter(run__in=runs).values_list("pk", "run__sha"):
+                self._attempts_by_commit[sha].append(attempt_id)
+        if runs_without_sha:
+            attempts = Attempt.objects.filter(Among("run", runs_without_sha))
+            for attempt_id, run_id in attempts.values_list("pk", "run"):
+                self._attempts_by_commit[self.job_runs.runs.by_id[run_id].key].append(attempt_id)
+
+    def on_same_commits(self, failures: list[FailedTry], variants_failed_in: set[int]) -> set[JobGroup]:
+        """Return the groups whose passes `Timeline` needs for one test's failures."""
+        failed_tries: Counter[str] = Counter()
+        variants_by_commit = defaultdict(set)
+        failed_groups = set()
+        for failure in failures:
+            job = failure.job
+            failed_tries[job.tested_commit] += max(failure.info.failed_tries, 1)
+            variants_by_commit[job.tested_commit].add(job.variant)
+            failed_groups.add(JobGroup(job.attempt_id, job.variant))
+        groups = set()
+        for commit, variants in variants_by_commit.items():
+            if failed_tries[commit] > 1:
+                variants = variants_failed_in
+            for attempt_id in self._attempts_by_commit[commit]:
+                for variant in variants:
+                    groups.add(JobGroup(attempt_id, variant))
+        # A pass beside a failure never counts, so the failed job's sibling shards needn't be read.
+        return groups - failed_groups
+
+
+class StoredPasses:
+    """One test's `analysis.stats.passes.PassStore`."""
+
+    def __init__(
+        self,
+        test_ids: list[int],
+        known_in: set[int],
+        failed_in: set[int],
+        now: float,
+        summaries: SummaryReader,
+        groups: JobGroupLoader,
+    ) -> None:
+        """`test_ids` are the test's ids under all its names. With none, a pass is a job that finished well.
+
+        `known_in` and `failed_in` are the variants that are known to run it, and in which it has failed.
+        """
+        self.variants = frozenset(known_in | failed_in)
+        self.now = now
+        self._test_ids = test_ids
+        self._known_in = known_in
+        self._summaries = summaries
+        self._groups = groups
+        self._listed_cache: dict[int | None, tuple[bool, bool]] = {}
+
+    def summaries(self, variants: Collection[int], since: float) -> Passes:
+        parts = []
+        for variant, table in self._summaries.tables(variants, since).items():
+            parts.append(table.passes(variant, self._test_ids, variant in self._known_in, since))
+        return Passes.concatenate(parts)
+
+    def load(self, passes: Passes) -> list[PassedTry]:
+        return self.load_groups(groups_of(passes))
+
+    def load_change(self, job: JobRun, since: float) -> list[PassedTry]:
+        job_runs = self._groups.job_runs
+        attempts = Attempt.objects.filter(
+            job_runs.runs.may_share_change(job.run_id),
+            run__repository=job_runs.repository,
+            finished_at__gte=datetime.fromtimestamp(since, UTC),
+        )
+        return self.load_groups({JobGroup(pk, job.variant) for pk in attempts.values_list("pk", flat=True)})
+
+    def load_groups(self, groups: set[JobGroup]) -> list[PassedTry]:
+        self._groups.load(groups)
+        passes = []
+        for group in groups:
+            for row in self._groups.jobs[group]:
+                source = self._pass_source(row)
+                if source:
+                    passes.append(PassedTry(self._groups.job_runs.by_job[row.pk], source))
+        return passes
+
+    def _pass_source(self, job: JobRow) -> PassSource | None:
+        """Return how we know that the test passed in this job, or None if it didn't."""
+        failed_tests = self._groups.failed_tests.get(job.pk)
+        if failed_tests and not failed_tests.isdisjoint(self._test_ids or [None]):
+            return None
+        if not self._test_ids:
+            return PassSource.NAMED if job.finished_well else None
+        is_named, is_skipped = self._listed_in(job.test_set_id)
+        if is_named:
+            return PassSource.NAMED
+        is_known = job.variant_id in self._known_in
+        is_implied = job.unnamed_passes is not None
+        if has_run(is_named=False, is_skipped=is_skipped, is_known=is_known, has_implied_passes=is_implied):
+            return job.unnamed_passes
+        return None
+
+    def _listed_in(self, test_set_id: int | None) -> tuple[bool, bool]:
+        """Return whether a test set has this test as run, and as skipped."""
+        if test_set_id not in self._listed_cache:
+            ran, skipped = self._groups.test_sets.get(test_set_id, (NOTHING, NOTHING))
+            is_named = bool(ran.holds(self._test_ids).any())
+            is_skipped = bool(skipped) and bool(skipped.holds(self._test_ids).any())
+            self._listed_cache[test_set_id] = is_named, is_skipped
+        return self._listed_cache[test_set_id]

@@ -7,7 +7,7 @@ from analysis.stats.observations import Observation
 from analysis.stats.onset import CERTAINTY, find_onset, find_rise
 from analysis.stats.rates import Rate
 from analysis.wording import count, percent
-from history.branch_commits import BranchCommit
+from history.branch_commits import BranchCommit, load_branch_commits
 from history.models import Job, Repository
 from history.timelines.loader import TimelineLoader
 
@@ -52,7 +52,7 @@ def find_suspects(loader: TimelineLoader, observations: list[Observation]) -> Su
         return None
     branch = repository.default_branch if repository.default_branch in hit else hit[0]
     observations = [observation for observation in observations if observation.job.branch == branch]
-    line = loader.job_runs.lines.get(branch, [])
+    line = load_branch_commits(repository).get(branch, [])
     index_of = {commit.sha: index for index, commit in enumerate(line)}
     merged = repository.pulls.filter(
         number__in={observation.job.pull for observation in observations if observation.flaked} - {None}

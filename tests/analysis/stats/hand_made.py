@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import replace
 
-import numpy as np
-
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
-from analysis.stats.jobs import JobIndex, JobRun
-from analysis.stats.timeline import NO_PASS, FailedTry, FailureInfo, PassSource, Timeline
+from analysis.stats.jobs import JobRun
+from analysis.stats.passes import Passes
+from analysis.stats.timeline import Timeline
+from analysis.stats.tries import FailedTry, FailureInfo, PassedTry, PassSource
 from analysis.stats.verdicts import judge
 
 MINUTE = 60
@@ -22,6 +22,25 @@ TIMEOUT = FailureInfo(0, fingerprint=1)
 KEY_ERROR = FailureInfo(0, fingerprint=2)
 NETWORK = FailureInfo(0, fingerprint=3, cause=Cause.NETWORK)
 RETRIED = replace(TIMEOUT, passed_on_retry=True)
+
+
+class ListedPasses:
+    """A `PassStore` that holds its passes in a list."""
+
+    def __init__(self, passes, variants, now):
+        self.variants = frozenset(variants)
+        self.now = now
+        self._passes = passes
+
+    def summaries(self, variants, since):
+        return Passes.of([passed for passed in self._passes if passed.job.variant in variants])
+
+    def load(self, passes):
+        wanted = set(zip(passes.attempt_id, passes.variant, strict=True))
+        return [passed for passed in self._passes if (passed.job.attempt_id, passed.job.variant) in wanted]
+
+    def load_change(self, job, since):
+        return self._passes
 
 
 class HandMade:
@@ -67,12 +86,13 @@ class HandMade:
             self.rerun(self.main(failure))
 
     def assessment(self):
-        job_index = JobIndex(self._results, self.reverts)
-        passes = np.full(len(self._results), NO_PASS, np.int8)
-        for job, result in self._results.items():
-            if isinstance(result, PassSource):
-                passes[job_index.index_of[job.id]] = result
-        return Assessment(Timeline(job_index, passes, self._failures.values()), self.now)
+        passes = [
+            PassedTry(job, result) for job, result in self._results.items() if isinstance(result, PassSource)
+        ]
+        failed_commits = {job.tested_commit for job in self._failures}
+        on_failed_commits = [passed for passed in passes if passed.job.tested_commit in failed_commits]
+        store = ListedPasses(passes, {job.variant for job in self._results}, self.now)
+        return Assessment(Timeline(self._failures.values(), on_failed_commits, store, self.reverts), self.now)
 
     def failure(self, job):
         return self._failures[job]
@@ -87,11 +107,13 @@ class HandMade:
         return [evidence.proof for evidence in self.assessment().evidence]
 
     def _first_attempt(self, results, sha, commit_time, is_tracked, change, fields):
+        run_id = next(self._ids)
         job = JobRun(
             id=0,
             job_name="test",
             variant=LINUX,
-            run=str(next(self._ids)),
+            run=str(run_id),
+            run_id=run_id,
             attempt=1,
             finished=0,
             attempt_finished=0,
@@ -105,6 +127,7 @@ class HandMade:
 
     def _attempt(self, template, results):
         self.now += 10 * MINUTE
+        template = replace(template, attempt_id=next(self._ids))
         if not isinstance(results, dict):
             results = {LINUX: results}
         jobs = []

@@ -6,7 +6,7 @@ import pytest
 
 from analysis.results import Cause
 from analysis.stats.rates import Rate
-from analysis.stats.timeline import PassSource
+from analysis.stats.tries import PassSource
 from tests.analysis.stats.hand_made import (
     ABSENT,
     DAY,
