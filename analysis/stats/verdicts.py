@@ -70,7 +70,7 @@ class _Rules:
         self.assessment = assessment
         self.timeline = assessment.timeline
         self.until = failure.job.attempt_finished
-        self.base = Base(failure, assessment.timeline)
+        self.base = Base(failure, assessment.branch_results)
         self.other_tests_hit = other_tests_hit
         # A rule that nearly fitted says here why it didn't. That becomes the reason for `new`.
         self.why_not_excused = ""
