@@ -25,9 +25,11 @@ _TIMESTAMP = re.compile(rf"\n{_STAMP} ?", re.ASCII)
 # `gh run view --log` puts the job and the step first: test<TAB>Run pytest<TAB>2026-01-06T08:12:35.0000000Z
 _COLUMNS_AND_TIMESTAMP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?:{_STAMP} ?)?", re.ASCII)
 _FIRST_TIMESTAMP = re.compile(rf"\n(?P<columns>[^\t\n]++\t[^\t\n]++\t)?(?P<time>{_STAMP})", re.ASCII)
+# ESC[1;31m. Nearly all escape sequences are colours, and this pattern is twice as fast as the general one.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 # Terminal escape sequences, by their first character. Copying a log can turn ESC into "^[" or U+FFFD.
 _ESCAPE_SEQUENCES = {
-    # ESC[1;31m
+    # ESC[2K
     "\x1b": re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[()][A-Z\d]|[78])"),
     # ^[[1;31m
     "^": re.compile(r"\^\[\[[\d;?]*+[A-Za-z]"),
@@ -87,6 +89,8 @@ class Decoder:
         """Cleans a block. Each `in` test spares a slower pass over a block that doesn't need it."""
         if "\ufeff" in text:  # logs that were joined together keep their byte-order marks
             text = text.replace("\ufeff", "")
+        if "\x1b" in text:
+            text = _COLOUR.sub("", text)
         for first_character, pattern in _ESCAPE_SEQUENCES.items():
             if first_character in text:
                 text = pattern.sub("", text)

@@ -21,16 +21,19 @@ class RunnerPool:
         self._collector = collector
         self._active: dict[type[Runner], Runner] = {}
 
-    def read(self, text: str, first_line: int, window: LogWindow) -> None:
+    def read(self, text: str, first_line: int, last_line: int, window: LogWindow) -> None:
         """Show the runners some of the current step's output. A newline precedes each of its lines."""
+        tag_count = 0
         if "#" in text:
-            text = _LINE_TAG.sub("\n", text)
+            text, tag_count = _LINE_TAG.subn("\n", text)
         # An active runner's markers are left out, since they may be on every line.
         finder = marker_finder_for(_ALL_RUNNERS.difference(self._active))
         marker_lines = finder.find_first_lines(text)
         if not self._active and not marker_lines:
             return
-        lines = text[1:].split("\n")
+        lines = window.between(first_line, last_line).lines  # the window keeps them, so they are split once
+        if tag_count:
+            lines = _without_tags(lines)
         captured: list[range] = []  # lines that an earlier runner has found to be a test's own output
         for runner_class in RUNNERS:
             start_line = first_line

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 REDACTED = "[redacted]"
 
@@ -45,7 +45,9 @@ class RuleSet:
         for rule in rules:
             for keyword in rule.keywords:
                 rules_by_keyword.setdefault(keyword.encode(), []).append(rule)
-        self._find_keywords = BytesAhoCorasick(list(rules_by_keyword)).find_matches_as_indexes
+        # For this many keywords the library would choose an NFA, which takes twice as long to search with.
+        automaton = BytesAhoCorasick(list(rules_by_keyword), implementation=Implementation.DFA)
+        self._find_keywords = automaton.find_matches_as_indexes
         self._rules_by_keyword_index = list(rules_by_keyword.values())
 
     def find_secrets(self, text: str) -> list[Span]:

@@ -232,7 +232,9 @@ class Maven(PatternRunner):
         name = name.strip().removesuffix(".")
         if name == self._class_name or self._known_class(name) == name:
             return self.make_test(name, "")  # the class failed as a whole
-        method_first = _METHOD_THEN_CLASS.fullmatch(name)
+        method_first = None
+        if name.endswith(")"):  # the pattern is slow to fail
+            method_first = _METHOD_THEN_CLASS.fullmatch(name)
         class_first = _CLASS_THEN_METHOD.fullmatch(name)
         # In shop.HoldsTest.holds(java.lang.String), what looks like the class is a parameter's type.
         if method_first and (not class_first or name.startswith(method_first["class_name"] + ".")):
