@@ -12,7 +12,7 @@ from bot.outbox import outbox
 from flakeboard.celery import app
 from github_api import credentials
 from history import retention
-from ingest.github import polling
+from ingest.github import schedule
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
@@ -74,7 +74,7 @@ def work(lane_name: str) -> None:
 
 @app.task
 def poll() -> None:
-    polling.schedule_polls()
+    schedule.schedule_polls()
 
 
 @app.task

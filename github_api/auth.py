@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 
 import jwt
@@ -16,7 +16,6 @@ from github_api.client import Client
 from github_api.errors import BadCredential, NotFound, Refused
 from github_api.models import Credential, InstallationToken
 
-RENEW_BEFORE = timedelta(minutes=5)  # before an installation token expires
 NO_CREDENTIAL = "There is no GitHub credential: set GITHUB_TOKEN, or connect to GitHub in the dashboard."
 APP_NOT_INSTALLED = (
     "The App has no active installation on this repository: install it there. "
@@ -81,8 +80,9 @@ class InstallationAuth:
         return True
 
     def _stored_token(self) -> InstallationToken | None:
+        # We use a token to its very end, since every ETag lapses with it. If it ends early, we renew it.
         tokens = InstallationToken.objects.filter(installation_id=self.installation_id)
-        return tokens.filter(expires_at__gt=timezone.now() + RENEW_BEFORE).first()
+        return tokens.filter(expires_at__gt=timezone.now()).first()
 
     def _create_token(self) -> InstallationToken:
         client = Client(AppAuth(self.app))

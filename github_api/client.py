@@ -42,6 +42,7 @@ class Page(NamedTuple):
     items: list[Json]
     has_next: bool
     etag: str = ""
+    is_unchanged: bool = False  # it still has the ETag that we sent, so GitHub left its items out
 
 
 class Client:
@@ -109,7 +110,7 @@ class Client:
         headers = {"If-None-Match": etag} if etag else {}
         response = self._request("GET", path, retry, headers, params=query)
         if response.status_code == 304:
-            return Page([], has_next=False, etag=etag)
+            return Page([], has_next=False, etag=etag, is_unchanged=True)
         items = _parse_json(response)
         if key:
             items = items[key]

@@ -61,6 +61,11 @@ class Connection(models.Model):
     next_poll_at = models.DateTimeField(default=timezone.now)
     next_sweep_at = models.DateTimeField(default=timezone.now)  # the next scan for re-runs
     runs_etag = models.TextField(default="")
+    runs_changed_at = models.DateTimeField(null=True)  # the newest `updated_at` of any polled run
+    older_runs_from = models.DateTimeField(null=True)  # where the first page of runs ends, if more follow
+    # The later pages as last scanned, by number: {"2": {"etag": "…", "continues_from": "2026-01-31T…"}}
+    scanned_pages = models.JSONField(default=dict)
+    refreshed_at = models.DateTimeField(null=True)  # when we last asked for its name and CODEOWNERS
     pulls_etag = models.TextField(default="")
     pulls_listed_to = models.DateTimeField(null=True)  # the newest `updated_at` of a finished listing
     missing_permissions = models.JSONField(default=list)

@@ -1,6 +1,7 @@
 """Finds where our App is installed. We always ask GitHub, since an id in a link can be forged."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from github_api.auth import AppAuth, InstallationAuth, stored_app
 from github_api.client import Client, Json
@@ -40,9 +41,9 @@ def installation_of(full_name: str) -> int | None:
     return int(installation["id"])
 
 
-def queue_update() -> None:
+def queue_update(due_at: datetime | None = None) -> None:
     """Queue `match_connections`. Call it when the App may have been installed or removed."""
-    inbox.put(INSTALLATIONS, "", None)
+    inbox.put(INSTALLATIONS, "", None, due_at=due_at)
 
 
 def match_connections(item: InboxItem) -> None:

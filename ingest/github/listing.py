@@ -61,7 +61,7 @@ def _backfill_runs(task: Task, since: datetime, number: int) -> None:
     page = fetch_runs_page(task, number)
     with transaction.atomic():
         _queue_for_backfill(repository, changed_runs(repository, page.items, since))
-        if has_more_since(page, since):
+        if _has_more_since(page, since):
             _queue_page(repository, since, "runs", number + 1)
         work.record_synced(task.connection)
 
@@ -79,7 +79,7 @@ def fetch_runs_page(task: Task, number: int, etag: str = "") -> Page:
     return task.client.page("actions/runs", "workflow_runs", number, etag)
 
 
-def has_more_since(page: Page, since: datetime) -> bool:
+def _has_more_since(page: Page, since: datetime) -> bool:
     """True if the next page may hold runs that were created since that time."""
     if not page.has_next or not page.items:
         return False

@@ -5,73 +5,43 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from github_api.auth import stored_app
-from github_api.errors import Unavailable
+from github_api.client import Page
 from github_api.models import Connection
 from history.models import Attempt
-from history.store.rows import revise
-from ingest.github import installations, listing, pulls, work
-from ingest.github.handlers import LISTING, POLL, REPOSITORY, RERUN_SCAN, RUN
-from ingest.github.work import Priority, Task
+from history.store.rows import update_changed
+from ingest.github import listing, pulls, schedule, work
+from ingest.github.handlers import LISTING, RUN
+from ingest.github.payloads import parse_time
+from ingest.github.work import Task
 from ingest.inbox import inbox
 
-POLL_EVERY = timedelta(minutes=1)
-POLL_EVERY_WITH_WEBHOOKS = timedelta(minutes=5)
-WEBHOOKS_TRUSTED_FOR = timedelta(hours=1)  # after the last one came
 # The listing doesn't show that one job of a run has ended, so we read unfinished runs again and again.
 RECHECK_UNFINISHED_AFTER = timedelta(minutes=2)
 RECHECK_UNFINISHED_FOR = timedelta(hours=12)
-# A re-run keeps its run's old place in the listing, so we scan all the runs that can still be re-run.
 RERUNS_POSSIBLE_FOR = timedelta(days=30)
-SCAN_EVERY = timedelta(minutes=15)
 SCAN_WAIT_PER_PAGE = timedelta(minutes=1)  # a long scan is repeated less often
-
-
-def schedule_polls() -> None:
-    """Queue the polls and the scans for re-runs that are due."""
-    now = timezone.now()
-    connections = Connection.objects.select_related("repository")
-    for connection in connections.filter(next_poll_at__lte=now):
-        interval = POLL_EVERY
-        if connection.webhook_at and now - connection.webhook_at < WEBHOOKS_TRUSTED_FOR:
-            interval = POLL_EVERY_WITH_WEBHOOKS
-        with transaction.atomic():
-            work.put(POLL, connection.repository)
-            revise(connection, next_poll_at=now + interval)
-    for connection in connections.filter(next_sweep_at__lte=now):
-        with transaction.atomic():
-            _start_scan(connection)
-            revise(connection, next_sweep_at=now + SCAN_EVERY)
-
-
-def _start_scan(connection: Connection) -> None:
-    """Queue a scan for re-runs, and the other upkeep that is done as often."""
-    repository = connection.repository
-    items = work.items_of(repository)
-    items.parked().failed_with(Unavailable).retry()
-    work.put(REPOSITORY, repository, priority=Priority.FAILED_JOBS)
-    if not items.waiting().filter(kind=RERUN_SCAN).exists():
-        work.put(RERUN_SCAN, repository, payload={"page": 1}, priority=Priority.SUMMARY)
-    # Without a webhook, nothing tells us that the App has been installed or removed.
-    if (connection.problem or not connection.installation_id) and stored_app():
-        installations.queue_update()
 
 
 @work.handler
 def poll(task: Task) -> None:
-    """Read the newest pull requests and runs, and queue what has changed."""
+    """Read the newest runs and pull requests, and queue what has changed."""
     connection = task.connection
     since = _watched_since(task)
-    pulls.poll(task)
-
-    pages = [listing.fetch_runs_page(task, 1, connection.runs_etag)]
+    first_page = listing.fetch_runs_page(task, 1, connection.runs_etag)
+    pages = [first_page]
     # After downtime, read on until a page ends with a run that we know.
     while pages[-1].has_next and listing.changed_runs(task.repository, pages[-1].items[-1:], since):
         pages.append(listing.fetch_runs_page(task, len(pages) + 1))
-    with transaction.atomic():
-        for page in pages:
-            listing.queue_changed_runs(task.repository, page.items, since)
-        revise(connection, runs_etag=pages[0].etag)
+    _record_activity(connection, first_page)
+    if _should_poll_pulls(connection):
+        pulls.poll(task)  # before the runs are queued, since they are joined to pull requests
+
+    if not first_page.is_unchanged:
+        listing.identify_workflows(task.repository, first_page.items)
+        with transaction.atomic():
+            for page in pages:
+                listing.queue_changed_runs(task.repository, page.items, since)
+            update_changed(connection, runs_etag=first_page.etag, older_runs_from=_continues_from(first_page))
     _queue_unfinished_runs(task)
 
     had_problem = bool(connection.problem)
@@ -80,18 +50,68 @@ def poll(task: Task) -> None:
         work.resume(Connection.objects.filter(pk=connection.pk))
 
 
+def _should_poll_pulls(connection: Connection) -> bool:
+    # A refusal has no ETag, so each one costs a request.
+    if "Pull requests: read" in connection.missing_permissions and schedule.is_idle(connection):
+        return False
+    return schedule.may_read_all_listings(connection)
+
+
 @work.handler
 def scan_for_reruns(task: Task) -> None:
-    """Read one page of the runs that can still be re-run, queue what has changed, and go on to the next."""
+    """Read the runs that can still be re-run, one page each time that the item is handled.
+
+    A re-run keeps its run's old place in the listing, where a poll doesn't look.
+    """
+    connection = task.connection
     number = task.item.payload["page"]
+    continues_from = connection.older_runs_from  # polls keep the first page up to date
+    if number > 1:
+        continues_from = _scan_page(task, number)
+
     now = timezone.now()
-    page = listing.fetch_runs_page(task, number)
+    if continues_from and continues_from >= now - RERUNS_POSSIBLE_FOR:
+        task.continue_later(task.item.priority, {"page": number + 1})
+        return
+    pages_in_use = {}
+    for page_number, scanned in connection.scanned_pages.items():
+        if int(page_number) <= number:
+            pages_in_use[page_number] = scanned
+    next_scan_at = now + max(schedule.SCAN_EVERY, SCAN_WAIT_PER_PAGE * number)
+    update_changed(connection, scanned_pages=pages_in_use, next_sweep_at=next_scan_at)
+
+
+def _scan_page(task: Task, number: int) -> datetime | None:
+    """Queue the changed runs of one page. Returns the time from which the next page continues, if any."""
+    connection = task.connection
+    last_time = connection.scanned_pages.get(str(number), {})
+    page = listing.fetch_runs_page(task, number, last_time.get("etag", ""))
+    if page.is_unchanged:
+        return parse_time(last_time["continues_from"])
+
+    _record_activity(connection, page)
     listing.identify_workflows(task.repository, page.items)
     listing.queue_changed_runs(task.repository, page.items, _watched_since(task))
-    if listing.has_more_since(page, now - RERUNS_POSSIBLE_FOR):
-        task.continue_later(task.item.priority, {"page": number + 1})
-    else:
-        revise(task.connection, next_sweep_at=now + max(SCAN_EVERY, SCAN_WAIT_PER_PAGE * number))
+    continues_from = _continues_from(page)
+    scanned = {"etag": page.etag, "continues_from": continues_from.isoformat() if continues_from else None}
+    update_changed(connection, scanned_pages=connection.scanned_pages | {str(number): scanned})
+    return continues_from
+
+
+def _continues_from(page: Page) -> datetime | None:
+    """Return when the page's oldest run was created, or None if no page follows it."""
+    if not page.has_next or not page.items:
+        return None
+    return parse_time(page.items[-1]["created_at"])
+
+
+def _record_activity(connection: Connection, page: Page) -> None:
+    """Record when a run of the repository last changed."""
+    if not page.items:
+        return
+    changed_at = max(datetime.fromisoformat(run["updated_at"]) for run in page.items)
+    if connection.runs_changed_at is None or changed_at > connection.runs_changed_at:
+        update_changed(connection, runs_changed_at=changed_at)
 
 
 def _watched_since(task: Task) -> datetime:

@@ -19,7 +19,7 @@ from github_api.models import Connection
 from history import store
 from history.models import Repository
 from history.store.rows import revise
-from ingest.github import installations, listing, polling, work
+from ingest.github import installations, listing, schedule, work
 from ingest.github.handlers import REPOSITORY, RUN
 from ingest.github.work import Priority, Task
 from ingest.models import InboxItem
@@ -108,8 +108,9 @@ def _connect(full_name: str, installation_id: int | None, days: int) -> Reposito
             since=min(since, connection.since),
             backfill_started_at=now,
             backfill_runs=work.items_of(repository).filter(kind=RUN).count(),
-            next_poll_at=now + polling.POLL_EVERY,
-            next_sweep_at=now + polling.SCAN_EVERY,
+            next_poll_at=now + schedule.POLL_EVERY,
+            next_sweep_at=now + schedule.SCAN_EVERY,
+            refreshed_at=now,
         )
         work.resume(Connection.objects.filter(pk=connection.pk))
         work.put(REPOSITORY, repository, priority=Priority.SUMMARY)

@@ -12,7 +12,7 @@ from django.utils import timezone
 from github_api import budget, credentials, transport
 from github_api import client as api
 from history.models import Repository
-from ingest.github import polling, webhook
+from ingest.github import schedule, webhook
 from ingest.inbox import inbox
 from ingest.models import Connection
 from ingest.summaries import summarise_now
@@ -62,7 +62,7 @@ def poll(scan=False):
     now = timezone.now()
     Connection.objects.update(next_poll_at=now, **({"next_sweep_at": now} if scan else {}))
     inbox.items.filter(error="").update(due_at=now)
-    polling.schedule_polls()
+    schedule.schedule_polls()
     work()
 
 

@@ -117,7 +117,7 @@ def test_an_installation_token_is_shared_and_renewed(github, shop):
     shop.push(job("test", {"test_pay": None}))
     repository = sync(shop)
     assert (progress.status(repository).uses_app, len(github.asked(MINTS))) == (True, 1)
-    InstallationToken.objects.update(expires_at=timezone.now() + timedelta(minutes=1))
+    InstallationToken.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     client_for(repository).get("")
     app.tokens.clear()
     assert client_for(repository).get("")["id"] == shop.id

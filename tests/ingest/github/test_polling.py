@@ -6,7 +6,7 @@ from github_api import client as api
 from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
 from ingest.files import Origin, submit, wait_for
-from ingest.github import polling, progress, repositories
+from ingest.github import progress, repositories, schedule
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from tests.builders import KEY_ERROR, junit
@@ -32,7 +32,7 @@ def test_a_poll_brings_what_a_webhook_would(shop):
 
 def test_nothing_is_polled_before_its_time(shop):
     sync(shop)
-    polling.schedule_polls()
+    schedule.schedule_polls()
     assert not inbox.items.exists()
 
 
