@@ -60,17 +60,17 @@ def is_incident(failed_tests: int, all_tests: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Shape:
+class JobFacts:
     """What is needed to tell whether a job only summarises the others."""
 
     started: datetime
     finished: datetime
     is_green: bool
-    says_anything: bool  # it ran tests, or failed for a cause that we recognise
+    has_tests_or_cause: bool  # it ran tests, or failed for a cause that we recognise
     has_summary_log: bool  # we read its log, which shows no work and no error of its own
 
 
-def only_sums_up(job: Shape, siblings: Sequence[Shape]) -> bool:
+def only_summarises_others(job: JobFacts, siblings: Sequence[JobFacts]) -> bool:
     """Returns whether a job is red only because it reports that another job of its run failed."""
     # Times alone prove nothing: a short check that waited in the queue has the same ones.
     if not job.has_summary_log or not _did_no_work(job):
@@ -85,5 +85,5 @@ def only_sums_up(job: Shape, siblings: Sequence[Shape]) -> bool:
     return waited_for_a_failure
 
 
-def _did_no_work(job: Shape) -> bool:
-    return not job.says_anything and job.finished - job.started <= _MAX_SUMMARY_DURATION
+def _did_no_work(job: JobFacts) -> bool:
+    return not job.has_tests_or_cause and job.finished - job.started <= _MAX_SUMMARY_DURATION

@@ -24,7 +24,7 @@ def parents_of(title: str) -> list[str]:
     return parents
 
 
-def own_words(lines: Iterable[str]) -> list[str]:
+def lines_printed_by_test(lines: Iterable[str]) -> list[str]:
     """Returns the first lines that a test printed itself, without those that `go test` prints around it."""
     printed = []
     for line in lines:

@@ -41,7 +41,7 @@ def one_line(text: str, longest: int = 200) -> str:
     return f"{line[: longest - 1]}…"
 
 
-def ticks_around(text: str, least: int) -> str:
+def backticks_for(text: str, least: int) -> str:
     """Returns at least `least` backticks to put around Markdown code: more than the text has in a row."""
     length = least
     for backticks in re.findall("`+", text):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from analysis.wording import one_line, printable, ticks_around
+from analysis.wording import backticks_for, one_line, printable
 
 LONGEST_LINE = 160
 
@@ -13,14 +13,14 @@ def code(text: str, longest: int = LONGEST_LINE) -> str:
     line = one_line(text, longest) or "…"
     if "`" not in line:
         return f"`{line}`"
-    ticks = ticks_around(line, 1)
+    ticks = backticks_for(line, 1)
     return f"{ticks} {line} {ticks}"
 
 
 def fenced(lines: Iterable[str]) -> str:
     """A block of code."""
     text = "\n".join(map(_printable_line, lines))
-    ticks = ticks_around(text, 3)
+    ticks = backticks_for(text, 3)
     return f"{ticks}text\n{text}\n{ticks}"
 
 

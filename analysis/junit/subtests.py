@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from analysis.limits import FAILURE_CHARACTERS, cut_middle
 from analysis.results import Failure
-from analysis.subtests import own_words, parents_of
+from analysis.subtests import lines_printed_by_test, parents_of
 
 
 class _FailedGoTest(NamedTuple):
@@ -47,7 +47,7 @@ def _index_go_tests(failures: list[Failure]) -> dict[tuple[str, str], _FailedGoT
     for failure in failures:
         test = failure.test
         if test is not None and test.runner == "go":
-            output_lines = own_words(failure.text.splitlines())
+            output_lines = lines_printed_by_test(failure.text.splitlines())
             go_tests[test.classname, test.title] = _FailedGoTest(
                 test.key, failure.passed_on_retry, output_lines
             )

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from django.db import transaction
 
 from analysis import results
-from analysis.jobs import is_incident, only_sums_up
+from analysis.jobs import is_incident, only_summarises_others
 from analysis.results import Cause, Outcome
 from history import bulk
 from history.expressions import Among
@@ -97,8 +97,8 @@ def _is_red_summary_job(job_files: JobFiles, jobs: list[JobFiles]) -> bool:
     """Return whether the job is red only because it checks the results of other jobs."""
     if job_files.job.conclusion not in Job.RED_CONCLUSIONS:
         return False
-    other_shapes = [other.shape for other in jobs if other is not job_files and other.job.github_id]
-    return only_sums_up(job_files.shape, other_shapes)
+    other_jobs_facts = [other.facts for other in jobs if other is not job_files and other.job.github_id]
+    return only_summarises_others(job_files.facts, other_jobs_facts)
 
 
 def _leave_uncounted(job_files: JobFiles) -> None:

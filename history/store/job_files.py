@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from analysis.jobs import Shape
+from analysis.jobs import JobFacts
 from analysis.results import Cause, EarlyStop
 from history.models import Attempt, Failure, Job, Report
 from history.store.deduplication import ReportedFailure, deduplicate, load_reported_failures
@@ -50,16 +50,16 @@ class JobFiles:
         return not self.has_lasting_failure
 
     @cached_property
-    def shape(self) -> Shape:
+    def facts(self) -> JobFacts:
         """What `analysis.jobs` needs in order to recognise a job that only checks other jobs' results."""
         job = self.job
         has_tests = any(file.cases for file in self.files)
         has_known_cause = any(failure.cause != Cause.UNKNOWN for failure in self.failures)
-        return Shape(
+        return JobFacts(
             job.started_at,
             job.finished_at,
             is_green=job.conclusion not in Job.RED_CONCLUSIONS,
-            says_anything=has_tests or has_known_cause or bool(job.stop),
+            has_tests_or_cause=has_tests or has_known_cause or bool(job.stop),
             has_summary_log=bool(self.logs) and all(log.is_summary_job for log in self.logs),
         )
 

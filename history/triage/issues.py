@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from analysis.wording import ticks_around
+from analysis.wording import backticks_for
 from history import links
 from history.models import Cluster
 from history.triage.records import Subject, failures_of
@@ -33,5 +33,5 @@ def new_issue_url(subject: Subject) -> str:
 
 
 def _fenced(text: str) -> str:
-    fence = ticks_around(text, 3)
+    fence = backticks_for(text, 3)
     return f"{fence}\n{text}\n{fence}"

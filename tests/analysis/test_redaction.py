@@ -14,7 +14,7 @@ from analysis.redaction import redact
 from analysis.redaction.matching import RuleSet, replace_spans
 from analysis.redaction.rules import RULES
 from analysis.results import Cause, Failure
-from analysis.subtests import own_words
+from analysis.subtests import lines_printed_by_test
 from tests.builders import junit, quiet_pytest_log
 
 # Put together here, so that no scanner takes this file for a leak.
@@ -229,7 +229,7 @@ def test_no_secret_is_left_in_what_a_reader_returns(write):
 
 def test_cutting_a_line_leaves_no_half_of_a_secret():
     assert "hunter" not in shorten("redis://:hunter" + "s" * 100 + "@db", 50)
-    assert "hunter" not in own_words(["." * 280 + " redis://:hunter" + "s" * 100 + "@db"])[0]
+    assert "hunter" not in lines_printed_by_test(["." * 280 + " redis://:hunter" + "s" * 100 + "@db"])[0]
 
 
 @pytest.mark.parametrize("cause_line", range(1, 6))

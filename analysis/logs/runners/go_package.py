@@ -16,7 +16,7 @@ from math import nan
 from analysis.logs.runners.ginkgo import GinkgoReader
 from analysis.logs.runners.rules import BufferedOutput, can_buffer
 from analysis.results import Outcome
-from analysis.subtests import own_words, parents_of
+from analysis.subtests import lines_printed_by_test, parents_of
 
 OUTCOMES = {"PASS": Outcome.PASSED, "FAIL": Outcome.FAILED, "SKIP": Outcome.SKIPPED}
 CRASH_PREFIXES = ("panic: ", "fatal error: ", "SIGSEGV: ", "SIGQUIT: ")
@@ -229,7 +229,7 @@ def merge_parents_into_subtests(failed: dict[str, Result]) -> set[str]:
         if result.output:
             outputs[name] = result.output
 
-    parent_lines = {name: own_words(outputs[name].lines) for name in parents & outputs.keys()}
+    parent_lines = {name: lines_printed_by_test(outputs[name].lines) for name in parents & outputs.keys()}
     for name in outputs.keys() - parents:
         for parent in parents_of(name):
             # After a timeout, parent and subtest share one output.
