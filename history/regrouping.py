@@ -20,7 +20,7 @@ from analysis.grouping import Signature
 from history import bulk, packing
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
-from history.store.clusters import absorb, described, index_neighbours, place
+from history.store.clusters import add_neighbour_keys, fingerprint_fields, merge_clusters, store_replacement
 from history.store.rows import lock_repository, update_changed
 from history.triage.clusters import remember_heir
 
@@ -135,7 +135,7 @@ def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Re
                     continue
                 placement = (old_id, signature.fingerprint, signature.cluster_keys)
                 if placement not in placed:
-                    new_id = _place_new_fingerprint(repository, old_id, signature)
+                    new_id = _place_new_fingerprint(old_id, signature)
                     placed[placement] = new_id
                     new_id_by_old_id[old_id] = new_id
                     signature_by_new_id.setdefault(new_id, signature)
@@ -158,10 +158,10 @@ def _sign_failures(fingerprint_ids: Collection[int]) -> Iterator[list[_SignedFai
         yield signed
 
 
-def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signature) -> int:
+def _place_new_fingerprint(old_id: int, signature: Signature) -> int:
     """Store the signature's fingerprint in the old one's cluster, and return its id."""
     old = Fingerprint.objects.get(pk=old_id)
-    new = place(repository.pk, signature, heir_of=old)
+    new = store_replacement(old, signature)
     # Placing may have merged clusters.
     old.refresh_from_db()
     new.refresh_from_db()
@@ -172,9 +172,9 @@ def _place_new_fingerprint(repository: Repository, old_id: int, signature: Signa
     elif new.is_pinned:
         _copy_never_excuse(source=old.cluster, target=new.cluster)
     elif new.cluster_id < old.cluster_id:  # the older cluster takes in the other
-        absorb(new.cluster, old.cluster)
+        merge_clusters(new.cluster, old.cluster)
     elif old.cluster_id < new.cluster_id:
-        absorb(old.cluster, new.cluster)
+        merge_clusters(old.cluster, new.cluster)
     remember_heir(old, new, signature.cluster_keys)
     return new.pk
 
@@ -230,14 +230,14 @@ def _retire_old_fingerprints(
             continue
         if old_id in signature_by_new_id:
             signature = signature_by_new_id[old_id]
-            update_changed(old, **described(signature))
+            update_changed(old, **fingerprint_fields(signature))
             old.neighbour_keys.all().delete()
-            index_neighbours(old, signature)
+            add_neighbour_keys({old.pk: signature})
         elif not old.failures.exists():
             old.delete()
             new = Fingerprint.objects.filter(pk=new_id_by_old_id.get(old_id, 0)).first()
             if new and not old.cluster.fingerprints.exists():
-                absorb(new.cluster, old.cluster)  # so that the empty cluster's address leads there
+                merge_clusters(new.cluster, old.cluster)  # so that the empty cluster's address leads there
     repository.pending_updates.create(is_everything=True)
 
 

@@ -109,8 +109,9 @@ def read_delivery(item: InboxItem, delivery: dict[str, Any]) -> None:
     if not found:
         nothing = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
         found = [FileResult(name, "", None, nothing) for name in delivery["names"][:1]]
+    prepared = store.prepare_files(item.repository, found)
     with transaction.atomic():
-        store_files(item.repository, Origin(**delivery["origin"]), found, item.created_at)
+        store_files(item.repository, Origin(**delivery["origin"]), found, item.created_at, prepared)
         record_refusals(item, found)
 
 
@@ -134,7 +135,11 @@ def record_refusals(item: InboxItem, files: Sequence[FileResult], can_retry: boo
 
 
 def store_files(
-    repository: Repository, origin: Origin, files: Sequence[FileResult], received: datetime
+    repository: Repository,
+    origin: Origin,
+    files: Sequence[FileResult],
+    received: datetime,
+    prepared: store.PreparedFiles | None = None,
 ) -> Attempt | None:
     """None if there was no test output among them. A broken report is stored, as an unknown failure."""
     files = [file for file in files if not isinstance(file.error, NotTestOutput)]
@@ -152,7 +157,7 @@ def store_files(
             attempt, origin.job, started_at=started, finished_at=started, runner_name=origin.runner
         )
         for file in files:
-            store.record_file(job, file)
+            store.record_file(job, file, prepared)
         # Without a run's id, no other job can add to it.
         if origin.run:
             store.update_missing_jobs(attempt)

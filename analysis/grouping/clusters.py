@@ -38,7 +38,7 @@ def _overlap(a: Iterable[str], b: Iterable[str], smoothing: int) -> float:
 
 def group(signatures: Sequence[Signature]) -> list[Grouped]:
     """Returns the cluster of each signature. The clusters don't depend on the signatures' order."""
-    cluster_of = _assign_clusters(signatures)
+    cluster_of = assign_clusters(signatures)
     scores = _score_similar_clusters(signatures, cluster_of)
     similar_to = {}
     for cluster, scores_of_others in scores.items():
@@ -51,7 +51,7 @@ def group(signatures: Sequence[Signature]) -> list[Grouped]:
     return groups
 
 
-def _assign_clusters(signatures: Sequence[Signature]) -> dict[str, str]:
+def assign_clusters(signatures: Sequence[Signature]) -> dict[str, str]:
     """Maps each fingerprint to its cluster. Those that share a cluster key are joined, by union-find."""
     parent = {signature.fingerprint: signature.fingerprint for signature in signatures}
     first_with_key: dict[str, str] = {}

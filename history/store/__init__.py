@@ -2,9 +2,10 @@
 
 run = store.record_run(repository, "42", created_at=…, sha=…, branch=…)
 attempt = store.record_attempt(run, 1, started_at=…)
+prepared = store.prepare_files(repository, [file])
 with store.updating_attempt(attempt):
     job = store.record_job(attempt, "test (linux)", started_at=…, finished_at=…)
-    store.record_file(job, file_result)
+    store.record_file(job, file, prepared)
 """
 
 from history.store.branches import (
@@ -16,7 +17,7 @@ from history.store.branches import (
     tracked_branches,
 )
 from history.store.deduplication import distinct_failure_ids
-from history.store.files import record_file
+from history.store.files import PreparedFiles, prepare_files, record_file
 from history.store.finalising import updating_attempt
 from history.store.missing_jobs import declare_finished, update_missing_jobs
 from history.store.runs import add_repository, record_attempt, record_job, record_run
@@ -26,11 +27,13 @@ changing = updating_attempt  # its name in the first release
 
 __all__ = [
     "CommitFacts",
+    "PreparedFiles",
     "add_repository",
     "changing",
     "declare_finished",
     "distinct_failure_ids",
     "notice_master",
+    "prepare_files",
     "record_attempt",
     "record_commits",
     "record_file",

@@ -19,7 +19,7 @@ from history.expressions import Among
 from history.models import Attempt, Failure, Job, PendingUpdate, TestSet, Variant
 from history.packing import IdSet, Tries
 from history.store.deduplication import ReportedFailure
-from history.store.files import record_failures
+from history.store.files import record_placeholder_failure
 from history.store.green_diff import explain_failures
 from history.store.job_files import JobFiles, load_job_files
 from history.store.job_matching import merge_placeholder_jobs
@@ -163,7 +163,7 @@ def _set_placeholder_failure(job_files: JobFiles, placeholder: results.Failure |
             return
         stored.delete()
     if placeholder:
-        record_failures(job, None, [placeholder])
+        record_placeholder_failure(job, placeholder)
 
 
 def _placeholder_failure(job: Job) -> results.Failure:

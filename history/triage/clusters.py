@@ -11,7 +11,7 @@ from analysis.wording import count
 from history import bulk
 from history.cluster_titles import update_titles
 from history.models import Cluster, Fingerprint, TriageAction
-from history.store.clusters import absorb
+from history.store.clusters import merge_clusters
 from history.store.rows import update_changed
 from history.triage.records import Kind, Refused, record, rejudge, take, tell_pulls
 
@@ -36,7 +36,7 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
         "newest": cluster.repository.fingerprints.aggregate(pk=Max("pk"))["pk"] or 0,
     }
     label = cluster.label
-    absorb(cluster, other)
+    merge_clusters(cluster, other)
     update_titles(cluster.repository, [cluster.pk])
     cluster.refresh_from_db()
     if label and cluster.label != label:  # the other had a name, or the earlier failure
@@ -119,7 +119,7 @@ def undo_split(action: TriageAction, cluster: Cluster) -> None:
     other = Cluster.objects.get(pk=action.before["other"])
     take(other)
     other.fingerprints.exclude(pk__in=action.before["pinned"]).update(is_pinned=False)
-    absorb(cluster, other)
+    merge_clusters(cluster, other)
     _follow(cluster)
 
 

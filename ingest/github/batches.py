@@ -43,6 +43,7 @@ class Batch:
     logs: list[tuple[Job, FileResult | None]] = field(default_factory=list)  # None: GitHub has no log
     artifacts: list[tuple[Artifact, list[FileResult]]] = field(default_factory=list)
     unread: list[UnreadArtifact] = field(default_factory=list)
+    prepared: store.PreparedFiles = field(default_factory=dict)
 
     @property
     def is_empty(self) -> bool:
@@ -65,6 +66,10 @@ class Batch:
             if unread.is_final:
                 files.append(unread.file)
         return files
+
+    def prepare(self) -> None:
+        """Do the slow part of storing the batch. Call it before `record`, outside any transaction."""
+        self.prepared = store.prepare_files(self.attempt.run.repository, self.files)
 
     def record(self) -> None:
         """Store the batch. Call it inside `store.changing`."""
@@ -90,7 +95,7 @@ class Batch:
                 self._record_job(job)
         for job, log in self.logs:
             if log and log.reading:
-                store.record_file(self._record_job(job), log)
+                store.record_file(self._record_job(job), log, self.prepared)
             else:
                 self._record_job(job, log=Job.Log.MISSING)
 
@@ -149,7 +154,7 @@ class Batch:
         if job is None:
             job = self._record_placeholder(artifact, jobs)
         for report in reports:
-            store.record_file(job, report)
+            store.record_file(job, report, self.prepared)
 
     def _record_placeholder(self, artifact: Artifact, jobs: list[Job]) -> Job:
         """Store a job for an artifact that fits none. It keeps the id, which a late log may yet name."""

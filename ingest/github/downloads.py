@@ -177,6 +177,7 @@ class AttemptDownloader:
         retry_item = InboxItem(
             kind=item.kind, key=item.key, repository=item.repository, payload=retry_payload
         )
+        batch.prepare()
         with store.changing(self.attempt):
             batch.record()
             record_refusals(retry_item, batch.files, can_retry=True)
