@@ -276,7 +276,11 @@ class Pytest(Runner):
                 continue
             first_sections[node_id] = section
             self.current_invocation()
-            self.add_failure(from_pytest(node_id), section)
+            test = from_pytest(node_id)
+            if self.last_outcome(test) is Outcome.RETRIED:
+                # With -rR the summary may list only the reruns. A section means that the last try failed.
+                self.record(test, Outcome.FAILED)
+            self.add_failure(test, section)
             if node_id not in errors:
                 failed.setdefault(node_id, "")
         for node_id, message in (errors | failed).items():

@@ -186,3 +186,32 @@ def test_a_job_that_was_stopped_blames_no_test(ending, stopped, cause):
 def test_a_test_killed_for_its_memory_is_blamed():
     log = read(job(step("pytest -v", HANGING, "##[error]Process completed with exit code 137.")))
     assert blamed(log) == [("test_two", Cause.OOM)]
+
+
+# From pytest 8.3 and pytest-rerunfailures 15 with -rR, where no line says FAILED.
+ONLY_RERUNS_IN_THE_SUMMARY = """\
+============================= test session starts ==============================
+platform linux -- Python 3.11.17, pytest-8.3.0, pluggy-1.7.0
+collected 3 items
+
+tests/retries.py R.RRF.                                                  [100%]
+
+=================================== FAILURES ===================================
+__________________________________ test_never __________________________________
+
+    def test_never():
+>       raise TimeoutError("no reply")
+E       TimeoutError: no reply
+
+tests/retries.py:10: TimeoutError
+=========================== rerun test summary info ============================
+RERUN tests/retries.py::test_second_time_lucky
+RERUN tests/retries.py::test_never
+RERUN tests/retries.py::test_never
+===================== 1 failed, 2 passed, 3 rerun in 1.69s ====================="""
+
+
+def test_a_rerun_test_with_a_traceback_failed_although_the_summary_leaves_it_out():
+    log = read(job(step("pytest", ONLY_RERUNS_IN_THE_SUMMARY, EXIT)))
+    assert tries(log) == {"test_second_time_lucky": "RETRIED PASSED", "test_never": "RETRIED RETRIED FAILED"}
+    assert [failure.passed_on_retry for failure in log.failures] == [False, True]
