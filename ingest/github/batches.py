@@ -8,7 +8,7 @@ from history import store
 from history.models import Attempt, Job, Report
 from history.store import job_matching
 from history.store.job_matching import Artifact
-from history.store.rows import revise
+from history.store.rows import update_changed
 from ingest.github.artifacts import PendingArtifacts
 
 # What we couldn't download is stored as a `Report` with an error. Its digest is made up.
@@ -160,5 +160,5 @@ class Batch:
         """Store a job for an artifact that fits none. It keeps the id, which a late log may yet name."""
         at = artifact.created_at or max(job.finished_at for job in jobs)
         job = store.record_job(self.attempt, artifact.name, started_at=at, finished_at=at, is_matched=False)
-        revise(job, artifact_ids=sorted(set(job.artifact_ids) | {artifact.id}))
+        update_changed(job, artifact_ids=sorted(set(job.artifact_ids) | {artifact.id}))
         return job

@@ -7,7 +7,7 @@ from github_api.auth import AppAuth, InstallationAuth, stored_app
 from github_api.client import Client, Json
 from github_api.errors import NotFound
 from github_api.models import Connection
-from history.store.rows import revise
+from history.store.rows import update_changed
 from ingest.github import work
 from ingest.github.handlers import INSTALLATIONS
 from ingest.inbox import inbox
@@ -53,7 +53,7 @@ def match_connections(item: InboxItem) -> None:
         installation_ids[repository["id"]] = installed_id
     for connection in Connection.objects.select_related("repository"):
         installation_id = installation_ids.get(connection.repository.github_id)
-        has_changed = revise(connection, installation_id=installation_id)
+        has_changed = update_changed(connection, installation_id=installation_id)
         if has_changed or (installation_id and connection.problem):
-            revise(connection, missing_permissions=[])
+            update_changed(connection, missing_permissions=[])
             work.resume(Connection.objects.filter(pk=connection.pk))

@@ -10,7 +10,7 @@ from github_api.client import Json, Page
 from github_api.errors import MissingPermission, NotFound
 from history import outbox, store
 from history.models import PullRequest, Repository
-from history.store.rows import revise
+from history.store.rows import update_changed
 from ingest.github import commits, work
 from ingest.github.payloads import RunFacts, clean_text, parse_time
 from ingest.github.work import Task
@@ -27,7 +27,7 @@ def backfill_page(task: Task, number: int, since: datetime) -> bool:
     page = _fetch_page(task, number)
     _record_changed_pulls(task.repository, page.items, is_live=False)
     if number == 1 and page.items and not task.connection.pulls_listed_to:
-        revise(task.connection, pulls_listed_to=_updated_at(page.items[0]))
+        update_changed(task.connection, pulls_listed_to=_updated_at(page.items[0]))
     return page.has_next and _updated_at(page.items[-1]) >= since
 
 
@@ -49,7 +49,7 @@ def poll(task: Task) -> None:
     listed_to = since
     for pull in first_page.items:
         listed_to = max(listed_to, _updated_at(pull))
-    revise(connection, pulls_etag=first_page.etag, pulls_listed_to=listed_to)
+    update_changed(connection, pulls_etag=first_page.etag, pulls_listed_to=listed_to)
 
 
 @work.handler

@@ -18,7 +18,7 @@ from github_api.errors import BadCredential, MissingPermission, NotFound, Refuse
 from github_api.models import Connection
 from history import store
 from history.models import Repository
-from history.store.rows import revise
+from history.store.rows import update_changed
 from ingest.github import installations, listing, schedule, work
 from ingest.github.handlers import REPOSITORY, RUN
 from ingest.github.work import Priority, Task
@@ -102,7 +102,7 @@ def _connect(full_name: str, installation_id: int | None, days: int) -> Reposito
         repository = _find_or_add(entry)
         _update_details(repository, entry)
         connection, _ = Connection.objects.get_or_create(repository=repository, defaults={"since": since})
-        revise(
+        update_changed(
             connection,
             installation_id=installation_id,
             since=min(since, connection.since),
@@ -135,7 +135,7 @@ def _update_details(repository: Repository, entry: Json) -> None:
     web_url = entry["html_url"]
     if not web_url.startswith(("https://", "http://")):
         web_url = ""
-    changed = revise(
+    changed = update_changed(
         repository,
         github_id=entry["id"],
         full_name=full_name,
@@ -151,7 +151,7 @@ def refresh(task: Task) -> None:
     """Read the repository's name, default branch and CODEOWNERS again."""
     _update_details(task.repository, task.client.get(""))
     with suppress(MissingPermission):
-        revise(task.repository, codeowners=_fetch_codeowners(task.client))
+        update_changed(task.repository, codeowners=_fetch_codeowners(task.client))
 
 
 def _fetch_codeowners(client: Client) -> str:

@@ -14,7 +14,7 @@ from github_api.connections import client_for
 from github_api.errors import BadCredential, MissingPermission, NotFound, Paused, Refused
 from github_api.models import Connection
 from history.models import Repository
-from history.store.rows import revise
+from history.store.rows import update_changed
 from ingest.github.handlers import HANDLERS
 from ingest.inbox import inbox
 from ingest.models import InboxItem
@@ -115,14 +115,14 @@ def items_of(repository: Repository) -> WorkItemQuerySet[InboxItem]:
 
 
 def record_synced(connection: Connection) -> None:
-    revise(connection, synced_at=timezone.now(), problem="")
+    update_changed(connection, synced_at=timezone.now(), problem="")
 
 
 def resume(connections: QuerySet[Connection]) -> None:
     """Clear these connections' problems, and retry at once all their waiting and parked work."""
     for connection in connections.select_related("repository"):
         items_of(connection.repository).retry()
-        revise(connection, problem="")
+        update_changed(connection, problem="")
 
 
 def resume_blocked_repositories(**signal_arguments: Any) -> None:
