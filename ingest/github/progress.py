@@ -3,16 +3,17 @@
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Min, Q, Sum
 from django.utils import timezone
 
 from github_api import budget, permissions
 from github_api.auth import InstallationAuth, auth_for
 from github_api.errors import BadCredential
 from github_api.models import Connection, Quota
-from history.models import Job, Repository
+from history.models import Job, Repository, Run
 from ingest.github import work
 from ingest.github.handlers import COMMITS, LISTING, REPOSITORY, RUN
+from ingest.inbox import inbox
 
 # The inbox items that make up a backfill.
 BACKFILL = Q(kind__in=(REPOSITORY, LISTING, COMMITS, RUN), priority__gt=work.Priority.LIVE)
@@ -67,26 +68,35 @@ class Status:
 
 
 def of(repository: Repository) -> Progress:
-    connection = Connection.objects.filter(repository=repository).first()
-    if connection is None:
+    return of_all([repository.pk])
+
+
+def of_all(repository_ids: list[int]) -> Progress:
+    """Return the joint progress of these repositories' backfills. It takes a fixed number of queries."""
+    connections = Connection.objects.filter(repository__in=repository_ids)
+    totals = connections.aggregate(runs=Sum("backfill_runs"), started_at=Min("backfill_started_at"))
+    if totals["started_at"] is None:
         return Progress()
-    return _progress(repository, connection)
 
-
-def combined(backfills: list[Progress]) -> Progress:
-    """Add up the progress of several backfills."""
-    busy = [backfill for backfill in backfills if not backfill.is_done]
-    waits = [backfill.waiting_until for backfill in busy if backfill.waiting_until]
-    return Progress(
-        runs_done=sum(backfill.runs_done for backfill in backfills),
-        runs_begun=sum(backfill.runs_begun for backfill in backfills),
-        runs_total=sum(backfill.runs_total for backfill in backfills),
-        is_listing=any(backfill.is_listing for backfill in backfills),
-        is_done=not busy,
-        time_left=max((backfill.time_left for backfill in backfills if backfill.time_left), default=None),
-        waiting_until=min(waits) if waits and len(waits) == len(busy) else None,
-        given_up=sum(backfill.given_up for backfill in backfills),
+    items = inbox.items.filter(BACKFILL, repository__in=repository_ids)
+    runs_left = items.waiting().filter(kind=RUN).count()
+    next_due_at = items.next_due_at()
+    runs_total = max(totals["runs"], runs_left)
+    progress = Progress(
+        runs_done=runs_total - runs_left,
+        runs_total=runs_total,
+        is_listing=items.waiting().filter(kind=LISTING).exists(),
+        is_done=next_due_at is None,
+        waiting_until=_if_in_future(next_due_at),
+        given_up=items.parked().count(),
     )
+    if not runs_left:
+        return progress
+    # A run is stored when its item first runs, so those stored beyond the ones that are done have begun.
+    runs_stored = Run.objects.filter(repository__in=repository_ids, received_at__gte=totals["started_at"])
+    runs_begun = min(max(runs_stored.count() - progress.runs_done, 0), runs_left)
+    progress = replace(progress, runs_begun=runs_begun)
+    return replace(progress, time_left=_estimate_time_left(repository_ids, totals["started_at"], progress))
 
 
 def status(repository: Repository) -> Status | None:
@@ -113,36 +123,15 @@ def status(repository: Repository) -> Status | None:
         paused_until=_if_in_future(quota.paused_until),
         missing_permissions=missing_permissions,
         problem=problem,
-        progress=_progress(repository, connection),
+        progress=of(repository),
     )
-
-
-def _progress(repository: Repository, connection: Connection) -> Progress:
-    items = work.items_of(repository).filter(BACKFILL)
-    runs_left = items.waiting().filter(kind=RUN).count()
-    next_due_at = items.next_due_at()
-    runs_total = max(connection.backfill_runs, runs_left)
-    progress = Progress(
-        runs_done=runs_total - runs_left,
-        runs_total=runs_total,
-        is_listing=items.waiting().filter(kind=LISTING).exists(),
-        is_done=next_due_at is None,
-        waiting_until=_if_in_future(next_due_at),
-        given_up=items.parked().count(),
-    )
-    if not runs_left:
-        return progress
-    # A run is stored when its item first runs, so those stored beyond the ones that are done have begun.
-    runs_stored = repository.runs.filter(received_at__gte=connection.backfill_started_at).count()
-    progress = replace(progress, runs_begun=min(max(runs_stored - progress.runs_done, 0), runs_left))
-    return replace(progress, time_left=_estimate_time_left(repository, connection, progress))
 
 
 def _estimate_time_left(
-    repository: Repository, connection: Connection, progress: Progress
+    repository_ids: list[int], started_at: datetime, progress: Progress
 ) -> timedelta | None:
     """Return the longer of two estimates: one from our pace so far, and one from the rate limit."""
-    newest_runs = repository.runs.filter(from_github=True).order_by("-created_at")
+    newest_runs = Run.objects.filter(repository__in=repository_ids, from_github=True).order_by("-created_at")
     run_ids = list(newest_runs.values_list("pk", flat=True)[:RUNS_TO_ESTIMATE_FROM])
     jobs = Job.objects.filter(attempt__run__in=run_ids).count()
     if not jobs:
@@ -151,8 +140,10 @@ def _estimate_time_left(
     now = timezone.now()
     estimates = []
     if progress.share:
-        elapsed = now - connection.backfill_started_at
+        elapsed = now - started_at
         estimates.append(elapsed * (1 / progress.share - 1))
+    # Repositories that are synced together have one owner, and so as a rule one credential.
+    connection = Connection.objects.filter(repository__in=repository_ids).earliest("pk")
     limit = _rate_limit(_quota(connection))
     if limit:
         runs_left = (1 - progress.share) * progress.runs_total

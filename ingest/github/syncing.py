@@ -13,8 +13,10 @@ from ingest.inbox import inbox
 from ingest.summaries import summarise_now
 
 REPORT_EVERY_SECONDS = 0.5
+REPORT_SHARE = 0.03  # of our time, at most
 SUMMARISE_EVERY_SECONDS = 5  # so that the pages are useful before the backfill ends
 SUMMARY_SHARE = 0.1  # of our time, at most
+CHECK_OUTAGE_EVERY_SECONDS = 0.5
 IDLE_SECONDS = 0.1
 MOST_ATTEMPTS = 4  # the waits between later ones are too long to sit through
 MOST_FAILING = 10  # with this many items failing at once, GitHub or the network is down
@@ -32,6 +34,7 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
     worth_waiting_for = items.filter(repository__connection__problem="").still_trying(MOST_ATTEMPTS)
 
     report_at = 0.0
+    check_outage_at = 0.0
     summarise_at = time.monotonic() + SUMMARISE_EVERY_SECONDS
     while True:
         if not inbox.work_one(ours):
@@ -41,11 +44,13 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
         if time.monotonic() >= summarise_at:
             started = time.monotonic()
             _summarise(repositories)
-            seconds_taken = time.monotonic() - started
-            summarise_at = time.monotonic() + max(seconds_taken / SUMMARY_SHARE, SUMMARISE_EVERY_SECONDS)
+            summarise_at = _next_time(started, SUMMARY_SHARE, SUMMARISE_EVERY_SECONDS)
         if time.monotonic() >= report_at:
+            started = time.monotonic()
             report()
-            report_at = time.monotonic() + REPORT_EVERY_SECONDS
+            report_at = _next_time(started, REPORT_SHARE, REPORT_EVERY_SECONDS)
+        if time.monotonic() >= check_outage_at:
+            check_outage_at = time.monotonic() + CHECK_OUTAGE_EVERY_SECONDS
             if failing.failed_with(Unavailable).count() >= MOST_FAILING:
                 break
     _summarise(repositories)
@@ -58,6 +63,12 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
     if failed_item:
         cause = failed_item.error.removeprefix(f"{Unavailable.__name__}: ").rstrip(".")
         raise Unavailable(f"{cause}. Nothing is lost: run the same command to go on.")
+
+
+def _next_time(started: float, share: float, least_seconds: float) -> float:
+    """Return when to repeat a chore that has just ended, so that it takes at most this share of our time."""
+    now = time.monotonic()
+    return now + max((now - started) / share, least_seconds)
 
 
 def _summarise(repositories: Sequence[Repository]) -> None:

@@ -72,9 +72,10 @@ class Command(BaseCommand):
         )
         bar = display.add_task("", total=None)
         announced_waits = set()
+        repository_ids = [repository.pk for repository in added]
 
         def report() -> None:
-            current = progress.combined([progress.of(repository) for repository in added])
+            current = progress.of_all(repository_ids)
             total = None if current.is_listing else 100
             display.update(bar, completed=current.percent, total=total, description=_describe(current))
             if not is_terminal and _is_long_wait(current) and current.waiting_until not in announced_waits:

@@ -1,9 +1,13 @@
 from datetime import timedelta
 
+from django.db import connection
+from django.db.models import Q
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from history.models import Job, OutboxItem, Repository
 from ingest.github import progress, repositories
+from ingest.github.work import Priority
 from ingest.inbox import inbox
 from ingest.models import Quota
 from tests.builders import KEY_ERROR
@@ -98,3 +102,20 @@ def test_one_pause_holds_for_every_repository_of_a_credential(github, shop):
     assert len(github.requests) == 1
     for repository in added:
         assert progress.status(repository).paused_until > timezone.now() + timedelta(seconds=100)
+
+
+def test_the_progress_of_many_repositories_adds_up_in_as_many_queries_as_of_one(github, db):
+    ids = []
+    for number in range(3):
+        repo = github.add_repository(f"acme/shop-{number}")
+        repo.push(job("test", RED))
+        repo.push(job("test", GREEN))
+        ids.append(repositories.connect(repo.full_name).pk)
+    while inbox.work_one(Q(priority__lte=Priority.FAILED_JOBS)):
+        pass
+    with CaptureQueriesContext(connection) as of_one:
+        assert progress.of_all(ids[:1]).runs_total == 2
+    with CaptureQueriesContext(connection) as of_three:
+        together = progress.of_all(ids)
+    assert (together.runs_done, together.runs_total, together.percent) == (3, 6, 50)
+    assert len(of_three) == len(of_one)

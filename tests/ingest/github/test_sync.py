@@ -145,7 +145,7 @@ def test_one_file_that_never_comes_holds_up_nothing_else(github, shop, monkeypat
 
 
 def test_it_stops_soon_when_github_is_down(github, shop, monkeypatch):
-    monkeypatch.setattr(syncing, "REPORT_EVERY_SECONDS", 0)
+    monkeypatch.setattr(syncing, "CHECK_OUTAGE_EVERY_SECONDS", 0)
     for _ in range(30):
         shop.push(job())
     github.inject("GET .*/jobs", bad_gateway, times=1000)
