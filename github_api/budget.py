@@ -1,5 +1,6 @@
 """Shares one credential's rate limit among workers, and among kinds of work."""
 
+import logging
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -32,6 +33,8 @@ IN_A_ROW_WITHIN = timedelta(minutes=5)  # of the end of the last pause
 WRITE_GAP = timedelta(seconds=1)  # GitHub asks for this between writes
 CACHE_SECONDS = 0.1  # for so long we may miss another worker's pause
 
+logger = logging.getLogger(__name__)
+
 
 class Budget:
     def __init__(self, key: str) -> None:
@@ -62,6 +65,10 @@ class Budget:
             return
         resets_at = datetime.fromtimestamp(reset, UTC)
         self._stored.update(limit=limit, remaining=remaining, resets_at=resets_at)
+        had_remaining = self._cached.remaining
+        if had_remaining is not None and remaining < RESERVE * limit + 1 <= had_remaining:
+            fields = {"rate_limit": self.key, "remaining": remaining, "until": resets_at}
+            logger.warning("This hour's share of GitHub's rate limit is spent", extra=fields)
         self._cached.limit = limit
         self._cached.remaining = remaining
         self._cached.resets_at = resets_at
@@ -86,6 +93,7 @@ class Budget:
         ends_sooner = Q(paused_until=None) | Q(paused_until__lt=until)
         self._stored.filter(ends_sooner).update(paused_until=until, strikes=strikes)
         self._cached = None
+        logger.warning("GitHub asked for a pause", extra={"rate_limit": self.key, "until": until})
         return Paused(until, "GitHub has asked for a pause.")
 
     def wait_to_write(self) -> None:

@@ -1,5 +1,6 @@
 """Which permission a request needs, under the names on GitHub's settings pages."""
 
+import logging
 import re
 
 from django.db import transaction
@@ -27,6 +28,8 @@ NEEDED_FOR = {
     "Pull requests: read": "joining runs to pull requests",
     "Pull requests: write": "the comment",
 }
+
+logger = logging.getLogger(__name__)
 
 
 def needed_for_request(method: str, path: str) -> str:
@@ -58,3 +61,6 @@ def record(connection: Connection, permission: str, *, is_missing: bool) -> None
             missing.discard(permission)
         connection.missing_permissions = sorted(missing)
         row.update(missing_permissions=connection.missing_permissions)
+    if is_missing:
+        fields = {"repository": connection.repository.full_name, "permission": permission}
+        logger.warning("A permission on GitHub is missing", extra=fields)

@@ -1,5 +1,6 @@
 """Downloads one attempt's logs and artifacts, the most urgent first, and stores them in batches."""
 
+import logging
 from datetime import timedelta
 
 from django.utils import timezone
@@ -23,6 +24,8 @@ from ingest.models import InboxItem
 
 FILES_PER_BATCH = 12
 LOG_MAY_LAG = timedelta(minutes=5)  # a job's log may answer 404 for this long after the job ends
+
+logger = logging.getLogger(__name__)
 
 
 class AttemptDownloader:
@@ -120,6 +123,9 @@ class AttemptDownloader:
         if job.conclusion == "failure" and not job.stop:
             job.stop = stops.stop_of_job_without_log(self.client, job.github_id)
         self._batch.logs.append((job, None))
+        # Old logs expire, so in a backfill this is nothing unusual.
+        if self.is_live and job.conclusion in Job.RED_CONCLUSIONS:
+            self._warn("A red job has no log", job.name, str(error))
 
     def _ensure_base_commit(self, base_sha: str) -> None:
         """A live failure is judged at once, so we must know by then where its base is on the branch."""
@@ -183,6 +189,18 @@ class AttemptDownloader:
             record_refusals(retry_item, batch.files, can_retry=True)
             if pull and (self.is_live or item.payload.get("again")):
                 outbox.pull_changed(pull)
+        for file in batch.files:
+            if file.error:
+                self._warn("A file couldn't be read", file.name, str(file.error))
+
+    def _warn(self, message: str, file_name: str, reason: str) -> None:
+        fields = {
+            "repository": self.task.repository.full_name,
+            "run": self.attempt.run.key,
+            "file": file_name,
+            "reason": reason,
+        }
+        logger.warning(message, extra=fields)
 
 
 def _cause_of_stop(job: Job) -> Cause | None:

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import json
+import logging
 from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
 from analysis.limits import MB, WEBHOOK_BYTES
+from analysis.redaction import redact_start
 from github_api import vault
 from github_api.auth import stored_app
 from github_api.client import Json
@@ -26,6 +28,8 @@ from history.models import Repository
 from ingest.github import installations, listing, work
 from ingest.github.handlers import AUTO_ADD, PULL, REPOSITORY
 from ingest.inbox import inbox
+
+logger = logging.getLogger(__name__)
 
 
 class Reply(NamedTuple):
@@ -46,6 +50,7 @@ NOT_ADDED = Reply(
     HTTPStatus.NOT_FOUND, "This repository hasn't been added here: add it with `flakeboard sync`."
 )
 
+LONGEST_HEADER = 50
 _INSTALLATION_EVENTS = ("installation", "installation_repositories", "installation_target")
 _REPOSITORY_EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "edited", "closed")
@@ -55,6 +60,15 @@ _PULL_ACTIONS = ("opened", "reopened", "synchronize", "edited", "closed")
 @require_POST
 def receive(request: HttpRequest) -> HttpResponse:
     reply = _handle_delivery(request)
+    if reply.status >= HTTPStatus.BAD_REQUEST:
+        # Anyone can send these headers, so we log only their start.
+        fields = {
+            "status": reply.status.value,
+            "reason": reply.message,
+            "event": redact_start(request.headers.get("X-GitHub-Event", ""), LONGEST_HEADER),
+            "delivery": redact_start(request.headers.get("X-GitHub-Delivery", ""), LONGEST_HEADER),
+        }
+        logger.warning("A webhook was refused", extra=fields)
     return HttpResponse(f"{reply.message}\n", status=reply.status, content_type="text/plain")
 
 

@@ -1,5 +1,6 @@
 """What all handlers of a connected repository's inbox items share."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -24,6 +25,8 @@ from work_queue.queue import Postponed
 Priority = InboxItem.Priority
 
 NO_ACCESS_WAIT = timedelta(minutes=10)  # before we try a repository that we couldn't read again
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,11 @@ def _wait_for_access(error: Exception, repository: Repository) -> Postponed:
     if isinstance(error, NotFound):
         problem = not_visible_message(repository.full_name)
     until = timezone.now() + NO_ACCESS_WAIT
-    Connection.objects.filter(repository=repository).update(problem=problem, next_poll_at=until)
+    connection = Connection.objects.filter(repository=repository)
+    if not connection.filter(problem=problem).exists():  # once, and not at every retry
+        fields = {"repository": repository.full_name, "reason": problem}
+        logger.warning("GitHub refuses us a repository", extra=fields)
+    connection.update(problem=problem, next_poll_at=until)
     items_of(repository).postpone(until)
     return Postponed(until, problem)
 

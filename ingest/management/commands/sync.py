@@ -1,6 +1,8 @@
 import logging
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -59,8 +61,6 @@ class Command(BaseCommand):
 
     def _backfill(self, added: list[Repository]) -> None:
         """Do the work, with a progress bar on a terminal. Elsewhere only long waits are announced."""
-        # A failure that lasts ends the command with its cause; those that pass are only noise.
-        logging.getLogger("work_queue").setLevel(logging.ERROR)
         is_terminal = sys.stderr.isatty()
         display = Display(
             TextColumn("Reading"),
@@ -82,7 +82,7 @@ class Command(BaseCommand):
                 announced_waits.add(current.waiting_until)
                 self.stderr.write(_describe(current))
 
-        with display:
+        with display, _without_warnings():
             syncing.work_through(added, report)
 
     def _print_result(self, repository: Repository, status: progress.Status) -> None:
@@ -97,6 +97,16 @@ class Command(BaseCommand):
             self.stdout.write("  Comments are on, for runs that end from now on.")
         for permission, use in status.missing_permissions.items():
             self.stderr.write(f'{name}: "{permission}" is missing, and is needed for {use}.')
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Log only errors. A failure that lasts ends the command with its cause; the others are only noise."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _names_to_add(argument: str) -> list[str]:
