@@ -1,20 +1,25 @@
-"""Holds each stored verdict against what happened next. Verdicts never look ahead, so none is replayed."""
+"""Compares each stored verdict with what happened next. Verdicts never look ahead, so none is replayed."""
 
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 
 from analysis.stats.enums import Verdict
+from analysis.stats.jobs import JobRun
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, ended_red
 from history.models import Repository
 from history.timelines.loader import TimelineLoader
 
-MOST_DOUBTS = 20
+MOST_EXCUSES_LISTED = 20
+# These verdicts say that a re-run should pass. What is broken on the base is expected to fail again.
+_EXPECTED_TO_PASS = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE)
+_EXCUSING = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE, Verdict.BROKEN_ON_BASE)
 
 
-class Sequel(StrEnum):
-    """What became of a failure on the same code."""
+class LaterOutcome(StrEnum):
+    """What happened when a failure's code was run again."""
 
     PASSED = "passed"
     FAILED_AGAIN = "failed again"  # and never passed
@@ -22,27 +27,31 @@ class Sequel(StrEnum):
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """A failure that was excused as passing, and then failed every time that it was tried."""
+class DoubtfulExcuse:
+    """A failure that was expected to pass on a re-run, and then failed every time that it was tried."""
 
     failure_id: int
     test_id: int | None
     run_key: str
     attempt: int
     verdict: Verdict
+    finished: float
 
 
 @dataclass(frozen=True)
 class Backtest:
-    counts: dict[tuple[Verdict, Sequel], int]  # of failures that made a job red
-    doubts: tuple[Doubt, ...]  # the newest few
+    counts: dict[tuple[Verdict, LaterOutcome], int]  # of failures that made a job red
+    doubtful_excuses: tuple[DoubtfulExcuse, ...]  # the newest few
 
-    def count(self, *verdicts: Verdict, sequel: Sequel | None = None) -> int:
-        return sum(
-            number
-            for (verdict, then), number in self.counts.items()
-            if (not verdicts or verdict in verdicts) and sequel in (None, then)
-        )
+    def count(self, *verdicts: Verdict, outcome: LaterOutcome | None = None) -> int:
+        """Count the failures with one of these verdicts and this outcome. What isn't given may be any."""
+        total = 0
+        for (verdict, later_outcome), failures in self.counts.items():
+            if verdicts and verdict not in verdicts:
+                continue
+            if outcome is None or later_outcome is outcome:
+                total += failures
+        return total
 
     @property
     def failures(self) -> int:
@@ -50,69 +59,72 @@ class Backtest:
 
     @property
     def excused(self) -> int:
-        return self.count(*_PROMISES_A_PASS, Verdict.BROKEN_ON_BASE)
+        return self.count(*_EXCUSING)
 
     @property
     def excused_then_passed(self) -> int:
-        return self.count(*_PROMISES_A_PASS, Verdict.BROKEN_ON_BASE, sequel=Sequel.PASSED)
+        return self.count(*_EXCUSING, outcome=LaterOutcome.PASSED)
 
     @property
     def excused_never_passed(self) -> int:
-        """Tried again, in vain. What is broken on the base is expected to fail again, so isn't counted."""
-        return self.count(*_PROMISES_A_PASS, sequel=Sequel.FAILED_AGAIN)
+        """The failures that were expected to pass, were tried again, and failed every time."""
+        return self.count(*_EXPECTED_TO_PASS, outcome=LaterOutcome.FAILED_AGAIN)
 
     @property
     def flakes_called_new(self) -> int:
-        return self.count(Verdict.NEW, sequel=Sequel.PASSED)
+        return self.count(Verdict.NEW, outcome=LaterOutcome.PASSED)
 
     @property
     def unknowable(self) -> int:
-        """Nobody ran that code again."""
-        return self.count(sequel=Sequel.NOT_TRIED)
-
-
-_PROMISES_A_PASS = (Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE)
+        """The failures whose code nobody ran again."""
+        return self.count(outcome=LaterOutcome.NOT_TRIED)
 
 
 def backtest(repository: Repository) -> Backtest:
-    """Reads every failure that retention has left its passes, so its cost grows with the history."""
+    """Check the verdict of every failure that made a job red, as far back as retention has kept passes."""
     loader = TimelineLoader(repository)
-    tests = repository.failures.counted().values_list("test", flat=True).distinct()
-    counts, doubts = Counter[tuple[Verdict, Sequel]](), []
-    for test_history in loader.histories(map(loader.canonical, tests)):
-        for failure in test_history.assessment.timeline.failures:
-            stored = test_history.rows[failure.info.id].verdict
-            if not (stored and ended_red(failure)):
+    failed_test_ids = repository.failures.counted().values_list("test", flat=True).distinct()
+    counts: Counter[tuple[Verdict, LaterOutcome]] = Counter()
+    doubtful = []
+    for history in loader.histories(map(loader.canonical, failed_test_ids)):
+        timeline = history.assessment.timeline
+        for failure in timeline.failures:
+            stored_verdict = history.rows[failure.info.id].verdict
+            if not stored_verdict or not ended_red(failure):
                 continue
-            verdict, sequel = Verdict(stored), _sequel(failure, test_history.assessment.timeline)
-            counts[verdict, sequel] += 1
-            if verdict in _PROMISES_A_PASS and sequel is Sequel.FAILED_AGAIN:
-                doubt = Doubt(
-                    failure.info.id,
-                    test_history.test_id or None,
-                    failure.job.run,
-                    failure.job.attempt,
-                    verdict,
+            verdict = Verdict(stored_verdict)
+            outcome = _later_outcome(failure, timeline)
+            counts[verdict, outcome] += 1
+            if verdict in _EXPECTED_TO_PASS and outcome is LaterOutcome.FAILED_AGAIN:
+                excuse = DoubtfulExcuse(
+                    failure_id=failure.info.id,
+                    test_id=history.test_id or None,
+                    run_key=failure.job.run,
+                    attempt=failure.job.attempt,
+                    verdict=verdict,
+                    finished=failure.job.finished,
                 )
-                doubts.append((failure.job.finished, doubt))
-    newest = sorted(doubts, key=lambda pair: -pair[0])[:MOST_DOUBTS]
-    return Backtest(dict(counts), tuple(doubt for _, doubt in newest))
+                doubtful.append(excuse)
+    doubtful.sort(key=attrgetter("finished"), reverse=True)
+    return Backtest(dict(counts), tuple(doubtful[:MOST_EXCUSES_LISTED]))
 
 
-def _sequel(failure: FailedTry, timeline: Timeline) -> Sequel:
-    job = failure.job
-    later = [
-        each
-        for each in timeline.on_same_commit(failure)
-        if each.job.variant == job.variant
-        and each.job.finished > job.finished
-        # Two runs of one pull request head may have been merged into different bases.
-        and (
-            each.job.attempt > job.attempt
-            if each.job.run == job.run
-            else each.job.is_tracked and job.is_tracked
-        )
-    ]
-    if any(not ended_red(each) for each in later):
-        return Sequel.PASSED
-    return Sequel.FAILED_AGAIN if later else Sequel.NOT_TRIED
+def _later_outcome(failure: FailedTry, timeline: Timeline) -> LaterOutcome:
+    outcome = LaterOutcome.NOT_TRIED
+    for other in timeline.on_same_commit(failure):
+        if not _runs_same_code_later(other.job, failure.job):
+            continue
+        if not ended_red(other):
+            return LaterOutcome.PASSED
+        outcome = LaterOutcome.FAILED_AGAIN
+    return outcome
+
+
+def _runs_same_code_later(job: JobRun, failed_job: JobRun) -> bool:
+    """True if a job on the failed job's commit is a later try of the same code, in the same variant."""
+    if job.variant != failed_job.variant or job.finished <= failed_job.finished:
+        return False
+    if job.run == failed_job.run:
+        return job.attempt > failed_job.attempt
+    # Two runs of one pull request's head may have been merged into different bases.
+    return job.is_tracked and failed_job.is_tracked

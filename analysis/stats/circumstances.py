@@ -1,22 +1,22 @@
-"""The circumstances of trials, as candidates for `analysis.stats.hints`."""
+"""Turns where and when jobs ran into candidates for `analysis.stats.hints`."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from analysis.stats.hints import ABSENT, PRESENT, UNKNOWN, Candidate, Exposure, Factor, Ints
+from analysis.stats.hints import ABSENT, PRESENT, UNKNOWN, Candidate, Exposure, Factor, Flags, Ints
 
 # A value seen less often could hardly earn a hint, and trying it would raise the bar for the others.
 LEAST_OBSERVATIONS = 5
 
 # GitHub's own runners are new machines each time, whatever they are called.
-_HOSTED = re.compile(r"GitHub Actions|Hosted Agent")
-_SYSTEMS = {
+_HOSTED_RUNNER = re.compile(r"GitHub Actions|Hosted Agent")
+# As a job's name gives them: test (ubuntu-latest, 3.12)
+_SYSTEM_WORDS = {
     "windows": re.compile(r"(?i)(?<![a-z])win(?:dows|32|64)?(?![a-z])"),
     "macos": re.compile(r"(?i)(?<![a-z])(?:mac(?:os)?|osx|darwin)(?![a-z])"),
     "linux": re.compile(r"(?i)(?<![a-z])(?:linux|ubuntu|debian|alpine|fedora)(?![a-z])"),
@@ -25,7 +25,7 @@ _SYSTEM_NAMES = {"windows": "Windows", "macos": "macOS", "linux": "Linux"}
 
 
 class JobEnvironment(NamedTuple):
-    """Where and when a trial's job ran. What we don't know is empty."""
+    """Where and when an observation's job ran. What we don't know is empty."""
 
     run: str
     started: float
@@ -39,129 +39,183 @@ class JobEnvironment(NamedTuple):
 
 
 class Span(NamedTuple):
-    owner: str  # a run, or a runner
+    """A time during which a run or a runner was busy."""
+
+    owner: str  # the run's key, or the runner's name
     started: float
     finished: float
 
 
-def candidates_in(
+def find_candidates(
     environments: Sequence[JobEnvironment], runs: Iterable[Span], hosts: Mapping[str, Sequence[Span]]
 ) -> list[Candidate]:
-    """`runs` says when each attempt had jobs under way, and `hosts` when each host's runners were busy."""
-    windows = _windows(environments)
-    return [
-        *_systems(environments),
-        *_matrix_values(environments),
-        *_by_value(
-            Factor.RUNNER, [each.runner or None for each in environments], "on {}".format, _is_lasting
-        ),
-        *_shared_hosts(environments, windows, hosts),
-        *_concurrency(windows, runs),
-        *_by_value(Factor.IMAGE, [each.image or None for each in environments], "on runner image {}".format),
-    ]
+    """Return every circumstance worth testing, given an environment for each observation.
+
+    `runs` says when each attempt had jobs under way, and `hosts` when each host's runners were busy.
+    """
+    job_spans = _spans_of_usual_length(environments)
+    candidates: list[Candidate] = []
+    candidates += _systems(environments)
+    candidates += _matrix_values(environments)
+    candidates += _runners(environments)
+    candidates.append(_shared_host(environments, job_spans, hosts))
+    candidates += _concurrency(job_spans, list(runs))
+    candidates += _images(environments)
+    return candidates
 
 
-def _is_lasting(runner: str) -> bool:
-    return not _HOSTED.match(runner)
-
-
-def _by_value(
-    factor: Factor,
-    values: Sequence[str | None],
-    wording: Callable[[str], str],
-    is_fit: Callable[[str], bool] = bool,
-    groups: Ints | None = None,
-) -> Iterator[Candidate]:
+def _exposures_by_value(values: Sequence[str | None]) -> Iterator[tuple[str, Exposure]]:
+    """Yield each value that is common enough, with which observations have it. None means unknown."""
     column = np.array(values, object)
-    is_known = np.array([value is not None for value in values], bool)
-    for value, count in sorted(Counter(filter(None, values)).items()):
-        if count >= LEAST_OBSERVATIONS and is_fit(value):
-            exposure = np.where(is_known, column == value, UNKNOWN).astype(np.int8)
-            yield Candidate(factor, value, wording(value), exposure, groups=groups)
+    is_known = np.not_equal(column, np.array(None))
+    counts = Counter(filter(None, values))
+    for value in sorted(counts):
+        if counts[value] >= LEAST_OBSERVATIONS:
+            exposure = _exposure(column == value)
+            exposure[~is_known] = UNKNOWN
+            yield value, exposure
+
+
+def _runners(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
+    runners = [environment.runner or None for environment in environments]
+    for runner, exposure in _exposures_by_value(runners):
+        if not _HOSTED_RUNNER.match(runner):
+            yield Candidate(Factor.RUNNER, runner, f"on {runner}", exposure)
+
+
+def _images(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
+    images = [environment.image or None for environment in environments]
+    for image, exposure in _exposures_by_value(images):
+        yield Candidate(Factor.IMAGE, image, f"on runner image {image}", exposure)
 
 
 def _systems(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
-    """Only a log that was read names its system, and red ones are read first: so go by the variant."""
-    told: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for workflow, variant, os in {(each.workflow, each.variant, each.os) for each in environments}:
-        told[workflow, variant] |= {os} - {""}
-    for (_, variant), systems in told.items():
+    # Only a log that was read names its system, and red ones are read first. So go by the variant.
+    system_of_variant = _system_of_each_variant(environments)
+    systems = []
+    for environment in environments:
+        system = system_of_variant.get((environment.workflow, environment.variant), environment.os)
+        systems.append(system or None)
+    one_group = np.zeros(len(environments), np.int64)
+    for system, exposure in _exposures_by_value(systems):
+        wording = f"on {_SYSTEM_NAMES.get(system, system)}"
+        yield Candidate(Factor.OS, system, wording, exposure, groups=one_group)
+
+
+def _system_of_each_variant(environments: Sequence[JobEnvironment]) -> dict[tuple[str, str], str]:
+    """Return the system, by workflow and variant, where its logs or else its name give exactly one."""
+    logged: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for environment in environments:
+        logged[environment.workflow, environment.variant].add(environment.os)
+
+    system_of_variant = {}
+    for (workflow, variant), systems in logged.items():
+        systems.discard("")
         if not systems:
-            systems.update(system for system, words in _SYSTEMS.items() if words.search(variant))
-    usual = {variant: min(systems) for variant, systems in told.items() if len(systems) == 1}
-    values = [usual.get((each.workflow, each.variant), each.os or None) for each in environments]
-    everywhere = np.zeros(len(environments), np.int64)
-    return _by_value(Factor.OS, values, lambda os: f"on {_SYSTEM_NAMES.get(os, os)}", groups=everywhere)
+            for system, words in _SYSTEM_WORDS.items():
+                if words.search(variant):
+                    systems.add(system)
+        if len(systems) == 1:
+            system_of_variant[workflow, variant] = systems.pop()
+    return system_of_variant
 
 
 def _matrix_values(environments: Sequence[JobEnvironment]) -> Iterator[Candidate]:
-    """GitHub names a matrix job "test (a, b)". A value compares with the others in its place."""
-    matrices: dict[tuple[str, str], int] = {}
-    groups, rows = [], []
-    for each in environments:
-        job, bracket, rest = each.variant.partition("(")
-        groups.append(matrices.setdefault((each.workflow, job), len(matrices)))
-        rows.append([value.strip() for value in rest.rpartition(")")[0].split(",")] if bracket else [])
-    for place in range(max(map(len, rows), default=0)):
-        values = [row[place] if place < len(row) else None for row in rows]
-        yield from _by_value(Factor.MATRIX, values, "with {}".format, groups=np.array(groups, np.int64))
+    """GitHub names a matrix job "test (a, b)". A value is compared with the others in its position."""
+    matrix_numbers: dict[tuple[str, str], int] = {}
+    matrices = []
+    values_by_position: defaultdict[int, list[str | None]] = defaultdict(lambda: [None] * len(environments))
+    for index, environment in enumerate(environments):
+        job_name, bracket, rest = environment.variant.partition("(")
+        matrices.append(matrix_numbers.setdefault((environment.workflow, job_name), len(matrix_numbers)))
+        if bracket:
+            in_brackets = rest.rpartition(")")[0]
+            for position, value in enumerate(in_brackets.split(",")):
+                values_by_position[position][index] = value.strip()
+
+    groups = np.array(matrices, np.int64)
+    for values in values_by_position.values():
+        for value, exposure in _exposures_by_value(values):
+            yield Candidate(Factor.MATRIX, value, f"with {value}", exposure, groups=groups)
 
 
-def _windows(environments: Sequence[JobEnvironment]) -> list[Span]:
-    """Each job as if it had lasted the usual time: one that hangs meets more others, because it failed."""
+def _spans_of_usual_length(environments: Sequence[JobEnvironment]) -> list[Span]:
+    """Return each job's span as if it had lasted as long as its variant usually does.
+
+    A job that hangs overlaps more others, but only because it failed.
+    """
     lengths = defaultdict(list)
-    for each in environments:
-        lengths[each.workflow, each.variant].append(each.finished - each.started)
-    usual = {variant: median(seconds) for variant, seconds in lengths.items()}
-    return [
-        Span(each.run, each.started, each.started + usual[each.workflow, each.variant])
-        for each in environments
-    ]
+    for environment in environments:
+        lengths[environment.workflow, environment.variant].append(environment.finished - environment.started)
+    usual_length = {variant: median(seconds) for variant, seconds in lengths.items()}
+    spans = []
+    for environment in environments:
+        length = usual_length[environment.workflow, environment.variant]
+        spans.append(Span(environment.run, environment.started, environment.started + length))
+    return spans
 
 
-def _concurrency(windows: Sequence[Span], runs: Iterable[Span]) -> Iterator[Candidate]:
-    others = _others_under_way(windows, list(runs))
+def _concurrency(job_spans: Sequence[Span], runs: Sequence[Span]) -> Iterator[Candidate]:
+    others = _others_under_way(job_spans, runs)
     if not len(others):
         return
-    yield Candidate(
-        Factor.CONCURRENCY, "other runs", "while other runs were under way", _exposure(others > 0)
-    )
+    wording = "while other runs were under way"
+    yield Candidate(Factor.CONCURRENCY, "other runs", wording, _exposure(others > 0))
+
     # In a busy repository something else is nearly always running.
-    if usual := int(np.median(others)):
+    usual = int(np.median(others))
+    if usual:
         many = f"{usual + 1} or more other runs"
         yield Candidate(Factor.CONCURRENCY, many, f"while {many} were under way", _exposure(others > usual))
 
 
-def _shared_hosts(
-    environments: Sequence[JobEnvironment], windows: Sequence[Span], hosts: Mapping[str, Sequence[Span]]
-) -> Iterator[Candidate]:
-    on_host = defaultdict(list)
-    for index, each in enumerate(environments):
-        if each.host in hosts and _is_lasting(each.runner):
-            on_host[each.host].append(index)
+def _shared_host(
+    environments: Sequence[JobEnvironment], job_spans: Sequence[Span], hosts: Mapping[str, Sequence[Span]]
+) -> Candidate:
+    indexes_by_host = defaultdict(list)
+    for index, environment in enumerate(environments):
+        if environment.host in hosts and not _HOSTED_RUNNER.match(environment.runner):
+            indexes_by_host[environment.host].append(index)
+
     exposure = np.full(len(environments), UNKNOWN, np.int8)
-    for host, indexes in on_host.items():
-        own = [windows[index]._replace(owner=environments[index].runner) for index in indexes]
-        exposure[indexes] = _exposure(_others_under_way(own, hosts[host]) > 0)
-    yield Candidate(Factor.SHARED_HOST, "another job", "while another job ran on the same host", exposure)
+    for host, indexes in indexes_by_host.items():
+        on_this_host = []
+        for index in indexes:
+            on_this_host.append(job_spans[index]._replace(owner=environments[index].runner))
+        exposure[indexes] = _exposure(_others_under_way(on_this_host, hosts[host]) > 0)
+    return Candidate(Factor.SHARED_HOST, "another job", "while another job ran on the same host", exposure)
 
 
-def _others_under_way(windows: Sequence[Span], spans: Sequence[Span]) -> Ints:
-    """For each window, how many spans of other owners overlap it."""
-    owners: dict[str, int] = {}
-    both = [*windows, *spans]
-    labels = np.array([owners.setdefault(each.owner, len(owners)) for each in both], np.int64)
-    times = np.array([[each.started for each in both], [each.finished for each in both]])
-    # As ranks, each owner's times can be moved past all those of the owner before it.
-    ranks = np.unique(times, return_inverse=True)[1].reshape(times.shape)
-    return _overlaps(ranks, len(windows)) - _overlaps(ranks + labels * ranks.size, len(windows))
+def _others_under_way(job_spans: Sequence[Span], busy_spans: Sequence[Span]) -> Ints:
+    """Return, for each of `job_spans`, how many of `busy_spans` overlap it and have another owner."""
+    owner_numbers: dict[str, int] = {}
+    owners = []
+    starts = []
+    ends = []
+    for span in [*job_spans, *busy_spans]:
+        owners.append(owner_numbers.setdefault(span.owner, len(owner_numbers)))
+        starts.append(span.started)
+        ends.append(span.finished)
+
+    # Each time is replaced by its rank. Then each owner's ranks can be moved past those of the owner
+    # before it, after which only spans of the same owner overlap.
+    _, ranks = np.unique(starts + ends, return_inverse=True)
+    ranks = ranks.reshape(2, len(owners))
+    ranks_apart = ranks + np.array(owners, np.int64) * ranks.size
+    return _count_overlaps(ranks, len(job_spans)) - _count_overlaps(ranks_apart, len(job_spans))
 
 
-def _overlaps(times: Ints, windows: int) -> Ints:
-    """`times` has a row of starts and a row of ends: first the windows', and then the spans'."""
-    (opens, closes), (starts, ends) = times[:, :windows], np.sort(times[:, windows:])
-    return np.asarray(starts.searchsorted(closes, "right") - ends.searchsorted(opens))
+def _count_overlaps(times: Ints, jobs: int) -> Ints:
+    """Return, for each of the first `jobs` spans, how many of the rest overlap it.
+
+    `times` has a row of starts and a row of ends.
+    """
+    job_starts, job_ends = times[:, :jobs]
+    other_starts, other_ends = np.sort(times[:, jobs:])
+    started_by_its_end = other_starts.searchsorted(job_ends, "right")
+    ended_before_its_start = other_ends.searchsorted(job_starts)
+    return np.asarray(started_by_its_end - ended_before_its_start)
 
 
-def _exposure(is_present: NDArray[np.bool_]) -> Exposure:
+def _exposure(is_present: Flags) -> Exposure:
     return np.where(is_present, PRESENT, ABSENT).astype(np.int8)

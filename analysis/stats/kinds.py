@@ -22,7 +22,7 @@ _BY_CAUSE = {
     Cause.OOM: Kind.RESOURCE,
     Cause.DISK: Kind.RESOURCE,
 }
-# The first that fits wins, so the more telling come first: "connection timed out" is the network's.
+# The first that fits wins, so the more specific come first: "connection timed out" is the network's.
 _BY_WORDS = {
     Kind.PORT: r"address (?:already )?in use|EADDRINUSE|BindException|(?:failed|unable) to bind"
     r"|port (?:\S{1,12} )?(?:is )?(?:already|still|in use)|only one usage of each socket address|WorkerInUse",
@@ -42,6 +42,13 @@ _PATTERNS = {kind: re.compile(words, re.IGNORECASE) for kind, words in _BY_WORDS
 
 
 def likely_kind(cause: Cause, error: str) -> Kind | None:
-    """`error` is the exception and its message, without frames, whose names say nothing of the cause."""
-    start = error[:_CHARACTERS_READ]
-    return _BY_CAUSE.get(cause) or next((kind for kind, it in _PATTERNS.items() if it.search(start)), None)
+    """Return the kind that a failure's cause or words suggest, if any.
+
+    `error` is the exception and its message. The names in its frames would say nothing of the cause.
+    """
+    if cause in _BY_CAUSE:
+        return _BY_CAUSE[cause]
+    for kind, pattern in _PATTERNS.items():
+        if pattern.search(error[:_CHARACTERS_READ]):
+            return kind
+    return None

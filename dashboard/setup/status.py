@@ -9,7 +9,7 @@ from analysis.stats.enums import MOST_URGENT_FIRST
 from analysis.wording import count
 from dashboard.access import is_admin, repository_view
 from dashboard.status import QUEUES, fetch_again, parked_items, status_of
-from history.backtest import Sequel, backtest
+from history.backtest import LaterOutcome, backtest
 from history.models import Repository
 
 SHOWN = 20  # rows in each list
@@ -43,9 +43,13 @@ def intake(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_view(writes=True)  # it reads the whole history, which is more than a stranger may ask for
 @require_safe
 def run_backtest(request: HttpRequest, repository: Repository) -> HttpResponse:
-    found = backtest(repository)
-    rows = [(each, [found.count(each, sequel=sequel) for sequel in Sequel]) for each in MOST_URGENT_FIRST]
-    context = {"repository": repository, "backtest": found, "rows": [row for row in rows if any(row[1])]}
+    result = backtest(repository)
+    rows = []
+    for verdict in MOST_URGENT_FIRST:
+        counts = [result.count(verdict, outcome=outcome) for outcome in LaterOutcome]
+        if any(counts):
+            rows.append((verdict, counts))
+    context = {"repository": repository, "backtest": result, "rows": rows}
     return render(request, "setup/backtest.html", context)
 
 

@@ -17,7 +17,7 @@ def test_each_verdict_is_held_against_what_became_of_that_code(history, capsys):
     result = backtest(history.repository)
     assert (result.failures, result.excused, result.excused_then_passed) == (6, 4, 2)
     assert (result.excused_never_passed, result.flakes_called_new, result.unknowable) == (1, 1, 2)
-    assert [(doubt.run_key, doubt.attempt) for doubt in result.doubts] == [(disguised.run.key, 1)]
+    assert [(doubt.run_key, doubt.attempt) for doubt in result.doubtful_excuses] == [(disguised.run.key, 1)]
 
     call_command("backtest", "acme/shop")
     output = capsys.readouterr().out
@@ -30,7 +30,7 @@ def test_a_breakage_of_the_base_is_expected_to_fail_again(history):
     history.rerun(history.pull(1, {"test_pay": KEY_ERROR}), {"test_pay": KEY_ERROR})
     history.summarise()
     result = backtest(history.repository)
-    assert (result.excused, result.excused_never_passed, result.doubts) == (2, 0, ())
+    assert (result.excused, result.excused_never_passed, result.doubtful_excuses) == (2, 0, ())
 
 
 def test_an_unknown_repository_is_named(db):

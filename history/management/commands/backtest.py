@@ -2,18 +2,18 @@ from typing import Any
 
 from django.core.management import CommandParser
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history import links
-from history.backtest import Backtest, Sequel, backtest
+from history.backtest import Backtest, LaterOutcome, backtest
 from history.commands import Command as BaseCommand
 from history.commands import find_repository
 
 
 class Command(BaseCommand):
-    help = "Hold each verdict of a repository's history against what happened next."
+    help = "Compare each verdict in a repository's history with what happened next."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", metavar="OWNER/NAME")
@@ -31,20 +31,26 @@ class Command(BaseCommand):
             f"Flakes called new: {result.flakes_called_new:,}",
             f"Can't be known, as nobody ran that code again: {result.unknowable:,}",
         ]
-        if result.doubts:
+        if result.doubtful_excuses:
             lines.append("\nThe latest excuses that never passed:")
-            addresses = (links.to_attempt(repository, each.run_key, each.attempt) for each in result.doubts)
-            lines += dict.fromkeys(addresses)
+            for excuse in result.doubtful_excuses:
+                address = links.to_attempt(repository, excuse.run_key, excuse.attempt)
+                if address not in lines:
+                    lines.append(address)
         if repository.pending_updates.exists():
             lines.append("\nSome recent changes haven't been summarised yet: a running worker will do it.")
         self.stdout.write("\n".join(lines))
 
 
 def _table(result: Backtest) -> str:
-    sequels = (Column(sequel.capitalize(), justify="right") for sequel in Sequel)
-    table = Table("Verdict", *sequels, box=None, pad_edge=False)
+    table = Table("Verdict", box=None, pad_edge=False)
+    for outcome in LaterOutcome:
+        table.add_column(outcome.capitalize(), justify="right")
     for verdict in Verdict:
-        table.add_row(verdict, *(f"{result.count(verdict, sequel=sequel):,}" for sequel in Sequel))
+        cells = [verdict.value]
+        for outcome in LaterOutcome:
+            cells.append(f"{result.count(verdict, outcome=outcome):,}")
+        table.add_row(*cells)
     console = Console()
     with console.capture() as capture:
         console.print(table)

@@ -2,7 +2,8 @@
 
 from analysis.stats.hints import Factor, Hint
 from analysis.stats.kinds import Kind
-from history.queries.insights.costs import Companion, Cost
+from history.queries.insights.companions import Companion
+from history.queries.insights.costs import Cost
 from history.queries.insights.durations import Duration, Durations
 from history.queries.insights.fixes import Fix
 from history.queries.insights.origins import Rise, Suspects

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from analysis.results import Outcome
-from analysis.stats.circumstances import JobEnvironment, Span, candidates_in
+from analysis.stats.circumstances import JobEnvironment, Span, find_candidates
 from analysis.stats.hints import Candidate, Factor, Hint, find_hints
 from analysis.stats.observations import Observation, fair_observations, while_it_lived
 from analysis.stats.order import order_candidates, sample_for_order
 from history.expressions import Among, Seconds
 from history.models import Attempt, Failure, Job, Test
-from history.queries.insights.reports import are_among, find_in_reports
+from history.queries.insights.reports import find_in_reports, is_one_of
 from history.timelines.loader import TimelineLoader
 
 MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too weak to chase
@@ -56,12 +56,12 @@ def _circumstances(loader: TimelineLoader, observations: list[Observation]) -> l
     attempts = Attempt.objects.filter(run__repository=loader.repository, **meanwhile)
     runs = map(Span._make, attempts.values_list("run__key", *_SPAN))
     if not any(each.host for each in environments):
-        return candidates_in(environments, runs, {})
+        return find_candidates(environments, runs, {})
     host_of, hosts = _hosts(Job.objects.filter(variant__repository=loader.repository, **meanwhile))
     environments = [
         each if each.host else each._replace(host=host_of.get(each.runner, "")) for each in environments
     ]
-    return candidates_in(environments, runs, hosts)
+    return find_candidates(environments, runs, hosts)
 
 
 def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
@@ -89,8 +89,8 @@ def _order_candidates(
     }
     earlier = {}
     # A log may name only the failures, or name them last.
-    for job, tries, indexes in find_in_reports(list(index_of), loader.names_of(main), with_logs=False):
+    for _, job, tries, indexes in find_in_reports(list(index_of), loader.names_of(main), with_logs=False):
         before = slice(indexes[0])
         ran = tries.test_ids[before][tries.outcomes[before] != Outcome.SKIPPED]
-        earlier[index_of[job]] = ran[~are_among(ran, own)]
+        earlier[index_of[job]] = ran[~is_one_of(ran, own)]
     return order_candidates(observations, earlier, lambda pk: Test.objects.get(pk=pk).name)

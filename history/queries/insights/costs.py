@@ -1,18 +1,12 @@
-"""What a test or a cluster has cost, and what fails along with it."""
+"""What a test's or a cluster's failures have cost."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from history.expressions import Among
-from history.models import Attempt, Failure, Repository, Test
-
-# Two flaky tests meet by chance now and then. Companions share a good part of all the runs in which
-# either failed.
-LEAST_RUNS_TOGETHER = 2
-LEAST_SHARE_TOGETHER = 1 / 3
-MOST_COMPANIONS = 10
+from history.expressions import Among, Seconds
+from history.models import Attempt, Failure
 
 
 @dataclass(frozen=True)
@@ -24,73 +18,69 @@ class Cost:
     hidden: int  # failures that a retry hid in a green job
 
 
-@dataclass(frozen=True)
-class Companion:
-    test: Test
-    together: int  # runs in which it failed in the same job
-    of: int  # runs in which ours failed
+class _FailureRow(NamedTuple):
+    is_flake: bool
+    passed_on_retry: bool
+    job_id: int
+    job_is_red: bool
+    job_started: float
+    job_finished: float
+    attempt_id: int
+    pull: int | None
+    was_rerun: bool
 
 
 def find_cost(failures: QuerySet[Failure]) -> Cost:
-    later = Attempt.objects.filter(
+    pulls_hit = []
+    pulls_blocked = set()
+    seconds_by_red_job = {}
+    rerun_attempts = set()
+    hidden = 0
+    for row in _read_newest_first(failures):
+        if row.pull:
+            pulls_hit.append(row.pull)
+        if row.passed_on_retry and not row.job_is_red:
+            hidden += 1
+        if row.is_flake and not row.passed_on_retry:
+            seconds_by_red_job[row.job_id] = row.job_finished - row.job_started
+            if row.pull:
+                pulls_blocked.add(row.pull)
+            if row.was_rerun:
+                rerun_attempts.add(row.attempt_id)
+
+    seconds_lost = 0.0
+    for job_id in _without_real_failures("job", set(seconds_by_red_job)):
+        seconds_lost += seconds_by_red_job[job_id]
+    return Cost(
+        pulls=tuple(dict.fromkeys(pulls_hit)),
+        pulls_blocked=len(pulls_blocked),
+        reruns=len(_without_real_failures("job__attempt", rerun_attempts)),
+        minutes_lost=round(seconds_lost / 60),
+        hidden=hidden,
+    )
+
+
+def _read_newest_first(failures: QuerySet[Failure]) -> list[_FailureRow]:
+    later_attempts = Attempt.objects.filter(
         run=OuterRef("job__attempt__run"), number__gt=OuterRef("job__attempt__number")
     )
-    rows = list(
-        failures.annotate(was_rerun=Exists(later))
-        .order_by("-at")
-        .values_list(
-            *("is_flake", "passed_on_retry", "job_id", "job__is_red", "job__started_at", "job__finished_at"),
-            *("job__attempt_id", "job__attempt__run__pull__number", "was_rerun"),
-            named=True,
-        )
+    rows = failures.order_by("-at").values_list(
+        "is_flake",
+        "passed_on_retry",
+        "job_id",
+        "job__is_red",
+        Seconds("job__started_at"),
+        Seconds("job__finished_at"),
+        "job__attempt_id",
+        "job__attempt__run__pull__number",
+        Exists(later_attempts),
     )
-    red = [row for row in rows if row.is_flake and not row.passed_on_retry]
-    spans = {row.job_id: row.job__finished_at - row.job__started_at for row in red}
-    rerun = {row.job__attempt_id for row in red if row.was_rerun}
-    lost = [spans[job] for job in _red_from_flakes_alone("job", set(spans))]
-    return Cost(
-        pulls=tuple(filter(None, dict.fromkeys(row.job__attempt__run__pull__number for row in rows))),
-        pulls_blocked=len({row.job__attempt__run__pull__number for row in red} - {None}),
-        reruns=len(_red_from_flakes_alone("job__attempt", rerun)),
-        minutes_lost=round(sum(span.total_seconds() for span in lost) / 60),
-        hidden=sum(row.passed_on_retry and not row.job__is_red for row in rows),
-    )
+    return [_FailureRow._make(row) for row in rows]
 
 
-def _red_from_flakes_alone(field: str, ids: set[int]) -> set[int]:
-    """Of some red jobs or attempts, which failures reach through `field`."""
-    real = Failure.objects.counted().filter(Among(field, ids), is_flake=False, passed_on_retry=False)
-    return ids and ids - set(real.values_list(field, flat=True).distinct())
-
-
-def find_companions(
-    repository: Repository, ours: QuerySet[Failure], every: QuerySet[Failure]
-) -> list[Companion]:
-    """Tests that failed in a job beside one of `ours`, which are among `every`. Incidents don't count."""
-    joined = Test.objects.joined_in(repository)
-    ours, every = ours.filter(job__is_incident=False), every.filter(job__is_incident=False)
-    own_tests, run_of = defaultdict(set), {}
-    for job, run, test in ours.values_list("job", "job__attempt__run", "test"):
-        own_tests[job].add(joined.get(test, test))
-        run_of[job] = run
-    own_runs = set(run_of.values())
-    beside = Failure.objects.counted().filter(Among("job", run_of)).exclude(test=None)
-    met = {
-        (joined.get(test, test), run_of[job])
-        for job, test in beside.values_list("job", "test")
-        if own_tests[job] - {joined.get(test, test)}
-    }
-    least = max(LEAST_RUNS_TOGETHER, LEAST_SHARE_TOGETHER * len(own_runs))
-    counts = sorted(Counter(test for test, _ in met).items(), key=lambda pair: (-pair[1], pair[0]))
-    together = {test: runs for test, runs in counts[: 10 * MOST_COMPANIONS] if runs >= least}
-    names = [*together, *(old for old, new in joined.items() if new in together)]
-    their_runs = defaultdict(set)
-    for test, run in every.filter(test__in=names).values_list("test", "job__attempt__run"):
-        their_runs[joined.get(test, test)].add(run)
-    close = [
-        test
-        for test, runs in together.items()
-        if runs >= LEAST_SHARE_TOGETHER * len(own_runs | their_runs[test])
-    ][:MOST_COMPANIONS]
-    tests = Test.objects.in_bulk(close)
-    return [Companion(tests[test], together[test], len(own_runs)) for test in close]
+def _without_real_failures(field: str, ids: set[int]) -> set[int]:
+    """Return the jobs or attempts that only flakes made red. `field` leads to them from a failure."""
+    if not ids:
+        return ids
+    real_failures = Failure.objects.counted().filter(Among(field, ids), is_flake=False, passed_on_retry=False)
+    return ids - set(real_failures.values_list(field, flat=True).distinct())

@@ -37,7 +37,7 @@ def find_durations(observations: Sequence[Observation], test_ids: Collection[int
     finished = {passed[index].id: passed[index].finished for index in spread}
     timed = [
         (finished[job], float(tries.seconds[places[-1]]))
-        for job, tries, places in find_in_reports(list(finished), test_ids, with_logs=True)
+        for _, job, tries, places in find_in_reports(list(finished), test_ids, with_logs=True)
         if tries.outcomes[places[-1]] == Outcome.PASSED and np.isfinite(tries.seconds[places[-1]])
     ]
     if not timed:

@@ -1,6 +1,6 @@
-"""Did the fix hold?"""
+"""How near a flake is to being resolved, and whether a named fix has held."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from analysis.stats.assessment import Assessment
@@ -15,7 +15,7 @@ class Fix:
     needed: int
     fix_sha: str  # the commit that a person named, or empty
     came_back: bool  # it has flaked the same way since that commit
-    new_ways: tuple[Fingerprint, ...]  # first seen once an old flake was fixed, which has stayed away
+    new_ways: tuple[Fingerprint, ...]  # first seen after an old flake was over, which has stayed away
 
     @property
     def is_resolved(self) -> bool:
@@ -23,59 +23,91 @@ class Fix:
 
     @property
     def sentence(self) -> str:
-        if self.is_resolved:
-            said = (
-                f"It has stayed away for {count(self.clean_runs, 'clean run')}; {self.needed:,} were needed."
-            )
-        else:
-            start = self.fix_sha[:7] if self.fix_sha and not self.came_back else "it last flaked"
-            said = f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}."
+        sentences = []
         if self.came_back:
-            said = f"The fix in {self.fix_sha[:7]} did not hold. {said}"
+            sentences.append(f"The fix in {self.fix_sha[:7]} did not hold.")
+        if self.is_resolved:
+            clean_runs = count(self.clean_runs, "clean run")
+            sentences.append(f"It has stayed away for {clean_runs}; {self.needed:,} were needed.")
+        else:
+            start = "it last flaked"
+            if self.fix_sha and not self.came_back:
+                start = self.fix_sha[:7]
+            sentences.append(f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}.")
         if self.new_ways:
-            said += " The old failure stayed away, and the one seen since is new."
-        return said
+            sentences.append("The old failure stayed away, and the one seen since is new.")
+        return " ".join(sentences)
 
 
-def find_fix(
-    assessments: Iterable[Assessment], fingerprints: Collection[int] | None, fix_sha: str
-) -> Fix | None:
-    """None if none of the tests has flaked in these ways."""
-    flakes, new_ways = [], set()
+def find_fix(assessments: Iterable[Assessment], fingerprints: set[int] | None, fix_sha: str) -> Fix | None:
+    """Return the progress of the tests' flakes that have these fingerprints, or any if that is None.
+
+    Returns None if there is no such flake.
+    """
+    flakes = []
+    all_new_fingerprints: set[int] = set()
     for assessment in assessments:
-        ways = {
-            pk: way for pk, way in assessment.flakes.items() if fingerprints is None or pk in fingerprints
-        }
-        new = {pk for way in ways.values() for pk in _newer_than(way)} - set(fingerprints or ())
-        # A named fix is about the ways that it came after, and a new flake doesn't undo it.
-        fixed = {pk for pk, way in ways.items() if way.fixed_at is not None}
-        aside = new if fixed and set(ways) - new <= fixed else set()
-        evidence = [
-            each for each in assessment.evidence if each.failure.info.fingerprint in set(ways) - aside
-        ]
+        flake_by_fingerprint = {}
+        new_fingerprints: set[int] = set()
+        for fingerprint, flake in assessment.flakes.items():
+            if fingerprints is None or fingerprint in fingerprints:
+                flake_by_fingerprint[fingerprint] = flake
+                new_fingerprints |= _fingerprints_first_seen_after(flake)
+        if fingerprints:
+            new_fingerprints -= fingerprints
+
+        counted = _fingerprints_that_count(flake_by_fingerprint, new_fingerprints)
+        evidence = [item for item in assessment.evidence if item.failure.info.fingerprint in counted]
         if evidence:
             flakes.append(Flake(assessment.timeline, evidence))
-            new_ways |= new
+            all_new_fingerprints |= new_fingerprints
     if not flakes:
         return None
+
     # Several tests together flake at least as often as the worst of them, and any one restarts the count.
-    each_test = [flake.progress() for flake in flakes]
-    faults = [(each.failure.info, each.failure.job) for flake in flakes for each in flake.evidence]
+    progress_by_test = [flake.progress() for flake in flakes]
+    new_ways = Fingerprint.objects.filter(pk__in=all_new_fingerprints).select_related("cluster")
     return Fix(
-        clean_runs=min(each.clean_runs for each in each_test),
-        needed=min(each.needed for each in each_test),
+        clean_runs=min(progress.clean_runs for progress in progress_by_test),
+        needed=min(progress.needed for progress in progress_by_test),
         fix_sha=fix_sha,
-        came_back=bool(fix_sha)
-        and any(info.fixed_at is not None and job.commit_time >= info.fixed_at for info, job in faults),
-        new_ways=tuple(Fingerprint.objects.filter(pk__in=new_ways).select_related("cluster").order_by("pk")),
+        came_back=bool(fix_sha) and any(map(_flaked_after_its_fix, flakes)),
+        new_ways=tuple(new_ways.order_by("pk")),
     )
 
 
-def _newer_than(old: Flake) -> set[int]:
-    """The fingerprints that first came on code where this flake was over."""
-    firsts = {failure.info.fingerprint: failure for failure in reversed(old.timeline.failures)}
-    return {
-        fingerprint
-        for fingerprint, failure in firsts.items()
-        if not failure.job.is_incident and old.is_over_at(failure.job.commit_time)
-    }
+def _fingerprints_that_count(flake_by_fingerprint: dict[int, Flake], new_fingerprints: set[int]) -> set[int]:
+    """Return the fingerprints whose flakes restart the count of clean runs.
+
+    A named fix is about the flakes that came before it. While it holds for them all, a new one is left out.
+    """
+    fixed = set()
+    for fingerprint, flake in flake_by_fingerprint.items():
+        if flake.fixed_at is not None:
+            fixed.add(fingerprint)
+    old_fingerprints = set(flake_by_fingerprint) - new_fingerprints
+    if fixed and old_fingerprints <= fixed:
+        return old_fingerprints
+    return set(flake_by_fingerprint)
+
+
+def _fingerprints_first_seen_after(flake: Flake) -> set[int]:
+    """Return the fingerprints whose first failure was on a commit where this flake was over."""
+    seen = set()
+    later = set()
+    for failure in flake.timeline.failures:
+        fingerprint = failure.info.fingerprint
+        if fingerprint in seen:
+            continue
+        seen.add(fingerprint)
+        if not failure.job.is_incident and flake.is_over_at(failure.job.commit_time):
+            later.add(fingerprint)
+    return later
+
+
+def _flaked_after_its_fix(flake: Flake) -> bool:
+    for evidence in flake.evidence:
+        fixed_at = evidence.failure.info.fixed_at
+        if fixed_at is not None and evidence.failure.job.commit_time >= fixed_at:
+            return True
+    return False

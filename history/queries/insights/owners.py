@@ -1,4 +1,4 @@
-"""Owners of tests."""
+"""Who owns a test, going by the repository's CODEOWNERS file."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -6,10 +6,10 @@ from functools import lru_cache
 from analysis.codeowners import CodeOwners
 from history.models import Repository, Test
 
-_parsed = lru_cache(maxsize=8)(CodeOwners)
+_parse_codeowners = lru_cache(maxsize=8)(CodeOwners)
 
 
 def owners_of(repository: Repository, tests: Iterable[Test]) -> dict[int, tuple[str, ...]]:
-    """By test id. Makes no query."""
-    owners = _parsed(repository.codeowners)
-    return {test.pk: owners.of_test(test.identity) for test in tests}
+    """Return each test's owners, by its id. It makes no query."""
+    codeowners = _parse_codeowners(repository.codeowners)
+    return {test.pk: codeowners.of_test(test.identity) for test in tests}

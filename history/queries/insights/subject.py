@@ -6,6 +6,7 @@ from functools import cached_property
 
 from django.db.models import Count, Q, QuerySet
 
+from analysis.repeat_commands import repeat_command
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
 from analysis.stats.enums import State
@@ -13,10 +14,10 @@ from analysis.stats.hints import Hint
 from analysis.stats.kinds import Kind, likely_kind
 from analysis.stats.observations import Observation, observations_of, rate_of
 from analysis.stats.rates import Rate, runs_to_see
-from analysis.stats.repeats import repeat_command
 from history.models import Cluster, Failure, Test, Variant
 from history.queries.insights.causes import Causes, find_causes
-from history.queries.insights.costs import Companion, Cost, find_companions, find_cost
+from history.queries.insights.companions import Companion, find_companions
+from history.queries.insights.costs import Cost, find_cost
 from history.queries.insights.durations import Durations, find_durations
 from history.queries.insights.fixes import Fix, find_fix
 from history.queries.insights.origins import Rise, Suspects, dated_rise, find_suspects

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analysis.stats.circumstances import JobEnvironment, Span, _others_under_way, candidates_in
+from analysis.stats.circumstances import JobEnvironment, Span, _others_under_way, find_candidates
 from analysis.stats.hints import chance_of_link, find_hints
 from analysis.stats.jobs import JobRun
 from analysis.stats.observations import Observation, while_it_lived
@@ -15,10 +15,10 @@ from analysis.stats.order import order_candidates, sample_for_order
 VARIANTS = ("test (ubuntu, 3.11)", "test (ubuntu, 3.12)", "test (windows, 3.11)")
 
 
-def observation(setting, flaked):
-    at, variant = setting.finished, VARIANTS.index(setting.variant)
+def observation(environment, flaked):
+    at, variant = environment.finished, VARIANTS.index(environment.variant)
     return Observation(
-        JobRun(0, "", variant, setting.run, 1, at, at, "", "main", at // 3600, True, ""), flaked, flaked
+        JobRun(0, "", variant, environment.run, 1, at, at, "", "main", at // 3600, True, ""), flaked, flaked
     )
 
 
@@ -37,17 +37,17 @@ def environments(rng, runs=300):
             )
 
 
-def hints(rate, seed=1, change=lambda setting, flaked: setting):
+def hints(rate, seed=1, change=lambda environment, flaked: environment):
     """Every third hour another run is under way, and in every other one of those it uses the hosts."""
     rng = random.Random(seed)
     drawn = [(each, rng.random() < rate(each)) for each in environments(rng)]
-    setting_of = {observation(each, flaked): change(each, flaked) for each, flaked in drawn}
-    observations = while_it_lived(list(setting_of))
+    environment_of = {observation(each, flaked): change(each, flaked) for each, flaked in drawn}
+    observations = while_it_lived(list(environment_of))
     others = [Span(f"other {hour}", hour * 3600 - 60, hour * 3600 + 2500) for hour in range(0, 300, 3)]
-    own = [Span(each.run, each.started, each.finished) for each in setting_of.values()]
+    own = [Span(each.run, each.started, each.finished) for each in environment_of.values()]
     hosts = {"h0": others[::2], "h1": others[::2]}
     return find_hints(
-        observations, candidates_in([setting_of[each] for each in observations], others + own, hosts)
+        observations, find_candidates([environment_of[each] for each in observations], others + own, hosts)
     )
 
 
@@ -93,15 +93,15 @@ def test_a_hosted_runners_name_means_nothing():
 
 
 def test_an_image_is_not_blamed_for_arriving_in_a_bad_week():
-    def upgraded(setting, _):
-        return setting._replace(image="new" if int(setting.run) >= 150 else "old")
+    def upgraded(environment, _):
+        return environment._replace(image="new" if int(environment.run) >= 150 else "old")
 
     assert hints(lambda it: 0.3 if int(it.run) >= 190 else 0.02, change=upgraded) == []
 
 
 def test_a_job_that_hangs_is_not_blamed_on_the_runs_that_it_outlasts():
-    def hanging(setting, flaked):
-        return setting._replace(finished=setting.finished + 3 * 3600 * flaked)
+    def hanging(environment, flaked):
+        return environment._replace(finished=environment.finished + 3 * 3600 * flaked)
 
     assert hints(lambda it: 0.1, change=hanging) == []
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.identity import from_parts, from_pytest
+from analysis.repeat_commands import repeat_command
 from analysis.results import Cause, TestName
 from analysis.stats.kinds import likely_kind
-from analysis.stats.repeats import repeat_command
 
 SUITE = """
 import pytest
