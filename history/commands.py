@@ -12,19 +12,30 @@ from history.migration_lock import migration_lock
 from history.models import Repository
 
 _FULL_NAME = re.compile(
-    r"(?:(?:https?://|git@)[^/:]+(?::\d+)?[/:]|github\.com/)?([\w.-]+/[\w.-]+)(/.*)?", re.A
+    # https://git.example.com:8443/, git@github.com: or github.com/
+    r"(?P<host>(?:https?://|git@)[^/:]+(?::\d+)?[/:]|github\.com/)?"
+    r"(?P<name>[\w.-]+/[\w.-]+)"  # pallets/flask
+    r"(?P<path>/.*)?",  # /actions/runs/42
+    re.ASCII,
 )
+LONGEST_FULL_NAME = 200  # the length of its column
 # After an upgrade. It is enough for a small database, and a worker does the rest of a large one.
 REDACTING_SECONDS = 3
 
 
 class Command(BaseCommand):
-    """Makes or migrates the database first, and ends a mistake with one line."""
+    """A command that first creates or migrates the database, and says in one line if that fails."""
 
     requires_system_checks = []
+    # Django's own options would crowd ours out of --help.
     suppressed_base_arguments = {
-        *("--version", "--verbosity", "--settings", "--pythonpath"),
-        *("--traceback", "--no-color", "--force-color"),
+        "--version",
+        "--verbosity",
+        "--settings",
+        "--pythonpath",
+        "--traceback",
+        "--no-color",
+        "--force-color",
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
@@ -55,12 +66,13 @@ def migrate() -> None:
 
 
 def full_name_in(text: str) -> str | None:
-    """OWNER/NAME, from just that or from any URL of the repository."""
+    """Return OWNER/NAME, given just that or any URL of the repository. None if the text is neither."""
     match = _FULL_NAME.fullmatch(text.strip())
-    is_url = match and match.start(1) > 0
-    if not match or len(match[1]) > 200 or (not is_url and match[2] not in (None, "/")):
+    if not match or len(match["name"]) > LONGEST_FULL_NAME:
         return None
-    return match[1].removesuffix(".git")
+    if not match["host"] and match["path"] not in (None, "/"):
+        return None
+    return match["name"].removesuffix(".git")
 
 
 def full_name(text: str) -> str:

@@ -23,15 +23,20 @@ class Seconds(Func):
     def as_sqlite(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper, **context: Any) -> Sql:
         # SQLite's date functions round to milliseconds, so the fraction is read from the text.
         text, values = compiler.compile(self.get_source_expressions()[0])
-        whole, fraction = f"strftime('%%s', substr({text}, 1, 19))", f"CAST(substr({text}, 21) AS INTEGER)"
-        return f"({whole} * 1000000 + {fraction}) / 1e6", (*values, *values)
+        # The text is like 2026-01-06 08:12:35.775894.
+        seconds = f"strftime('%%s', substr({text}, 1, 19))"
+        microseconds = f"CAST(substr({text}, 21) AS INTEGER)"
+        return f"({seconds} * 1000000 + {microseconds}) / 1e6", (*values, *values)
 
     def get_db_converters(self, connection: BaseDatabaseWrapper) -> list[Any]:
-        return []
+        return []  # it is a float already, and Django would call float() on each
 
 
 class Among(Lookup[str]):
-    """As `field__in=ids`, for any number of ids: they travel as one value."""
+    """A filter like `field__in=ids` that takes any number of ids, because it sends them as one parameter.
+
+    For example: `Failure.objects.filter(Among("job", job_ids))`.
+    """
 
     prepare_rhs = False
 
@@ -48,6 +53,8 @@ class Among(Lookup[str]):
 
 
 def has_word(field: str, word: str) -> IContains:
-    """As `field__icontains=word`. PostgreSQL is quicker if it need only know the cases of ASCII."""
-    is_plain = database.vendor == "postgresql" and word.isascii()
-    return IContains(Collate(field, "C") if is_plain else F(field), word)
+    """Return a filter like `field__icontains=word`."""
+    if database.vendor == "postgresql" and word.isascii():
+        # The "C" collation changes the case of ASCII letters only, which is quicker.
+        return IContains(Collate(field, "C"), word)
+    return IContains(F(field), word)

@@ -1,4 +1,4 @@
-"""Addresses for text that leaves the site. Published comments hold them, so these paths never change."""
+"""Absolute URLs of our pages, for comments and issues. Published text holds them, so they never change."""
 
 from urllib.parse import quote
 

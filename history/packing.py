@@ -1,4 +1,8 @@
-"""The packed forms of what we store. Each begins with one byte, its format version."""
+"""The compact forms in which results are stored in binary columns.
+
+Each is one byte, its format version, and then data compressed with Zstandard. Rising ids are stored as
+the differences between them, which are mostly 1 and so compress to almost nothing.
+"""
 
 import json
 from collections.abc import Iterable
@@ -36,10 +40,12 @@ def unpack_json(blob: Blob) -> dict[str, Any]:
 
 
 def pack_columns(*columns: ArrayLike) -> bytes:
+    """Pack a table of integers, given as columns of equal length."""
     return pack(np.asarray(columns, "<i8").tobytes())
 
 
 def unpack_columns(blob: Blob, count: int) -> Ints:
+    """Return the `count` columns that `pack_columns` was given."""
     return np.frombuffer(unpack(blob), "<i8").reshape(count, -1)
 
 
@@ -52,35 +58,36 @@ class Tries:
     seconds: NDArray[np.float32]  # NaN where unknown
 
     def pack(self) -> bytes:
-        steps = np.diff(self.test_ids, prepend=0).astype("<i8")
-        # The top half of a float32 keeps a duration to 0.4%, at any size.
+        id_steps = np.diff(self.test_ids, prepend=0).astype("<i8")
+        # The top half of a float32 keeps a duration to 0.4%, at any size. Adding 0x8000 rounds it.
         durations = ((self.seconds.view(np.uint32) + 0x8000) >> 16).astype("<u2")
-        return pack(steps.tobytes() + self.outcomes.tobytes() + durations.tobytes())
+        return pack(id_steps.tobytes() + self.outcomes.tobytes() + durations.tobytes())
 
     @classmethod
     def unpack(cls, blob: Blob) -> Self:
         data = unpack(blob)
-        count = len(data) // 11
-        durations = np.frombuffer(data, "<u2", count, 9 * count).astype(np.uint32) << 16
-        return cls(
-            np.frombuffer(data, "<i8", count).cumsum(),
-            np.frombuffer(data, np.uint8, count, 8 * count),
-            durations.view(np.float32),
-        )
+        count = len(data) // 11  # 8 bytes for an id, 1 for an outcome and 2 for a duration
+        id_steps = np.frombuffer(data, "<i8", count)
+        outcomes = np.frombuffer(data, np.uint8, count, offset=8 * count)
+        top_halves = np.frombuffer(data, "<u2", count, offset=9 * count)
+        seconds = (top_halves.astype(np.uint32) << 16).view(np.float32)
+        return cls(id_steps.cumsum(), outcomes, seconds)
 
 
 @dataclass(frozen=True)
 class IdSet:
-    """Ids as ranges. A suite's tests get consecutive ids, so a set of thousands is a few numbers."""
+    """A set of ids, kept as ranges. A suite's tests get consecutive ids, so thousands take a few numbers."""
 
-    edges: Ints  # rising: the first id of a range, the first id after it, and so on
+    # The first id of each range and the first id after it, rising: {1, 2, 3, 7} is [1, 4, 7, 8].
+    edges: Ints
 
     @classmethod
     def of(cls, ids: ArrayLike) -> Self:
         rising = np.sort(np.asarray(ids, np.int64))
-        gaps = np.flatnonzero(np.diff(rising) > 1)
-        edges = (rising[:1], rising[gaps] + 1, rising[gaps + 1], rising[-1:] + 1)
-        return cls(np.sort(np.concatenate(edges)))
+        before_gap = np.flatnonzero(np.diff(rising) > 1)
+        starts = [rising[:1], rising[before_gap + 1]]
+        ends = [rising[before_gap] + 1, rising[-1:] + 1]
+        return cls(np.sort(np.concatenate(starts + ends)))
 
     @classmethod
     def of_arrays(cls, arrays: Iterable[Ints]) -> Self:
@@ -88,7 +95,7 @@ class IdSet:
 
     @classmethod
     def union(cls, sets: Iterable["IdSet"]) -> "IdSet":
-        return IdCounts.sum((each, 1) for each in sets).positive()
+        return IdCounts.sum((id_set, 1) for id_set in sets).positive()
 
     def __bool__(self) -> bool:
         return bool(len(self.edges))
@@ -103,7 +110,9 @@ class IdSet:
         return self - (self - other)
 
     def holds(self, ids: ArrayLike) -> NDArray[np.bool_]:
-        return np.asarray(self.edges.searchsorted(np.asarray(ids), "right") % 2 == 1)
+        """Return, for each of these ids, whether it is in the set."""
+        edges_passed = self.edges.searchsorted(np.asarray(ids), "right")
+        return np.asarray(edges_passed % 2 == 1)  # after an odd number of edges, we are inside a range
 
     def pack(self) -> bytes:
         return pack_columns(np.diff(self.edges, prepend=0))
@@ -118,32 +127,45 @@ NOTHING = IdSet.of([])
 
 @dataclass(frozen=True)
 class IdCounts:
-    """A count for every id, kept as the ids at which it changes and by how much."""
+    """A count for every id, kept as the ids at which the count changes, and by how much.
+
+    A count of 5 for the ids 1 to 3, and of 0 for all others, has `ids` [1, 4] and `steps` [5, -5].
+    """
 
     ids: Ints
     steps: Ints
 
     @classmethod
     def sum(cls, weighted_sets: Iterable[tuple[IdSet, int]]) -> "IdCounts":
-        return cls.add(
-            cls(each.edges, np.tile([weight, -weight], len(each.edges) // 2))
-            for each, weight in weighted_sets
-        )
+        """Return, for each id, the total weight of the sets that hold it."""
+        parts = []
+        for id_set, weight in weighted_sets:
+            range_count = len(id_set.edges) // 2
+            parts.append(cls(id_set.edges, np.tile([weight, -weight], range_count)))
+        return cls.add(parts)
 
     @classmethod
     def add(cls, parts: Iterable["IdCounts"]) -> "IdCounts":
-        every = [cls(np.empty(0, np.int64), np.empty(0, np.int64)), *parts]
-        ids, places = np.unique(np.concatenate([part.ids for part in every]), return_inverse=True)
-        steps = np.bincount(places, np.concatenate([part.steps for part in every])).astype(np.int64)
+        # numpy can't concatenate an empty list.
+        all_ids = [np.empty(0, np.int64)]
+        all_steps = [np.empty(0, np.int64)]
+        for part in parts:
+            all_ids.append(part.ids)
+            all_steps.append(part.steps)
+        ids, index_in_ids = np.unique(np.concatenate(all_ids), return_inverse=True)
+        steps = np.bincount(index_in_ids, weights=np.concatenate(all_steps)).astype(np.int64)
         return cls(ids[steps != 0], steps[steps != 0])
 
     def at(self, ids: ArrayLike) -> Ints:
-        levels = np.concatenate([[0], self.steps.cumsum()])
-        return np.asarray(levels[self.ids.searchsorted(np.asarray(ids), "right")])
+        """Return the count of each of these ids."""
+        counts = np.concatenate([[0], self.steps.cumsum()])
+        return np.asarray(counts[self.ids.searchsorted(np.asarray(ids), "right")])
 
     def positive(self) -> IdSet:
-        inside = self.steps.cumsum() > 0
-        return IdSet(self.ids[np.diff(inside, prepend=False)])
+        """Return the ids whose count is above zero."""
+        is_positive = self.steps.cumsum() > 0
+        is_edge = np.diff(is_positive, prepend=False)
+        return IdSet(self.ids[is_edge])
 
     def pack(self) -> bytes:
         return pack_columns(np.diff(self.ids, prepend=0), self.steps)

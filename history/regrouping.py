@@ -22,7 +22,7 @@ from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
 from history.store.clusters import add_neighbour_keys, fingerprint_fields, merge_clusters, store_replacement
 from history.store.rows import lock_repository, update_changed
-from history.triage.clusters import remember_heir
+from history.triage.clusters import note_replacement
 
 FINGERPRINTS_AT_ONCE = 100
 FAILURES_AT_ONCE = 500  # in one transaction, so that other writers never wait long
@@ -175,7 +175,7 @@ def _place_new_fingerprint(old_id: int, signature: Signature) -> int:
         merge_clusters(new.cluster, old.cluster)
     elif old.cluster_id < new.cluster_id:
         merge_clusters(old.cluster, new.cluster)
-    remember_heir(old, new, signature.cluster_keys)
+    note_replacement(old, new, signature.cluster_keys)
     return new.pk
 
 

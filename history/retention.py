@@ -1,65 +1,82 @@
-"""Drops old passes and log text. Failures, evidence, daily totals and triage stay."""
+"""Deletes old passes and log text. Failures, evidence, daily rollups and triage stay."""
 
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from django.db import transaction
-from django.db.models import Exists, Min, OuterRef, Q
+from django.db.models import Exists, Min, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from history import bulk
 from history.models import Evidence, Failure, Job, Report, Repository, Run
 
-CHUNK = 50  # runs in one transaction, so that other writers never wait long
+# So many in one transaction, so that other writers never wait long.
+RUNS_AT_ONCE = 50
+OTHER_ROWS_AT_ONCE = 500
 
 
 def prune(days: int) -> None:
+    """Prune, in every repository, the runs that we received more than `days` ago."""
     received_before = timezone.now() - timedelta(days=days)
     for repository in Repository.objects.all():
-        _prune(repository, received_before)
+        _prune_repository(repository, received_before)
 
 
-def _prune(repository: Repository, received_before: datetime) -> None:
-    """Whole days go, and only those older than every run that we must keep."""
-    kept = repository.runs.filter(received_at__gte=received_before).aggregate(oldest=Min("created_at"))
-    horizon = min(kept["oldest"] or received_before, received_before).date()
-    start = datetime.combine(horizon, time.min, UTC)
-    # What isn't summarised yet would be missing from totals that are about to become final.
-    if repository.pending_updates.filter(
-        Q(is_everything=True) | Q(since__lt=start) | Q(day__lt=horizon)
-    ).exists():
+def _prune_repository(repository: Repository, received_before: datetime) -> None:
+    first_kept_day = _first_day_to_keep(repository, received_before)
+    kept_from = datetime.combine(first_kept_day, time.min, UTC)
+    # What isn't summarised yet would be missing from rollups that are about to become final.
+    affects_old_days = Q(is_everything=True) | Q(since__lt=kept_from) | Q(day__lt=first_kept_day)
+    if repository.pending_updates.filter(affects_old_days).exists():
         return
-    old = repository.runs.filter(created_at__lt=start)
-    is_needed = Exists(Failure.objects.counted().filter(job__attempt__run=OuterRef("pk"))) | Exists(
-        Evidence.objects.filter(passed_in__attempt__run=OuterRef("pk"))
-    )
-    has_passes = Exists(Report.objects.filter(job__attempt__run=OuterRef("pk")).exclude(tries=b""))
-    run_ids = list(old.filter(~is_needed | has_passes).values_list("pk", flat=True))
+
+    has_reports_to_empty = Exists(Report.objects.filter(job__attempt__run=OuterRef("pk")).exclude(tries=b""))
+    old_runs = repository.runs.filter(created_at__lt=kept_from)
+    run_ids = list(old_runs.filter(~_run_must_stay() | has_reports_to_empty).values_list("pk", flat=True))
     if not run_ids:
         return
-    horizon = max(horizon, repository.pruned_before or horizon)
-    Repository.objects.filter(pk=repository.pk).update(pruned_before=horizon)
-    repository.pass_summaries.filter(day__lt=horizon).delete()
-    for batch in bulk.batches(run_ids, CHUNK):
-        with transaction.atomic():
-            Run.objects.filter(~is_needed, pk__in=batch).delete()
-            jobs = Job.objects.filter(attempt__run__in=batch)
-            Report.objects.filter(job__in=jobs).update(tries=b"", line_hashes=b"")
-            Failure.objects.filter(job__in=jobs).update(packed_excerpt=b"")
-            jobs.update(test_set=None)
+
+    pruned_before = max(first_kept_day, repository.pruned_before or first_kept_day)
+    Repository.objects.filter(pk=repository.pk).update(pruned_before=pruned_before)
+    repository.pass_summaries.filter(day__lt=pruned_before).delete()
+    for batch in bulk.batches(run_ids, RUNS_AT_ONCE):
+        _prune_runs(batch)
     repository.test_sets.filter(jobs=None).delete()
 
 
+def _first_day_to_keep(repository: Repository, received_before: datetime) -> date:
+    """Return the day of the oldest run that must be kept. A backfill brings old runs that are new to us."""
+    recent_runs = repository.runs.filter(received_at__gte=received_before)
+    oldest: datetime | None = recent_runs.aggregate(oldest=Min("created_at"))["oldest"]
+    return min(oldest or received_before, received_before).date()
+
+
+def _run_must_stay() -> Q:
+    """Return a filter for the runs that hold a failure, or a pass that proves a flake."""
+    failures = Failure.objects.counted().filter(job__attempt__run=OuterRef("pk"))
+    evidence = Evidence.objects.filter(passed_in__attempt__run=OuterRef("pk"))
+    return Q(Exists(failures)) | Q(Exists(evidence))
+
+
+@transaction.atomic
+def _prune_runs(run_ids: list[int]) -> None:
+    """Delete these runs. Those that must stay lose only their passes and log text."""
+    Run.objects.filter(~_run_must_stay(), pk__in=run_ids).delete()
+    jobs = Job.objects.filter(attempt__run__in=run_ids)
+    Report.objects.filter(job__in=jobs).update(tries=b"", line_hashes=b"")
+    Failure.objects.filter(job__in=jobs).update(packed_excerpt=b"")
+    jobs.update(test_set=None)
+
+
 def delete_repository(repository: Repository) -> None:
-    """In chunks, so that other repositories' work goes on. If it is cut short, call it again."""
+    """Delete a repository in batches, so that other work goes on. If it is cut short, call it again."""
     repository.tests.exclude(joined_to=None).update(joined_to=None)
-    for rows in (
-        repository.runs,
-        repository.rollups,
-        repository.test_sets,
-        repository.tests,
-        repository.clusters,
-    ):
-        size = CHUNK if rows.model is Run else 10 * CHUNK
-        for batch in bulk.batches(list(rows.values_list("pk", flat=True)), size):
-            rows.filter(pk__in=batch).delete()
+    _delete_in_batches(repository.runs.all(), RUNS_AT_ONCE)
+    for rows in (repository.rollups, repository.test_sets, repository.tests, repository.clusters):
+        _delete_in_batches(rows.all(), OTHER_ROWS_AT_ONCE)
     repository.delete()
+
+
+def _delete_in_batches(rows: QuerySet[Model], size: int) -> None:
+    ids = list(rows.values_list("pk", flat=True))
+    for batch in bulk.batches(ids, size):
+        rows.filter(pk__in=batch).delete()

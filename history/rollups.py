@@ -3,18 +3,21 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
 
 from analysis.stats.enums import Verdict
 from history import packing
+from history.executed_tests import executed_tests
 from history.expressions import Seconds
 from history.models import DailyRollup, Failure, Job, Repository, TestSet
-from history.packing import IdCounts, IdSet
+from history.packing import NOTHING, IdCounts, IdSet
 
-# Stored: add to the end of either only with a new format version. 0 stands for no test and no pull request.
+# The columns of `DailyRollup.failures`, and the codes in its verdict column. Both are stored, so add only
+# at the end, and only with a new format version. 0 stands for no test and for no pull request.
 FAILURE_COLUMNS = (
     "test",
     "fingerprint",
@@ -27,127 +30,273 @@ FAILURE_COLUMNS = (
     "on_retry",
 )
 VERDICT_CODES = (
-    *(Verdict.UNKNOWN, Verdict.INFRASTRUCTURE, Verdict.KNOWN_FLAKE),
-    *(Verdict.BROKEN_ON_BASE, Verdict.NEW_FLAKE, Verdict.NEW),
+    Verdict.UNKNOWN,
+    Verdict.INFRASTRUCTURE,
+    Verdict.KNOWN_FLAKE,
+    Verdict.BROKEN_ON_BASE,
+    Verdict.NEW_FLAKE,
+    Verdict.NEW,
 )
 _CODE_OF = {verdict.value: code for code, verdict in enumerate(VERDICT_CODES)}
 
 
+class _JobRow(NamedTuple):
+    id: int
+    run_id: int
+    attempt_number: int
+    is_attempt_red: bool
+    variant_id: int
+    test_set_id: int | None
+    implied_passes: int
+    started_at: datetime
+    finished_at: datetime
+
+
+class _FailureRow(NamedTuple):
+    job_id: int
+    test_id: int | None
+    fingerprint_id: int
+    at: float
+    verdict: str
+    is_flake: bool
+    is_first_try: bool
+    passed_on_retry: bool
+
+
+class _VariantRun(NamedTuple):
+    """What all the jobs of one variant ran in one run. Most runs have the same."""
+
+    variant_id: int
+    test_set_ids: frozenset[int]
+    has_implied_passes: bool
+
+
 @dataclass
 class _Run:
-    jobs: list[Any] = field(default_factory=list)
-    failures: list[Any] = field(default_factory=list)
+    id: int
+    workflow: str
+    branch: str  # empty unless it is tracked
+    pull_number: int
+    jobs: list[_JobRow] = field(default_factory=list)
+    failures: list[_FailureRow] = field(default_factory=list)
 
-    def flake_only(self, failures: list[Any]) -> bool:
-        red = [failure for failure in failures if not failure.passed_on_retry]
-        return bool(red) and all(failure.is_flake for failure in red)
-
-    def totals(self) -> Counter[str]:
-        by_job, by_attempt = defaultdict(list), defaultdict(list)
-        attempt_of = {job.pk: job.attempt__number for job in self.jobs}
+    def add_to_totals(self, rollup: DailyRollup) -> None:
+        attempt_numbers = {job.id: job.attempt_number for job in self.jobs}
+        # These two hold only the failures that made a job red.
+        by_job = defaultdict(list)
+        by_attempt = defaultdict(list)
+        has_hidden_failure = False
+        has_red_flake = False
         for failure in self.failures:
+            if failure.passed_on_retry:
+                has_hidden_failure = True
+                continue
             by_job[failure.job_id].append(failure)
-            by_attempt[attempt_of[failure.job_id]].append(failure)
-        lost = (job.finished_at - job.started_at for job in self.jobs if self.flake_only(by_job[job.pk]))
-        last = max(attempt_of.values())
-        return Counter(
-            runs=1,
-            red_runs=any(not failure.passed_on_retry for failure in self.failures),
-            flaky_runs=any(failure.is_flake and not failure.passed_on_retry for failure in self.failures),
-            hidden_runs=any(failure.passed_on_retry for failure in self.failures),
-            reruns=sum(number < last and self.flake_only(found) for number, found in by_attempt.items()),
-            seconds_lost=int(sum(lost, timedelta()).total_seconds()),
-        )
+            by_attempt[attempt_numbers[failure.job_id]].append(failure)
+            if failure.is_flake:
+                has_red_flake = True
+
+        rollup.runs += 1
+        if any(job.is_attempt_red for job in self.jobs):
+            rollup.red_runs += 1
+        if has_red_flake:
+            rollup.flaky_runs += 1
+        if has_hidden_failure:
+            rollup.hidden_runs += 1
+
+        last_attempt = max(attempt_numbers.values())
+        for number, failures in by_attempt.items():
+            if number < last_attempt and _are_all_flakes(failures):
+                rollup.reruns += 1
+
+        time_lost = timedelta()
+        for job in self.jobs:
+            if job.id in by_job and _are_all_flakes(by_job[job.id]):
+                time_lost += job.finished_at - job.started_at
+        rollup.seconds_lost += int(time_lost.total_seconds())
+
+    def variant_runs(self) -> list[_VariantRun]:
+        test_set_ids: dict[int, set[int]] = {}  # by variant
+        with_implied_passes = set()
+        for job in self.jobs:
+            of_variant = test_set_ids.setdefault(job.variant_id, set())
+            if job.test_set_id:
+                of_variant.add(job.test_set_id)
+            if job.implied_passes:
+                with_implied_passes.add(job.variant_id)
+        variant_runs = []
+        for variant_id, ids in test_set_ids.items():
+            variant_runs.append(_VariantRun(variant_id, frozenset(ids), variant_id in with_implied_passes))
+        return variant_runs
+
+
+def _are_all_flakes(failures: list[_FailureRow]) -> bool:
+    return all(failure.is_flake for failure in failures)
 
 
 class RollupBuilder:
+    """Use one builder for many days: it keeps the test sets that one day shares with the next."""
+
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self._known = repository.variants.known_tests()
+        self._known_tests = repository.variants.known_tests()
         self._test_sets: dict[int | None, tuple[IdSet, IdSet]] = {}
 
     def rebuild(self, day: date) -> None:
+        """Replace the day's rollups. A day past retention is left alone, since its jobs are gone."""
         if self.repository.pruned_before and day < self.repository.pruned_before:
             return
-        groups: defaultdict[tuple[str, str], list[_Run]] = defaultdict(list)
-        for run in self._load(day):
-            job = run.jobs[0]
-            branch = job.attempt__run__branch if job.attempt__run__is_tracked else ""
-            groups[job.attempt__run__workflow, branch].append(run)
-        rollups = [self._rollup(day, workflow, branch, runs) for (workflow, branch), runs in groups.items()]
+        runs = _load_runs(self.repository, day)
+        self._load_test_sets(runs)
+        groups = defaultdict(list)
+        for run in runs:
+            groups[run.workflow, run.branch].append(run)
+        rollups = [self._build(day, group) for group in groups.values()]
         with transaction.atomic():
             self.repository.rollups.filter(day=day).delete()
             DailyRollup.objects.bulk_create(rollups)
 
-    def _load(self, day: date) -> list[_Run]:
-        start = datetime.combine(day, time.min, UTC)
-        of_day = self.repository.runs.filter(created_at__gte=start, created_at__lt=start + timedelta(days=1))
-        jobs = Job.objects.counted().filter(attempt__run__in=of_day)
-        runs: defaultdict[int, _Run] = defaultdict(_Run)
-        run_of_job = {}
-        for job in jobs.values_list(
-            *("pk", "variant_id", "test_set_id", "implied_passes", "started_at", "finished_at"),
-            *("attempt__number", "attempt__run_id", "attempt__run__pull__number"),
-            *("attempt__run__workflow", "attempt__run__branch", "attempt__run__is_tracked"),
-            named=True,
-        ):
-            run_of_job[job.pk] = runs[job.attempt__run_id]
-            run_of_job[job.pk].jobs.append(job)
-        failures = Failure.objects.counted().filter(job__in=jobs).exclude(verdict="")
-        for failure in failures.annotate(finished=Seconds("at")).values_list(
-            *("job_id", "test_id", "fingerprint_id", "finished", "verdict", "is_flake", "is_first_try"),
-            "passed_on_retry",
-            named=True,
-        ):
-            if failure.job_id in run_of_job:
-                run_of_job[failure.job_id].failures.append(failure)
-        wanted = {job.test_set_id for run in runs.values() for job in run.jobs if job.test_set_id}
-        self._test_sets = {pk: test_set for pk, test_set in self._test_sets.items() if pk in wanted}
-        if missing := wanted - self._test_sets.keys():
-            self._test_sets |= TestSet.objects.unpacked(missing)
-        return list(runs.values())
+    def _load_test_sets(self, runs: list[_Run]) -> None:
+        wanted_ids = set()
+        for run in runs:
+            for job in run.jobs:
+                if job.test_set_id:
+                    wanted_ids.add(job.test_set_id)
+        for unwanted_id in self._test_sets.keys() - wanted_ids:
+            del self._test_sets[unwanted_id]
+        missing_ids = wanted_ids - self._test_sets.keys()
+        if missing_ids:
+            self._test_sets.update(TestSet.objects.unpacked(missing_ids))
 
-    def _rollup(self, day: date, workflow: str, branch: str, runs: list[_Run]) -> DailyRollup:
-        totals = [run.totals() for run in runs]
-        test_runs, unnamed_runs = self._first_tries(runs)
-        rows = [
-            (
-                *(failure.test_id or 0, failure.fingerprint_id),
-                *(run.jobs[0].attempt__run_id, run.jobs[0].attempt__run__pull__number or 0),
-                *(int(failure.finished), _CODE_OF[failure.verdict]),
-                *(failure.is_flake, failure.is_first_try, failure.passed_on_retry),
-            )
-            for run in runs
-            for failure in run.failures
-        ]
-        return DailyRollup(
+    def _build(self, day: date, runs: list[_Run]) -> DailyRollup:
+        """Return the rollup of these runs, which share a workflow and a branch."""
+        rollup = DailyRollup(
             repository=self.repository,
             day=day,
-            workflow=workflow,
-            branch=branch,
-            test_runs=test_runs.pack(),
-            unnamed_runs={str(variant): count for variant, count in unnamed_runs.items()},
-            failures=packing.pack_columns(*np.array(rows, np.int64).reshape(-1, len(FAILURE_COLUMNS)).T),
-            **{name: sum(each[name] for each in totals) for name in totals[0]},
+            workflow=runs[0].workflow,
+            branch=runs[0].branch,
+            failures=_pack_failures(runs),
+            runs=0,
+            red_runs=0,
+            flaky_runs=0,
+            hidden_runs=0,
+            reruns=0,
+            seconds_lost=0,
+        )
+        for run in runs:
+            run.add_to_totals(rollup)
+        test_runs, unnamed_runs = self._count_test_runs(runs)
+        rollup.test_runs = test_runs.pack()
+        rollup.unnamed_runs = dict(unnamed_runs)
+        return rollup
+
+    def _count_test_runs(self, runs: list[_Run]) -> tuple[IdCounts, Counter[str]]:
+        """Return the values of `test_runs` and `unnamed_runs`.
+
+        A test counts once for each run and variant, however many shards and attempts had it.
+        """
+        run_counts: Counter[_VariantRun] = Counter()
+        for run in runs:
+            run_counts.update(run.variant_runs())
+
+        weighted_sets = []
+        unnamed_runs: Counter[str] = Counter()
+        for variant_run, run_count in run_counts.items():
+            known = self._known_tests.get(variant_run.variant_id, NOTHING)
+            executed = self._executed_tests(variant_run, known)
+            if variant_run.has_implied_passes:
+                # Readers add these runs to every test that the variant is known to run by then, which
+                # covers tests that we learn of later. Only the exceptions are stored by test.
+                unnamed_runs[str(variant_run.variant_id)] += run_count
+                weighted_sets.append((known - executed, -run_count))
+            else:
+                weighted_sets.append((executed, run_count))
+        return IdCounts.sum(weighted_sets), unnamed_runs
+
+    def _executed_tests(self, variant_run: _VariantRun, known: IdSet) -> IdSet:
+        named_sets = []
+        skipped_sets = []
+        for test_set_id in variant_run.test_set_ids:
+            named, skipped = self._test_sets[test_set_id]
+            named_sets.append(named)
+            if skipped:
+                skipped_sets.append(skipped)
+        return executed_tests(
+            named=IdSet.union(named_sets),
+            skipped=IdSet.union(skipped_sets),
+            known=known,
+            has_implied_passes=variant_run.has_implied_passes,
         )
 
-    def _first_tries(self, runs: list[_Run]) -> tuple[IdCounts, Counter[int]]:
-        """A test counts once for each run and variant, however many shards and attempts had it."""
-        shapes: Counter[tuple[int, frozenset[int], bool]] = Counter()
-        for run in runs:
-            by_variant = defaultdict(list)
-            for job in run.jobs:
-                by_variant[job.variant_id].append(job)
-            for variant, jobs in by_variant.items():
-                test_sets = frozenset(job.test_set_id for job in jobs if job.test_set_id)
-                shapes[variant, test_sets, any(job.implied_passes for job in jobs)] += 1
-        weighted, unnamed = [], Counter[int]()
-        for (variant, test_sets, has_unnamed), count in shapes.items():
-            ran = IdSet.union(self._test_sets[pk][0] for pk in test_sets)
-            if has_unnamed:
-                unnamed[variant] += count
-                skipped = IdSet.union(self._test_sets[pk][1] for pk in test_sets) - ran
-                weighted.append((skipped - (skipped - self._known.get(variant, ran)), -count))
-            else:
-                weighted.append((ran, count))
-        return IdCounts.sum(weighted), unnamed
+
+def _load_runs(repository: Repository, day: date) -> list[_Run]:
+    """Return the runs that were created on this day and have a counted job."""
+    start = datetime.combine(day, time.min, UTC)
+    day_runs = repository.runs.filter(created_at__gte=start, created_at__lt=start + timedelta(days=1))
+    jobs = Job.objects.counted().filter(attempt__run__in=day_runs)
+
+    runs = {}
+    for row in day_runs.values_list("pk", "workflow", "branch", "is_tracked", "pull__number", named=True):
+        branch = row.branch if row.is_tracked else ""
+        runs[row.pk] = _Run(row.pk, row.workflow, branch, row.pull__number or 0)
+
+    # What is stored between these queries is left out. Its pending update has the day rebuilt again.
+    runs_by_job_id = {}
+    for job in _job_rows(jobs):
+        if job.run_id in runs:
+            runs[job.run_id].jobs.append(job)
+            runs_by_job_id[job.id] = runs[job.run_id]
+    for failure in _failure_rows(jobs):
+        if failure.job_id in runs_by_job_id:
+            runs_by_job_id[failure.job_id].failures.append(failure)
+    return [run for run in runs.values() if run.jobs]
+
+
+def _job_rows(jobs: QuerySet[Job]) -> list[_JobRow]:
+    rows = jobs.values_list(
+        "pk",
+        "attempt__run_id",
+        "attempt__number",
+        "attempt__is_red",
+        "variant_id",
+        "test_set_id",
+        "implied_passes",
+        "started_at",
+        "finished_at",
+    )
+    return list(map(_JobRow._make, rows))
+
+
+def _failure_rows(jobs: QuerySet[Job]) -> list[_FailureRow]:
+    judged = Failure.objects.counted().filter(job__in=jobs).exclude(verdict="")
+    rows = judged.values_list(
+        "job_id",
+        "test_id",
+        "fingerprint_id",
+        Seconds("at"),
+        "verdict",
+        "is_flake",
+        "is_first_try",
+        "passed_on_retry",
+    )
+    return list(map(_FailureRow._make, rows))
+
+
+def _pack_failures(runs: list[_Run]) -> bytes:
+    rows = []
+    for run in runs:
+        for failure in run.failures:
+            row = (  # in the order of FAILURE_COLUMNS
+                failure.test_id or 0,
+                failure.fingerprint_id,
+                run.id,
+                run.pull_number,
+                int(failure.at),
+                _CODE_OF[failure.verdict],
+                failure.is_flake,
+                failure.is_first_try,
+                failure.passed_on_retry,
+            )
+            rows.append(row)
+    columns = np.array(rows, np.int64).reshape(-1, len(FAILURE_COLUMNS)).T
+    return packing.pack_columns(*columns)

@@ -204,7 +204,7 @@ def _record_run(repository: Repository, origin: Origin, files: Sequence[FileResu
         branch="" if pull and branch == repository.default_branch else branch,
         pull=pull,
     )
-    store.notice_master(run)
+    store.correct_default_branch(run)
     # GitHub's own word on a pull request has a date, and outranks what its runs suggest.
     if run.pull and not run.pull.updated_at:
         run.pull = _follow_newest_run(repository, run.pull)

@@ -40,7 +40,7 @@ class ActionForm(forms.Form, Generic[Subject]):
         if self.is_valid():
             try:
                 return self.act(by, **self.cleaned_data)
-            except triage.Refused as refusal:
+            except triage.TriageError as refusal:
                 self.add_error(None, str(refusal))
         return None
 
@@ -172,7 +172,7 @@ class Quarantine(_ChoosesWays[Test]):
 
     def __init__(self, subject: Test, data: QueryDict | None = None) -> None:
         super().__init__(subject, data)
-        self.known = list(triage.known_ways(subject).values_list("pk", "title"))
+        self.known = list(triage.quarantinable_fingerprints(subject).values_list("pk", "title"))
         self.offer(self.known)
         held = subject.quarantines.filter(released_at=None).first()
         # Extending a quarantine must not widen it unasked.

@@ -36,7 +36,7 @@ def undo(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     try:
         triage.undo(action, by=signed_in_user(request).username)
         messages.success(request, f"Undone: {action.summary[:300]}.")
-    except triage.Refused as refusal:
+    except triage.TriageError as refusal:
         messages.error(request, str(refusal)[:500])
     page, subject_id = ("test", action.test_id) if action.test_id else ("cluster", action.cluster_id)
     return redirect(address(request, repository, page, subject_id))

@@ -76,7 +76,7 @@ class SettingsForm(forms.ModelForm[Repository]):
         if (branch := self.cleaned_data.get("default_branch")) and branch != self.instance.default_branch:
             self.instance.default_branch = branch
             self.instance.save(update_fields=["default_branch"])
-            store.retrack(self.instance)
+            store.update_tracked_runs(self.instance)
         return self.instance
 
 

@@ -10,14 +10,14 @@ from history.models.triage_fields import Triaged
 
 
 class Cluster(Triaged):
-    """Fingerprints that share a cause. For browsing, never for excusing."""
+    """Fingerprints that probably share a cause. Clusters are for browsing, and never excuse a failure."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="clusters")
-    name = models.TextField(default="")  # a person's, in place of the title
+    name = models.TextField(default="")  # given by a person, and shown in place of the title
     # A merged cluster stays, so that its id still leads somewhere.
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
 
-    # Derived by `verdicts.summarising`.
+    # Derived by `history.cluster_titles`.
     title = models.TextField(default="")
     first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
 
@@ -38,18 +38,20 @@ class ClusterKey(models.Model):
 
 
 class Fingerprint(models.Model):
+    """The identity of an error: failures with one fingerprint failed alike. See docs/grouping.md."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="fingerprints", db_index=False)
     key = models.CharField(max_length=40)
     version = models.SmallIntegerField()  # of the grouping algorithm
     # Its failures were redacted again, so they must be grouped again.
     has_changed_text = models.BooleanField(default=False)
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="fingerprints")
-    is_pinned = models.BooleanField(default=False)  # a person split it off, so no key moves it
-    is_generic = models.BooleanField(default=False)  # identifies nothing, so excuses nothing
+    is_pinned = models.BooleanField(default=False)  # a person split it off, so it stays in its cluster
+    is_generic = models.BooleanField(default=False)  # too vague to identify an error or excuse one
     exception = models.TextField(default="")
     title = models.TextField(default="")
     parts = models.JSONField(default=list)  # [label, value] of all that went into it
-    features = models.JSONField(default=dict)
+    features = models.JSONField(default=dict)  # what `analysis.grouping.similarity` compares
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "key", name="fingerprint_key")]
@@ -57,7 +59,7 @@ class Fingerprint(models.Model):
 
 
 class NeighbourKey(models.Model):
-    """Fingerprints that share one are worth comparing."""
+    """An index for finding similar failures: only fingerprints that share a key are compared."""
 
     fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="neighbour_keys")
     key = models.CharField(max_length=40, db_index=True)
@@ -73,7 +75,7 @@ class Failure(models.Model):
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="failures", db_index=False)
     job = models.ForeignKey(Job, models.CASCADE, related_name="failures")
-    # None for a red job of which we could read nothing.
+    # None for the placeholder failure of a red job whose files don't say what failed.
     report = models.ForeignKey(Report, models.CASCADE, null=True, related_name="failures")
     test = models.ForeignKey(Test, models.CASCADE, null=True, related_name="failures", db_index=False)
     fingerprint = models.ForeignKey(Fingerprint, models.RESTRICT, related_name="failures", db_index=False)
@@ -81,7 +83,8 @@ class Failure(models.Model):
     passed_on_retry = models.BooleanField(default=False)
     failed_tries = models.IntegerField(default=1)
     at = models.DateTimeField()  # when its job finished
-    # False for the second telling of one failure (log and report), and in jobs that are no failure.
+    # False for a duplicate, as when both a log and a report describe one failure. Also False in a job that
+    # was dismissed, or that only checks other jobs.
     is_counted = models.BooleanField(default=False)
 
     # Derived by `verdicts.storing`. Read verdicts through `verdicts.failures`.
@@ -118,7 +121,7 @@ class Failure(models.Model):
 
 
 class Evidence(models.Model):
-    """Why a failure is known to be a flake, and since when. Outlives retention."""
+    """The proof that a failure was a flake, and when we got it. Retention never deletes it."""
 
     failure = models.OneToOneField(Failure, models.CASCADE, primary_key=True, related_name="evidence")
     proof = models.TextField(choices=[(proof, proof) for proof in Proof])
@@ -127,7 +130,7 @@ class Evidence(models.Model):
 
 
 class FailureMode(models.Model):
-    """One way in which one test fails. Derived by `verdicts.storing`."""
+    """One test's failures with one fingerprint. Derived by `verdicts.storing`."""
 
     test = models.ForeignKey(Test, models.CASCADE, related_name="failure_modes", db_index=False)
     fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="failure_modes")

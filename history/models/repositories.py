@@ -15,13 +15,13 @@ class Repository(models.Model):
         ON = "on"
 
     full_name = models.CharField(max_length=200)
-    github_id = models.BigIntegerField(null=True, unique=True)  # None until `sync` adopts it
+    github_id = models.BigIntegerField(null=True, unique=True)  # None until it is first synced
     default_branch = models.TextField(default="main")
     web_url = models.TextField(default="")  # for links only; never requested
     codeowners = models.TextField(default="")
     is_public = models.BooleanField(default=False)
     is_simulated = models.BooleanField(default=False)
-    # The bot speaks only of attempts that finish after this, so a backfill posts nothing.
+    # The bot comments only on attempts that finish after this, so a backfill posts nothing.
     comment_since = models.DateTimeField(null=True)
     rerun_mode = models.TextField(choices=Mode, default=Mode.OFF)
     reruns_per_run = models.PositiveSmallIntegerField(default=1)
@@ -46,7 +46,7 @@ class Repository(models.Model):
 
 
 class Commit(models.Model):
-    """A commit on the first-parent line of a tracked branch."""
+    """A commit of a tracked branch, reached from its tip through first parents."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="commits", db_index=False)
     branch = models.TextField()
@@ -55,7 +55,7 @@ class Commit(models.Model):
     title = models.TextField(default="")
     author = models.TextField(default="")
     committed_at = models.DateTimeField()
-    # The commit's date, moved where needed so that it rises along the line. Order by this.
+    # The commit's date, moved where needed so that it is later than its parent's. Order by this.
     landed_at = models.DateTimeField()
     is_revert = models.BooleanField(default=False)  # its title says that it undoes another commit
 

@@ -35,6 +35,8 @@ class TestQuerySet(models.QuerySet["Test"]):
 
 
 class Test(Triaged):
+    """A test case. Its other fields are as the files give them, and `key` identifies it across runs."""
+
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="tests", db_index=False)
     key = models.TextField()
     name = models.TextField()
@@ -49,7 +51,7 @@ class Test(Triaged):
     state = models.TextField(choices=[(state, state) for state in State], default=State.HEALTHY)
     state_since = models.DateTimeField(null=True)
     first_failure = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
-    # Passes alone can't change its state before this many more have come in.
+    # Reassess it after this many more passes. Fewer can't change its state.
     recheck_in = models.IntegerField(null=True)
 
     objects = TestQuerySet.as_manager()
@@ -82,7 +84,7 @@ class Test(Triaged):
 
 class TestSetQuerySet(models.QuerySet["TestSet"]):
     def unpacked(self, ids: Iterable[int]) -> dict[int | None, tuple[IdSet, IdSet]]:
-        """By id: the tests that ran, and those that were skipped."""
+        """Return a pair for each of these test sets, by id: the tests that ran, and those skipped."""
         rows = self.filter(Among("pk", set(ids))).values_list("pk", "ran", "skipped")
         return {pk: (IdSet.unpack(ran), IdSet.unpack(skipped)) for pk, ran, skipped in rows}
 
@@ -103,18 +105,18 @@ class TestSet(models.Model):
 
 
 class Report(models.Model):
-    """One file of a job, a JUnit report or a log, as we read it. Never changed."""
+    """One file of a job, a JUnit report or a log, as we parsed it. The file itself is not kept."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="reports", db_index=False)
     name = models.TextField()
     digest = models.CharField(max_length=64)
     is_log = models.BooleanField(default=False)
     error = models.TextField(default="")  # why it couldn't be read
-    cases = models.IntegerField(default=0)  # named or not
-    others_passed = models.BooleanField(default=False)
+    cases = models.IntegerField(default=0)  # how many test cases it counts, named or not
+    others_passed = models.BooleanField(default=False)  # tests that the log doesn't name passed
     early_stop = models.SmallIntegerField(default=0)  # an `analysis.results.EarlyStop`
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
-    line_hashes = models.BinaryField(default=b"")  # of a green log
+    line_hashes = models.BinaryField(default=b"")  # of a green log; see `history.store.green_diff`
     is_summary_job = models.BooleanField(default=False)  # the log shows a job that only checks other jobs
 
     class Meta:

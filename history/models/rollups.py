@@ -7,7 +7,7 @@ from work_queue.wakeups import wake_workers
 
 
 class DailyRollup(models.Model):
-    """One day of one workflow on one branch, for list pages. Rebuilt whole, never incremented."""
+    """Totals for one day of one workflow on one branch, which list pages read. See `history.rollups`."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="rollups", db_index=False)
     day = models.DateField()  # on which the runs were created, in UTC
@@ -21,9 +21,9 @@ class DailyRollup(models.Model):
     reruns = models.IntegerField()  # attempts that followed one that only flakes had made red
     seconds_lost = models.IntegerField()  # in jobs that only flakes made red
 
-    test_runs = models.BinaryField()  # IdCounts: first tries by test
-    unnamed_runs = models.JSONField()  # by variant id: runs to add for each of its known tests
-    failures = models.BinaryField()  # a row a counted failure; see `history.rollups.FAILURE_COLUMNS`
+    test_runs = models.BinaryField()  # an IdCounts: for each test, how many runs it had
+    unnamed_runs = models.JSONField()  # by variant id: runs to add to each of the variant's known tests
+    failures = models.BinaryField()  # one row for each counted failure; see `history.rollups.FAILURE_COLUMNS`
 
     class Meta:
         db_table = "history_tally"
@@ -64,12 +64,15 @@ class PendingUpdateQuerySet(models.QuerySet["PendingUpdate"]):
 
 
 class PendingUpdate(models.Model):
-    """Says that what was derived no longer holds. Written with the change, removed once summarised."""
+    """Says that verdicts or rollups are out of date, and which.
+
+    It is added in the same transaction as the change, and `verdicts.summarising` deletes it when done.
+    """
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="pending_updates")
     since = models.DateTimeField(null=True)  # verdicts from then on may change
-    run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # its results did
-    test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # was triaged
+    run = models.ForeignKey("history.Run", models.CASCADE, null=True, related_name="+")  # it changed
+    test = models.ForeignKey("history.Test", models.CASCADE, null=True, related_name="+")  # it was triaged
     day = models.DateField(null=True)  # its rollups must be rebuilt
     # The run's jobs must be counted again from their stored files first. Set by an upgrade.
     needs_recount = models.BooleanField(default=False)

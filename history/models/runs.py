@@ -31,6 +31,8 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
+    """One run of a workflow on one commit. Re-running it adds an attempt."""
+
     # The `branch` of files that were sent to the gate with no word of where they come from. They all count
     # as one change on the default branch's tip, so they never vouch for each other. No real name has a space.
     UNNAMED_CHANGE = "unnamed change"
@@ -63,14 +65,16 @@ class Run(models.Model):
 
 
 class Attempt(models.Model):
+    """A run's first execution, which is number 1, or one of its re-runs."""
+
     run = models.ForeignKey(Run, models.CASCADE, related_name="attempts", db_index=False)
     number = models.IntegerField()
     has_started = models.BooleanField(default=True)  # False while a fork's run awaits approval
     is_complete = models.BooleanField(default=True)
-    conclusion = models.TextField(default="")  # GitHub's word; empty for files
+    conclusion = models.TextField(default="")  # as GitHub gives it; empty for uploads
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True, db_index=True)  # of its last job
-    is_red = models.BooleanField(default=False)  # it has a failure that no retry mended
+    is_red = models.BooleanField(default=False)  # it has a failure that didn't pass on a retry
     # Of an uploaded run: the names of the jobs that have yet to report, and its sender's word that none will.
     missing_jobs = models.JSONField(default=list)
     is_declared_finished = models.BooleanField(default=False)
@@ -81,6 +85,7 @@ class Attempt(models.Model):
 
 class VariantQuerySet(models.QuerySet["Variant"]):
     def known_tests(self) -> dict[int, IdSet]:
+        """Return, by variant id, the tests that each variant has been seen to run."""
         return {pk: IdSet.unpack(ids) for pk, ids in self.values_list("pk", "known_tests")}
 
 
@@ -103,6 +108,7 @@ class Variant(models.Model):
 
 class JobQuerySet(models.QuerySet["Job"]):
     def counted(self) -> "JobQuerySet":
+        """Leave out the jobs that were cancelled through no fault of their own."""
         return self.exclude(stop=Job.Stop.DISMISSED)
 
 
@@ -110,7 +116,7 @@ class Job(models.Model):
     """A finished job that really ran. GitHub's copies of earlier jobs are not stored."""
 
     class Stop(models.TextChoices):
-        """Why it was cut short, where its annotations or its shape tell."""
+        """Why the job was cut short, if its annotations or its steps tell."""
 
         NONE = ""
         TIMEOUT = "timeout"
@@ -123,20 +129,20 @@ class Job(models.Model):
         MISSING = "missing"
 
     class ImpliedPasses(models.IntegerChoices):
-        """What it says about tests that its test set doesn't name."""
+        """What the job says about tests that its files don't name. See `history.executed_tests`."""
 
-        NAMED_ONLY = 0
-        OTHERS_PASSED = 1
-        OTHERS_ASSUMED = 2  # green but unread: counts as a run, proves nothing
+        NAMED_ONLY = 0  # nothing
+        OTHERS_PASSED = 1  # its log names only failures, and says that the rest passed
+        OTHERS_ASSUMED = 2  # it is green but we have no file of it: that counts as a run, and proves nothing
 
     RED_CONCLUSIONS = ("failure", "timed_out", "cancelled")
 
     attempt = models.ForeignKey(Attempt, models.CASCADE, related_name="jobs", db_index=False)
-    key = models.TextField()  # GitHub's job id, or else the job's name
+    key = models.TextField()  # "id:" and GitHub's job id, or "name:" or "artifact:" and a name
     github_id = models.BigIntegerField(null=True)
     variant = models.ForeignKey(Variant, models.CASCADE, related_name="jobs")
     name = models.TextField()
-    conclusion = models.TextField(default="")  # GitHub's word; empty for files
+    conclusion = models.TextField(default="")  # as GitHub gives it; empty for uploads
     stop = models.TextField(choices=Stop, default=Stop.NONE)
     failed_step = models.TextField(default="")
     started_at = models.DateTimeField()
@@ -156,7 +162,7 @@ class Job(models.Model):
     implied_passes = models.SmallIntegerField(
         choices=ImpliedPasses, default=ImpliedPasses.NAMED_ONLY, db_column="coverage"
     )
-    is_incident = models.BooleanField(default=False)
+    is_incident = models.BooleanField(default=False)  # so many tests failed that they likely share a cause
     stopped_early = models.BooleanField(default=False)  # its test runner says that it gave up
     is_red = models.BooleanField(default=False)
 

@@ -15,7 +15,7 @@ class TriageAction(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, null=True, related_name="triage_actions")
     kind = models.TextField()
     summary = models.TextField()
-    before = models.JSONField(default=dict)
+    before = models.JSONField(default=dict)  # what undoing needs; its keys depend on the kind
     by = models.TextField()  # a name, so that the record outlives the account
     at = models.DateTimeField(default=timezone.now)
     undone_by = models.TextField(default="")
@@ -28,7 +28,7 @@ class QuarantineQuerySet(models.QuerySet["Quarantine"]):
 
 
 class Quarantine(models.Model):
-    """A person's decision that these ways of failing, of this test, block nothing for a while."""
+    """A person's decision that a test's failures with these fingerprints block nothing for a while."""
 
     test = models.ForeignKey(Test, models.CASCADE, related_name="quarantines")
     fingerprints = models.ManyToManyField(Fingerprint, related_name="quarantines")

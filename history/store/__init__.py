@@ -8,14 +8,8 @@ with store.updating_attempt(attempt):
     store.record_file(job, file, prepared)
 """
 
-from history.store.branches import (
-    CommitFacts,
-    notice_master,
-    record_commits,
-    record_pull,
-    retrack,
-    tracked_branches,
-)
+from history.store.branches import correct_default_branch, record_pull, tracked_branches, update_tracked_runs
+from history.store.commits import CommitFacts, record_commits
 from history.store.deduplication import distinct_failure_ids
 from history.store.files import PreparedFiles, prepare_files, record_file
 from history.store.finalising import updating_attempt
@@ -23,13 +17,17 @@ from history.store.missing_jobs import declare_finished, update_missing_jobs
 from history.store.runs import add_repository, record_attempt, record_job, record_run
 from history.store.workflows import record_workflow
 
-changing = updating_attempt  # its name in the first release
+# Their names in the first release.
+changing = updating_attempt
+notice_master = correct_default_branch
+retrack = update_tracked_runs
 
 __all__ = [
     "CommitFacts",
     "PreparedFiles",
     "add_repository",
     "changing",
+    "correct_default_branch",
     "declare_finished",
     "distinct_failure_ids",
     "notice_master",
@@ -44,5 +42,6 @@ __all__ = [
     "retrack",
     "tracked_branches",
     "update_missing_jobs",
+    "update_tracked_runs",
     "updating_attempt",
 ]

@@ -1,24 +1,18 @@
-"""Pull requests, tracked branches and their lines of commits."""
+"""Stores pull requests, and works out from them which branches are tracked."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
-from django.utils import timezone
 
-from history import bulk
-from history.models import Commit, PendingUpdate, PullRequest, Repository, Run
+from history.models import PendingUpdate, PullRequest, Repository, Run
 from history.store.rows import lock_repository, update_changed
 
 # Other events, such as workflow_run, borrow the default branch's name whatever they test.
 TRACKED_EVENTS = ("push", "schedule", "workflow_dispatch")
-_TICK = timedelta(milliseconds=1)
-# Revert "Cache the rates", [revert] the cache, Back out 1a2b3c
-REVERT_TITLE = re.compile(r"\W{0,3}(revert|back ?out|roll ?back)", re.IGNORECASE)
 # Names that teams give to branches that outlive their pull requests.
 _LONG_LIVED_NAME = re.compile(
     r"main|master|trunk|dev|devel|develop|development|next|beta|canary|staging|prod|production"
@@ -29,17 +23,9 @@ _LONG_LIVED_NAME = re.compile(
 # One pull request that was merged into a branch may just be the top of a stack.
 MERGES_INTO_LONG_LIVED = 2
 # Beyond this many runs, summarising the whole repository is simpler than finding what each one touches.
-MOST_RUNS_MARKED = 200
+MOST_RUNS_LISTED = 200
 # The fields of a pull request that decide which branches are tracked.
 _BRANCH_FIELDS = {"base_branch", "head_branch", "is_fork", "opened_at", "merged_at"}
-
-
-class CommitFacts(NamedTuple):
-    sha: str
-    parent_sha: str  # the first parent
-    committed_at: datetime
-    title: str = ""
-    author: str = ""
 
 
 def tracked_branches(repository: Repository) -> set[str]:
@@ -73,7 +59,7 @@ def shared_targets(pulls: QuerySet[PullRequest]) -> set[str]:
 
 
 def may_be_tracked(event: str, is_fork: bool) -> bool:
-    """Such a run is tracked if its branch is."""
+    """Return whether a run like this is tracked if its branch is."""
     return not is_fork and event in TRACKED_EVENTS
 
 
@@ -84,40 +70,39 @@ def is_tracked(run: Run) -> bool:
 
 
 @transaction.atomic
-def retrack(repository: Repository) -> None:
-    """Call it when the tracked branches may have changed."""
+def update_tracked_runs(repository: Repository) -> None:
+    """Correct `is_tracked` on the repository's runs. Call it when the tracked branches may have changed."""
     on_branches = repository.runs.filter(is_fork=False, event__in=TRACKED_EVENTS)
     branches = tracked_branches(repository)
     gained = on_branches.filter(is_tracked=False, branch__in=branches)
     lost = on_branches.filter(is_tracked=True).exclude(branch__in=branches)
-    changed = list((gained | lost)[: MOST_RUNS_MARKED + 1])
+    changed = list((gained | lost)[: MOST_RUNS_LISTED + 1])
     if not changed:
         return
     gained.update(is_tracked=True)
     lost.update(is_tracked=False)
-    if len(changed) > MOST_RUNS_MARKED:
+    if len(changed) > MOST_RUNS_LISTED:
         PendingUpdate.objects.create(repository=repository, is_everything=True)
     else:
-        PendingUpdate.objects.bulk_create(
-            PendingUpdate(repository=repository, run=run, since=run.created_at) for run in changed
-        )
+        _note_runs_changed(repository, changed)
 
 
-def notice_master(run: Run) -> None:
-    """Until GitHub or an admin tells us, `main` is a guess, which the first run of `master` corrects."""
+def correct_default_branch(run: Run) -> None:
+    """Make `master` the default branch if this run is of `master`, and `main` was only our guess."""
     repository = run.repository
-    if run.branch != "master" or run.pull_id or repository.github_id or repository.default_branch != "main":
+    is_guess = repository.default_branch == "main" and not repository.github_id
+    if not is_guess or run.branch != "master" or run.pull_id:
         return
     if not repository.runs.filter(branch="main", pull=None).exists():
         with transaction.atomic():
             update_changed(repository, default_branch="master")
-            retrack(repository)
+            update_tracked_runs(repository)
         run.refresh_from_db(fields=["is_tracked"])
 
 
 @transaction.atomic
 def record_pull(repository: Repository, number: int, **fields: Any) -> PullRequest:
-    """`fields` are `PullRequest`'s. Those with an older `updated_at` than we have are ignored."""
+    """Add or update a pull request. `fields` are ignored if their `updated_at` is older than ours."""
     pull, _ = PullRequest.objects.select_for_update(no_key=True).get_or_create(
         repository=repository, number=number
     )
@@ -131,49 +116,25 @@ def record_pull(repository: Repository, number: int, **fields: Any) -> PullReque
         lock_repository(repository.pk)
         other_targets = {old_base, pull.base_branch} - {"", repository.default_branch}
         if other_targets or repository.pulls.filter(base_branch=pull.head_branch).exists():
-            retrack(repository)
+            update_tracked_runs(repository)
         if other_targets and "base_branch" in changed:
             # Pushes to a pull request's branch aim at its base too.
-            _mark_moved(repository.runs.filter(branch=pull.head_branch, pull=None).exclude(base_sha=""))
+            note_runs_moved(repository.runs.filter(branch=pull.head_branch, pull=None).exclude(base_sha=""))
     if changed & {"merged_at", "merge_sha", "base_branch"}:
-        PendingUpdate.objects.add_all(
-            [PendingUpdate(repository=repository, run=run, since=run.created_at) for run in pull.runs.all()]
-        )
+        _note_runs_changed(repository, pull.runs.all())
         if pull.merged_at:
             PendingUpdate.objects.create(repository=repository, since=pull.merged_at)
     return pull
 
 
-@transaction.atomic
-def record_commits(repository: Repository, branch: str, tip: str, commits: Iterable[CommitFacts]) -> None:
-    """Store the first-parent line under `tip`, from these commits and those we have. Others are dropped."""
-    lock_repository(repository.pk)
-    stored = {commit.sha: commit for commit in Commit.objects.filter(repository=repository, branch=branch)}
-    known = {
-        each.sha: Commit(repository=repository, branch=branch, **each._asdict()) for each in commits
-    } | stored
-    line = []
-    while commit := known.pop(tip, None):
-        line.append(commit)
-        tip = commit.parent_sha
-    moved, floor, now = [], None, timezone.now()
-    for commit in reversed(line):
-        own_date = commit.landed_at if commit.pk else min(commit.committed_at, now)
-        floor = max(own_date, floor + _TICK) if floor else own_date
-        if not commit.pk or floor != commit.landed_at:
-            commit.landed_at = floor
-            commit.is_revert = bool(REVERT_TITLE.match(commit.title))
-            moved.append(commit)
-    if moved:
-        Commit.objects.bulk_update([each for each in moved if each.pk], ["landed_at"], batch_size=200)
-        Commit.objects.bulk_create([each for each in moved if not each.pk], batch_size=500)
-        PendingUpdate.objects.create(repository=repository, since=min(each.committed_at for each in moved))
-        for shas in bulk.batches(commit.sha for commit in moved):
-            _mark_moved(repository.runs.filter(sha__in=shas, is_tracked=True))
-            _mark_moved(repository.runs.filter(base_sha__in=shas))
-
-
-def _mark_moved(runs: QuerySet[Run]) -> None:
+def note_runs_moved(runs: QuerySet[Run]) -> None:
     """Record that these runs may have another place on their branch, which the pass summaries hold."""
-    rows = runs.values_list("repository", "pk")
-    PendingUpdate.objects.add_all([PendingUpdate(repository_id=owner, run_id=pk) for owner, pk in rows])
+    updates = []
+    for repository_id, run_id in runs.values_list("repository", "pk"):
+        updates.append(PendingUpdate(repository_id=repository_id, run_id=run_id))
+    PendingUpdate.objects.add_all(updates)
+
+
+def _note_runs_changed(repository: Repository, runs: Iterable[Run]) -> None:
+    updates = [PendingUpdate(repository=repository, run=run, since=run.created_at) for run in runs]
+    PendingUpdate.objects.add_all(updates)

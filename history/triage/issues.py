@@ -1,37 +1,43 @@
-"""A new GitHub issue, filled in for a person to review and send."""
+"""Links to GitHub's form for a new issue, filled in for a person to review and send."""
 
 from urllib.parse import urlencode
 
 from analysis.wording import backticks_for
 from history import links
-from history.models import Cluster
-from history.triage.records import Subject, failures_of
+from history.models import Cluster, Test
+from history.triage.actions import failures_of
 
 # Each character may take twelve once encoded, and GitHub refuses a URL of over 8 KB.
 LONGEST_QUOTE = 150
 
 
-def new_issue_url(subject: Subject) -> str:
-    """Empty for a repository that isn't on GitHub."""
+def new_issue_url(subject: Test | Cluster) -> str:
+    """Return the link, or an empty string for a repository that isn't on GitHub."""
     repository = subject.repository
     if not repository.web_url:
         return ""
     if isinstance(subject, Cluster):
-        what, name, page = "failure", subject.label, links.to_cluster(repository, subject.pk)
+        noun = "failure"
+        name = subject.label[:LONGEST_QUOTE]
+        page_url = links.to_cluster(repository, subject.pk)
     else:
-        what, name, page = "test", subject.name, links.to_test(repository, subject.pk)
-    name = name[:LONGEST_QUOTE]
+        noun = "test"
+        name = subject.name[:LONGEST_QUOTE]
+        page_url = links.to_test(repository, subject.pk)
+
     failures = failures_of(subject)
     flakes = failures.filter(is_flake=True).count()
-    lines = [_fenced(name), f"Failures: {failures.count():,}, of which flakes: {flakes:,}."]
-    latest = failures.order_by("-is_flake", "-at").values_list("fingerprint__title", flat=True).first()
-    if latest and latest != name:
-        lines += ["It fails with:", _fenced(latest[:LONGEST_QUOTE])]
-    lines.append(f"History, suspect commits and hints: {page}")
-    query = {"title": f"{'Flaky' if flakes else 'Failing'} {what}: {name}", "body": "\n\n".join(lines)}
+    paragraphs = [_code_block(name), f"Failures: {failures.count():,}, of which flakes: {flakes:,}."]
+    error = failures.order_by("-is_flake", "-at").values_list("fingerprint__title", flat=True).first()
+    if error and error != name:
+        paragraphs += ["It fails with:", _code_block(error[:LONGEST_QUOTE])]
+    paragraphs.append(f"History, suspect commits and hints: {page_url}")
+
+    adjective = "Flaky" if flakes else "Failing"
+    query = {"title": f"{adjective} {noun}: {name}", "body": "\n\n".join(paragraphs)}
     return f"{repository.web_url}/issues/new?{urlencode(query)}"
 
 
-def _fenced(text: str) -> str:
+def _code_block(text: str) -> str:
     fence = backticks_for(text, 3)
     return f"{fence}\n{text}\n{fence}"

@@ -1,4 +1,4 @@
-"""Quarantine: a test's known ways of flaking block nothing for a while. Any other failure still does."""
+"""In quarantine, a test's known flakes block nothing for a while. Any other failure of it still does."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +11,15 @@ from django.utils import timezone
 from analysis.stats.enums import State
 from analysis.wording import count
 from history.models import Fingerprint, Quarantine, Repository, Test, TriageAction
-from history.triage.records import Kind, Refused, clean_text, failures_of, record, take, tell_pulls
+from history.triage.actions import (
+    Kind,
+    TriageError,
+    clean_text,
+    failures_of,
+    lock_and_refresh,
+    queue_comment_updates,
+    record_action,
+)
 
 LONGEST_DAYS = 366  # a quarantine that nobody ever has to look at again is a deleted test
 LONGEST_OWNER = 200
@@ -19,33 +27,32 @@ LONGEST_REASON = 2000
 
 
 @dataclass(frozen=True)
-class Quarantined:
+class QuarantineEntry:
     quarantine: Quarantine  # with its test and fingerprints loaded
     is_overdue: bool  # it has expired and the flake isn't resolved, so the flake blocks again
 
 
-def quarantine_list(repository: Repository) -> list[Quarantined]:
-    """All that aren't released, the first to expire first."""
-    held = Quarantine.objects.filter(test__repository=repository, released_at=None).order_by(
-        "expires_at", "pk"
-    )
+def quarantine_list(repository: Repository) -> list[QuarantineEntry]:
+    """Return the quarantines that haven't been released, the first to expire first."""
+    quarantines = Quarantine.objects.filter(test__repository=repository, released_at=None)
+    quarantines = quarantines.select_related("test").prefetch_related("fingerprints")
     now = timezone.now()
-    return [
-        Quarantined(each, each.expires_at <= now)
-        for each in held.select_related("test").prefetch_related("fingerprints")
-    ]
+    entries = []
+    for unreleased in quarantines.order_by("expires_at", "pk"):
+        entries.append(QuarantineEntry(unreleased, is_overdue=unreleased.expires_at <= now))
+    return entries
 
 
-def known_ways(test: Test) -> QuerySet[Fingerprint]:
-    """What can be quarantined: specific, unresolved, and with evidence from outside unmerged forks."""
-    run = "job__attempt__run__"
-    evidence = failures_of(test).filter(
-        Q(**{f"{run}is_fork": False}) | Q(**{f"{run}pull__merged_at__isnull": False}), evidence__isnull=False
-    )
+def quarantinable_fingerprints(test: Test) -> QuerySet[Fingerprint]:
+    """Return the fingerprints of the test's proven flakes that are neither generic nor resolved."""
+    # Anyone can open a pull request from a fork and stage a flake in it.
+    is_trusted = Q(job__attempt__run__is_fork=False) | Q(job__attempt__run__pull__merged_at__isnull=False)
+    proven_flakes = failures_of(test).filter(is_trusted, evidence__isnull=False)
+    resolved = test.failure_modes.filter(state=State.RESOLVED)
     return (
-        Fingerprint.objects.filter(pk__in=evidence.values("fingerprint"), is_generic=False)
+        Fingerprint.objects.filter(pk__in=proven_flakes.values("fingerprint"), is_generic=False)
         .exclude(cluster__never_excuse=True)
-        .exclude(pk__in=test.failure_modes.filter(state=State.RESOLVED).values("fingerprint"))
+        .exclude(pk__in=resolved.values("fingerprint"))
         .order_by("pk")
     )
 
@@ -60,59 +67,67 @@ def quarantine(
     by: str,
     fingerprint_ids: Iterable[int] | None = None,
 ) -> TriageAction:
-    """Without `fingerprint_ids`, all its `known_ways`. It replaces any quarantine that the test has."""
-    owner, reason = clean_text(owner, "owner", LONGEST_OWNER), clean_text(reason, "reason", LONGEST_REASON)
-    if not (owner and reason):
-        raise Refused("A quarantine needs an owner and a reason.")
-    if not timezone.now() < expires_at <= timezone.now() + timedelta(days=LONGEST_DAYS):
-        raise Refused("A quarantine must expire in the future, and within a year.")
-    take(test)
-    ways = _chosen_ways(test, fingerprint_ids)
-    replaced = _release(test, by)
-    held = Quarantine.objects.create(test=test, owner=owner, reason=reason, by=by, expires_at=expires_at)
-    held.fingerprints.set(ways)
-    tell_pulls(test)
-    summary = (
-        f"Quarantined {count(len(ways), 'way')} of flaking until {expires_at:%Y-%m-%d}, owned by {owner}"
-    )
-    return record(test, Kind.QUARANTINE, summary, by, created=[held.pk], released=replaced)
+    """Quarantine a test, replacing any quarantine that it has.
+
+    Without `fingerprint_ids`, it covers all of the test's `quarantinable_fingerprints`.
+    """
+    owner = clean_text(owner, "owner", LONGEST_OWNER)
+    reason = clean_text(reason, "reason", LONGEST_REASON)
+    if not owner or not reason:
+        raise TriageError("A quarantine needs an owner and a reason.")
+    now = timezone.now()
+    if not now < expires_at <= now + timedelta(days=LONGEST_DAYS):
+        raise TriageError("A quarantine must expire in the future, and within a year.")
+    lock_and_refresh(test)
+    covered_ids = _fingerprints_to_cover(test, fingerprint_ids)
+    replaced_ids = _release_all(test, by)
+    created = Quarantine.objects.create(test=test, owner=owner, reason=reason, by=by, expires_at=expires_at)
+    created.fingerprints.set(covered_ids)
+    queue_comment_updates(test)
+    covered = count(len(covered_ids), "way")
+    summary = f"Quarantined {covered} of flaking until {expires_at:%Y-%m-%d}, owned by {owner}"
+    return record_action(test, Kind.QUARANTINE, summary, by, created=[created.pk], released=replaced_ids)
 
 
 @transaction.atomic
 def release(test: Test, *, by: str) -> TriageAction:
-    take(test)
-    if not (released := _release(test, by)):
-        raise Refused("This test is not in quarantine.")
-    tell_pulls(test)
-    return record(test, Kind.RELEASE, "Released it from quarantine", by, created=[], released=released)
+    lock_and_refresh(test)
+    released_ids = _release_all(test, by)
+    if not released_ids:
+        raise TriageError("This test is not in quarantine.")
+    queue_comment_updates(test)
+    summary = "Released it from quarantine"
+    return record_action(test, Kind.RELEASE, summary, by, created=[], released=released_ids)
 
 
-def undo_quarantine(action: TriageAction, test: Test) -> None:
-    """Undoes a release too."""
+def undo_quarantine_or_release(action: TriageAction, test: Test) -> None:
     if action.before["released"] and test.state == State.RESOLVED:
-        raise Refused("The flake has been resolved since, so there is nothing to put back in quarantine.")
+        raise TriageError("The flake has been resolved since, so there is nothing to put back in quarantine.")
     test.quarantines.filter(pk__in=action.before["created"]).delete()
     test.quarantines.filter(pk__in=action.before["released"]).update(released_at=None, released_by="")
-    tell_pulls(test)
+    queue_comment_updates(test)
 
 
-def _chosen_ways(test: Test, fingerprint_ids: Iterable[int] | None) -> set[int]:
+def _fingerprints_to_cover(test: Test, chosen: Iterable[int] | None) -> set[int]:
     if test.never_excuse:
-        raise Refused('This test is marked "never excuse": lift that first.')
-    known = set(known_ways(test).values_list("pk", flat=True))
-    if not known:
-        raise Refused(
+        raise TriageError('This test is marked "never excuse": lift that first.')
+    allowed_ids = set(quarantinable_fingerprints(test).values_list("pk", flat=True))
+    if not allowed_ids:
+        raise TriageError(
             "This test has no known way of flaking to quarantine: what fails here may be a real bug."
         )
-    chosen = known if fingerprint_ids is None else set(fingerprint_ids)
-    if not chosen:
-        raise Refused("Choose the ways of flaking to quarantine.")
-    if not chosen <= known:
-        raise Refused("Only ways of failing that are known to be flakes of this test can be quarantined.")
-    return chosen
+    if chosen is None:
+        return allowed_ids
+    chosen_ids = set(chosen)
+    if not chosen_ids:
+        raise TriageError("Choose the ways of flaking to quarantine.")
+    if not chosen_ids <= allowed_ids:
+        raise TriageError("Only ways of failing that are known to be flakes of this test can be quarantined.")
+    return chosen_ids
 
 
-def _release(test: Test, by: str) -> list[int]:
-    held = list(test.quarantines.filter(released_at=None).values_list("pk", flat=True))
-    test.quarantines.filter(pk__in=held).update(released_at=timezone.now(), released_by=by)
-    return held
+def _release_all(test: Test, by: str) -> list[int]:
+    """Release the test's quarantines, and return their ids."""
+    ids = list(test.quarantines.filter(released_at=None).values_list("pk", flat=True))
+    test.quarantines.filter(pk__in=ids).update(released_at=timezone.now(), released_by=by)
+    return ids

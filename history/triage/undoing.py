@@ -8,48 +8,57 @@ from django.utils import timezone
 
 from history.models import TriageAction
 from history.store.rows import lock_repository, update_changed
+from history.triage.actions import Kind, TriageError, lock_and_refresh
 from history.triage.clusters import undo_merge, undo_split
 from history.triage.fields import undo_field
 from history.triage.joining import undo_join
-from history.triage.quarantines import undo_quarantine
-from history.triage.records import Kind, Refused, take
+from history.triage.quarantines import undo_quarantine_or_release
 
-_UNDO: dict[str, Callable[[TriageAction, Any], None]] = {
+# Every other kind sets one field.
+_UNDO_FUNCTIONS: dict[str, Callable[[TriageAction, Any], None]] = {
     Kind.MERGE: undo_merge,
     Kind.SPLIT: undo_split,
     Kind.JOIN: undo_join,
-    Kind.QUARANTINE: undo_quarantine,
-    Kind.RELEASE: undo_quarantine,
+    Kind.QUARANTINE: undo_quarantine_or_release,
+    Kind.RELEASE: undo_quarantine_or_release,
 }
-# These change what a test or cluster is, so no action on it can be undone across one.
-_RESHAPING = {Kind.MERGE, Kind.SPLIT, Kind.JOIN}
+# These change which failures a test or cluster has, so other actions on it depend on their order.
+_STRUCTURAL_KINDS = {Kind.MERGE, Kind.SPLIT, Kind.JOIN}
+_QUARANTINE_KINDS = {Kind.QUARANTINE, Kind.RELEASE}
 
 
 @transaction.atomic
 def undo(action: TriageAction, *, by: str) -> TriageAction:
-    """The action stays on record, with who undid it and when."""
+    """Undo an action. It stays on record, with who undid it and when."""
     lock_repository(action.repository_id)
     action.refresh_from_db()
     if action.undone_at:
-        raise Refused(f"{action.undone_by} has already undone this.")
-    standing = action.repository.triage_actions.filter(pk__gt=action.pk, undone_at=None).order_by("-pk")
-    if later := next((each for each in standing if _stands_in_the_way(each, action)), None):
-        raise Refused(f"Undo this later action by {later.by} first: {later.summary}.")
+        raise TriageError(f"{action.undone_by} has already undone this.")
+    later_actions = action.repository.triage_actions.filter(pk__gt=action.pk, undone_at=None)
+    for later in later_actions.order_by("-pk"):
+        if _must_be_undone_first(later, action):
+            raise TriageError(f"Undo this later action by {later.by} first: {later.summary}.")
+
     subject = action.test or action.cluster
     assert subject
-    take(subject)
-    _UNDO.get(action.kind, undo_field)(action, subject)
+    lock_and_refresh(subject)
+    undo_function = _UNDO_FUNCTIONS.get(action.kind, undo_field)
+    undo_function(action, subject)
     update_changed(action, undone_by=by, undone_at=timezone.now())
     return action
 
 
-def _stands_in_the_way(later: TriageAction, action: TriageAction) -> bool:
-    is_related = _UNDO.get(later.kind, later.kind) == _UNDO.get(action.kind, action.kind)
-    return bool(_concerns(later) & _concerns(action)) and (
-        is_related or not _RESHAPING.isdisjoint((later.kind, action.kind))
-    )
+def _must_be_undone_first(later: TriageAction, action: TriageAction) -> bool:
+    if _subjects_of(later).isdisjoint(_subjects_of(action)):
+        return False
+    kinds = {later.kind, action.kind}
+    return later.kind == action.kind or kinds <= _QUARANTINE_KINDS or bool(kinds & _STRUCTURAL_KINDS)
 
 
-def _concerns(action: TriageAction) -> set[tuple[bool, int]]:
-    ids = (action.test_id, action.cluster_id, action.before.get("other"))
-    return {(action.test_id is None, pk) for pk in ids if pk}
+def _subjects_of(action: TriageAction) -> set[tuple[str, int | None]]:
+    """Return the tests or clusters that an action changed. A merge, split or join changes two."""
+    model = "test" if action.test_id else "cluster"
+    subjects = {(model, action.test_id or action.cluster_id)}
+    if "other" in action.before:
+        subjects.add((model, action.before["other"]))
+    return subjects

@@ -143,7 +143,7 @@ def _update_details(repository: Repository, entry: Json) -> None:
         web_url=web_url,
     )
     if "default_branch" in changed:
-        store.retrack(repository)
+        store.update_tracked_runs(repository)
 
 
 @work.handler

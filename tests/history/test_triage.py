@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from history import triage
 from history.models import Cluster, Failure, OutboxItem, Quarantine, Test
-from history.triage import Refused
+from history.triage import TriageError
 from tests.builders import KEY_ERROR, TIMEOUT, History, trace
 
 BY = {"by": "admin"}
@@ -53,7 +53,7 @@ def test_a_merge_keeps_both_notes_and_is_undone_whole(history):
         None,
     )
     assert (action.by, action.undone_by) == ("admin", "other")
-    with pytest.raises(Refused, match="already undone"):
+    with pytest.raises(TriageError, match="already undone"):
         triage.undo(action, **BY)
 
 
@@ -86,10 +86,10 @@ def test_impossible_merges_and_splits_are_refused(history):
         (lambda: triage.split(cluster, [one.fingerprint_id], **BY), "must stay"),
         (lambda: triage.split(other, [one.fingerprint_id], **BY), "not in this cluster"),
     ]:
-        with pytest.raises(Refused, match=why):
+        with pytest.raises(TriageError, match=why):
             act()
     triage.merge(cluster, other, **BY)
-    with pytest.raises(Refused, match="has been merged"):
+    with pytest.raises(TriageError, match="has been merged"):
         triage.merge(other, cluster, **BY)
 
 
@@ -112,11 +112,11 @@ def test_undo_names_the_later_action_in_its_way(history):
     cluster, other = cluster_of(failure(history, TIMEOUT)), cluster_of(failure(history, REFUSED))
     note = triage.set_note(other, "Seen on Mondays", **BY)
     first, second = triage.rename(other, "One", **BY), triage.rename(other, "Two", **BY)
-    with pytest.raises(Refused, match="Renamed it to “Two”"):
+    with pytest.raises(TriageError, match="Renamed it to “Two”"):
         triage.undo(first, **BY)
     triage.undo(note, **BY)
     merge = triage.merge(cluster, other, **BY)
-    with pytest.raises(Refused, match="Merged cluster"):
+    with pytest.raises(TriageError, match="Merged cluster"):
         triage.undo(second, **BY)
     for action in (merge, second, first):
         triage.undo(action, **BY)
@@ -142,7 +142,7 @@ def test_never_excuse_changes_verdicts_and_tells_open_pull_requests(history, on_
     ["javascript:alert(1)", "ftp://example.com/1", "//example.com", "https://", "https://a b", "https://["],
 )
 def test_an_issue_must_be_a_web_address(history, url):
-    with pytest.raises(Refused, match="web address"):
+    with pytest.raises(TriageError, match="web address"):
         triage.link_issue(history.test(), url, **BY)
 
 
@@ -150,7 +150,7 @@ def test_text_is_tidied_and_bounded(history):
     triage.link_issue(history.test(), " http://tracker/browse/SHOP-1\n", **BY)
     triage.set_note(history.test(), "one\r\ntw\0o ", **BY)
     assert (history.test().issue_url, history.test().note) == ("http://tracker/browse/SHOP-1", "one\ntwo")
-    with pytest.raises(Refused, match="the most is 10,000"):
+    with pytest.raises(TriageError, match="the most is 10,000"):
         triage.set_note(history.test(), "x" * 10_001, **BY)
 
 
@@ -170,7 +170,7 @@ def test_a_new_issue_quotes_names_as_code(db):
 def test_a_fix_is_found_by_the_start_of_its_sha_on_a_tracked_branch(history):
     unmerged = history.pull(1).run.sha
     for commit, why in [("main", "as its SHA"), ("0000", "2 commits start"), (unmerged, "no commit")]:
-        with pytest.raises(Refused, match=why):
+        with pytest.raises(TriageError, match=why):
             triage.name_fix(history.test(), commit, **BY)
     triage.name_fix(history.test(), f"https://example.com/acme/shop/commit/{history.tip[:9].upper()}", **BY)
     assert history.test().fix_sha == history.tip
@@ -212,7 +212,7 @@ def test_joins_stay_flat_and_keep_never_excuse(db):
     action = triage.join(third, second, **BY)
     assert Test.objects.joined_in(history.repository) == {first.pk: third.pk, second.pk: third.pk}
     assert history.test("test_c").never_excuse
-    with pytest.raises(Refused, match="has been joined"):
+    with pytest.raises(TriageError, match="has been joined"):
         triage.join(first, third, **BY)
     triage.undo(action, **BY)
     assert Test.objects.joined_in(history.repository) == {first.pk: second.pk}
@@ -223,7 +223,7 @@ def test_only_known_ways_of_flaking_can_be_quarantined(history):
     history.rerun(history.pull(9, {"test_pay": REFUSED}, fork=True))
     history.rerun(history.main({"test_pay": "exit code 1"}))
     bug = failure(history, KEY_ERROR)
-    with pytest.raises(Refused, match="no known way"):
+    with pytest.raises(TriageError, match="no known way"):
         quarantine(history.test())
     history.flake(clean=3)
     for fields, why in [
@@ -231,7 +231,7 @@ def test_only_known_ways_of_flaking_can_be_quarantined(history):
         ({"owner": " "}, "needs an owner"),
         ({"expires_at": timezone.now()}, "in the future"),
     ]:
-        with pytest.raises(Refused, match=why):
+        with pytest.raises(TriageError, match=why):
             quarantine(history.test(), **fields)
     quarantine(history.test())
     assert [way.exception for way in Quarantine.objects.get().fingerprints.all()] == ["TimeoutError"]
@@ -251,9 +251,9 @@ def test_a_quarantine_falls_due_is_renewed_and_released(history):
     assert listed() == [("second", False)]
     release = triage.release(history.test(), **BY)
     assert listed() == []
-    with pytest.raises(Refused, match="not in quarantine"):
+    with pytest.raises(TriageError, match="not in quarantine"):
         triage.release(history.test(), **BY)
-    with pytest.raises(Refused, match="Released it"):
+    with pytest.raises(TriageError, match="Released it"):
         triage.undo(renewal, **BY)
     triage.undo(release, **BY)
     triage.undo(renewal, **BY)

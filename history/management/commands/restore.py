@@ -19,5 +19,5 @@ class Command(BaseCommand):
             rows = restore(file)
         except BackupError as error:
             raise CommandError(error) from None
-        stored_secrets.redact_stored_text()  # of an earlier release's backup
+        stored_secrets.redact_stored_text()  # an earlier release may have missed secrets
         self.stdout.write(f"Restored {rows:,} rows from {file}.")
