@@ -29,7 +29,7 @@ from history.commands import migrate
 from history.models import Attempt, Commit, Job, PullRequest, Repository, Run, Test, TestSet
 from history.packing import IdSet
 from ingest import gate
-from ingest.files import Origin
+from ingest.files import UploadMetadata
 from ingest.summaries import summarise_now
 from tests.builders import TIMEOUT, junit
 
@@ -189,11 +189,11 @@ def measure(shape):
         return comment.render(summary.of_pull(repository.pulls.get(number=number)))
 
     for number in range(10**7, 10**7 + ROUNDS):
-        origin = Origin(
+        metadata = UploadMetadata(
             f"new-{number}", job=job_name(shape, 0), workflow="ci.yml", commit=sha_of(number), pr=number
         )
         files = [("junit.xml", report(shape, 0, fails=True))]
-        decision = timed("the gate", gate.decide, repository, gate.GateRequest(origin), files)
+        decision = timed("the gate", gate.decide, repository, gate.GateRequest(metadata), files)
         assert not decision.passes
         assert "test_pay" in timed("a comment", write_comment, number)
         timed("summarising the red run", summarise_now, repository)

@@ -16,9 +16,9 @@ REPORTS, WARM_UP = 240, 40
 SUBMIT = """
 from pathlib import Path
 from history.store import add_repository
-from ingest.files import Origin, submit
+from ingest.files import UploadMetadata, submit
 for file in sorted(Path({folder!r}).iterdir()):
-    submit(add_repository("big/suite"), Origin(is_live=True), [(file.name, file.open("rb"))])
+    submit(add_repository("big/suite"), UploadMetadata(is_live=True), [(file.name, file.open("rb"))])
 """
 
 

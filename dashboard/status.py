@@ -84,7 +84,6 @@ def fetch_again(file: RefusedFile) -> None:
 
 def _is_stalled(repository: Repository) -> bool:
     """A backfill's items rightly wait for hours, and workers hold no lease between two of them."""
-    now = timezone.now()
     is_prompt = Q(priority__lte=InboxItem.Priority.SUMMARY) | ~Q(kind__in=GITHUB_KINDS)
-    overdue = inbox.items.due().filter(is_prompt, repository=repository, due_at__lt=now - STALLED_AFTER)
+    overdue = inbox.items.overdue(by=STALLED_AFTER).filter(is_prompt, repository=repository)
     return overdue.exists() and not inbox.items.leased().exists()

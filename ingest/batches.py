@@ -1,4 +1,4 @@
-"""Many imported runs in one inbox item, since an item costs a fifth of what a large report does."""
+"""Puts many imported runs in one inbox item, because each item costs a fifth of reading a large report."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from django.db import transaction
 
 from history.models import Repository
-from ingest.files import Origin, read_delivery, save_delivery
+from ingest.files import UploadMetadata, process_upload, save_upload
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 
@@ -17,12 +17,15 @@ MOST_BYTES = 16 * 1024 * 1024
 
 
 class RunFiles(NamedTuple):
-    origin: Origin
+    """The files of one run that `flakeboard import` was given."""
+
+    metadata: UploadMetadata
     paths: list[Path]
-    in_folders: list[str]  # those that nobody named, and so need not be test output
+    in_folders: list[str]  # the files that were only found in a folder, and so need not be test output
 
 
 def in_batches(runs: Iterable[RunFiles]) -> Iterator[list[RunFiles]]:
+    """Split runs into batches, each of which ends at MOST_RUNS runs or once it reaches MOST_BYTES."""
     batch: list[RunFiles] = []
     size = 0
     for run in runs:
@@ -30,36 +33,42 @@ def in_batches(runs: Iterable[RunFiles]) -> Iterator[list[RunFiles]]:
         size += sum(path.stat().st_size for path in run.paths)
         if len(batch) == MOST_RUNS or size >= MOST_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 
 
 @transaction.atomic
 def submit_batch(repository: Repository, runs: Iterable[RunFiles]) -> InboxItem:
+    """Save the runs' files in one inbox item, and return it."""
     item = inbox.add("runs", repository, priority=InboxItem.Priority.FAILED_JOBS)
-    deliveries, saved = [], 0
+    uploads = []
+    files_saved = 0
     for run in runs:
-        deliveries.append(save_delivery(item, run.origin, _opened(run.paths), run.in_folders, saved))
-        saved += len(run.paths)
-    inbox.set_payload(item, {"deliveries": deliveries})
+        files = _open_one_by_one(run.paths)
+        uploads.append(save_upload(item, run.metadata, files, run.in_folders, first_file=files_saved))
+        files_saved += len(run.paths)
+    inbox.set_payload(item, {"deliveries": uploads})
     return item
 
 
 def read_batch(item: InboxItem) -> None:
-    """A run that fails keeps the item in the inbox, but holds up none of the others."""
+    """Store each run of a batch. If one fails, store the others and then raise, so the item is retried."""
     errors = []
-    for delivery in item.payload["deliveries"]:
+    for upload in item.payload["deliveries"]:
         try:
-            read_delivery(item, delivery)
+            process_upload(item, upload)
         except Exception as error:
-            errors.append((delivery["names"][0], error))
+            errors.append((upload["names"][0], error))
     if errors:
-        name, first = errors[0]
-        raise RuntimeError(f"{name} was not stored. {type(first).__name__}: {first}") from first
+        name, first_error = errors[0]
+        raise RuntimeError(
+            f"{name} was not stored. {type(first_error).__name__}: {first_error}"
+        ) from first_error
 
 
-def _opened(paths: list[Path]) -> Iterator[tuple[str, BinaryIO]]:
+def _open_one_by_one(paths: list[Path]) -> Iterator[tuple[str, BinaryIO]]:
     for path in paths:
         with path.open("rb") as stream:
             yield str(path), stream

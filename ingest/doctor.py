@@ -17,38 +17,39 @@ from ingest.github.health import Finding
 from ingest.inbox import inbox
 
 LOW_DISK_BYTES = 1024**3  # one archive may unpack to this much
-UNATTENDED = timedelta(minutes=2)
-UPGRADE_CURE = "leave a worker running, or run `flakeboard regroup`"
+OVERDUE_AFTER = timedelta(minutes=2)
+UPGRADE_ADVICE = "leave a worker running, or run `flakeboard regroup`"
 
 
 def examine() -> Iterator[Finding]:
-    yield _database()
-    yield _redis()
-    yield _address()
-    yield _work()
+    """Run every check, and yield what each one found."""
+    yield _check_database()
+    yield _check_redis()
+    yield _check_address()
+    yield _check_queues()
     if stored_secrets.is_pending():
-        yield Finding("Secrets", "warning", f"Stored text is still being redacted again: {UPGRADE_CURE}.")
+        yield Finding("Secrets", "warning", f"Stored text is still being redacted again: {UPGRADE_ADVICE}.")
     elif regrouping.outdated_repositories().exists():
-        yield Finding("Grouping", "warning", f"Older failures are still being regrouped: {UPGRADE_CURE}.")
+        yield Finding("Grouping", "warning", f"Older failures are still being regrouped: {UPGRADE_ADVICE}.")
     yield from health.checks()
 
 
-def _database() -> Finding:
+def _check_database() -> Finding:
     if connection.vendor == "postgresql":
         if settings.SECRET_KEY_IS_LOCAL:
-            cure = "if processes run on several machines, give them all one FLAKEBOARD_SECRET_KEY"
+            advice = "if processes run on several machines, give them all one FLAKEBOARD_SECRET_KEY"
             return Finding(
-                "Database", "warning", f"PostgreSQL answers, but the secret key is a local file: {cure}."
+                "Database", "warning", f"PostgreSQL answers, but the secret key is a local file: {advice}."
             )
         return Finding("Database", "ok", "PostgreSQL answers.")
-    free = shutil.disk_usage(settings.HOME).free
-    where = f"SQLite, in {settings.HOME}, with {free / 1024**3:,.1f} GB free"
-    if free < LOW_DISK_BYTES:
+    free_bytes = shutil.disk_usage(settings.HOME).free_bytes
+    where = f"SQLite, in {settings.HOME}, with {free_bytes / 1024**3:,.1f} GB free"
+    if free_bytes < LOW_DISK_BYTES:
         return Finding("Database", "warning", f"{where}: make room, or uploads will be refused.")
     return Finding("Database", "ok", f"{where}.")
 
 
-def _redis() -> Finding:
+def _check_redis() -> Finding:
     if not settings.REDIS_URL:
         return Finding("Redis", "ok", "Not used: `flakeboard serve` runs the worker itself.")
     try:
@@ -59,20 +60,25 @@ def _redis() -> Finding:
     return Finding("Redis", "ok", "It answers.")
 
 
-def _address() -> Finding:
+def _check_address() -> Finding:
     if settings.CONFIGURED_URL:
         return Finding("Address", "ok", f"Links lead to {settings.SITE_URL}.")
-    cure = "set FLAKEBOARD_URL before other people follow them"
-    return Finding("Address", "warning", f"Links lead to {settings.SITE_URL}: {cure}.")
+    advice = "set FLAKEBOARD_URL before other people follow them"
+    return Finding("Address", "warning", f"Links lead to {settings.SITE_URL}: {advice}.")
 
 
-def _work() -> Finding:
-    boxes, long_ago = (inbox, outbox), timezone.now() - UNATTENDED
-    is_busy = any(box.items.filter(leased_until__gt=long_ago).exists() for box in boxes)
-    overdue = sum(box.items.due().filter(due_at__lt=long_ago).count() for box in boxes)
+def _check_queues() -> Finding:
+    overdue = 0
+    parked = 0
+    is_busy = False
+    for queue in (inbox, outbox):
+        overdue += queue.items.overdue(by=OVERDUE_AFTER).count()
+        parked += queue.items.parked().count()
+        if queue.items.leased_since(timezone.now() - OVERDUE_AFTER).exists():
+            is_busy = True
     if overdue and not is_busy:
-        cure = "start `flakeboard serve`, or a Celery worker and beat"
-        return Finding("Work", "error", f"Nothing is working on {count(overdue, 'overdue item')}: {cure}.")
-    if parked := sum(box.items.parked().count() for box in boxes):
+        advice = "start `flakeboard serve`, or a Celery worker and beat"
+        return Finding("Work", "error", f"Nothing is working on {count(overdue, 'overdue item')}: {advice}.")
+    if parked:
         return Finding("Work", "warning", f"{count(parked, 'item')} kept failing: see the Status page.")
     return Finding("Work", "ok", "Nothing is overdue or parked.")

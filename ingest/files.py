@@ -1,4 +1,7 @@
-"""Reports and logs that are handed to us: imported, uploaded or dropped on a page."""
+"""Receives and stores uploads: the reports and logs of one job, sent by CI, `import` or the start page.
+
+`submit` saves an upload in the inbox. A worker then calls `process_upload`, which parses and stores it.
+"""
 
 import hashlib
 import re
@@ -19,200 +22,272 @@ from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 
-_GITHUB_RUN_ID = re.compile(r"[1-9][0-9]*")
+_GITHUB_RUN_ID = re.compile(r"[1-9][0-9]*")  # 9876543210
+_LARGEST_NUMBER = 2**31 - 1  # what an integer column holds
 
 
 @dataclass(frozen=True)
-class Origin:
-    """The job that some files came from, as far as their sender knows."""
+class UploadMetadata:
+    """What the sender of an upload says about the job that made the files."""
 
-    run: str = ""  # without it, the files' content names the run
+    run: str = ""  # if empty, the run is identified by the files' content
     attempt: int = 1
     job: str = "tests"
     workflow: str = ""
     commit: str = ""
-    branch: str = ""  # without it or `pr`, the default branch
+    branch: str = ""  # if empty and there is no `pr`, the default branch
     pr: int | None = None
     runner: str = ""
-    label: str = ""  # for people, when there is no `run`
-    is_live: bool = False  # sent as the job ends, so that the bot may speak of it
+    label: str = ""  # a readable start for the run's key, when there is no `run`
+    is_live: bool = False  # sent as the job ends, and not imported later, so the bot may comment on it
     dated: float | None = None  # seconds since the epoch, for files that hold no date
 
     def __post_init__(self) -> None:
-        """Raises ValueError, whose message begins with the field's name."""
+        """Raise ValueError if a field is invalid. Its message begins with the field's name."""
         if not re.fullmatch(r"[\w.-]{0,200}", self.run, re.ASCII) or self.run in (".", ".."):
             raise ValueError("run may hold up to 200 letters, digits, dots, dashes and underscores.")
         if not re.fullmatch(r"([0-9a-f]{7,64})?", self.commit):
             raise ValueError("commit must be a commit's SHA, as `git rev-parse HEAD` prints it.")
-        for name, number in (("attempt", self.attempt), ("pr", self.pr)):
-            if number is not None and not 0 < number < 2**31:
+        for name in ("attempt", "pr"):
+            number = getattr(self, name)
+            if number is not None and not 1 <= number <= _LARGEST_NUMBER:
                 raise ValueError(f"{name} must be a number from 1 up.")
         for name in ("job", "workflow", "branch", "runner"):
-            if not getattr(self, name).isprintable() or len(getattr(self, name)) > 300:
+            text = getattr(self, name)
+            if not text.isprintable() or len(text) > 300:
                 raise ValueError(f"{name} must be one line of at most 300 characters.")
 
 
-def submit(repository: Repository, origin: Origin, files: Iterable[tuple[str, BinaryIO]]) -> InboxItem:
-    """Once this returns, the files are safe in the inbox."""
-    priority = InboxItem.Priority.LIVE if origin.is_live else InboxItem.Priority.FAILED_JOBS
+Origin = UploadMetadata  # its name in the first release
+
+
+def submit(
+    repository: Repository, metadata: UploadMetadata, files: Iterable[tuple[str, BinaryIO]]
+) -> InboxItem:
+    """Save an upload in the inbox and return its item. Once this returns, the files can't be lost."""
+    priority = InboxItem.Priority.LIVE if metadata.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
         item = inbox.add("files", repository, priority=priority)
-        inbox.set_payload(item, save_delivery(item, origin, files))
+        inbox.set_payload(item, save_upload(item, metadata, files))
     return item
 
 
-def save_delivery(
+def save_upload(
     item: InboxItem,
-    origin: Origin,
+    metadata: UploadMetadata,
     files: Iterable[tuple[str, BinaryIO]],
     in_folders: Sequence[str] = (),
     first_file: int = 0,
 ) -> dict[str, Any]:
-    """Adds one job's files to an item, which has `first_file` already. Returns what `read_delivery` takes.
+    """Attach one job's files to an inbox item, and return the payload that `process_upload` takes.
 
-    `in_folders` names those that were merely found in a folder, and so need not be test output.
+    `first_file` is how many files the item has already. `in_folders` names the files that were only
+    found in a folder, so it is no error if they aren't test output.
     """
     names: list[str] = []
     for name, stream in files:
         chunks.save(item, first_file + len(names), stream)
-        names.append(_storable(name))
+        names.append(_storable_name(name))
     return {
-        "origin": asdict(origin),
+        "origin": asdict(metadata),
         "names": names,
-        "in_folders": [_storable(name) for name in in_folders],
+        "in_folders": [_storable_name(name) for name in in_folders],
         "first_file": first_file,
     }
 
 
-def _storable(name: str) -> str:
+def _storable_name(name: str) -> str:
+    """Remove what a database can't store from a file's name: invalid Unicode and NUL characters."""
     return name.encode(errors="replace").decode().replace("\0", "")
 
 
 def wait_for(item: InboxItem) -> None:
-    """Read a submitted item here and now, unless a worker gets to it first."""
-    ours = Q(pk=item.pk)
-    inbox.work_until(lambda: not inbox.items.filter(ours).exists(), ours)
+    """Return once the item has been handled. This process handles it, unless a worker gets to it first."""
+    this_item = Q(pk=item.pk)
+    inbox.work_until(lambda: not inbox.items.filter(this_item).exists(), this_item)
 
 
 def read_files(item: InboxItem) -> None:
-    read_delivery(item, item.payload)
+    """Handle an inbox item of the kind "files", which holds one upload."""
+    process_upload(item, item.payload)
 
 
-def read_delivery(item: InboxItem, delivery: dict[str, Any]) -> None:
+def process_upload(item: InboxItem, upload: dict[str, Any]) -> None:
+    """Parse the files of an upload, store their results, and record the files that couldn't be read."""
     assert item.repository
-    in_folders = set(delivery["in_folders"])
-    found = [
-        result
-        for place, name in enumerate(delivery["names"], delivery.get("first_file", 0))
-        for result in read_file(name, chunks.load(item, place), in_folder=name in in_folders)
-    ]
-    if not found:
-        nothing = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
-        found = [FileResult(name, "", None, nothing) for name in delivery["names"][:1]]
-    prepared = store.prepare_files(item.repository, found)
+    files = _parse_upload(item, upload)
+    metadata = UploadMetadata(**upload["origin"])
+    # This is the slow part, so it is done before the transaction takes the write lock.
+    prepared = store.prepare_files(item.repository, files)
     with transaction.atomic():
-        store_files(item.repository, Origin(**delivery["origin"]), found, item.created_at, prepared)
-        record_refusals(item, found)
+        store_files(item.repository, metadata, files, item.created_at, prepared)
+        record_refusals(item, files)
+
+
+def _parse_upload(item: InboxItem, upload: dict[str, Any]) -> list[FileResult]:
+    """Parse each file of an upload. If none is test output, return an error for the first of them."""
+    names = upload["names"]
+    in_folders = set(upload["in_folders"])
+    files: list[FileResult] = []
+    for index, name in enumerate(names, start=upload.get("first_file", 0)):
+        stream = chunks.load(item, index)
+        files.extend(read_file(name, stream, in_folder=name in in_folders))
+    if names and not files:
+        error = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
+        return [FileResult(names[0], "", None, error)]
+    return files
 
 
 def record_refusals(item: InboxItem, files: Sequence[FileResult], can_retry: bool = False) -> None:
+    """Record the files that couldn't be read, for the Status page. A second try replaces their records."""
     assert item.repository
-    if refused := [file for file in files if file.error]:
-        RefusedFile.objects.filter(
-            kind=item.kind, key=item.key, name__in=[each.name for each in refused]
-        ).delete()
-        RefusedFile.objects.bulk_create(
-            RefusedFile(
-                repository=item.repository,
-                kind=item.kind,
-                key=item.key,
-                payload=item.payload if can_retry else None,
-                name=file.name,
-                reason=str(file.error),
-            )
-            for file in refused
+    refusals = []
+    for file in files:
+        if not file.error:
+            continue
+        refusal = RefusedFile(
+            repository=item.repository,
+            kind=item.kind,
+            key=item.key,
+            payload=item.payload if can_retry else None,
+            name=file.name,
+            reason=str(file.error),
         )
+        refusals.append(refusal)
+    if not refusals:
+        return
+    names = [refusal.name for refusal in refusals]
+    RefusedFile.objects.filter(kind=item.kind, key=item.key, name__in=names).delete()
+    RefusedFile.objects.bulk_create(refusals)
 
 
 def store_files(
     repository: Repository,
-    origin: Origin,
+    metadata: UploadMetadata,
     files: Sequence[FileResult],
     received: datetime,
     prepared: store.PreparedFiles | None = None,
 ) -> Attempt | None:
-    """None if there was no test output among them. A broken report is stored, as an unknown failure."""
+    """Store parsed files as one job, and return its attempt, or None if no file is test output.
+
+    A broken report is stored too, as an unknown failure.
+    """
     files = [file for file in files if not isinstance(file.error, NotTestOutput)]
     if not files:
         return None
-    dates = [file.reading.started_at for file in files if file.reading and file.reading.started_at]
-    fallback = datetime.fromtimestamp(origin.dated, UTC) if origin.dated else received
-    started = received if origin.is_live else min([*(dates or [fallback]), timezone.now()])
-    run = _record_run(repository, origin, files, started)
+    started = _start_time(metadata, files, received)
+    run = _record_run(repository, metadata, files, started)
     # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
-    is_complete = not (origin.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key))
-    attempt = store.record_attempt(run, origin.attempt, started_at=started, is_complete=is_complete)
+    runs_on_github = metadata.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key)
+    attempt = store.record_attempt(run, metadata.attempt, started_at=started, is_complete=not runs_on_github)
     with store.updating_attempt(attempt):
         job = store.record_job(
-            attempt, origin.job, started_at=started, finished_at=started, runner_name=origin.runner
+            attempt, metadata.job, started_at=started, finished_at=started, runner_name=metadata.runner
         )
         for file in files:
             store.record_file(job, file, prepared)
         # Without a run's id, no other job can add to it.
-        if origin.run:
+        if metadata.run:
             store.update_missing_jobs(attempt)
-    if origin.is_live and run.pull:
+    if metadata.is_live and run.pull:
         outbox.pull_changed(run.pull)
     return attempt
 
 
-def run_key(repository: Repository, origin: Origin) -> str:
-    """The key of the run that holds files sent with a `run`.
+def _start_time(metadata: UploadMetadata, files: Sequence[FileResult], received: datetime) -> datetime:
+    """Return when the job ran. An import is dated by its files, but never in the future."""
+    if metadata.is_live:
+        return received
+    dates = []
+    for file in files:
+        if file.reading and file.reading.started_at:
+            dates.append(file.reading.started_at)
+    if dates:
+        started = min(dates)
+    elif metadata.dated:
+        started = datetime.fromtimestamp(metadata.dated, UTC)
+    else:
+        started = received
+    return min(started, timezone.now())
 
-    Some CIs number each branch's builds from 1, so another commit or pull request gets a run of its own.
+
+def run_key(repository: Repository, metadata: UploadMetadata) -> str:
+    """Return the key of the run that an upload with a `run` id belongs to.
+
+    Some CIs number each branch's builds from 1. So if the run "7" is stored with another commit or pull
+    request, the key becomes "7-3f2a9c1", and if that is taken too, "7-3f2a9c1-pr12".
     """
-    key, stem = origin.run, origin.run[:170]
-    for suffix in filter(None, (origin.commit[:7], origin.pr and f"pr{origin.pr}")):
+    suffixes = []
+    if metadata.commit:
+        suffixes.append(metadata.commit[:7])
+    if metadata.pr:
+        suffixes.append(f"pr{metadata.pr}")
+
+    key = metadata.run
+    prefix = metadata.run[:170]  # leaves room in the column for the suffixes
+    for suffix in suffixes:
         run = repository.runs.filter(key=key, from_github=False).select_related("pull").first()
-        if not (run and _contradicts(origin, run)):
+        if run is None or not _is_another_run(metadata, run):
             break
-        key = stem = f"{stem}-{suffix}"
+        key = f"{prefix}-{suffix}"
+        prefix = key
     return key
 
 
-def _contradicts(origin: Origin, run: Run) -> bool:
-    commits_agree = origin.commit.startswith(run.sha) or run.sha.startswith(origin.commit)
-    return not commits_agree or bool(origin.pr and run.pull and run.pull.number != origin.pr)
+def _is_another_run(metadata: UploadMetadata, run: Run) -> bool:
+    """Return True if the stored run has another commit or pull request than the upload."""
+    # Either SHA may be abbreviated, or empty.
+    same_commit = metadata.commit.startswith(run.sha) or run.sha.startswith(metadata.commit)
+    if not same_commit:
+        return True
+    if metadata.pr and run.pull:
+        return run.pull.number != metadata.pr
+    return False
 
 
-def _key_by_content(origin: Origin, files: Sequence[FileResult]) -> str:
-    content = [origin.commit, origin.branch, str(origin.pr), *sorted(file.digest for file in files)]
-    key = hashlib.sha256("\n".join(content).encode()).hexdigest()[:12]
-    return f"{origin.label[:150]}-{key[:6]}" if origin.label else key
+def _key_by_content(metadata: UploadMetadata, files: Sequence[FileResult]) -> str:
+    """Make a key for a run that has no id, such that sending the same files again adds nothing."""
+    content = [metadata.commit, metadata.branch, str(metadata.pr)]
+    content += sorted(file.digest for file in files)
+    digest = hashlib.sha256("\n".join(content).encode()).hexdigest()
+    if metadata.label:
+        return f"{metadata.label[:150]}-{digest[:6]}"
+    return digest[:12]
 
 
-def _record_run(repository: Repository, origin: Origin, files: Sequence[FileResult], at: datetime) -> Run:
-    pull = store.record_pull(repository, origin.pr) if origin.pr else None
-    branch = origin.branch or repository.default_branch
+def _record_run(
+    repository: Repository, metadata: UploadMetadata, files: Sequence[FileResult], at: datetime
+) -> Run:
+    """Create or update the run of an upload, and its pull request."""
+    pull = None
+    branch = metadata.branch or repository.default_branch
+    if metadata.pr:
+        pull = store.record_pull(repository, metadata.pr)
+        if branch == repository.default_branch:
+            branch = ""  # a pull request's run must not count as a run of the default branch
+    if metadata.run:
+        key = run_key(repository, metadata)
+    else:
+        key = _key_by_content(metadata, files)
     run = store.record_run(
         repository,
-        run_key(repository, origin) if origin.run else _key_by_content(origin, files),
+        key,
         created_at=at,
-        workflow=origin.workflow,
+        workflow=metadata.workflow,
         event="pull_request" if pull else "push",
-        sha=origin.commit,
-        branch="" if pull and branch == repository.default_branch else branch,
+        sha=metadata.commit,
+        branch=branch,
         pull=pull,
     )
     store.correct_default_branch(run)
-    # GitHub's own word on a pull request has a date, and outranks what its runs suggest.
+    # Only a pull request that we read from GitHub has `updated_at`, and GitHub knows its head best.
     if run.pull and not run.pull.updated_at:
-        run.pull = _follow_newest_run(repository, run.pull)
+        run.pull = _update_pull_head(repository, run.pull)
     return run
 
 
-def _follow_newest_run(repository: Repository, pull: PullRequest) -> PullRequest:
-    """A slow job of an older commit may be the last to send its files."""
+def _update_pull_head(repository: Repository, pull: PullRequest) -> PullRequest:
+    """Set a pull request's head from its newest run, since an older commit's job may upload last."""
     runs = pull.runs.newest_first()
     return store.record_pull(
         repository,

@@ -1,4 +1,4 @@
-"""A sender's word that all the jobs of a run have reported."""
+"""Handles a sender's notice that a run is finished: all of its jobs have uploaded."""
 
 from dataclasses import asdict
 from datetime import timedelta
@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from history import outbox, store
 from history.models import Repository
-from ingest.files import Origin, run_key
+from ingest.files import UploadMetadata, run_key
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from work_queue.queue import Postponed
@@ -19,34 +19,34 @@ WAIT_FOR_PARKED_UPLOAD = timedelta(minutes=1)
 
 
 @transaction.atomic
-def submit_finish(repository: Repository, origin: Origin) -> InboxItem:
-    """Puts the word in the inbox, behind the uploads that came before it."""
+def submit_finish(repository: Repository, metadata: UploadMetadata) -> InboxItem:
+    """Put the notice in the inbox, behind the uploads that came before it."""
     item = inbox.add("finish", repository, priority=InboxItem.Priority.LIVE)
-    inbox.set_payload(item, {"origin": asdict(origin)})
+    inbox.set_payload(item, {"origin": asdict(metadata)})
     return item
 
 
 def handle_finish(item: InboxItem) -> None:
-    """Marks the run as finished once its earlier uploads have been read, since they may hold a failure."""
+    """Mark the run as finished once its earlier uploads have been read, since they may hold a failure."""
     assert item.repository
-    origin = Origin(**item.payload["origin"])
+    metadata = UploadMetadata(**item.payload["origin"])
     unread = inbox.items.filter(
-        kind="files", repository=item.repository, pk__lt=item.pk, payload__origin__run=origin.run
+        kind="files", repository=item.repository, pk__lt=item.pk, payload__origin__run=metadata.run
     )
     if unread.exists():
         wait = WAIT_FOR_UPLOAD
-        if unread.exclude(parked_at=None).exists():
+        if unread.parked().exists():
             wait = WAIT_FOR_PARKED_UPLOAD
         raise Postponed(timezone.now() + wait, "An upload of this run has yet to be read.")
-    finish_run(item.repository, origin)
+    finish_run(item.repository, metadata)
 
 
 @transaction.atomic
-def finish_run(repository: Repository, origin: Origin) -> None:
-    """Stops the run from waiting for more jobs. Does nothing if we have no such run."""
-    run = repository.runs.filter(key=run_key(repository, origin)).first()
+def finish_run(repository: Repository, metadata: UploadMetadata) -> None:
+    """Stop the run from waiting for more jobs. Does nothing if we have no such run."""
+    run = repository.runs.filter(key=run_key(repository, metadata)).first()
     if run is None:
         return
-    store.declare_finished(run, origin.attempt)
-    if origin.is_live and run.pull:
+    store.declare_finished(run, metadata.attempt)
+    if metadata.is_live and run.pull:
         outbox.pull_changed(run.pull)

@@ -13,7 +13,7 @@ from analysis.results import ParsedFile
 from history import bulk
 from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Report, Repository, Run
-from ingest.files import Origin, run_key, submit, wait_for
+from ingest.files import UploadMetadata, run_key, submit, wait_for
 from ingest.finishing import finish_run
 from verdicts.gate import GateDecision, SentFiles, check_files
 
@@ -22,7 +22,7 @@ UNREADABLE_FILES_NAMED = 3
 
 @dataclass(frozen=True)
 class GateRequest:
-    origin: Origin
+    metadata: UploadMetadata
     trusts_flakes: bool = False
     step_outcome: str = ""  # of the test step: "success", "failure", or empty if the sender doesn't say
     is_dry_run: bool = False
@@ -33,16 +33,16 @@ def decide(
 ) -> GateDecision:
     parsed_by_digest, problems = _read_files(files)
     digests = set(parsed_by_digest)
-    origin = _fill_in_origin(request.origin, digests)
-    wait_for(submit(repository, origin, files))
-    if not request.origin.run:
-        finish_run(repository, origin)  # we named this run, so no other job can add to it
+    metadata = _fill_in_metadata(request.metadata, digests)
+    wait_for(submit(repository, metadata, files))
+    if not request.metadata.run:
+        finish_run(repository, metadata)  # we named this run, so no other job can add to it
 
     attempts = Attempt.objects.select_related("run").filter(run__repository=repository)
-    attempt = attempts.filter(run__key=run_key(repository, origin), number=origin.attempt).first()
+    attempt = attempts.filter(run__key=run_key(repository, metadata), number=metadata.attempt).first()
     reports = []
     if attempt:
-        reports = _find_stored_reports(attempt, origin.job, digests)
+        reports = _find_stored_reports(attempt, metadata.job, digests)
     if not problems and (not reports or len(reports) < len(digests)):
         problems.append("The reports were not stored.")
 
@@ -58,9 +58,9 @@ def decide(
             repository,
             AutomationEvent.Kind.GATE,
             attempt.run if attempt else None,
-            origin.attempt,
+            metadata.attempt,
             passed=decision.passes,
-            reason=f"{origin.job}: {decision.reason}",
+            reason=f"{metadata.job}: {decision.reason}",
             is_dry_run=request.is_dry_run,
         )
     return decision
@@ -84,17 +84,17 @@ def _read_files(files: Sequence[tuple[str, BinaryIO]]) -> tuple[dict[str, Parsed
     return parsed_by_digest, errors
 
 
-def _fill_in_origin(origin: Origin, digests: set[str]) -> Origin:
+def _fill_in_metadata(metadata: UploadMetadata, digests: set[str]) -> UploadMetadata:
     """Give the files a branch and a run, if their sender named none."""
-    if not origin.branch and not origin.pr:
+    if not metadata.branch and not metadata.pr:
         # They must never be taken for the default branch's.
-        origin = replace(origin, branch=Run.UNNAMED_CHANGE)
-    if origin.run:
-        return origin
-    content = "\n".join([origin.commit, origin.branch, str(origin.pr), *sorted(digests)])
+        metadata = replace(metadata, branch=Run.UNNAMED_CHANGE)
+    if metadata.run:
+        return metadata
+    content = "\n".join([metadata.commit, metadata.branch, str(metadata.pr), *sorted(digests)])
     content_hash = hashlib.sha256(content.encode()).hexdigest()[:12]
     # With the day, since the same files sent next month are a change on that day's tip.
-    return replace(origin, run=f"gate-{timezone.now():%Y%m%d}-{content_hash}")
+    return replace(metadata, run=f"gate-{timezone.now():%Y%m%d}-{content_hash}")
 
 
 def _find_stored_reports(attempt: Attempt, job_name: str, digests: set[str]) -> list[Report]:

@@ -4,6 +4,7 @@ from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.models import InboxItem
 from work_queue.queue import Queue
 
+# Each kind of item, and the function that handles it. The kinds are stored, so they can't be renamed.
 inbox = Queue(
     InboxItem,
     {

@@ -1,4 +1,7 @@
-"""Schedules summarising. It goes through the inbox, whose one item a repository keeps two from racing."""
+"""Schedules summarising: bringing a repository's verdicts and rollups up to date with what is stored.
+
+The inbox holds at most one such item for a repository, so two workers never summarise it at once.
+"""
 
 import time
 from datetime import timedelta
@@ -15,39 +18,42 @@ from work_queue.queue import Postponed
 
 # While more keeps coming in, rest this many times as long as summarising took.
 REST_FACTOR = 4
-PARKED_FOR = timedelta(hours=1)  # all the pages wait for it, so it is never given up for good
+PARKED_FOR = timedelta(hours=1)  # then it is tried again, because every page depends on summarising
 
 
 def schedule_summaries() -> None:
-    is_stale = Exists(PendingUpdate.objects.filter(repository=OuterRef("pk")))
+    """Queue summarising for each repository that has pending updates and isn't queued already."""
+    has_updates = Exists(PendingUpdate.objects.filter(repository=OuterRef("pk")))
     items = inbox.items.filter(repository=OuterRef("pk"), kind="summarise")
-    is_scheduled = Exists(items.exclude(parked_at__lt=timezone.now() - PARKED_FOR))
-    for repository in Repository.objects.filter(is_stale, ~is_scheduled):
+    is_scheduled = Exists(items.waiting_or_parked_since(timezone.now() - PARKED_FOR))
+    for repository in Repository.objects.filter(has_updates, ~is_scheduled):
         _schedule(repository)
 
 
 def summarise_item(item: InboxItem) -> None:
+    """Summarise the item's repository. If more updates came in meanwhile, run again after a rest."""
     assert item.repository
     started = time.monotonic()
     try:
         summarise(item.repository)
     finally:
         if not inbox.is_still_ours(item):
-            # We stalled past our lease, and may have written over a successor's newer results.
+            # Our lease ran out and another worker took over. We may have overwritten its newer results.
             item.repository.pending_updates.create(is_everything=True)
     if item.repository.pending_updates.exists():
-        raise Postponed(timezone.now() + timedelta(seconds=REST_FACTOR * (time.monotonic() - started)))
+        seconds_taken = time.monotonic() - started
+        raise Postponed(timezone.now() + timedelta(seconds=REST_FACTOR * seconds_taken))
 
 
 def summarise_now(repository: Repository) -> None:
-    """Returns once all that is stored now has been summarised, by us or by a worker."""
+    """Return once everything stored so far has been summarised, by this process or by a worker."""
     take_regrouping_turn(repository)
-    newest = repository.pending_updates.order_by("-pk").values_list("pk", flat=True).first() or 0
-    ours = Q(kind="summarise", repository=repository)
+    newest_id = repository.pending_updates.order_by("-pk").values_list("pk", flat=True).first() or 0
+    this_summary = Q(kind="summarise", repository=repository)
     _schedule(repository)
-    stored_by_now = repository.pending_updates.filter(pk__lte=newest)
-    inbox.work_until(lambda: not stored_by_now.exists(), ours)
-    inbox.work_one(ours)
+    updates_so_far = repository.pending_updates.filter(pk__lte=newest_id)
+    inbox.work_until(lambda: not updates_so_far.exists(), this_summary)
+    inbox.work_one(this_summary)
 
 
 def _schedule(repository: Repository) -> None:

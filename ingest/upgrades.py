@@ -39,6 +39,7 @@ def take_regrouping_turn(repository: Repository) -> None:
 
 
 def redact_item(item: InboxItem) -> None:
+    """Redact stored text for one turn. The item comes back until there is none left."""
     stored_secrets.redact_stored_text(REDACTING_SECONDS)
     if stored_secrets.is_pending():
         raise Postponed(timezone.now() + PAUSE)
@@ -46,6 +47,7 @@ def redact_item(item: InboxItem) -> None:
 
 
 def regroup_item(item: InboxItem) -> None:
+    """Regroup a repository's failures for one turn. The item comes back until there are none left."""
     repository = item.repository
     assert repository
     result = regrouping.regroup(repository, REGROUPING_SECONDS)

@@ -13,49 +13,62 @@ from django.http import HttpRequest, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 
 from analysis.limits import MB, UPLOAD_BYTES
-from ingest.files import Origin
+from ingest.files import UploadMetadata
 
 Files = list[tuple[str, BinaryIO]]
 
-TOO_LARGE = f"An upload may be at most {UPLOAD_BYTES // MB} MB as sent: zip the files, or send them apart."
+TOO_LARGE = f"An upload may be at limit {UPLOAD_BYTES // MB} MB as sent: zip the files, or send them apart."
 CUT_SHORT = "The upload was cut short: send it again."
-NOTHING = "There is no file in this request: use curl's `--data-binary @FILE`, or `-F file=@FILE`."
+NO_FILE = "There is no file in this request: use curl's `--data-binary @FILE`, or `-F file=@FILE`."
 
 
 class BadUpload(Exception):
+    """An upload that we refuse. The message is for its sender, and `status` is the HTTP status."""
+
     def __init__(self, reason: str, status: int = 400) -> None:
         super().__init__(reason)
         self.status = status
 
 
-def origin_from(parameters: Mapping[str, str]) -> Origin:
-    """CI variables are empty where they don't apply, so an empty parameter counts as not given."""
-    given: dict[str, Any] = {name: value.strip() for name, value in parameters.items() if value.strip()}
+def parse_metadata(parameters: Mapping[str, str]) -> UploadMetadata:
+    """Build an upload's metadata from its query parameters. Raises BadUpload if one is invalid."""
+    given: dict[str, Any] = {}
+    for name, value in parameters.items():
+        # CI variables are empty where they don't apply, so an empty parameter counts as not given.
+        if value.strip():
+            given[name] = value.strip()
     if given.get("pr") == "false":  # Travis CI and Buildkite, outside a pull request
         del given["pr"]
     for name in ("attempt", "pr"):
         if name in given:
-            given[name] = int(given[name]) if given[name].isdecimal() and len(given[name]) < 20 else 0
+            given[name] = _parse_number(given[name])
     if "commit" in given:
         given["commit"] = given["commit"].lower()
     if "branch" in given:
         given["branch"] = given["branch"].removeprefix("refs/heads/")
     try:
-        return Origin(**given, is_live=True)
-    except ValueError as mistake:
-        raise BadUpload(f"The parameter {mistake}") from None
+        return UploadMetadata(**given, is_live=True)
+    except ValueError as error:
+        raise BadUpload(f"The parameter {error}") from None
+
+
+def _parse_number(text: str) -> int:
+    """Return the number, or 0 for anything else, which UploadMetadata then refuses with its usual message."""
+    if text.isdecimal() and len(text) < 20:
+        return int(text)
+    return 0
 
 
 @contextmanager
-def files_in(request: HttpRequest) -> Iterator[Files]:
-    """The parts of a multipart body, or else the body itself, whatever type it claims.
+def receive_files(request: HttpRequest) -> Iterator[Files]:
+    """Yield a request's files: the parts of a multipart body, or else the body itself, of any type.
 
-    All has arrived before this yields, so that a slow sender never holds a transaction open.
+    The whole body has arrived before this yields, so a slow sender never holds a transaction open.
     """
-    length = _announced_length(request)
+    length = _content_length(request)
     with ExitStack() as open_files:
-        in_memory = settings.FILE_UPLOAD_MAX_MEMORY_SIZE
-        body = cast(BinaryIO, open_files.enter_context(tempfile.SpooledTemporaryFile(in_memory)))
+        memory_limit = settings.FILE_UPLOAD_MAX_MEMORY_SIZE
+        body = cast(BinaryIO, open_files.enter_context(tempfile.SpooledTemporaryFile(memory_limit)))
         # Django's multipart parser would quietly drop a last part that was cut short.
         with suppress(UnreadablePostError):
             shutil.copyfileobj(request, body)
@@ -63,35 +76,44 @@ def files_in(request: HttpRequest) -> Iterator[Files]:
             raise BadUpload(CUT_SHORT)
         body.seek(0)
         if request.content_type == "multipart/form-data":
-            yield named(open_files.enter_context(part) for part in _parts(request, body))
+            parts = _parse_multipart(request, body)
+            for part in parts:
+                open_files.enter_context(part)
+            yield with_names(parts)
         else:
             yield [("upload", body)]
 
 
-def named(parts: Iterable[UploadedFile]) -> Files:
+def with_names(parts: Iterable[UploadedFile]) -> Files:
+    """Turn Django's uploaded files into pairs of a name and a stream."""
     return [(part.name or "upload", cast(BinaryIO, part.file)) for part in parts]
 
 
-def _announced_length(request: HttpRequest) -> int:
-    """Django reads no further than this, so checking it enforces the limit."""
-    announced = str(request.META.get("CONTENT_LENGTH") or "")
-    if not announced and "Transfer-Encoding" in request.headers:
+def _content_length(request: HttpRequest) -> int:
+    """Return the checked Content-Length. Django reads no further than it, so this enforces the limit."""
+    header = str(request.META.get("CONTENT_LENGTH") or "")
+    if not header and "Transfer-Encoding" in request.headers:
         raise BadUpload("The upload has no Content-Length: send a file, not a pipe.", 411)
-    if not announced.isdecimal() or not int(announced):
-        raise BadUpload(NOTHING)
-    if int(announced) > UPLOAD_BYTES:
+    if not header.isdecimal() or not int(header):
+        raise BadUpload(NO_FILE)
+    if int(header) > UPLOAD_BYTES:
         raise BadUpload(TOO_LARGE, 413)
-    return int(announced)
+    return int(header)
 
 
-def _parts(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]:
+def _parse_multipart(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]:
     try:
         _, fields = request.parse_file_upload(request.META, body)
     except TooManyFilesSent:
-        most = settings.DATA_UPLOAD_MAX_NUMBER_FILES
-        raise BadUpload(f"An upload may have at most {most} parts: send the files as one zip.", 413) from None
+        limit = settings.DATA_UPLOAD_MAX_NUMBER_FILES
+        raise BadUpload(
+            f"An upload may have at limit {limit} parts: send the files as one zip.", 413
+        ) from None
     except (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent):
         raise BadUpload("The multipart body can't be read: send each file with `-F file=@FILE`.") from None
     if not fields:
-        raise BadUpload(NOTHING)
-    return [part for _, parts in fields.lists() for part in parts]
+        raise BadUpload(NO_FILE)
+    parts: list[UploadedFile] = []
+    for name in fields:
+        parts.extend(fields.getlist(name))
+    return parts

@@ -1,7 +1,7 @@
 """Selecting the items of a queue by their state, and changing it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self, TypeVar
 
 from django.db.models import Count, Min, Q, QuerySet
@@ -30,6 +30,18 @@ class WorkItemQuerySet(QuerySet[Item]):
     def parked(self) -> Self:
         """Items that we gave up on. They wait for a person."""
         return self.exclude(parked_at=None)
+
+    def waiting_or_parked_since(self, since: datetime) -> Self:
+        """Items that will still be handled, and those that we gave up on no earlier than this."""
+        return self.exclude(parked_at__lt=since)
+
+    def leased_since(self, since: datetime) -> Self:
+        """Items that a worker holds, or whose lease ran out after this time."""
+        return self.filter(leased_until__gt=since)
+
+    def overdue(self, by: timedelta) -> Self:
+        """Items that a worker could have taken for longer than this."""
+        return self.due().filter(due_at__lt=timezone.now() - by)
 
     def leased(self) -> Self:
         """Items that a worker holds."""

@@ -56,18 +56,18 @@ def judge(
     refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
     asked = gate.GateRequest(
-        described.origin(),
+        described.metadata(),
         trusts_flakes=bool(terms.trust),
         step_outcome=terms.outcome,
         is_dry_run=terms.dry_run,
     )
     try:
-        with uploads.files_in(request) as files:
+        with uploads.receive_files(request) as files:
             decision = gate.decide(repository, asked, files)
     except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
     if described.finishes_run:
-        submit_finish(repository, asked.origin)
+        submit_finish(repository, asked.metadata)
     answer = _answer(repository, decision, terms.dry_run)
     if request.get_preferred_type(["application/json", "text/plain"]) == "text/plain":
         return HttpResponse(_as_text(repository, answer), content_type="text/plain; charset=utf-8")

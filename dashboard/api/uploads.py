@@ -5,7 +5,7 @@ from ninja import Field, Path, Query, Router, Schema, Status
 
 from dashboard.api.auth import needs_token, repository_of
 from ingest import uploads
-from ingest.files import Origin, submit
+from ingest.files import UploadMetadata, submit
 from ingest.finishing import submit_finish
 
 router = Router(tags=["uploads"], auth=needs_token)
@@ -40,8 +40,8 @@ class Described(Schema):
         "", description="`true` if every other job of this run has reported."
     )
 
-    def origin(self) -> Origin:
-        return uploads.origin_from(self.model_dump(exclude={"finished"}))
+    def metadata(self) -> UploadMetadata:
+        return uploads.parse_metadata(self.model_dump(exclude={"finished"}))
 
     @property
     def finishes_run(self) -> bool:
@@ -66,11 +66,11 @@ def upload(
 ) -> Status[Accepted]:
     """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
     refuse_unknown_parameters(request)
-    origin = described.origin()
-    with uploads.files_in(request) as files:
-        submit(repository_of(request), origin, files)
+    metadata = described.metadata()
+    with uploads.receive_files(request) as files:
+        submit(repository_of(request), metadata, files)
     if described.finishes_run:
-        submit_finish(repository_of(request), origin)
+        submit_finish(repository_of(request), metadata)
     return Status(202, Accepted(files=len(files)))
 
 
@@ -80,8 +80,8 @@ def finish(
 ) -> Status[Accepted]:
     """Say that every job of a run has reported. Name the run as its uploads did."""
     refuse_unknown_parameters(request)
-    origin = described.origin()
-    if not origin.run:
+    metadata = described.metadata()
+    if not metadata.run:
         raise uploads.BadUpload("The parameter run is missing: say which run has finished.")
-    submit_finish(repository_of(request), origin)
+    submit_finish(repository_of(request), metadata)
     return Status(202, Accepted(files=0))

@@ -18,7 +18,7 @@ from history import store
 from history.commands import full_name_in
 from history.models import Repository
 from ingest import demo, uploads
-from ingest.files import Origin, submit
+from ingest.files import UploadMetadata, submit
 
 SHOWN = 8  # the repositories added last
 
@@ -77,8 +77,8 @@ def add_files(request: HttpRequest) -> HttpResponse:
     form = FilesForm(request.POST, request.FILES)
     if not form.is_valid():
         return _page(request, form)
-    files = uploads.named(form.cleaned_data["reports"])
-    submit(store.add_repository(form.cleaned_data["repository"]), Origin(), files)
+    files = uploads.with_names(form.cleaned_data["reports"])
+    submit(store.add_repository(form.cleaned_data["repository"]), UploadMetadata(), files)
     messages.success(request, f"Received {count(len(files), 'file')}.")
     return redirect("start")
 

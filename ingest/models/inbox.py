@@ -5,10 +5,10 @@ from work_queue.models import InboxItem
 
 
 class Chunk(models.Model):
-    """A compressed piece of a file that waits in the inbox. It goes when its item does."""
+    """A compressed piece of a file that waits in the inbox. It is deleted with its item."""
 
     item = models.ForeignKey(InboxItem, models.CASCADE, related_name="chunks")
-    file = models.IntegerField()  # the file's place in the item's payload
+    file = models.IntegerField()  # the file's index in the item's payload
     data = models.BinaryField()
 
 
@@ -16,7 +16,7 @@ class RefusedFile(models.Model):
     """A file that couldn't be read, and why."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="refused_files")
-    # The inbox item that brought it. One that fetched it can be put again; an upload must be sent again.
+    # The inbox item that brought it. A download from GitHub can be queued again; an upload must be resent.
     kind = models.CharField(max_length=40)
     key = models.CharField(max_length=250)
     payload = models.JSONField(null=True)  # None when trying again can't help

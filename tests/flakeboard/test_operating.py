@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from history.models import Repository
 from ingest import tokens
-from ingest.files import Origin, submit
+from ingest.files import UploadMetadata, submit
 from ingest.inbox import inbox
 from tests.builders import junit
 from tests.instances import Instance, free_port, wait_until
@@ -57,7 +57,7 @@ def test_a_backup_never_overwrites_and_a_restore_takes_only_backups(instance, tm
 def waiting(db):
     """An upload that has waited ten minutes."""
     repository = Repository.objects.create(full_name="acme/shop")
-    submit(repository, Origin(is_live=True), [("junit.xml", io.BytesIO(b"<testsuite/>"))])
+    submit(repository, UploadMetadata(is_live=True), [("junit.xml", io.BytesIO(b"<testsuite/>"))])
     inbox.items.update(due_at=timezone.now() - timedelta(minutes=10))
     return repository
 

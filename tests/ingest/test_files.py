@@ -7,7 +7,7 @@ import pytest
 from analysis.files import read_file
 from history import store
 from history.models import Failure, PullRequest, Run
-from ingest.files import Origin, run_key, store_files
+from ingest.files import UploadMetadata, run_key, store_files
 from tests.builders import KEY_ERROR, History, junit, quiet_pytest_log
 
 A, B = "a" * 40, "b" * 40
@@ -26,7 +26,7 @@ def read(*bodies):
 
 def upload(history, *bodies, at=None, **origin):
     history.now += timedelta(minutes=1)
-    sent = Origin(is_live=True, **origin)
+    sent = UploadMetadata(is_live=True, **origin)
     return store_files(history.repository, sent, read(*bodies or [GREEN]), at or history.now).run
 
 
@@ -56,7 +56,7 @@ def test_builds_that_share_a_number_stay_apart(history):
         upload(history, RED, run="1", **build)
     keys = ["1", "1-bbbbbbb", "1-bbbbbbb-pr7", "1-pr8"]
     assert list(Run.objects.order_by("pull__number").values_list("key", flat=True)) == keys
-    assert [run_key(history.repository, Origin(run="1", **build)) for build in builds] == keys
+    assert [run_key(history.repository, UploadMetadata(run="1", **build)) for build in builds] == keys
     assert len(failed_jobs()) == 4
 
 

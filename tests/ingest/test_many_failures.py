@@ -13,7 +13,7 @@ from analysis.grouping import compute_signature
 from history import store
 from history.models import Cluster, ClusterKey, Failure, Fingerprint, Job, NeighbourKey, Report, Test
 from history.store import clusters, files
-from ingest.files import Origin, read_files, submit
+from ingest.files import UploadMetadata, read_files, submit
 from tests.builders import junit, trace
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -34,7 +34,7 @@ def upload(repository, run, numbers, job="tests"):
     for number in numbers:
         word = "part_" + str(number).translate(str.maketrans("0123456789", "ghijklmnop"))
         results[f"test_{number}"] = trace(f"KeyError: {word}", f"load_{word}", f"rows[{word}]")
-    return submit(repository, Origin(run=run, job=job), [("junit.xml", io.BytesIO(junit(results)))])
+    return submit(repository, UploadMetadata(run=run, job=job), [("junit.xml", io.BytesIO(junit(results)))])
 
 
 def read_with_own_connection(item):

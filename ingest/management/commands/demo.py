@@ -17,7 +17,10 @@ class Command(BaseCommand):
 
     def handle(self, *_: Any, **options: Any) -> None:
         if options["remove"]:
-            self.stdout.write("Removed the demo." if demo.remove() else "There is no demo to remove.")
+            if demo.remove():
+                self.stdout.write("Removed the demo.")
+            else:
+                self.stdout.write("There is no demo to remove.")
             return
         with Console(stderr=True).status("Simulating 90 days of CI"):
             repository = demo.start()
@@ -25,7 +28,8 @@ class Command(BaseCommand):
                 demo.wait_for(repository)
             except PermanentError as error:
                 raise CommandError(f"The demo couldn't be loaded ({error}): run this again.") from None
-        tests, runs = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
+        tests = count(repository.tests.count(), "test")
+        runs = count(repository.runs.count(), "run")
         self.stdout.write(
             f"{repository.full_name} has {tests} in {runs}, all simulated. To look, run `flakeboard serve`."
         )

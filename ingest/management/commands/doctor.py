@@ -14,9 +14,10 @@ class Command(BaseCommand):
         styles = {"ok": self.style.SUCCESS, "warning": self.style.WARNING, "error": self.style.ERROR}
         errors = 0
         for finding in examine():
-            self.stdout.write(
-                f"{styles[finding.level](finding.level.ljust(8))}{finding.subject}: {finding.message}"
-            )
-            errors += finding.level == "error"
+            style = styles[finding.level]
+            level = style(finding.level.ljust(8))
+            self.stdout.write(f"{level}{finding.subject}: {finding.message}")
+            if finding.level == "error":
+                errors += 1
         if errors:
             raise CommandError(f"{count(errors, 'thing')} must be fixed.")

@@ -1,6 +1,5 @@
 import re
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,16 @@ from history.commands import Command as BaseCommand
 from history.commands import add_repository, full_name
 from history.models import Repository
 from ingest.batches import RunFiles, in_batches, submit_batch
-from ingest.files import Origin, wait_for
+from ingest.files import UploadMetadata, wait_for
 from ingest.finishing import finish_run
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
 from work_queue.queue import PermanentError
 
+# A whole commit SHA in an entry's name: 2024-05-01-<40 hex digits>.zip
 _SHA = re.compile(r"(?<![0-9a-f])[0-9a-f]{40}(?![0-9a-f])", re.IGNORECASE)
-_SUFFIXES = re.compile(r"(\.(xml|log|txt|zip|tar|tgz|gz))+$", re.IGNORECASE)
+_SUFFIXES = re.compile(r"(\.(xml|log|txt|zip|tar|tgz|gz))+$", re.IGNORECASE)  # .xml, .tar.gz
 
 
 class Command(BaseCommand):
@@ -39,18 +39,26 @@ class Command(BaseCommand):
         parser.add_argument("--branch", default="", help="the default branch, if not given")
         parser.add_argument("--run", default="", metavar="ID", help="joins files imported apart")
         parser.add_argument("--attempt", type=int, default=1, metavar="N")
-        parser.add_argument("--job", default=Origin.job, metavar="NAME", help='such as "test (linux)"')
+        parser.add_argument(
+            "--job", default=UploadMetadata.job, metavar="NAME", help='such as "test (linux)"'
+        )
         parser.add_argument("--pr", type=int, metavar="N")
         parser.add_argument("--finished", action="store_true", help="with --run: no more jobs will follow")
 
     def handle(self, *_: Any, **options: Any) -> None:
         name = full_name(options["repo"])
-        fields = {field: options[field] for field in ("branch", "run", "attempt", "job", "pr")}
         try:
-            origin = Origin(commit=options["commit"].lower(), **fields)
-        except ValueError as mistake:
-            raise CommandError(f"--{mistake}") from None
-        runs = _runs(origin, options["paths"], options["history"])
+            metadata = UploadMetadata(
+                run=options["run"],
+                attempt=options["attempt"],
+                job=options["job"],
+                commit=options["commit"].lower(),
+                branch=options["branch"],
+                pr=options["pr"],
+            )
+        except ValueError as error:
+            raise CommandError(f"--{error}") from None
+        runs = _find_runs(metadata, options["paths"], options["history"])
         is_new = not Repository.objects.named(name).exists()
         repository = add_repository(name)
         try:
@@ -60,10 +68,11 @@ class Command(BaseCommand):
         if is_new and not repository.runs.exists() and not inbox.items.filter(repository=repository).exists():
             repository.delete()
             raise CommandError("Nothing was imported: give JUnit XML reports or CI logs.")
-        if options["finished"] and origin.run:
-            finish_run(repository, origin)
+        if options["finished"] and metadata.run:
+            finish_run(repository, metadata)
         summarise_now(repository)
-        tests, total = count(repository.tests.count(), "test"), count(repository.runs.count(), "run")
+        tests = count(repository.tests.count(), "test")
+        total = count(repository.runs.count(), "run")
         self.stdout.write(
             f"{repository.full_name} now has {tests} in {total}. To look, run `flakeboard serve`."
         )
@@ -71,59 +80,88 @@ class Command(BaseCommand):
             raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else went in.")
 
     def _import(self, repository: Repository, runs: list[RunFiles]) -> int:
-        """Prints a line for each file that couldn't be read, and counts them."""
+        """Store the runs. Prints a line for each file that couldn't be read, and returns how many."""
         refused = 0
         with Progress(console=Console(stderr=True), disable=not sys.stderr.isatty()) as progress:
-            reading = progress.add_task("Reading", total=len(runs))
-            for batch in in_batches(map(_dated, runs)):
-                for fault in _faults(submit_batch(repository, batch)):
-                    self.stderr.write(fault)
+            task = progress.add_task("Reading", total=len(runs))
+            for batch in in_batches(_with_modification_time(run) for run in runs):
+                item = submit_batch(repository, batch)
+                for problem in _process_batch(item):
+                    self.stderr.write(problem)
                     refused += 1
-                progress.advance(reading, len(batch))
+                progress.advance(task, len(batch))
         return refused
 
 
-def _dated(run: RunFiles) -> RunFiles:
-    return run._replace(origin=replace(run.origin, dated=max(path.stat().st_mtime for path in run.paths)))
+def _with_modification_time(run: RunFiles) -> RunFiles:
+    """Add the time of the run's newest file, which is used if no report holds a date."""
+    modified = max(path.stat().st_mtime for path in run.paths)
+    return run._replace(metadata=replace(run.metadata, dated=modified))
 
 
-def _faults(item: InboxItem) -> Iterator[str]:
+def _process_batch(item: InboxItem) -> list[str]:
+    """Wait until a batch is stored, and return a line for each thing that went wrong."""
+    problems = []
     try:
         wait_for(item)
     except PermanentError as error:
-        yield f"This waits on the Status page: {error}"
+        problems.append(f"This waits on the Status page: {error}")
     for refusal in RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"):
-        yield f"{refusal.name}: {refusal.reason}"
+        problems.append(f"{refusal.name}: {refusal.reason}")
+    return problems
 
 
-def _runs(origin: Origin, paths: list[Path], history: Path | None) -> list[RunFiles]:
-    if bool(paths) == bool(history):
-        raise CommandError("Give either the files of one run, or --history DIR.")
-    for path in [history] if history else paths:
-        if not path.exists():
-            raise CommandError(f"There is no file or folder {path}.")
-    if not history:
-        runs = [(origin, list(walk(paths)))]
-    elif not history.is_dir():
-        raise CommandError(f"{history} is a file: --history takes a folder with an entry for each run.")
-    elif origin.run or origin.commit or origin.pr:
-        raise CommandError("--run, --commit and --pr describe one run: leave them out with --history.")
-    else:
-        entries = sorted(entry for entry in history.iterdir() if not entry.name.startswith("."))
-        runs = [(_of_entry(origin, entry), list(walk([entry]))) for entry in entries]
-    if not any(files for _, files in runs):
-        raise CommandError(f"There are no files in {history or ', '.join(map(str, paths))}.")
+def _find_runs(metadata: UploadMetadata, paths: list[Path], history: Path | None) -> list[RunFiles]:
+    """Return the runs that the arguments name: one for `paths`, or one for each entry of `history`."""
+    if history and not paths:
+        return _find_history_runs(metadata, history)
+    if paths and not history:
+        return [_find_one_run(metadata, paths)]
+    raise CommandError("Give either the files of one run, or --history DIR.")
+
+
+def _find_one_run(metadata: UploadMetadata, paths: list[Path]) -> RunFiles:
+    for path in paths:
+        _check_exists(path)
+    files = list(walk(paths))
+    if not files:
+        raise CommandError(f"There are no files in {', '.join(map(str, paths))}.")
     named = set(paths)
-    return [
-        RunFiles(origin, files, [str(file) for file in files if file not in named])
-        for origin, files in runs
-        if files
-    ]
+    in_folders = [str(file) for file in files if file not in named]
+    return RunFiles(metadata, files, in_folders)
 
 
-def _of_entry(origin: Origin, entry: Path) -> Origin:
+def _find_history_runs(metadata: UploadMetadata, history: Path) -> list[RunFiles]:
+    _check_exists(history)
+    if not history.is_dir():
+        raise CommandError(f"{history} is a file: --history takes a folder with an entry for each run.")
+    if metadata.run or metadata.commit or metadata.pr:
+        raise CommandError("--run, --commit and --pr describe one run: leave them out with --history.")
+    runs = []
+    for entry in sorted(history.iterdir()):
+        if entry.name.startswith("."):
+            continue
+        files = list(walk([entry]))
+        if files:
+            in_folders = [str(file) for file in files]
+            runs.append(RunFiles(_metadata_of_entry(metadata, entry), files, in_folders))
+    if not runs:
+        raise CommandError(f"There are no files in {history}.")
+    return runs
+
+
+def _check_exists(path: Path) -> None:
+    if not path.exists():
+        raise CommandError(f"There is no file or folder {path}.")
+
+
+def _metadata_of_entry(metadata: UploadMetadata, entry: Path) -> UploadMetadata:
+    """Add the commit and the label that the name of an entry in the history folder gives."""
+    commit = ""
     sha = _SHA.search(entry.name)
-    label = _SHA.sub(lambda match: match[0][:7], _SUFFIXES.sub("", entry.name))
-    return replace(
-        origin, commit=sha[0].lower() if sha else "", label=re.sub(r"[^\w.-]", "-", label, flags=re.A)
-    )
+    if sha:
+        commit = sha[0].lower()
+    label = _SUFFIXES.sub("", entry.name)
+    label = _SHA.sub(lambda match: match[0][:7], label)
+    label = re.sub(r"[^\w.-]", "-", label, flags=re.ASCII)
+    return replace(metadata, commit=commit, label=label)

@@ -18,9 +18,15 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         previews = preview.read(options["files"])
         encoding = getattr(self.stdout, "encoding", None) or "utf-8"
-        for one in previews:
-            text = json.dumps(preview.as_json(one)) if options["json"] else preview.as_text(one)
-            # A test's name may hold what the terminal's encoding lacks.
+        unread = 0
+        for result in previews:
+            if options["json"]:
+                text = json.dumps(preview.as_json(result))
+            else:
+                text = preview.as_text(result)
+            # A test's name may hold characters that the terminal's encoding lacks.
             self.stdout.write(text.encode(encoding, "replace").decode(encoding))
-        if unread := sum(bool(one.errors) for one in previews):
+            if result.errors:
+                unread += 1
+        if unread:
             raise CommandError(f"{unread} of {len(previews)} files could not be read in full.")

@@ -13,7 +13,7 @@ from analysis.files import read_file
 from bot.summary import of_pull
 from history import store
 from history.models import Run
-from ingest.files import Origin, store_files
+from ingest.files import UploadMetadata, store_files
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from tests.builders import TIMEOUT, junit
@@ -33,7 +33,7 @@ def stored(history):
     """Stores an upload as if it had come some hours ago."""
 
     def stored(run, job, hours_ago, body=GREEN, **fields):
-        origin = Origin(run=run, job=job, is_live=True, **fields)
+        origin = UploadMetadata(run=run, job=job, is_live=True, **fields)
         files = list(read_file("junit.xml", io.BytesIO(body)))
         store_files(history.repository, origin, files, timezone.now() - timedelta(hours=hours_ago))
 

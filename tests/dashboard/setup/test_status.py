@@ -6,7 +6,7 @@ from django.utils import timezone
 from history import store
 from history.models import AutomationEvent
 from history.outbox import outbox
-from ingest.files import Origin, submit, wait_for
+from ingest.files import UploadMetadata, submit, wait_for
 from ingest.inbox import inbox
 from ingest.models import Connection, RefusedFile
 from tests.builders import TIMEOUT, junit
@@ -22,7 +22,11 @@ def park(queue, repository, error):
 
 
 def test_a_file_that_could_not_be_read_is_listed_with_why(history, member_client):
-    wait_for(submit(history.repository, Origin(), [("<b>.xml", io.BytesIO(junit({"test_pay": None})[:80]))]))
+    wait_for(
+        submit(
+            history.repository, UploadMetadata(), [("<b>.xml", io.BytesIO(junit({"test_pay": None})[:80]))]
+        )
+    )
     (file,) = member_client.get(API).json()["refused_files"]
     page = member_client.get(PAGE).text
     assert file["name"] == "<b>.xml"

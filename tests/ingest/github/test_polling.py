@@ -5,7 +5,7 @@ import pytest
 from github_api import client as api
 from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
-from ingest.files import Origin, submit, wait_for
+from ingest.files import UploadMetadata, submit, wait_for
 from ingest.github import progress, repositories, schedule
 from ingest.inbox import inbox
 from ingest.models import InboxItem
@@ -57,7 +57,7 @@ def test_a_job_that_ends_is_noticed_while_its_run_goes_on(shop):
 
 
 def test_another_cis_numbered_run_ends_when_github_does_not_know_it(shop):
-    origin = Origin(run="123", pr=5, is_live=True)
+    origin = UploadMetadata(run="123", pr=5, is_live=True)
     wait_for(submit(sync(shop, "--comment"), origin, [("junit.xml", io.BytesIO(junit({"test_pay": None})))]))
     OutboxItem.objects.all().delete()
     poll()
