@@ -12,8 +12,11 @@ def _after(*words: str) -> str:
 
 
 # A bare `PASS:` is a test's result, and a bare `PWD=` is a folder.
-PASSWORD = r"""(?i:passw(?:or)?d|pass_?phrase|(?<=[\w."'-])pwd|(?<=[_."'-])pass|(?-i:(?<=[a-z])Pass))"""
-PASSWORD_KEYWORDS = ("pass", "pwd")
+PASSWORD = (
+    r"""(?i:passw(?:or)?d|pass_?phrase|(?<=[\w."'-])pwd|(?<=_)pw(?![a-z0-9_])"""
+    r"""|(?<=[_."'-])pass|(?-i:(?<=[a-z])Pass))"""
+)
+PASSWORD_KEYWORDS = ("pass", "pw")
 _KIND_OF_KEY = _after(
     "api", "access", "account", "secret", "private", "signing", "encryption", "master", "license", "auth"
 )

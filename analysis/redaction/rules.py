@@ -68,6 +68,13 @@ _ADDRESS_RULES = (
         r"""(?P<secret>[^\s&"'<>\[\])]++)""",
     ),
     Rule(
+        "OAuth code in a URL; a coupon's or an error's code stays",
+        sample="https://example.com/callback?code={}&state=1",
+        keywords=("code=",),
+        pattern=r"(?:(?<=[?&;])|(?<=[?&;]device_)|(?<=[?&;]auth_))code=(?P<secret>[\w%+/.~-]{16,}+=*+)",
+        is_secret=values.is_oauth_code,
+    ),
+    Rule(
         "password of a connection string, in braces or after a space",
         sample="Server=db; Password={};",
         keywords=("; p", ";p"),
@@ -139,7 +146,7 @@ _COMMAND_RULES = (
         "environment variable with a short name",
         sample="DB_PASS={}",
         keywords=PASSWORD_KEYWORDS,
-        pattern=rf"(?<=_)(?:PASS|PWD)=[\"']?(?![/=]|\d{{1,4}}\b){ARGUMENT}",
+        pattern=rf"(?<=_)(?:PASS|PWD?)=[\"']?(?![/=]|\d{{1,4}}\b){ARGUMENT}",
         is_secret=values.is_any_value,
     ),
     Rule(
@@ -285,6 +292,16 @@ _NAMED_VALUE_RULES = (
         pattern=rf"(?:{ANY_NAME}|(?i:auth|credentials?))(?:{ASSIGN})?\w{{0,30}}+\("
         rf"{OPEN}(?:[\w.@-]{{1,100}}+{NEXT_ITEM})?{RANDOM_VALUE}",
         is_secret=values.is_random,
+    ),
+    Rule(
+        "random value in a test's name, right after what it is",
+        sample="test_login[password-{}]",
+        keywords=ANY_KEYWORDS,
+        # A short piece after a dash is the test's next parameter, as in [token-…-403].
+        # After an underscore a function's name may go on, so the value must be longer.
+        pattern=rf"{ANY_NAME}(?:-|_(?=[A-Za-z0-9]{{32}}))"
+        r"(?P<secret>[A-Za-z0-9+/]{16,}+(?:[_-][A-Za-z0-9+/]{8,}+)*+=*+)",
+        is_secret=values.is_random_in_a_name,
     ),
     Rule(
         "session cookie",

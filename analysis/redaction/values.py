@@ -14,6 +14,8 @@ _DIGIT = re.compile(r"[0-9]")
 _HEX = re.compile(r"[0-9a-f]{32,}")
 _WORD = re.compile(r"[A-Z]?(?=[a-z]{0,3}[aeiouy])[a-z]{3,}")  # as in TestParseURL or org/apache
 _UNBROKEN_RUN = re.compile(r"[A-Za-z0-9+/]{10}")  # which RS256-HS512-valid lacks
+_RUN_OF_ONE_KIND = re.compile(r"[A-Z]+|[a-z]+|[0-9]+")
+_LONG_HEX_OR_UUID = re.compile(r"[0-9a-f]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-")
 _SYMBOL_IN_WORD = re.compile(r"[A-Za-z][!@#$%^&*+]")
 # $TOKEN, ${{ secrets.TOKEN }}, %TOKEN%, <token>, {token} and GitHub's own ***
 _PLACEHOLDER = re.compile(r"\$[A-Za-z_]+$|\$[{(]|%\w+%$|<.*>$|\{.*\}$|\*+$")
@@ -40,6 +42,19 @@ def is_random(value: str) -> bool:
 
 def is_random_or_hex(value: str) -> bool:
     return is_random(value) or bool(_HEX.fullmatch(value))
+
+
+def is_random_in_a_name(value: str) -> bool:
+    """Like `is_random_or_hex`, but false for abbreviations such as RS256withECDSA384, which name tests."""
+    value = value[:_JUDGED_CHARACTERS]
+    # In random text, six characters in ten differ in kind from the one before.
+    changes_often = len(_RUN_OF_ONE_KIND.findall(value)) >= 0.4 * len(value)
+    return bool(_HEX.fullmatch(value)) or (changes_often and is_random(value))
+
+
+def is_oauth_code(value: str) -> bool:
+    """True for a random value, and for the hex digits or UUIDs that GitHub and Keycloak give as codes."""
+    return is_random(value) or bool(_LONG_HEX_OR_UUID.match(value))
 
 
 def has_digit_or_capital(value: str) -> bool:

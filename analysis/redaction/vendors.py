@@ -110,7 +110,13 @@ VENDOR_RULES = (
         pattern=r"/webhookb2/(?P<secret>[\w/@-]++)",
     ),
     Rule(
-        "Telegram bot",
+        "Telegram bot token",
+        sample="123456789:AA{}",
+        keywords=(":aa",),
+        pattern=r"(?<=\d{6}):(?P<secret>AA[\w-]{30,}+)",
+    ),
+    Rule(
+        "Telegram bot's address",
         sample="https://api.telegram.org/bot12345:{}/getMe",
         keywords=("telegram.org/bot",),
         pattern=r"telegram\.org/bot\d{1,20}+:(?P<secret>[\w-]++)",
