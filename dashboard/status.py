@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from history.models import Repository
 from history.outbox import outbox
-from ingest import demo
+from ingest import demo, hints
 from ingest.github import progress
 from ingest.github.handlers import HANDLERS as GITHUB_KINDS
 from ingest.inbox import inbox
@@ -60,7 +60,7 @@ def status_of(repository: Repository) -> Status:
         github=progress.status(repository),
         simulation=demo.progress(repository) if repository.is_simulated else None,
         newest_run_at=repository.runs.aggregate(at=Max("created_at"))["at"],
-        inbox=inbox.items.filter(repository=repository).summarise(),
+        inbox=_intake(repository).summarise(),
         outbox=outbox.items.filter(repository=repository).summarise(),
         is_summarising=repository.pending_updates.exists(),
         is_stalled=_is_stalled(repository),
@@ -82,8 +82,13 @@ def fetch_again(file: RefusedFile) -> None:
         file.delete()
 
 
+def _intake(repository: Repository) -> WorkItemQuerySet[InboxItem]:
+    """Every answer is right without stored hints, and storing them may wait for hours behind a backfill."""
+    return inbox.items.filter(repository=repository).exclude(kind=hints.KIND, parked_at=None)
+
+
 def _is_stalled(repository: Repository) -> bool:
     """A backfill's items rightly wait for hours, and workers hold no lease between two of them."""
     is_prompt = Q(priority__lte=InboxItem.Priority.SUMMARY) | ~Q(kind__in=GITHUB_KINDS)
-    overdue = inbox.items.overdue(by=STALLED_AFTER).filter(is_prompt, repository=repository)
+    overdue = _intake(repository).overdue(by=STALLED_AFTER).filter(is_prompt)
     return overdue.exists() and not inbox.items.leased().exists()

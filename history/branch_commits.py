@@ -1,12 +1,17 @@
-"""Where commits stand on the tracked branches."""
+"""Where commits stand on the tracked branches.
 
+A commit that GitHub hasn't told us of, as in an import, stands where its first run does.
+"""
+
+from collections import defaultdict
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import Exists, Min, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from history.expressions import Seconds
-from history.models import Repository
+from history.models import Commit, Repository, Run
 
 
 class BranchCommit(NamedTuple):
@@ -17,18 +22,40 @@ class BranchCommit(NamedTuple):
 
 
 def load_branch_commits(repository: Repository) -> dict[str, list[BranchCommit]]:
-    """Each tracked branch's commits, oldest first.
+    """Return each tracked branch's commits, oldest first."""
+    return _read(repository.commits.all(), _first_runs_of_untold_commits(repository))
 
-    A commit that GitHub hasn't told us of, as in an import, stands where its first run does.
-    """
-    told = repository.commits.filter(branch=OuterRef("branch"), sha=OuterRef("sha"))
-    tested = repository.runs.filter(~Exists(told), is_tracked=True).exclude(sha="")
-    lines: dict[str, dict[str, BranchCommit]] = {}
-    for row in (
-        *tested.values_list("branch", "sha").annotate(commit_time=Min(Seconds("created_at"))),
-        *repository.commits.values_list("branch", "sha", Seconds("landed_at"), "title", "author"),
-    ):
-        lines.setdefault(row[0], {})[row[1]] = BranchCommit(*row[1:])
-    return {
-        branch: sorted(line.values(), key=attrgetter("commit_time", "sha")) for branch, line in lines.items()
-    }
+
+def load_commits_since(repository: Repository, branch: str, since: float) -> list[BranchCommit]:
+    """Return a branch's commits, oldest first, from at least the one that was its tip at `since`."""
+    told = repository.commits.filter(branch=branch)
+    first_runs = _first_runs_of_untold_commits(repository).filter(branch=branch)
+    start = datetime.fromtimestamp(since, UTC)
+    commit_before = told.filter(landed_at__lte=start).order_by("-landed_at").first()
+    if commit_before:
+        start = commit_before.landed_at
+    else:
+        run_before = first_runs.filter(created_at__lte=start).order_by("-created_at").first()
+        if run_before:
+            start = run_before.created_at
+    return _read(told.filter(landed_at__gte=start), first_runs.filter(created_at__gte=start))[branch]
+
+
+def _first_runs_of_untold_commits(repository: Repository) -> QuerySet[Run]:
+    runs = repository.runs.filter(is_tracked=True).exclude(sha="")
+    same_commit = {"branch": OuterRef("branch"), "sha": OuterRef("sha")}
+    is_told = Exists(repository.commits.filter(**same_commit))
+    ran_before = Exists(runs.filter(**same_commit, created_at__lt=OuterRef("created_at")))
+    return runs.filter(~is_told, ~ran_before)
+
+
+def _read(told: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
+    commits = defaultdict(list)
+    for row in told.values_list("branch", "sha", Seconds("landed_at"), "title", "author"):
+        commits[row[0]].append(BranchCommit._make(row[1:]))
+    # Several workflows may have started on a commit at the same moment.
+    for branch, sha, created in set(first_runs.values_list("branch", "sha", Seconds("created_at"))):
+        commits[branch].append(BranchCommit(sha, created))
+    for of_one_branch in commits.values():
+        of_one_branch.sort(key=attrgetter("commit_time", "sha"))
+    return commits

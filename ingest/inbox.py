@@ -11,6 +11,7 @@ inbox = Queue(
         "demo": "ingest.demo.loading.load",
         "files": "ingest.files.read_files",
         "finish": "ingest.finishing.handle_finish",
+        "hints": "ingest.hints.store_hints_item",
         "runs": "ingest.batches.read_batch",
         "redact": "ingest.upgrades.redact_item",
         "regroup": "ingest.upgrades.regroup_item",

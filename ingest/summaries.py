@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from history.models import PendingUpdate, Repository
+from ingest.hints import schedule_hints
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from ingest.upgrades import take_regrouping_turn
@@ -43,6 +44,9 @@ def summarise_item(item: InboxItem) -> None:
     if item.repository.pending_updates.exists():
         seconds_taken = time.monotonic() - started
         raise Postponed(timezone.now() + timedelta(seconds=REST_FACTOR * seconds_taken))
+    # A command leaves no work behind, as there may be no worker to do it.
+    if not item.payload.get("is_for_command"):
+        schedule_hints(item.repository)
 
 
 def summarise_now(repository: Repository) -> None:
@@ -50,11 +54,12 @@ def summarise_now(repository: Repository) -> None:
     take_regrouping_turn(repository)
     newest_id = repository.pending_updates.order_by("-pk").values_list("pk", flat=True).first() or 0
     this_summary = Q(kind="summarise", repository=repository)
-    _schedule(repository)
+    _schedule(repository, is_for_command=True)
     updates_so_far = repository.pending_updates.filter(pk__lte=newest_id)
     inbox.work_until(lambda: not updates_so_far.exists(), this_summary)
     inbox.work_one(this_summary)
 
 
-def _schedule(repository: Repository) -> None:
-    inbox.put("summarise", str(repository.pk), repository, priority=InboxItem.Priority.SUMMARY)
+def _schedule(repository: Repository, is_for_command: bool = False) -> None:
+    payload = {"is_for_command": is_for_command}
+    inbox.put("summarise", str(repository.pk), repository, payload, priority=InboxItem.Priority.SUMMARY)

@@ -76,6 +76,7 @@ def summarise(repository: Repository) -> None:
     updates += repository.pending_updates.exclude(day=None)
     _rebuild_rollups(repository, changes, updates)
     _update_cluster_titles(repository, affected)
+    _delete_outdated_hints(repository, changes)
 
     PendingUpdate.objects.filter(Among("pk", [update.pk for update in updates])).delete()
     analyze_grown_tables()
@@ -175,3 +176,11 @@ def _update_cluster_titles(repository: Repository, affected: list[QuerySet[Failu
     for failures in affected:
         cluster_ids.update(failures.values_list("fingerprint__cluster", flat=True).distinct())
     update_titles(repository, cluster_ids)
+
+
+def _delete_outdated_hints(repository: Repository, changes: _Changes) -> None:
+    # A triaged test may have been renamed, and another test's hint may name it.
+    if changes.is_everything or changes.triaged_test_ids:
+        repository.stored_hints.all().delete()
+    elif changes.since:
+        repository.stored_hints.affected_by_changes_since(changes.since).delete()

@@ -1,8 +1,13 @@
-"""When a failure began, and when its rate rose. See docs/insights.md."""
+"""Finds the commits with which a failure began. See docs/insights.md.
+
+A commit is given as its index among the branch's commits, oldest first. A job on a change counts at the
+change's base. A job from before the oldest commit that we know has the index -1.
+"""
 
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -10,63 +15,71 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaln, logsumexp
 
 from analysis.stats.episodes import SHORT_EPISODE
-from analysis.stats.observations import Observation, fair_observations, where_it_flaked
-from analysis.stats.rates import Rate
+from analysis.stats.jobs import JobRun
+from analysis.stats.observations import Observation
+from analysis.stats.passes import NO_BRANCH, Passes
 
-CERTAINTY = 0.99  # that the suspects hold the start
+CERTAINTY = 0.99  # that the suspects include the start
 # Jeffreys' prior for a rate: it lets a flake be very rare, and a breakage be total.
 PRIOR = 0.5
 # Only the rate near the start says how long a flake could hide. More would tighten the range very little.
 EARLY_FAILURES = 15
-# After the last failure, silence counts for this many usual gaps; beyond that it may have been fixed.
+# Passes after the last failure count for this many usual gaps. Beyond that, it may have been fixed.
 TRAILING_GAPS = 2
-# A steady rate gives such odds for a rise less than one time in that many.
-ODDS_FOR_A_RISE = 100
-LEAST_RISE = 2  # times the old rate; a smaller one is no news
-FLAKES_FOR_A_RISE = 4  # fewer are a bad afternoon
+
+Ints = NDArray[np.int64]
 
 
 class Onset(NamedTuple):
-    """Indexes into a line of commits."""
+    """The range of suspect commits."""
 
     first: int | None  # None: it may be older than the history
     last: int
     merge: int | None = None  # a later commit, whose pull request showed it before anything else did
 
 
-class Rise(NamedTuple):
-    at: float  # when the first flake at the new rate finished
-    before: Rate
-    since: Rate
+class _Failure(NamedTuple):
+    commit: int
+    job: JobRun
+    flaked: bool
 
 
-class _Placed(NamedTuple):
-    commit: int  # the trial's own, or its base; -1 before the line
-    observation: Observation
+class _Streak(NamedTuple):
+    """Failures in a row in one variant. One that goes on sorts first, and then the oldest."""
+
+    is_over: bool
+    first_commit: int
+    variant: int
 
 
 def find_onset(
-    observations: Iterable[Observation],
-    line: Sequence[float],
+    failures: Iterable[Observation],
+    passes: Passes,
+    commit_times: Sequence[float],
     merges: Mapping[int, int],
     absent_at: float | None = None,
 ) -> Onset | None:
-    """The commits that hold the start. None if nothing shows that it is on this branch at all.
+    """Return the commits among which it began, or None if nothing shows that it is on this branch.
 
-    `line` holds the branch's positions, `merges` the index at which each pull request landed, and
-    `absent_at` the last position at which the test did not exist yet.
+    `merges` gives the commit that merged each pull request, by its number. `absent_at` is the time of the
+    last commit on which the test did not exist yet.
     """
-    placed = sorted(
-        (
-            _Placed(bisect_right(line, observation.job.commit_time) - 1, observation)
-            for observation in observations
-            # Where the base is a guess it may be older, so a pass there clears no commit.
-            if observation.failed or observation.job.knows_base
-        ),
-        key=lambda each: each.commit,
-    )
-    floor = None if absent_at is None else bisect_right(line, absent_at)
-    onset = _of_breakage(placed, floor) or _of_flake(placed, merges, floor)
+    placed_failures = []
+    for failure in failures:
+        commit = bisect_right(commit_times, failure.job.commit_time) - 1
+        placed_failures.append(_Failure(commit, failure.job, failure.flaked))
+    placed_failures.sort(key=attrgetter("commit", "job.finished"))
+
+    # Where a change's base is a guess it may be older, so a pass there clears no commit.
+    passes = passes.select(passes.base_branch != NO_BRANCH)
+    pass_commits = np.searchsorted(commit_times, passes.commit_time, "right") - 1
+    added_in = None
+    if absent_at is not None:
+        added_in = bisect_right(commit_times, absent_at)
+
+    onset = _onset_of_breakage(placed_failures, passes, pass_commits, added_in)
+    if onset is None:
+        onset = _onset_of_flake(placed_failures, passes, pass_commits, added_in, merges)
     if onset is None or onset.last >= 0:
         return onset
     # It was first seen before the oldest commit that we know, so only a merge can be named.
@@ -75,101 +88,145 @@ def find_onset(
     return Onset(None, onset.merge, onset.merge)
 
 
-def _of_breakage(placed: list[_Placed], floor: int | None) -> Onset | None:
-    """A steady failure hides nowhere: it began after the last pass. One that lasts goes before older ones."""
-    tracked = [each for each in placed if each.observation.job.is_tracked]
-    streaks: list[tuple[bool, int, int]] = []
-    for variant in {each.observation.job.variant for each in tracked if each.observation.failed}:
-        own = [each for each in tracked if each.observation.job.variant == variant]
-        for failed, group in groupby(own, lambda each: each.observation.failed):
-            streak = list(group)
-            if failed and sum(not each.observation.flaked for each in streak) > SHORT_EPISODE:
-                streaks.append((streak[-1] is not own[-1], streak[0].commit, variant))
+def log_likelihood(failures: ArrayLike, passes: ArrayLike) -> NDArray[np.float64]:
+    """Return the log of the chance of these results at one unknown rate."""
+    return np.asarray(betaln(np.add(failures, PRIOR), np.add(passes, PRIOR)) - betaln(PRIOR, PRIOR))
+
+
+def _onset_of_breakage(
+    failures: list[_Failure], passes: Passes, pass_commits: Ints, added_in: int | None
+) -> Onset | None:
+    """A test that fails every time can't hide, so it broke after its last pass. None if it didn't break."""
+    failures_by_variant = defaultdict(list)
+    for failure in failures:
+        if failure.job.is_tracked:
+            failures_by_variant[failure.job.variant].append(failure)
+    streaks = []
+    for variant, own_failures in failures_by_variant.items():
+        is_own = (passes.variant == variant) & (passes.branch != NO_BRANCH)
+        streaks += _long_streaks(own_failures, pass_commits[is_own], passes.first_finished[is_own])
     if not streaks:
         return None
-    is_over, start, variant = min(streaks)
-    if is_over and any(each.observation.flaked for each in placed):
+    streak = min(streaks)
+    if streak.is_over and any(failure.flaked for failure in failures):
+        return None  # the flake matters more than a breakage that has been mended
+
+    start = streak.first_commit
+    passed_before = pass_commits[(passes.variant == streak.variant) & (pass_commits < start)]
+    if len(passed_before):
+        return Onset(int(passed_before.max()) + 1, start)
+    if added_in is not None:
+        return Onset(min(added_in, start), start)
+    return Onset(None, start)
+
+
+def _long_streaks(
+    failures: list[_Failure], pass_commits: Ints, pass_finished: NDArray[np.float64]
+) -> list[_Streak]:
+    """Return one variant's streaks that have too many failures, other than flakes, to be chance."""
+    # Put passes and failures in one order, by commit and then by time.
+    commits = np.concatenate([pass_commits, [failure.commit for failure in failures]])
+    finished = np.concatenate([pass_finished, [failure.job.finished for failure in failures]])
+    is_pass = np.lexsort((finished, commits)) < len(pass_commits)
+    passes_before_each_failure = is_pass.cumsum()[~is_pass].tolist()
+
+    # Failures with the same number of passes before them have none between them.
+    failures_by_passes_before = defaultdict(list)
+    for failure, passes_before in zip(failures, passes_before_each_failure, strict=True):
+        failures_by_passes_before[passes_before].append(failure)
+    streaks = []
+    for passes_before, in_a_row in failures_by_passes_before.items():
+        real_failures = [failure for failure in in_a_row if not failure.flaked]
+        if len(real_failures) > SHORT_EPISODE:
+            is_over = passes_before < len(pass_commits)
+            streaks.append(_Streak(is_over, in_a_row[0].commit, in_a_row[0].job.variant))
+    return streaks
+
+
+def _onset_of_flake(
+    failures: list[_Failure],
+    passes: Passes,
+    pass_commits: Ints,
+    added_in: int | None,
+    merges: Mapping[int, int],
+) -> Onset | None:
+    sightings = [failure for failure in failures if failure.flaked]
+    if not sightings:
+        # A change's failure that was no flake may be that change's own bug.
+        sightings = [failure for failure in failures if failure.job.is_tracked]
+    if not sightings:
         return None
-    passes = [
-        each.commit
-        for each in placed
-        if each.commit < start and each.observation.job.variant == variant and not each.observation.failed
-    ]
-    return Onset(passes[-1] + 1 if passes else floor if floor is None else min(floor, start), start)
 
-
-def _of_flake(placed: list[_Placed], merges: Mapping[int, int], floor: int | None) -> Onset | None:
-    # A change's failure that was no flake may be that change's own bug.
-    flaked = [each for each in placed if each.observation.flaked]
-    hits = flaked or [each for each in placed if each.observation.failed and each.observation.job.is_tracked]
-    if not hits:
-        return None
-    start, pioneer = hits[0].commit, hits[0].observation.job
-    others = [
-        each
-        for each in hits
-        if each.observation.job.is_tracked or each.observation.job.change != pioneer.change
-    ]
-    merge = None if pioneer.is_tracked or pioneer.pull is None else merges.get(pioneer.pull)
-    if merge is not None and (merge <= start or (others and others[0].commit < merge)):
-        merge = None
-    if not others and merge is None:
+    first = sightings[0]
+    first_elsewhere = None  # on the branch itself, or on another change
+    for sighting in sightings:
+        if sighting.job.is_tracked or sighting.job.change != first.job.change:
+            first_elsewhere = sighting
+            break
+    merge = _suspect_merge(first, first_elsewhere, merges)
+    if first_elsewhere is None and merge is None:
         return None
 
-    variants = {each.observation.job.variant for each in hits}
-    passes = [
-        each.commit
-        for each in placed
-        if not each.observation.failed and each.observation.job.variant in variants
-    ]
-    first = _earliest_start(np.array(passes, np.int64), [each.commit for each in hits], floor)
-    return Onset(first, start, merge)
+    variants = {sighting.job.variant for sighting in sightings}
+    passed_on = np.sort(pass_commits[np.isin(passes.variant, list(variants))])
+    failed_on = [sighting.commit for sighting in sightings]
+    return Onset(_earliest_suspect(failed_on, passed_on, added_in), first.commit, merge)
 
 
-def _earliest_start(passes: NDArray[np.int64], hits: list[int], floor: int | None) -> int | None:
-    """Every commit is as likely a start as any other, until the passes since then are weighed."""
-    start, early = hits[0], hits[:EARLY_FAILURES]
-    before, through = passes.searchsorted(start), passes.searchsorted(early[-1], "right")
-    lived = float(through - before)
-    if len(early) == len(hits):
-        gap = (lived + len(hits)) / (len(hits) - 1) if len(hits) > 1 else np.inf
-        lived += min(float(len(passes) - through), TRAILING_GAPS * gap)
-
-    oldest_known = min(start, passes[0]) if len(passes) else start
-    # Newest first. The last stands for all that is older than the history, unless the test was new then.
-    commits = np.arange(start, (oldest_known if floor is None else min(floor, start)) - 1, -1)
-    weights = _evidence(len(early), lived + before - passes.searchsorted(commits))
-    if floor is None:
-        # Take it to have had as long to begin before our history as we have seen it live.
-        weights[-1] += np.log(hits[-1] - start + 1)
-    held = np.exp(weights - logsumexp(weights)).cumsum()
-    enough = min(int(held.searchsorted(CERTAINTY)), len(commits) - 1)
-    return None if floor is None and enough == len(commits) - 1 else int(commits[enough])
-
-
-def find_rise(observations: Iterable[Observation]) -> Rise | None:
-    """The likeliest time at which the flake rate stepped up, if the odds are that it did."""
-    fair = where_it_flaked(fair_observations(observations))
-    hits = np.flatnonzero([observation.flaked for observation in fair])
-    if len(hits) < FLAKES_FOR_A_RISE:
+def _suspect_merge(
+    first: _Failure, first_elsewhere: _Failure | None, merges: Mapping[int, int]
+) -> int | None:
+    """Return the merge commit of the pull request that showed it first, if it may have brought it."""
+    if first.job.is_tracked or first.job.pull is None:
         return None
-    gap = (hits[-1] - hits[0]) // (len(hits) - 1)
-    runs, flakes = min(len(fair), int(hits[-1] + 1 + TRAILING_GAPS * gap)), len(hits)
-    splits = np.arange(1, runs)
-    earlier = hits.searchsorted(splits)
-    later = flakes - earlier
-    is_rise = (later >= FLAKES_FOR_A_RISE) & (later / (runs - splits) >= LEAST_RISE * earlier / splits)
-    if not is_rise.any():
+    merge = merges.get(first.job.pull)
+    if merge is None or merge <= first.commit:
         return None
-    stepped = _evidence(earlier, splits - earlier) + _evidence(later, runs - splits - later)
-    odds = np.where(is_rise, stepped - _evidence(flakes, runs - flakes), -np.inf)
-    if logsumexp(odds) - np.log(len(splits)) < np.log(ODDS_FOR_A_RISE):
+    if first_elsewhere is not None and first_elsewhere.commit < merge:
         return None
-    count = int(earlier[odds.argmax()])
-    split = int(hits[count])
-    return Rise(fair[split].job.finished, Rate(count, split), Rate(flakes - count, runs - split))
+    return merge
 
 
-def _evidence(failures: ArrayLike, passes: ArrayLike) -> NDArray[np.float64]:
-    """The log of the chance of these results at one unknown rate."""
-    return np.asarray(betaln(np.add(failures, PRIOR), np.add(passes, PRIOR)) - betaln(PRIOR, PRIOR))
+def _earliest_suspect(failed_on: list[int], passed_on: Ints, added_in: int | None) -> int | None:
+    """Return the oldest commit of a flake's range, or None if that may be older than the history.
+
+    The arguments give the commit of each failure and of each pass, rising. Every commit starts out as
+    likely a start as any other, and becomes less likely with each pass since.
+    """
+    first_failed = failed_on[0]
+    if added_in is not None:
+        oldest = min(added_in, first_failed)
+    elif len(passed_on):
+        oldest = min(int(passed_on[0]), first_failed)
+    else:
+        oldest = first_failed
+
+    commits = np.arange(first_failed, oldest - 1, -1)  # newest first
+    passes_until_first_failure = passed_on.searchsorted(first_failed) - passed_on.searchsorted(commits)
+    passes = passes_until_first_failure + _passes_among_early_failures(failed_on, passed_on)
+    log_weights = log_likelihood(min(len(failed_on), EARLY_FAILURES), passes)
+    if added_in is None:
+        # The oldest commit stands for all that is older than the history. We take the flake to have had
+        # as many commits to begin in as we have seen it last for.
+        log_weights[-1] += np.log(failed_on[-1] - first_failed + 1)
+
+    probability_so_far = np.exp(log_weights - logsumexp(log_weights)).cumsum()
+    index = min(int(probability_so_far.searchsorted(CERTAINTY)), len(commits) - 1)
+    if added_in is None and commits[index] == oldest:
+        return None
+    return int(commits[index])
+
+
+def _passes_among_early_failures(failed_on: list[int], passed_on: Ints) -> float:
+    """Count the passes that, with the early failures, tell the flake's rate."""
+    early = failed_on[:EARLY_FAILURES]
+    up_to_last = int(passed_on.searchsorted(early[-1], "right"))
+    between = up_to_last - int(passed_on.searchsorted(early[0]))
+    if len(failed_on) > EARLY_FAILURES:
+        return between
+
+    after_last = len(passed_on) - up_to_last
+    if len(early) == 1:
+        return between + after_last
+    usual_gap = (between + len(early)) / (len(early) - 1)
+    return between + min(after_last, TRAILING_GAPS * usual_gap)

@@ -8,6 +8,7 @@ from history.models.failures import (
     Fingerprint,
     NeighbourKey,
 )
+from history.models.insights import StoredHints
 from history.models.released_names import Intervention, Roster, StaleMark, Tally, Way
 from history.models.repositories import Commit, PullRequest, Repository
 from history.models.results import Report, Test, TestSet
@@ -43,6 +44,7 @@ __all__ = [
     "Roster",
     "Run",
     "StaleMark",
+    "StoredHints",
     "Tally",
     "Test",
     "TestSet",

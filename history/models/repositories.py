@@ -62,7 +62,8 @@ class Commit(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint("repository", "branch", "sha", name="commit_on_branch")]
         indexes = [
-            models.Index(fields=["repository"], condition=models.Q(is_revert=True), name="commit_reverts")
+            models.Index(fields=["repository"], condition=models.Q(is_revert=True), name="commit_reverts"),
+            models.Index(fields=["repository", "branch", "landed_at"], name="commit_order"),
         ]
 
 

@@ -43,6 +43,7 @@ STEPS = (
     _columns("history.Report", "name", "error"),
     _columns("history.TriageAction", "summary", "before"),
     _columns("history.AutomationEvent", "reason"),
+    _columns("history.StoredHints", "content"),
     _columns("history.OutboxItem", "error"),
     _columns("ingest.InboxItem", "error"),
     _columns("ingest.RefusedFile", "name", "reason"),

@@ -6,7 +6,7 @@ from analysis.stats.rates import Rate
 from history import retention, triage
 from history.models import Job, Run
 from history.queries import insights
-from history.queries.insights import reports
+from history.queries.insights import origins, reports
 from history.queries.window import CHANGES, Scope, Window
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History, junit
 
@@ -96,6 +96,27 @@ def test_a_flake_from_before_retention_stays_older_than_the_history(history):
     history.summarise()
     retention.prune(50)
     assert of_test(history).suspects.is_older_than_history
+
+
+def test_suspects_look_back_only_so_far_and_never_take_that_limit_for_the_start(history, monkeypatch):
+    history.main(times=18)
+    for _ in range(8):
+        history.rerun(history.main({"test_pay": TIMEOUT}))
+    unlimited = of_test(history).suspects
+    assert not unlimited.is_older_than_history
+
+    monkeypatch.setattr(origins, "LOOK_BACK_RUNS", 16)
+    assert of_test(history).suspects == unlimited
+    monkeypatch.setattr(origins, "LOOK_BACK_RUNS", 1)
+    assert of_test(history).suspects.is_older_than_history
+
+
+def test_a_large_matrix_shows_the_variants_that_flake_first(history):
+    jobs = {f"job {letter}": {} for letter in "abcdefgh"}
+    history.rerun(history.main(jobs=jobs | {"job h": {"test_pay": TIMEOUT}}), jobs={"job h": {}})
+    found = of_test(history)
+    assert found.highest_rates == found.rate_by_variant[:6]
+    assert (found.highest_rates[0].variant.name, found.variants_not_shown) == ("job h", 3)
 
 
 def test_a_rise_is_dated(history):

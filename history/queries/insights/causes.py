@@ -1,7 +1,6 @@
-"""Why does it flake? Loads the circumstances of trials for `analysis.stats.hints`."""
+"""Loads the circumstances of a flake's jobs, and finds its hints with `analysis.stats.hints`."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,87 +9,133 @@ from django.db.models import QuerySet
 from analysis.results import Outcome
 from analysis.stats.circumstances import JobEnvironment, Span, find_candidates
 from analysis.stats.hints import Candidate, Factor, Hint, find_hints
-from analysis.stats.observations import Observation, fair_observations, while_it_lived
+from analysis.stats.observations import Observation, while_it_flaked
 from analysis.stats.order import order_candidates, sample_for_order
 from history.expressions import Among, Seconds
-from history.models import Attempt, Failure, Job, Test
+from history.models import Attempt, Failure, Job, Repository, Test
 from history.queries.insights.reports import find_in_reports, is_one_of
-from history.timelines.loader import TimelineLoader
+from history.queries.insights.subject import SubjectHistory
 
 MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too weak to chase
-_SPAN = Seconds("started_at"), Seconds("finished_at")
+LEAST_FLAKES = 2
 
 
 class Causes(NamedTuple):
     hints: list[Hint]
-    earlier_tests: list[Test]  # those that order hints name
+    earlier_test_ids: list[int]  # of the tests that order hints name
+    until: float  # no job that started later was looked at
 
 
-def find_causes(loader: TimelineLoader, observations: list[Observation], test_ids: list[int]) -> Causes:
-    """`test_ids` are the tests in question, the most hit first."""
-    observations = [
-        observation
-        for observation in while_it_lived(fair_observations(observations))
-        if observation.job.is_matched
-    ][-MOST_OBSERVATIONS:]
-    if sum(observation.flaked for observation in observations) < 2:
-        return Causes([], [])
-    by_order = _order_candidates(loader, observations, test_ids) if test_ids else {}
-    hints = find_hints(observations, [*_circumstances(loader, observations), *by_order.values()])
-    named = {hint.value for hint in hints if hint.factor is Factor.ORDER}
-    earlier = [pk for pk, candidate in by_order.items() if candidate.value in named]
-    return Causes(hints, list(Test.objects.filter(pk__in=earlier)))
+def find_causes(history: SubjectHistory) -> Causes:
+    """Compare the jobs in which it flaked with the others from the same time."""
+    flakes = list(filter(_is_comparable, history.observations.failures))
+    until = max((flake.job.attempt_finished for flake in flakes), default=0)
+    if len(flakes) < LEAST_FLAKES:
+        return Causes([], [], until)
+
+    since = min(min(flake.job.commit_time, flake.job.finished) for flake in flakes)
+    first_tries = history.observations.load_first_tries(since, until, MOST_OBSERVATIONS)
+    observations = while_it_flaked(list(filter(_is_comparable, first_tries)))
+    if len([observation for observation in observations if observation.flaked]) < LEAST_FLAKES:
+        return Causes([], [], until)
+
+    candidates = _environment_candidates(history.repository, observations)
+    candidate_by_earlier_test = _order_candidates(history, observations)
+    hints = find_hints(observations, candidates + list(candidate_by_earlier_test.values()))
+
+    named_tests = {hint.value for hint in hints if hint.factor is Factor.ORDER}
+    earlier_test_ids = []
+    for test_id, candidate in candidate_by_earlier_test.items():
+        if candidate.value in named_tests:
+            earlier_test_ids.append(test_id)
+    return Causes(hints, earlier_test_ids, until)
 
 
-def _circumstances(loader: TimelineLoader, observations: list[Observation]) -> list[Candidate]:
-    fields = ("variant__workflow", "variant__name", "runner_name", "runner_host", "os", "image_version")
-    own = Job.objects.filter(Among("pk", (observation.job.id for observation in observations)))
-    rows = {row[0]: row[1:] for row in own.values_list("pk", Seconds("started_at"), *fields)}
-    environments = [
-        JobEnvironment(job.run, rows[job.id][0], job.finished, *rows[job.id][1:]) for job, *_ in observations
-    ]
-    meanwhile = {
-        "finished_at__gte": datetime.fromtimestamp(min(each.started for each in environments), UTC),
+def _is_comparable(observation: Observation) -> bool:
+    # We know nothing of the circumstances of a report that fits no job.
+    return observation.is_fair and observation.job.is_matched
+
+
+def _environment_candidates(repository: Repository, observations: list[Observation]) -> list[Candidate]:
+    environments = _read_environments(observations)
+    start = min(environment.started for environment in environments)
+    at_the_same_time = {
+        "finished_at__gte": datetime.fromtimestamp(start, UTC),
         "started_at__lte": datetime.fromtimestamp(environments[-1].finished, UTC),
     }
-    attempts = Attempt.objects.filter(run__repository=loader.repository, **meanwhile)
-    runs = map(Span._make, attempts.values_list("run__key", *_SPAN))
-    if not any(each.host for each in environments):
-        return find_candidates(environments, runs, {})
-    host_of, hosts = _hosts(Job.objects.filter(variant__repository=loader.repository, **meanwhile))
-    environments = [
-        each if each.host else each._replace(host=host_of.get(each.runner, "")) for each in environments
-    ]
-    return find_candidates(environments, runs, hosts)
+    attempts = Attempt.objects.filter(run__repository=repository, **at_the_same_time)
+    runs = map(Span._make, attempts.values_list("run__key", Seconds("started_at"), Seconds("finished_at")))
+    if not any(environment.host for environment in environments):
+        return find_candidates(environments, runs, hosts={})
+
+    jobs = Job.objects.filter(variant__repository=repository, **at_the_same_time)
+    host_of_runner, spans_by_host = _read_hosts(jobs)
+    for index, environment in enumerate(environments):
+        if not environment.host:
+            environments[index] = environment._replace(host=host_of_runner.get(environment.runner, ""))
+    return find_candidates(environments, runs, spans_by_host)
 
 
-def _hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
-    """Each runner's host, and when each host was busy. Only a log names it, but a runner stays put."""
+def _read_environments(observations: list[Observation]) -> list[JobEnvironment]:
+    job_runs = {observation.job.id: observation.job for observation in observations}
+    rows = Job.objects.filter(Among("pk", job_runs)).values_list(
+        "pk",
+        Seconds("started_at"),
+        "variant__workflow",
+        "variant__name",
+        "runner_name",
+        "runner_host",
+        "os",
+        "image_version",
+    )
+    by_job = {}
+    for pk, started, workflow, variant, runner, host, os, image in rows:
+        job = job_runs[pk]
+        by_job[pk] = JobEnvironment(
+            job.run, started, job.finished, workflow, variant, runner, host, os, image
+        )
+    return [by_job[pk] for pk in job_runs]
+
+
+def _read_hosts(jobs: QuerySet[Job]) -> tuple[dict[str, str], dict[str, list[Span]]]:
+    """Return each self-hosted runner's host, and when each host was busy.
+
+    Only a log names the host, but a runner stays on it, so one log speaks for all the runner's jobs.
+    """
     jobs = jobs.exclude(runner_name__startswith="GitHub Actions").exclude(runner_name="")
-    rows = list(jobs.values_list("runner_name", "runner_host", *_SPAN))
-    host_of = {runner: host for runner, host, _, _ in rows if host}
-    hosts = defaultdict(list)
-    for runner, host, started, finished in rows:
-        if host := host or host_of.get(runner, ""):
-            hosts[host].append(Span(runner, started, finished))
-    return host_of, hosts
+    rows = list(jobs.values_list("runner_name", "runner_host", Seconds("started_at"), Seconds("finished_at")))
+    host_of_runner = {runner: host for runner, host, _, _ in rows if host}
+    spans_by_host = defaultdict(list)
+    for runner, logged_host, started, finished in rows:
+        host = logged_host or host_of_runner.get(runner)
+        if host:
+            spans_by_host[host].append(Span(runner, started, finished))
+    return host_of_runner, spans_by_host
 
 
-def _order_candidates(
-    loader: TimelineLoader, observations: list[Observation], test_ids: Collection[int]
-) -> dict[int, Candidate]:
-    main, *_ = own = [name for test_id in test_ids for name in loader.names_of(test_id)]
-    # What ran before the main test says nothing of a job in which only another of the tests failed.
-    failed_in = set(Failure.objects.filter(test__in=loader.names_of(main)).values_list("job", flat=True))
-    index_of = {
-        observations[index].job.id: index
-        for index in reversed(sample_for_order(observations))
-        if not observations[index].failed or observations[index].job.id in failed_in
-    }
-    earlier = {}
+def _order_candidates(history: SubjectHistory, observations: list[Observation]) -> dict[int, Candidate]:
+    """Return candidates among the tests that ran before ours. For a cluster, ours is the most hit."""
+    sample = sample_for_order(observations)
+    if not history.tests or not sample:
+        return {}
+    our_ids = history.loader.names_of(history.tests[0].pk)
+    ids_of_all_ours = []
+    for test in history.tests:
+        ids_of_all_ours += history.loader.names_of(test.pk)
+
+    # What ran before our test says nothing of a job in which only another of the cluster's tests failed.
+    jobs_failed_in = set(Failure.objects.filter(test__in=our_ids).values_list("job", flat=True))
+    index_of_job = {}
+    for index in reversed(sample):
+        observation = observations[index]
+        if not observation.failed or observation.job.id in jobs_failed_in:
+            index_of_job[observation.job.id] = index
+
+    earlier_tests = {}
     # A log may name only the failures, or name them last.
-    for _, job, tries, indexes in find_in_reports(list(index_of), loader.names_of(main), with_logs=False):
-        before = slice(indexes[0])
-        ran = tries.test_ids[before][tries.outcomes[before] != Outcome.SKIPPED]
-        earlier[index_of[job]] = ran[~is_one_of(ran, own)]
-    return order_candidates(observations, earlier, lambda pk: Test.objects.get(pk=pk).name)
+    for report in find_in_reports(list(index_of_job), our_ids, with_logs=False):
+        position = report.indexes[0]
+        test_ids = report.tries.test_ids[:position]
+        has_run = report.tries.outcomes[:position] != Outcome.SKIPPED
+        earlier_tests[index_of_job[report.job_id]] = test_ids[has_run & ~is_one_of(test_ids, ids_of_all_ours)]
+    return order_candidates(observations, earlier_tests, name_of=lambda pk: Test.objects.get(pk=pk).name)

@@ -3,22 +3,32 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from analysis.stats.observations import Observation
-from analysis.stats.onset import CERTAINTY, find_onset, find_rise
+import numpy as np
+
+from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.observations import Observation, Observations
+from analysis.stats.onset import CERTAINTY, Onset, find_onset
+from analysis.stats.passes import Passes, branch_number
 from analysis.stats.rates import Rate
+from analysis.stats.rise import FLAKES_FOR_A_RISE, find_rate_step
 from analysis.wording import count, percent
-from history.branch_commits import BranchCommit, load_branch_commits
+from history.branch_commits import BranchCommit, load_commits_since
+from history.expressions import Seconds
 from history.models import Job, Repository
 from history.timelines.loader import TimelineLoader
 
+# How far we look back from the first failure. A 1% flake hides for up to about 500 runs.
+LOOK_BACK_RUNS = 2000
 JOBS_SEARCHED = 500  # for the commit before the one that added a test
+# Where we look back only so far, fewer jobs without the test may just have left it out.
+LEAST_JOBS_WITHOUT_TEST = 100
 
 
 @dataclass(frozen=True)
 class Suspects:
     branch: str
     commits: tuple[BranchCommit, ...]  # in first-parent order, oldest first
-    compare_url: str  # empty without commits, or without GitHub
+    compare_url: str  # empty without a range of commits, or without GitHub
     sentence: str
     # It may have begun before our oldest run. Then the only commit, if any, is a pull request's merge.
     is_older_than_history: bool = False
@@ -32,79 +42,138 @@ class Rise:
 
     @property
     def sentence(self) -> str:
-        before, since = percent(self.before.value), percent(self.since.value)
+        before = percent(self.before.value)
+        since = percent(self.since.value)
         return f"{before} until {self.at.day} {self.at:%B %Y}, {since} since."
 
 
-def dated_rise(observations: list[Observation]) -> Rise | None:
-    found = find_rise(observations)
-    return Rise(datetime.fromtimestamp(found.at, UTC), found.before, found.since) if found else None
-
-
-def find_suspects(loader: TimelineLoader, observations: list[Observation]) -> Suspects | None:
-    repository = loader.repository
-    hit = [
-        observation.job.branch
-        for observation in observations
-        if observation.flaked or (observation.failed and observation.job.is_tracked)
-    ]
-    if not hit:
+def find_rise(observations: Observations) -> Rise | None:
+    """Return when the flake rate stepped up, in the variants where it flakes. None if it didn't."""
+    flakes = [failure for failure in observations.failures if failure.is_fair]
+    if len(flakes) < FLAKES_FOR_A_RISE:
         return None
-    branch = repository.default_branch if repository.default_branch in hit else hit[0]
-    observations = [observation for observation in observations if observation.job.branch == branch]
-    line = load_branch_commits(repository).get(branch, [])
-    index_of = {commit.sha: index for index, commit in enumerate(line)}
-    merged = repository.pulls.filter(
-        number__in={observation.job.pull for observation in observations if observation.flaked} - {None}
-    )
-    merges = {
-        number: index_of[sha] for number, sha in merged.values_list("number", "merge_sha") if sha in index_of
-    }
-    onset = find_onset(
-        observations, [commit.commit_time for commit in line], merges, _absent_at(loader, observations)
-    )
+    variants = {flake.job.variant for flake in flakes}
+    passes = observations.first_passes(variants, since=_look_back_from(flakes[0].job))
+    step = find_rate_step([flake.job.finished for flake in flakes], passes.first_finished)
+    if step is None:
+        return None
+    return Rise(datetime.fromtimestamp(step.at, UTC), step.before, step.since)
+
+
+def find_suspects(loader: TimelineLoader, observations: Observations) -> Suspects | None:
+    """Return the commits among which the failure began. None if it isn't on a tracked branch."""
+    repository = loader.repository
+    # Any other failure may be a change's own bug.
+    failures = [failure for failure in observations.failures if failure.flaked or failure.job.is_tracked]
+    if not failures:
+        return None
+    branch = failures[0].job.branch
+    if any(failure.job.is_on_default for failure in failures):
+        branch = repository.default_branch
+    failures = [failure for failure in failures if failure.job.branch == branch]
+
+    variants = {failure.job.variant for failure in failures}
+    since = _look_back_from(failures[0].job)
+    passes = observations.passes(variants, since)
+    absent_at = _last_commit_without_test(loader, observations, passes, variants, branch, since)
+    passes = passes.select(passes.base_branch == branch_number(branch))
+
+    oldest = _oldest_commit_time(failures, passes)
+    if absent_at is not None:
+        oldest = min(oldest, absent_at)
+    commits = load_commits_since(repository, branch, oldest)
+    commit_times = [commit.commit_time for commit in commits]
+    merges = _merge_commits(repository, failures, commits)
+    onset = find_onset(failures, passes, commit_times, merges, absent_at)
     if onset is None:
         return None
+    return _describe(repository, branch, commits, onset)
+
+
+def _look_back_from(job: JobRun) -> float:
+    """Return the time `LOOK_BACK_RUNS` runs of its variant before this job. With fewer, `-FOREVER`."""
+    jobs = Job.objects.filter(variant=job.variant)
+    shards = max(jobs.filter(attempt=job.attempt_id).count(), 1)
+    earlier = jobs.filter(finished_at__lt=datetime.fromtimestamp(job.finished, UTC)).order_by("-finished_at")
+    skipped = LOOK_BACK_RUNS * shards
+    for (finished,) in earlier.values_list(Seconds("finished_at"))[skipped : skipped + 1]:
+        return float(finished)
+    return -FOREVER
+
+
+def _oldest_commit_time(failures: list[Observation], passes: Passes) -> float:
+    oldest_failure = min(failure.job.commit_time for failure in failures)
+    return float(np.min(passes.commit_time, initial=oldest_failure))
+
+
+def _last_commit_without_test(
+    loader: TimelineLoader,
+    observations: Observations,
+    passes: Passes,
+    variants: set[int],
+    branch: str,
+    since: float,
+) -> float | None:
+    """Return the time of the newest commit on which these variants were green before the test first ran."""
+    first_ran = float(np.min(passes.first_finished, initial=observations.failures[0].job.finished))
+    earlier = Job.objects.filter(
+        variant__in=variants,
+        finished_at__gte=datetime.fromtimestamp(max(since, 0), UTC),
+        finished_at__lt=datetime.fromtimestamp(first_ran, UTC),
+        test_set__isnull=False,
+        is_red=False,
+    )
+    job_ids = list(earlier.order_by("-finished_at").values_list("pk", flat=True)[:JOBS_SEARCHED])
+    if since > -FOREVER and len(job_ids) < LEAST_JOBS_WITHOUT_TEST:
+        return None
+
+    oldest_with_test = _oldest_commit_time(observations.failures, passes)
+    commit_times = []
+    for job in loader.job_runs.load(job_ids):
+        if job.branch == branch and job.commit_time < oldest_with_test:
+            commit_times.append(job.commit_time)
+    return max(commit_times, default=None)
+
+
+def _merge_commits(
+    repository: Repository, failures: list[Observation], commits: list[BranchCommit]
+) -> dict[int, int]:
+    """Return, by number, the index of the commit that merged each pull request on which it flaked."""
+    numbers = {failure.job.pull for failure in failures if failure.flaked and failure.job.pull}
+    index_of_sha = {commit.sha: index for index, commit in enumerate(commits)}
+    merges = {}
+    for number, sha in repository.pulls.filter(number__in=numbers).values_list("number", "merge_sha"):
+        if sha in index_of_sha:
+            merges[number] = index_of_sha[sha]
+    return merges
+
+
+def _describe(repository: Repository, branch: str, commits: list[BranchCommit], onset: Onset) -> Suspects:
     if onset.first is None and onset.merge is not None:
-        merge = line[onset.merge]
+        merge = commits[onset.merge]
         sentence = (
             f"It may have begun with {merge.sha[:7]} on {branch}, whose pull request showed it first, "
             "or be older than our history."
         )
         return Suspects(branch, (merge,), "", sentence, is_older_than_history=True)
     if onset.first is None:
-        sentence = f"It may be older than our history; it was on {branch} by {line[onset.last].sha[:7]}."
+        sentence = f"It may be older than our history; it was on {branch} by {commits[onset.last].sha[:7]}."
         return Suspects(branch, (), "", sentence, is_older_than_history=True)
-    commits = line[onset.first : onset.last + 1]
-    url = _compare_url(
-        repository, line[onset.first - 1].sha if onset.first else f"{line[0].sha}~1", commits[-1].sha
-    )
-    which = "this commit" if len(commits) == 1 else f"one of {count(len(commits), 'commit')}"
+
+    suspects = commits[onset.first : onset.last + 1]
+    compare_url = ""
+    if repository.web_url:
+        base = f"{commits[0].sha}~1"
+        if onset.first > 0:
+            base = commits[onset.first - 1].sha
+        compare_url = f"{repository.web_url}/compare/{base}...{suspects[-1].sha}"
+
+    which = "this commit"
+    if len(suspects) > 1:
+        which = f"one of {count(len(suspects), 'commit')}"
     sentence = f"With {CERTAINTY:.0%} probability it began with {which} on {branch}"
     if onset.merge is not None:
-        commits.append(line[onset.merge])
-        sentence += f", or with {commits[-1].sha[:7]}, whose pull request showed it first"
-    return Suspects(branch, tuple(commits), url, f"{sentence}.")
-
-
-def _absent_at(loader: TimelineLoader, observations: list[Observation]) -> float | None:
-    """The newest commit, before any trial, on which these variants were green without the tests."""
-    oldest = min(observation.job.commit_time for observation in observations)
-    variants, branch = {observation.job.variant for observation in observations}, observations[0].job.branch
-    earlier = Job.objects.filter(
-        variant__in=variants,
-        finished_at__lt=datetime.fromtimestamp(observations[0].job.finished, UTC),
-        test_set__isnull=False,
-        is_red=False,
-    )
-    job_runs = loader.job_runs.load(
-        list(earlier.order_by("-finished_at").values_list("pk", flat=True)[:JOBS_SEARCHED])
-    )
-    return max(
-        (job.commit_time for job in job_runs if job.branch == branch and job.commit_time < oldest),
-        default=None,
-    )
-
-
-def _compare_url(repository: Repository, base: str, head: str) -> str:
-    return f"{repository.web_url}/compare/{base}...{head}" if repository.web_url else ""
+        merge = commits[onset.merge]
+        suspects.append(merge)
+        sentence += f", or with {merge.sha[:7]}, whose pull request showed it first"
+    return Suspects(branch, tuple(suspects), compare_url, f"{sentence}.")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from analysis.stats.circumstances import JobEnvironment, Span, _others_under_way, find_candidates
 from analysis.stats.hints import chance_of_link, find_hints
 from analysis.stats.jobs import JobRun
-from analysis.stats.observations import Observation, while_it_lived
+from analysis.stats.observations import Observation, while_it_flaked
 from analysis.stats.order import order_candidates, sample_for_order
 
 VARIANTS = ("test (ubuntu, 3.11)", "test (ubuntu, 3.12)", "test (windows, 3.11)")
@@ -42,7 +42,7 @@ def hints(rate, seed=1, change=lambda environment, flaked: environment):
     rng = random.Random(seed)
     drawn = [(each, rng.random() < rate(each)) for each in environments(rng)]
     environment_of = {observation(each, flaked): change(each, flaked) for each, flaked in drawn}
-    observations = while_it_lived(list(environment_of))
+    observations = while_it_flaked(list(environment_of))
     others = [Span(f"other {hour}", hour * 3600 - 60, hour * 3600 + 2500) for hour in range(0, 300, 3)]
     own = [Span(each.run, each.started, each.finished) for each in environment_of.values()]
     hosts = {"h0": others[::2], "h1": others[::2]}

@@ -1,12 +1,16 @@
 import random
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from analysis.stats.jobs import JobRun
 from analysis.stats.observations import Observation
-from analysis.stats.onset import Onset, find_onset, find_rise
+from analysis.stats.onset import Onset, find_onset
+from analysis.stats.passes import Passes
 from analysis.stats.rates import Rate
+from analysis.stats.rise import find_rate_step
+from analysis.stats.tries import PassedTry
 
 
 def observation(commit, result=".", pull=None, **fields):
@@ -21,7 +25,15 @@ def on_main(results):
 
 
 def onset(observations, merges=None, **options):
-    return find_onset(observations, range(1000), merges or {}, **options)
+    failures = [observation for observation in observations if observation.failed]
+    passes = [PassedTry(observation.job) for observation in observations if not observation.failed]
+    return find_onset(failures, Passes.of(passes), range(1000), merges or {}, **options)
+
+
+def find_rise(observations):
+    flaked_at = [observation.job.finished for observation in observations if observation.flaked]
+    passed_at = [observation.job.finished for observation in observations if not observation.failed]
+    return find_rate_step(flaked_at, np.array(passed_at))
 
 
 def chance(rng, runs, rate):
