@@ -19,21 +19,28 @@ View = Callable[..., HttpResponseBase]
 
 
 def visible_repositories(request: HttpRequest) -> QuerySet[Repository]:
-    return Repository.objects.all() if sees_everything(request) else Repository.objects.filter(is_public=True)
+    if sees_everything(request):
+        return Repository.objects.all()
+    return Repository.objects.filter(is_public=True)
 
 
 def find_visible(request: HttpRequest, full_name: str) -> Repository | None:
+    """Return the repository with this name, or None if there is none that the visitor may read."""
     if "\0" in full_name:  # PostgreSQL refuses even to look for it
         return None
     return visible_repositories(request).filter(full_name__iexact=full_name).first()
 
 
 def sees_anything(request: HttpRequest) -> bool:
+    """Return True if the visitor may read everything, or some repository is public."""
     return sees_everything(request) or visible_repositories(request).exists()
 
 
 def sees_everything(request: HttpRequest) -> bool:
-    """Only such a visitor may learn that a repository doesn't exist: to others it could be private."""
+    """Return True if the visitor may read every repository.
+
+    Only such a visitor may learn that a repository doesn't exist: to others it could be private.
+    """
     return settings.PUBLIC or request.user.is_authenticated
 
 
@@ -42,7 +49,7 @@ def is_admin(request: HttpRequest) -> bool:
 
 
 def signed_in_user(request: HttpRequest) -> User:
-    """For a view behind `writes=True` or `admin=True`."""
+    """Return the user, in a view whose decorator has `writes=True` or `admin=True`."""
     assert isinstance(request.user, User)
     return request.user
 
@@ -52,12 +59,12 @@ def repository_view(view: View, /) -> View: ...
 @overload
 def repository_view(*, writes: bool = False, admin: bool = False) -> Callable[[View], View]: ...
 def repository_view(view: View | None = None, /, *, writes: bool = False, admin: bool = False) -> Any:
-    """Turns the path's `owner` and `name` into a `repository` that the visitor may read.
+    """Decorate a repository's view: it gets a `repository` in place of the path's `owner` and `name`.
 
-    `writes` needs a signed-in user, and `admin` an admin.
+    The visitor must be allowed to read it. `writes` also needs a signed-in user, and `admin` an admin.
     """
     if view is None:
-        return lambda view: _guard_repository(view, writes, admin)
+        return partial(_guard_repository, writes=writes, admin=admin)
     return _guard_repository(view, writes, admin)
 
 
@@ -66,45 +73,57 @@ def instance_view(view: View, /) -> View: ...
 @overload
 def instance_view(*, writes: bool = False, admin: bool = False) -> Callable[[View], View]: ...
 def instance_view(view: View | None = None, /, *, writes: bool = False, admin: bool = False) -> Any:
-    """For a page of no one repository. Anonymous readers get in only where there is something public."""
-    guard = partial(_guard_instance, writes=writes, admin=admin)
-    return guard(view) if view else guard
+    """Decorate a view that belongs to no repository. `writes` and `admin` are as for `repository_view`.
+
+    Anonymous visitors get in only if something is public.
+    """
+    if view is None:
+        return partial(_guard_instance, writes=writes, admin=admin)
+    return _guard_instance(view, writes, admin)
 
 
 def _guard_repository(view: View, writes: bool, admin: bool) -> View:
     @wraps(view)
-    def guarded(request: HttpRequest, owner: str, name: str, **arguments: Any) -> HttpResponseBase:
-        if refusal := _refusal(request, writes, admin):
+    def wrapper(request: HttpRequest, owner: str, name: str, **arguments: Any) -> HttpResponseBase:
+        refusal = _check_role(request, writes, admin)
+        if refusal:
             return refusal
-        if repository := find_visible(request, f"{owner}/{name}"):
+        repository = find_visible(request, f"{owner}/{name}")
+        if repository:
             return view(request, repository=repository, **arguments)
         if sees_everything(request):
             raise Http404
-        return _to_sign_in(request)
+        return _redirect_to_sign_in(request)
 
-    return guarded
+    return wrapper
 
 
 def _guard_instance(view: View, writes: bool, admin: bool) -> View:
     @wraps(view)
-    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+    def wrapper(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         if not sees_anything(request):
-            return _to_sign_in(request)
-        return _refusal(request, writes, admin) or view(request, **arguments)
+            return _redirect_to_sign_in(request)
+        refusal = _check_role(request, writes, admin)
+        if refusal:
+            return refusal
+        return view(request, **arguments)
 
-    return guarded
+    return wrapper
 
 
-def _refusal(request: HttpRequest, writes: bool, admin: bool) -> HttpResponseBase | None:
+def _check_role(request: HttpRequest, writes: bool, admin: bool) -> HttpResponseBase | None:
+    """Return a redirect if the visitor must sign in, or None if they may go on. Raises for a non-admin."""
     if (writes or admin) and not request.user.is_authenticated:
-        return _to_sign_in(request)
+        return _redirect_to_sign_in(request)
     if admin and not is_admin(request):
         raise PermissionDenied
     return None
 
 
-def _to_sign_in(request: HttpRequest) -> HttpResponseBase:
+def _redirect_to_sign_in(request: HttpRequest) -> HttpResponseBase:
     if "HX-Request" in request.headers:
         # A plain redirect would put the sign-in page inside the piece that htmx is replacing.
         return HttpResponseClientRedirect(reverse("sign-in"))
-    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+    if request.method == "GET":
+        return redirect_to_login(request.get_full_path())
+    return redirect_to_login("/")  # a form can't be sent again by a redirect

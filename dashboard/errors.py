@@ -13,26 +13,27 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         # In plain text: it is for whoever runs the server, who may be looking through curl or a proxy's log.
         advice = "Flakeboard doesn't answer to this host name: set FLAKEBOARD_URL to the address in use.\n"
         return HttpResponse(advice, "text/plain", status=400)
-    return _answer(request, 400, "This request can't be read", "It is malformed or too large.")
+    return _error_response(request, 400, "This request can't be read", "It is malformed or too large.")
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _answer(request, 403, "This needs an admin", "Ask one to do it, or to make you an admin.")
+    return _error_response(request, 403, "This needs an admin", "Ask one to do it, or to make you an admin.")
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    """Answer a request that failed the CSRF check."""
     advice = (
         "Nothing was changed. Go back, reload the page and send it again. If this keeps happening, "
         "allow cookies, and check that FLAKEBOARD_URL is the address in your browser."
     )
-    return _answer(request, 403, "This form is out of date", advice)
+    return _error_response(request, 403, "This form is out of date", advice)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
         return error(404, "There is no such route: /api/v1/docs lists them.")
     advice = "Check the address. A run that has only just ended may need a moment to arrive."
-    return _answer(request, 404, "There is nothing here", advice)
+    return _error_response(request, 404, "There is nothing here", advice)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -45,7 +46,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
     return HttpResponse(page, status=500)
 
 
-def _answer(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
+def _error_response(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:
     if _wants_json(request):
         return error(status, f"{title}. {advice}")
     context = {"status": status, "title": title, "advice": advice}

@@ -18,32 +18,39 @@ FIRST_ADMIN = "admin"
 
 
 def make_link(user: User | None = None, *, next_path: str = "", made_by: User | None = None) -> str:
-    """The URL. Without `user` it is for the oldest admin, whom opening it makes if there is none."""
-    secret, now = secrets.token_urlsafe(32), timezone.now()
+    """Create a sign-in link and return its URL.
+
+    Without `user`, it signs in the oldest admin. If there is no admin yet, opening it creates one.
+    """
+    secret = secrets.token_urlsafe(32)
+    now = timezone.now()
+    lifetime = INVITATION_LIFETIME if made_by else LIFETIME
     SignInLink.objects.filter(expires_at__lte=now).delete()
     SignInLink.objects.create(
         digest=_digest(secret),
         user=user or _oldest_admin(),
         made_by=made_by,
         next_path=next_path,
-        expires_at=now + (INVITATION_LIFETIME if made_by else LIFETIME),
+        expires_at=now + lifetime,
     )
     return f"{settings.SITE_URL}/{PATH}{secret}"
 
 
 def find_link(secret: str) -> SignInLink | None:
+    """Return the link with this secret, or None if it is unknown, used or expired."""
     links = SignInLink.objects.filter(digest=_digest(secret), expires_at__gt=timezone.now())
     return links.select_related("user").first()
 
 
 def use_link(link: SignInLink) -> User | None:
-    """Whom it signs in, or None if another request used it first."""
+    """Delete the link and return the user to sign in, or None if another request used it first."""
     with transaction.atomic():
-        if not SignInLink.objects.filter(pk=link.pk).delete()[0]:
+        deleted, _ = SignInLink.objects.filter(pk=link.pk).delete()
+        if not deleted:
             return None
         if link.user:
             return link.user
-        # Each start printed such a link, and logs keep them.
+        # `serve` prints a first-admin link at every start, and logs keep them, so end them all.
         SignInLink.objects.filter(user=None).delete()
         return _oldest_admin() or _make_first_admin()
 
@@ -53,8 +60,9 @@ def _oldest_admin() -> User | None:
 
 
 def _make_first_admin() -> User:
-    is_taken = User.objects.filter(username__iexact=FIRST_ADMIN).exists()
-    name = f"{FIRST_ADMIN}-{secrets.token_hex(2)}" if is_taken else FIRST_ADMIN
+    name = FIRST_ADMIN
+    if User.objects.filter(username__iexact=name).exists():
+        name = f"{FIRST_ADMIN}-{secrets.token_hex(2)}"
     return User.objects.create(username=name, is_admin=True, password=make_password(None))
 
 

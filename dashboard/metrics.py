@@ -24,7 +24,7 @@ from work_queue.queue import LANES
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """It names no repository, so any repository's token will do."""
+    """Serve the metrics. They name no repository, so any repository's token may read them."""
     token = request.headers.get("Authorization", "").partition(" ")[2]
     if not (sees_everything(request) or tokens.repository_for(token)):
         return HttpResponse("Send `Authorization: Bearer TOKEN`.\n", "text/plain", 401)
@@ -35,29 +35,38 @@ def metrics(request: HttpRequest) -> HttpResponse:
 
 class _Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield from self._queue_gauges()
+        yield self._lag_gauge()
+        yield from self._quota_gauges()
+
+    def _queue_gauges(self) -> list[GaugeMetricFamily]:
         depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
         age = _gauge("queue_age_seconds", "How long the oldest item has been due.", "queue")
         parked = _gauge("queue_parked", "Items that kept failing, and wait for a person.", "queue")
-        queues: dict[str, WorkItemQuerySet[Any]] = {
-            name: inbox.items.filter(among) for name, among in LANES.items()
-        }
-        for name, items in {**queues, "outbox": outbox.items}.items():
+        queues: dict[str, WorkItemQuerySet[Any]] = {}
+        for name, in_lane in LANES.items():
+            queues[name] = inbox.items.filter(in_lane)
+        queues["outbox"] = outbox.items
+        for name, items in queues.items():
             backlog = items.summarise()
             depth.add_metric([name], backlog.waiting)
             age.add_metric([name], _seconds_since(backlog.due_since))
             parked.add_metric([name], backlog.parked)
-        yield from (depth, age, parked)
+        return [depth, age, parked]
 
+    def _lag_gauge(self) -> GaugeMetricFamily:
         lag = _gauge("ingest_lag_seconds", "How long the oldest stored change has waited to be summarised.")
-        lag.add_metric([], _seconds_since(PendingUpdate.objects.aggregate(at=Min("marked_at"))["at"]))
-        yield lag
+        oldest = PendingUpdate.objects.aggregate(at=Min("marked_at"))["at"]
+        lag.add_metric([], _seconds_since(oldest))
+        return lag
 
+    def _quota_gauges(self) -> list[GaugeMetricFamily]:
         remaining = _gauge("github_requests_remaining", "What is left of the hour's quota.", "credential")
         limit = _gauge("github_requests_limit", "The hour's quota.", "credential")
         for quota in Quota.objects.filter(resets_at__gt=timezone.now()):
             remaining.add_metric([quota.key], quota.remaining or 0)
             limit.add_metric([quota.key], quota.limit or 0)
-        yield from (remaining, limit)
+        return [remaining, limit]
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
@@ -65,4 +74,6 @@ def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
 
 
 def _seconds_since(at: datetime | None) -> float:
-    return max((timezone.now() - at).total_seconds(), 0) if at else 0
+    if at is None:
+        return 0
+    return max((timezone.now() - at).total_seconds(), 0)

@@ -14,29 +14,37 @@ TRIES_PER_NAME = 10
 TRIES_PER_ADDRESS = 50  # an office shares one
 
 
-def admit(request: HttpRequest, name: str) -> bool:
-    """Counts the try before its password is checked, so that parallel guesses can't slip through."""
+def allow_try(request: HttpRequest, name: str) -> bool:
+    """Record a try at a password, and return False if the name or the address has had too many.
+
+    Call this before the password is checked, so that parallel guesses can't slip through.
+    """
     SignInTry.objects.filter(at__lt=timezone.now() - WINDOW).delete()
-    this = SignInTry.objects.create(name=_hashed(name), address=_address(request))
-    if (
-        SignInTry.objects.filter(name=this.name).count() <= TRIES_PER_NAME
-        and SignInTry.objects.filter(address=this.address).count() <= TRIES_PER_ADDRESS
-    ):
+    this_try = SignInTry.objects.create(name=_hash_name(name), address=client_address(request))
+    tries_of_name = SignInTry.objects.filter(name=this_try.name).count()
+    tries_of_address = SignInTry.objects.filter(address=this_try.address).count()
+    if tries_of_name <= TRIES_PER_NAME and tries_of_address <= TRIES_PER_ADDRESS:
         return True
-    this.delete()  # so that the wait ends when we say it will
+    this_try.delete()  # a refused try doesn't count, so that the wait ends when we say it will
     return False
 
 
-def forgive(name: str) -> None:
-    SignInTry.objects.filter(name=_hashed(name)).delete()
+def clear_tries(name: str) -> None:
+    """Forget a name's tries, once its owner has proved who they are."""
+    SignInTry.objects.filter(name=_hash_name(name)).delete()
 
 
-def _hashed(name: str) -> str:
+def _hash_name(name: str) -> str:
     # Upper case first, as databases do to match names: some letters have two lower cases.
     return salted_hmac(__name__, name.upper().casefold(), algorithm="sha256").hexdigest()
 
 
-def _address(request: HttpRequest) -> str:
-    """Behind our TLS proxy, the address that it added. A client can write all the earlier ones."""
-    forwarded = request.headers.get("X-Forwarded-For", "") if settings.SECURE_PROXY_SSL_HEADER else ""
-    return (forwarded.rpartition(",")[2].strip() or str(request.META.get("REMOTE_ADDR", "")))[:64]
+def client_address(request: HttpRequest) -> str:
+    """Return the IP address that a request came from."""
+    address = ""
+    if settings.SECURE_PROXY_SSL_HEADER:
+        # Our proxy adds the last address: "203.0.113.7, 198.51.100.2". A client can forge the earlier ones.
+        address = request.headers.get("X-Forwarded-For", "").split(",")[-1].strip()
+    if not address:
+        address = str(request.META.get("REMOTE_ADDR", ""))
+    return address[:64]

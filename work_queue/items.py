@@ -31,6 +31,10 @@ class WorkItemQuerySet(QuerySet[Item]):
         """Items that we gave up on. They wait for a person."""
         return self.exclude(parked_at=None)
 
+    def exclude_waiting(self, kind: str) -> Self:
+        """Leave out the items of this kind, unless they are parked."""
+        return self.exclude(kind=kind, parked_at=None)
+
     def waiting_or_parked_since(self, since: datetime) -> Self:
         """Items that will still be handled, and those that we gave up on no earlier than this."""
         return self.exclude(parked_at__lt=since)

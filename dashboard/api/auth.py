@@ -1,4 +1,4 @@
-"""Who may call a route under /repos/OWNER/NAME. Each guard finds the repository: see `repository_of`."""
+"""Who may call a route under /repos/OWNER/NAME. A view gets its repository from `repository_of`."""
 
 from django.http import HttpRequest
 from ninja.errors import HttpError
@@ -10,10 +10,11 @@ from ingest import tokens
 
 
 class RepositoryToken(HttpBearer):
-    """A token of the repository. Never a session, so that no other site can make a browser write."""
+    """Accepts only a token of the repository. With a session, another site could make a browser write."""
 
     def __call__(self, request: HttpRequest) -> Repository:
-        if repository := super().__call__(request):
+        repository = super().__call__(request)
+        if repository:
             assert isinstance(repository, Repository)
             return repository
         raise HttpError(
@@ -24,34 +25,40 @@ class RepositoryToken(HttpBearer):
         repository = tokens.repository_for(token)
         if repository is None:
             raise HttpError(401, "This token is unknown or was revoked: make one on the Settings page.")
-        asked = _name_in_path(request)
-        if asked and asked.lower() != repository.full_name.lower():
+        name = _name_in_path(request)
+        if name and name.lower() != repository.full_name.lower():
             raise HttpError(403, f"This token is for {repository.full_name}: each repository has its own.")
         return repository
 
 
 class Reader(RepositoryToken):
-    """A token, or whoever may read the repository's pages."""
+    """Accepts a token of the repository, or a visitor who may read its pages."""
 
     def __call__(self, request: HttpRequest) -> Repository:
         if not has_token(request):
             name = _name_in_path(request)
-            if repository := find_visible(request, name):
+            repository = find_visible(request, name)
+            if repository:
                 return repository
             if sees_everything(request):
                 raise HttpError(404, f"There is no repository {name} here.")
         return super().__call__(request)
 
 
-def _browsing(request: HttpRequest) -> bool | None:
-    return (not has_token(request) and sees_anything(request)) or None
+def _visitor_without_token(request: HttpRequest) -> bool | None:
+    """Accept a visitor who may read some repository. None tells ninja to try the next way in."""
+    if not has_token(request) and sees_anything(request):
+        return True
+    return None
 
 
-needs_token, may_read = RepositoryToken(), Reader()
-may_list = [_browsing, needs_token]
+needs_token = RepositoryToken()
+may_read = Reader()
+may_list = [_visitor_without_token, needs_token]
 
 
 def repository_of(request: HttpRequest) -> Repository:
+    """Return the repository that authentication found for this request."""
     repository = getattr(request, "auth", None)
     assert isinstance(repository, Repository)
     return repository
@@ -63,5 +70,8 @@ def has_token(request: HttpRequest) -> bool:
 
 
 def _name_in_path(request: HttpRequest) -> str:
-    found = request.resolver_match.kwargs if request.resolver_match else {}
-    return f"{found['owner']}/{found['name']}" if "owner" in found else ""
+    """Return the OWNER/NAME in the request's path, or "" if its route has none."""
+    if request.resolver_match is None or "owner" not in request.resolver_match.kwargs:
+        return ""
+    arguments = request.resolver_match.kwargs
+    return f"{arguments['owner']}/{arguments['name']}"

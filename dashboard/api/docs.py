@@ -16,7 +16,7 @@ An error is `{"detail": "why"}`."""
 
 class Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
-        """Generated clients name their methods after it, so it mustn't change when a module moves."""
+        """Use the view's name without its module. Generated clients name their methods after this id."""
         return operation.view_func.__name__
 
 

@@ -13,7 +13,11 @@ logger = logging.getLogger(__name__)
 
 
 def error(status: int, detail: str) -> HttpResponse:
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "30"}}.get(status)
+    headers = {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    elif status == 503:
+        headers["Retry-After"] = "30"
     return JsonResponse({"detail": detail}, status=status, headers=headers)
 
 
@@ -27,11 +31,16 @@ def handle_errors(api: NinjaAPI) -> None:
         return error(refusal.status, str(refusal))
 
     @api.exception_handler(ValidationError)
-    def invalid(request: HttpRequest, mistake: ValidationError) -> HttpResponse:
-        wanted: dict[str, list[str]] = {}
-        for each in mistake.errors:
-            wanted.setdefault(_field(request, each["loc"]), []).append(each["msg"])
-        return error(400, " ".join(f"{field}: {', or: '.join(why)}." for field, why in wanted.items()))
+    def invalid(request: HttpRequest, refusal: ValidationError) -> HttpResponse:
+        # A parameter with a union type has one message for each type that it could have had.
+        messages_by_field: dict[str, list[str]] = {}
+        for problem in refusal.errors:
+            field = _field_name(request, problem["loc"])
+            messages_by_field.setdefault(field, []).append(problem["msg"])
+        sentences = []
+        for field, messages in messages_by_field.items():
+            sentences.append(f"{field}: {', or: '.join(messages)}.")
+        return error(400, " ".join(sentences))
 
     def unavailable(request: HttpRequest, cause: Exception | type[Exception]) -> HttpResponse:
         logger.exception("The database or the disk failed", extra={"path": request.path})
@@ -41,6 +50,9 @@ def handle_errors(api: NinjaAPI) -> None:
         api.add_exception_handler(kind, unavailable)
 
 
-def _field(request: HttpRequest, location: tuple[str | int, ...]) -> str:
-    """A location may also name the view's argument and a union's member, which callers never see."""
-    return str(next((part for part in location[1:] if part in request.GET), location[-1]))
+def _field_name(request: HttpRequest, location: tuple[str | int, ...]) -> str:
+    """Return the parameter's name from a location such as ("query", "period", "days", "constrained-int")."""
+    for part in location[1:]:
+        if part in request.GET:
+            return str(part)
+    return str(location[-1])

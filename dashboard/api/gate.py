@@ -33,9 +33,9 @@ class RuledFailure(JudgedFailure):
     ruling: str = Field(description="Why it blocks, or why it is let through.")
 
     @classmethod
-    def of_ruling(cls, repository: Repository, ruling: GateResult) -> Self:
-        judged = JudgedFailure.of(repository, ruling.judged)
-        return cls(**judged.model_dump(), blocks=not ruling.passes, ruling=ruling.reason)
+    def of_result(cls, repository: Repository, result: GateResult) -> Self:
+        judged = JudgedFailure.of(repository, result.judged)
+        return cls(**judged.model_dump(), blocks=not result.passes, ruling=result.reason)
 
 
 class GateAnswer(Schema):
@@ -47,7 +47,7 @@ class GateAnswer(Schema):
 
 @router.post("/gate", response=GateAnswer, by_alias=True, openapi_extra=FILES_AS_BODY)
 def judge(
-    request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described], terms: Query[Terms]
+    request: HttpRequest, owner: Path[str], name: Path[str], job: Query[Described], options: Query[Terms]
 ) -> GateAnswer | HttpResponse:
     """Store one job's reports, and say whether their failures may be let through.
 
@@ -55,47 +55,48 @@ def judge(
     """
     refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
-    asked = gate.GateRequest(
-        described.metadata(),
-        trusts_flakes=bool(terms.trust),
-        step_outcome=terms.outcome,
-        is_dry_run=terms.dry_run,
+    gate_request = gate.GateRequest(
+        job.metadata(),
+        trusts_flakes=bool(options.trust),
+        step_outcome=options.outcome,
+        is_dry_run=options.dry_run,
     )
     try:
         with uploads.receive_files(request) as files:
-            decision = gate.decide(repository, asked, files)
+            decision = gate.decide(repository, gate_request, files)
     except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
-    if described.finishes_run:
-        submit_finish(repository, asked.metadata)
-    answer = _answer(repository, decision, terms.dry_run)
+    if job.finishes_run:
+        submit_finish(repository, gate_request.metadata)
+    answer = _build_answer(repository, decision, options.dry_run)
     if request.get_preferred_type(["application/json", "text/plain"]) == "text/plain":
         return HttpResponse(_as_text(repository, answer), content_type="text/plain; charset=utf-8")
     return answer
 
 
-def _answer(repository: Repository, decision: GateDecision, is_dry_run: bool) -> GateAnswer:
-    is_held_back = is_dry_run and decision.passes and bool(decision.let_through)
-    return GateAnswer(
-        passes=decision.passes and not is_held_back,
-        would_pass=decision.passes,
-        reason=f"Dry run: the gate would pass. {decision.reason}" if is_held_back else decision.reason,
-        failures=[RuledFailure.of_ruling(repository, each) for each in decision.results],
-    )
+def _build_answer(repository: Repository, decision: GateDecision, is_dry_run: bool) -> GateAnswer:
+    passes = decision.passes
+    reason = decision.reason
+    if is_dry_run and decision.passes and decision.let_through:
+        passes = False
+        reason = f"Dry run: the gate would pass. {decision.reason}"
+    failures = [RuledFailure.of_result(repository, result) for result in decision.results]
+    return GateAnswer(passes=passes, would_pass=decision.passes, reason=reason, failures=failures)
 
 
 def _as_text(repository: Repository, answer: GateAnswer) -> str:
-    """Every line opens with our own words, so that a CI runner takes none for a command."""
+    """Write the answer for a job's log. No line starts with a test's text, which could be a command."""
     lines = ["pass" if answer.passes else "block", f"Flakeboard: {one_line(answer.reason, 2000)}"]
-    for each in answer.failures[:FAILURES_PRINTED]:
+    for failure in answer.failures[:FAILURES_PRINTED]:
         lines += [
             "",
-            f"{'BLOCKS' if each.blocks else 'PASSES'}  {one_line(each.test or each.job)}",
-            f"  error: {one_line(each.error)}",
-            f"  why:   {each.ruling}",
-            f"  more:  {links.to_cluster(repository, each.cluster)}",
+            f"{'BLOCKS' if failure.blocks else 'PASSES'}  {one_line(failure.test or failure.job)}",
+            f"  error: {one_line(failure.error)}",
+            f"  why:   {failure.ruling}",
+            f"  more:  {links.to_cluster(repository, failure.cluster)}",
         ]
     if len(answer.failures) > FAILURES_PRINTED:
         lines += ["", f"And {len(answer.failures) - FAILURES_PRINTED:,} more."]
+    text = "\n".join(lines) + "\n"
     # GitHub's and Azure's older commands work anywhere in a line.
-    return "\n".join([*lines, ""]).replace("##[", "## [").replace("##vso[", "## vso[")
+    return text.replace("##[", "## [").replace("##vso[", "## vso[")

@@ -39,15 +39,17 @@ class Intake(Schema):
 @router.get("/status", response=Intake)
 def get_status(request: HttpRequest, owner: Path[str], name: Path[str]) -> Intake:
     repository = repository_of(request)
-    status, github = status_of(repository), None
-    if found := status.github:
+    status = status_of(repository)
+    github = None
+    if status.github:
+        rate_limit = status.github.rate_limit
         github = GitHub(
-            synced_at=found.synced_at,
-            webhook_at=found.webhook_at,
-            backfill_percent=found.progress.percent,
-            requests_left=found.rate_limit.remaining if found.rate_limit else None,
-            missing_permissions=list(found.missing_permissions),
-            problem=found.problem or None,
+            synced_at=status.github.synced_at,
+            webhook_at=status.github.webhook_at,
+            backfill_percent=status.github.progress.percent,
+            requests_left=rate_limit.remaining if rate_limit else None,
+            missing_permissions=list(status.github.missing_permissions),
+            problem=status.github.problem or None,
         )
     refused = repository.refused_files.order_by("-pk")[:FILES_LISTED]
     return Intake(

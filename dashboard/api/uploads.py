@@ -45,14 +45,15 @@ class Described(Schema):
 
     @property
     def finishes_run(self) -> bool:
-        """A run without an id has one job, and is finished anyway."""
+        """True if the sender says that a run with an id is finished. One without an id always is."""
         return self.finished in ("1", "true") and bool(self.run.strip())
 
 
 def refuse_unknown_parameters(request: HttpRequest, *others: str) -> None:
-    """With `pr` misspelt, a change's failures would count as the default branch's."""
+    """Raise BadUpload for an unknown parameter. With `pr` misspelt, failures would count as main's."""
     known = [*Described.model_fields, *others]
-    if unknown := sorted(set(request.GET) - set(known)):
+    unknown = sorted(set(request.GET) - set(known))
+    if unknown:
         raise uploads.BadUpload(f"There is no parameter {unknown[0]}: use {', '.join(known)}.")
 
 
@@ -62,25 +63,25 @@ class Accepted(Schema):
 
 @router.post("/uploads", response={202: Accepted}, openapi_extra=FILES_AS_BODY)
 def upload(
-    request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described]
+    request: HttpRequest, owner: Path[str], name: Path[str], job: Query[Described]
 ) -> Status[Accepted]:
     """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
     refuse_unknown_parameters(request)
-    metadata = described.metadata()
+    metadata = job.metadata()
     with uploads.receive_files(request) as files:
         submit(repository_of(request), metadata, files)
-    if described.finishes_run:
+    if job.finishes_run:
         submit_finish(repository_of(request), metadata)
     return Status(202, Accepted(files=len(files)))
 
 
 @router.post("/finish", response={202: Accepted})
 def finish(
-    request: HttpRequest, owner: Path[str], name: Path[str], described: Query[Described]
+    request: HttpRequest, owner: Path[str], name: Path[str], job: Query[Described]
 ) -> Status[Accepted]:
     """Say that every job of a run has reported. Name the run as its uploads did."""
     refuse_unknown_parameters(request)
-    metadata = described.metadata()
+    metadata = job.metadata()
     if not metadata.run:
         raise uploads.BadUpload("The parameter run is missing: say which run has finished.")
     submit_finish(repository_of(request), metadata)

@@ -1,6 +1,7 @@
 """How a verdict looks in JSON, wherever it appears.
 
-A run can have thousands, and ninja's `Schema` would validate each anew in every shape that holds it.
+These are plain pydantic models. A run can have thousands of failures, and ninja's `Schema` would
+validate each of them again in every schema that contains it.
 """
 
 from typing import Self
@@ -36,10 +37,10 @@ class JudgedFailure(BaseModel):
 
     @classmethod
     def of(cls, repository: Repository, judged: FailureVerdict) -> Self:
-        evidence = [
-            EvidenceLink(**link._asdict(), url=links.to_attempt(repository, link.run, link.attempt))
-            for link in judged.links
-        ]
+        evidence = []
+        for link in judged.links:
+            url = links.to_attempt(repository, link.run, link.attempt)
+            evidence.append(EvidenceLink(label=link.label, run=link.run, attempt=link.attempt, url=url))
         return cls(
             job=judged.failure.job.name,
             test=judged.test.name if judged.test else None,

@@ -32,10 +32,10 @@ class SignInForm(AuthenticationForm):
         name = self.cleaned_data.get("username")
         if not name or not self.cleaned_data.get("password"):
             return self.cleaned_data
-        if not throttle.admit(self.request, name):
+        if not throttle.allow_try(self.request, name):
             raise forms.ValidationError(THROTTLED, code="throttled")
         cleaned = super().clean()
-        throttle.forgive(name)
+        throttle.clear_tries(name)
         return cleaned
 
 
@@ -51,18 +51,20 @@ class SignIn(LoginView):
 
 
 @never_cache
-def link(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only the button's POST uses the link up: chat apps and mail scanners fetch what they are sent."""
-    found = links.find_link(secret)
-    if found and request.method != "POST":
-        return render(request, "setup/link.html", {"link": found})
-    user = links.use_link(found) if found else None
-    if not found or not user:
+def use_link(request: HttpRequest, secret: str) -> HttpResponse:
+    """Sign in by a one-time link. A GET only shows a button, because chat apps and scanners fetch links."""
+    link = links.find_link(secret)
+    if link is None:
+        return render(request, "setup/link_gone.html", status=410)
+    if request.method != "POST":
+        return render(request, "setup/link.html", {"link": link})
+    user = links.use_link(link)
+    if user is None:
         return render(request, "setup/link_gone.html", status=410)
     auth.login(request, user)
     request.session[CAME_BY_LINK] = True
-    throttle.forgive(user.username)
-    return redirect(found.next_path or "account")
+    throttle.clear_tries(user.username)
+    return redirect(link.next_path or "account")
 
 
 class AccountForm(forms.ModelForm[User]):
@@ -89,11 +91,11 @@ class AccountForm(forms.ModelForm[User]):
             del self.fields["current_password"]
 
     def clean_current_password(self) -> None:
-        if not throttle.admit(self.request, self.instance.username):
+        if not throttle.allow_try(self.request, self.instance.username):
             raise forms.ValidationError(THROTTLED)
         if not self.instance.check_password(self.cleaned_data["current_password"]):
             raise forms.ValidationError("This is not your current password.")
-        throttle.forgive(self.instance.username)
+        throttle.clear_tries(self.instance.username)
 
     def clean_new_password(self) -> str:
         password: str = self.cleaned_data["new_password"]
@@ -110,10 +112,12 @@ class AccountForm(forms.ModelForm[User]):
 @instance_view(writes=True)
 def account(request: HttpRequest) -> HttpResponse:
     form = AccountForm(request)
-    onward = "/" if Repository.objects.exists() or not form.instance.is_admin else "/start"
+    next_path = "/"
+    if form.instance.is_admin and not Repository.objects.exists():
+        next_path = "/start"
     if not form.is_valid():
-        return render(request, "setup/account.html", {"form": form, "onward": onward})
+        return render(request, "setup/account.html", {"form": form, "next_path": next_path})
     auth.update_session_auth_hash(request, form.save())
     request.session.pop(CAME_BY_LINK, None)
     messages.success(request, "Your name and password are saved.")
-    return redirect(onward)
+    return redirect(next_path)

@@ -40,7 +40,11 @@ class PickerForm(forms.Form):
 
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request.POST or None)
-        self.ticked = [name for name in map(full_name_in, request.POST.getlist("repository")) if name]
+        self.ticked: list[str] = []
+        for value in request.POST.getlist("repository"):
+            name = full_name_in(value)
+            if name:
+                self.ticked.append(name)
 
     def clean(self) -> None:
         if not (self.errors or self.names):
@@ -48,7 +52,11 @@ class PickerForm(forms.Form):
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.ticked, self.cleaned_data["typed"]])))
+        """The ticked repositories and the typed one, without duplicates."""
+        names = list(self.ticked)
+        if self.cleaned_data["typed"]:
+            names.append(self.cleaned_data["typed"])
+        return list(dict.fromkeys(names))
 
 
 @sensitive_post_parameters("token")
@@ -58,7 +66,7 @@ def save_token(request: HttpRequest) -> HttpResponse:
     try:
         login = credentials.save_token(request.POST.get("token", ""))
     except GitHubError as error:
-        return _start_over(request, str(error))
+        return _back_with_error(request, str(error))
     messages.success(request, f"The token of {login} works, and is stored encrypted.")
     return redirect("pick")
 
@@ -66,9 +74,10 @@ def save_token(request: HttpRequest) -> HttpResponse:
 @instance_view(admin=True)
 @require_POST
 def create_app(request: HttpRequest) -> HttpResponse:
-    """GitHub takes the manifest only as a form that the browser posts."""
-    state = request.session[APP_STATE] = secrets.token_urlsafe()
-    # Back to where the session's cookie is: a laptop answers to both localhost and 127.0.0.1.
+    """Show the form that creates our GitHub App. GitHub takes a manifest only from the browser."""
+    state = secrets.token_urlsafe()
+    request.session[APP_STATE] = state
+    # GitHub must send the browser back to the host that has its cookie: localhost, or 127.0.0.1.
     site = settings.CONFIGURED_URL or f"{request.scheme}://{request.get_host()}"
     try:
         form = credentials.app_form(
@@ -78,22 +87,23 @@ def create_app(request: HttpRequest) -> HttpResponse:
             organization=request.POST.get("organization", ""),
         )
     except GitHubError as error:
-        return _start_over(request, str(error))
+        return _back_with_error(request, str(error))
     return render(request, "setup/to_github.html", {"app": form})
 
 
 @instance_view(admin=True)
 @require_safe
 def app_created(request: HttpRequest) -> HttpResponse:
+    """Store the new App's credentials when GitHub sends the admin back, and go on to installing it."""
     state = request.session.get(APP_STATE)
     if not state or not constant_time_compare(state, request.GET.get("state", "")):
-        return _start_over(
+        return _back_with_error(
             request, "This App wasn't begun in this browser, so it is ignored: create it again."
         )
     try:
         credentials.save_app(request.GET.get("code", ""))
     except GitHubError as error:
-        return _start_over(request, str(error))
+        return _back_with_error(request, str(error))
     del request.session[APP_STATE]
     return redirect(credentials.install_url())
 
@@ -116,7 +126,7 @@ def pick(request: HttpRequest) -> HttpResponse:
 @instance_view(admin=True)
 @require_safe
 def choices(request: HttpRequest) -> HttpResponse:
-    """Loaded into the picker, since GitHub takes a second for each hundred."""
+    """List the repositories to pick from. It loads apart, since GitHub takes a second for each hundred."""
     try:
         return render(request, "setup/choices.html", {"choices": repositories.available()})
     except GitHubError as error:
@@ -124,7 +134,7 @@ def choices(request: HttpRequest) -> HttpResponse:
 
 
 def _connect_all(request: HttpRequest, names: list[str], days: int) -> bool:
-    """True if any was added. One that is refused doesn't stop the others."""
+    """Connect each repository, and return True if any was added. A refused one doesn't stop the rest."""
     added = 0
     for name in names:
         try:
@@ -138,6 +148,6 @@ def _connect_all(request: HttpRequest, names: list[str], days: int) -> bool:
     return added > 0
 
 
-def _start_over(request: HttpRequest, why: str) -> HttpResponse:
-    messages.error(request, why)
+def _back_with_error(request: HttpRequest, message: str) -> HttpResponse:
+    messages.error(request, message)
     return redirect("start")

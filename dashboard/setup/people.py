@@ -32,49 +32,56 @@ class InvitationForm(forms.ModelForm[User]):
 @instance_view(admin=True)
 def people(request: HttpRequest) -> HttpResponse:
     form = InvitationForm(request.POST or None)
-    return _with_link(request, form.save()) if form.is_valid() else _page(request, form)
+    if not form.is_valid():
+        return _render_page(request, form)
+    person = form.save()
+    return _render_with_new_link(request, person)
 
 
 @instance_view(admin=True)
 @require_POST
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
-    person = _someone_else(request, pk)
+    person = _get_other_user(request, pk)
     person.links.all().delete()
-    return _with_link(request, person)
+    return _render_with_new_link(request, person)
 
 
 @instance_view(admin=True)
 @require_POST
 def set_role(request: HttpRequest, pk: int) -> HttpResponse:
-    person = _someone_else(request, pk)
+    person = _get_other_user(request, pk)
     person.is_admin = request.POST.get("role") == "admin"
     person.save(update_fields=["is_admin"])
-    if not person.is_admin:
+    if person.is_admin:
+        messages.success(request, f"{person} is now an admin.")
+    else:
         person.links_made.all().delete()
-    messages.success(request, f"{person} is now {'an admin' if person.is_admin else 'a member'}.")
+        messages.success(request, f"{person} is now a member.")
     return redirect("people")
 
 
 @instance_view(admin=True)
 @require_POST
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
-    person = _someone_else(request, pk)
+    person = _get_other_user(request, pk)
     person.delete()
     messages.success(request, f"{person} is removed and signed out. Their triage stays.")
     return redirect("people")
 
 
-def _someone_else(request: HttpRequest, pk: int) -> User:
+def _get_other_user(request: HttpRequest, pk: int) -> User:
     return get_object_or_404(User.objects.exclude(pk=signed_in_user(request).pk), pk=pk)
 
 
-def _with_link(request: HttpRequest, person: User) -> HttpResponse:
-    """No redirect: the link would have to be stored to outlive one."""
+def _render_with_new_link(request: HttpRequest, person: User) -> HttpResponse:
+    """Show the page with a new sign-in link. It can't redirect, since the link's secret isn't stored."""
     link = links.make_link(person, made_by=signed_in_user(request))
-    return _page(request, InvitationForm(), link=link, invited=person, days=links.INVITATION_LIFETIME.days)
+    return _render_page(
+        request, InvitationForm(), link=link, invited=person, days=links.INVITATION_LIFETIME.days
+    )
 
 
-def _page(request: HttpRequest, form: InvitationForm, **shown: object) -> HttpResponse:
+def _render_page(request: HttpRequest, form: InvitationForm, **context: object) -> HttpResponse:
     link_until = Max("links__expires_at", filter=Q(links__expires_at__gt=timezone.now()))
     everyone = User.objects.annotate(link_until=link_until).order_by(Lower("username"))
-    return render(request, "setup/people.html", {"people": everyone, "form": form, **shown})
+    return render(request, "setup/people.html", {"people": everyone, "form": form, **context})

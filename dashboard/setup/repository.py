@@ -69,11 +69,14 @@ class SettingsForm(forms.ModelForm[Repository]):
 
     @transaction.atomic
     def save(self, commit: bool = True) -> Repository:
-        since = self.instance.comment_since or timezone.now()
-        self.instance.comment_since = since if self.cleaned_data["comments"] else None
-        # Only these: a sync may be changing the others.
+        if not self.cleaned_data["comments"]:
+            self.instance.comment_since = None
+        elif self.instance.comment_since is None:
+            self.instance.comment_since = timezone.now()
+        # Save only the form's fields, because a sync may be changing the others.
         self.instance.save(update_fields=[*self.Meta.fields, "comment_since"])
-        if (branch := self.cleaned_data.get("default_branch")) and branch != self.instance.default_branch:
+        branch = self.cleaned_data.get("default_branch")
+        if branch and branch != self.instance.default_branch:
             self.instance.default_branch = branch
             self.instance.save(update_fields=["default_branch"])
             store.update_tracked_runs(self.instance)
@@ -94,20 +97,21 @@ class TokenForm(forms.Form):
 def edit(request: HttpRequest, repository: Repository) -> HttpResponse:
     form = SettingsForm(repository, request.POST or None)
     if not form.is_valid():
-        return _page(request, repository, form=form)
+        return _render_page(request, repository, form=form)
     form.save()
     messages.success(request, "The settings are saved.")
-    return _back(repository)
+    return _redirect_to_settings(repository)
 
 
 @repository_view(admin=True)
 @require_POST
 def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """No redirect: the token would have to be stored to outlive one."""
+    """Create a token and show it once. It can't redirect, since the token's secret isn't stored."""
     form = TokenForm(request.POST)
     if not form.is_valid():
-        return _page(request, repository, token_form=form)
-    return _page(request, repository, secret=tokens.create(repository, form.cleaned_data["label"]))
+        return _render_page(request, repository, token_form=form)
+    secret = tokens.create(repository, form.cleaned_data["label"])
+    return _render_page(request, repository, secret=secret)
 
 
 @repository_view(admin=True)
@@ -116,7 +120,7 @@ def revoke_token(request: HttpRequest, repository: Repository, pk: int) -> HttpR
     token = get_object_or_404(repository.tokens, pk=pk)
     token.delete()
     messages.success(request, f"The token that ends in {token.ending} is revoked.")
-    return _back(repository)
+    return _redirect_to_settings(repository)
 
 
 @repository_view(admin=True)
@@ -124,7 +128,7 @@ def revoke_token(request: HttpRequest, repository: Repository, pk: int) -> HttpR
 def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
     if request.POST.get("name", "").strip().lower() != repository.full_name.lower():
         messages.error(request, f"Nothing was deleted: type {repository.full_name} to confirm.")
-        return _back(repository)
+        return _redirect_to_settings(repository)
     if repository == demo.find():
         demo.remove()
     else:
@@ -133,11 +137,11 @@ def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
     return redirect("repositories")
 
 
-def _back(repository: Repository) -> HttpResponse:
+def _redirect_to_settings(repository: Repository) -> HttpResponse:
     return redirect("settings", repository.owner, repository.name)
 
 
-def _page(request: HttpRequest, repository: Repository, **shown: object) -> HttpResponse:
+def _render_page(request: HttpRequest, repository: Repository, **extra_context: object) -> HttpResponse:
     context = {
         "repository": repository,
         "form": SettingsForm(repository),
@@ -146,4 +150,4 @@ def _page(request: HttpRequest, repository: Repository, **shown: object) -> Http
         "site_url": settings.SITE_URL,
         "is_all_public": settings.PUBLIC,
     }
-    return render(request, "setup/settings.html", context | shown)
+    return render(request, "setup/settings.html", context | extra_context)

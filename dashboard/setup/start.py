@@ -1,4 +1,4 @@
-"""The first run: three ways to get a history in, and how far each has come."""
+"""The start page: connect GitHub, drop files or load the demo, and follow the progress."""
 
 from typing import Any
 
@@ -20,7 +20,7 @@ from history.models import Repository
 from ingest import demo, uploads
 from ingest.files import UploadMetadata, submit
 
-SHOWN = 8  # the repositories added last
+REPOSITORIES_SHOWN = 8  # the ones added last
 
 
 class RepositoryField(forms.CharField):
@@ -28,7 +28,9 @@ class RepositoryField(forms.CharField):
 
     def clean(self, value: Any) -> str:
         text = super().clean(value)
-        name = full_name_in(text) if text else ""
+        if not text:
+            return ""
+        name = full_name_in(text)
         if name is None:
             raise forms.ValidationError("Write it as OWNER/NAME, such as pallets/flask.")
         return name
@@ -62,13 +64,13 @@ class FilesForm(forms.Form):
 @instance_view(admin=True)
 @require_safe
 def page(request: HttpRequest) -> HttpResponse:
-    return _page(request, FilesForm())
+    return _render_page(request, FilesForm())
 
 
 @instance_view(admin=True)
 @require_safe
 def progress(request: HttpRequest) -> HttpResponse:
-    return render(request, "setup/added.html", _added())
+    return render(request, "setup/added.html", _progress_context())
 
 
 @instance_view(admin=True)
@@ -76,9 +78,10 @@ def progress(request: HttpRequest) -> HttpResponse:
 def add_files(request: HttpRequest) -> HttpResponse:
     form = FilesForm(request.POST, request.FILES)
     if not form.is_valid():
-        return _page(request, form)
+        return _render_page(request, form)
     files = uploads.with_names(form.cleaned_data["reports"])
-    submit(store.add_repository(form.cleaned_data["repository"]), UploadMetadata(), files)
+    repository = store.add_repository(form.cleaned_data["repository"])
+    submit(repository, UploadMetadata(), files)
     messages.success(request, f"Received {count(len(files), 'file')}.")
     return redirect("start")
 
@@ -90,18 +93,21 @@ def load_demo(request: HttpRequest) -> HttpResponse:
     return redirect("start")
 
 
-def _page(request: HttpRequest, form: FilesForm) -> HttpResponse:
+def _render_page(request: HttpRequest, form: FilesForm) -> HttpResponse:
     context = {
         "form": form,
         "credentials": credentials.describe(),
         "token_url": credentials.new_token_url(),
         "demo": demo.find(),
     }
-    return render(request, "setup/start.html", context | _added())
+    return render(request, "setup/start.html", context | _progress_context())
 
 
-def _added() -> dict[str, Any]:
-    added = [(each, status_of(each)) for each in Repository.objects.order_by("-added_at")[:SHOWN]]
+def _progress_context() -> dict[str, Any]:
+    """Return the template context that lists the newest repositories, each with its status."""
+    added = []
+    for repository in Repository.objects.order_by("-added_at")[:REPOSITORIES_SHOWN]:
+        added.append((repository, status_of(repository)))
     return {
         "added": added,
         "is_busy": any(status.is_busy for _, status in added),

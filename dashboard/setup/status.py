@@ -12,23 +12,25 @@ from dashboard.status import QUEUES, fetch_again, parked_items, status_of
 from history.backtest import LaterOutcome, backtest
 from history.models import Repository
 
-SHOWN = 20  # rows in each list
+ROWS_SHOWN = 20  # in each list
 
 
 @repository_view
 @require_safe
 def page(request: HttpRequest, repository: Repository) -> HttpResponse:
-    # Their errors are about the server, so anonymous readers get only the count.
-    boxes = QUEUES if request.user.is_authenticated else {}
-    parked = {box: parked_items(repository, box, with_shared=is_admin(request)) for box in boxes}
+    parked = []
+    # A parked item's error is about the server, so anonymous readers get only the count.
+    if request.user.is_authenticated:
+        for queue_name in QUEUES:
+            items = parked_items(repository, queue_name, include_shared=is_admin(request))
+            for item in items.order_by("-parked_at")[:ROWS_SHOWN]:
+                parked.append((queue_name, item))
     context = {
         "repository": repository,
         "status": status_of(repository),
-        "refused": repository.refused_files.order_by("-pk")[:SHOWN],
-        "parked": [
-            (box, item) for box, items in parked.items() for item in items.order_by("-parked_at")[:SHOWN]
-        ],
-        "interventions": repository.automation_events.select_related("run").order_by("-at")[:SHOWN],
+        "refused": repository.refused_files.order_by("-pk")[:ROWS_SHOWN],
+        "parked": parked,
+        "automation_events": repository.automation_events.select_related("run").order_by("-at")[:ROWS_SHOWN],
     }
     return render(request, "setup/status.html", context)
 
@@ -56,27 +58,30 @@ def run_backtest(request: HttpRequest, repository: Repository) -> HttpResponse:
 @repository_view(writes=True)
 @require_POST
 def retry_parked(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """One item, named as BOX:ID, or else all."""
-    wanted, _, pk = request.POST.get("item", "").partition(":")
-    if wanted and not (wanted in QUEUES and pk.isdecimal() and len(pk) < 19):
-        raise Http404
-    retried = 0
-    for box in [wanted] if wanted else QUEUES:
-        items = parked_items(repository, box, with_shared=is_admin(request))
-        if wanted:
-            items = items.filter(pk=pk)
-        retried += items.retry()
+    """Retry one parked item, which the form names like "inbox:12", or all of them if it names none."""
+    chosen_queue, _, item_id = request.POST.get("item", "").partition(":")
+    if chosen_queue:
+        is_valid_id = item_id.isdecimal() and len(item_id) < 19  # a longer one overflows the column
+        if chosen_queue not in QUEUES or not is_valid_id:
+            raise Http404
+        items = parked_items(repository, chosen_queue, include_shared=is_admin(request))
+        retried = items.filter(pk=item_id).retry()
+    else:
+        retried = 0
+        for queue_name in QUEUES:
+            retried += parked_items(repository, queue_name, include_shared=is_admin(request)).retry()
     messages.success(request, f"{count(retried, 'item')} will be tried again.")
-    return _back(repository)
+    return _redirect_to_status(repository)
 
 
 @repository_view(writes=True)
 @require_POST
 def retry_file(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    fetch_again(get_object_or_404(repository.refused_files.filter(payload__isnull=False), pk=pk))
+    can_be_fetched = repository.refused_files.filter(payload__isnull=False)
+    fetch_again(get_object_or_404(can_be_fetched, pk=pk))
     messages.success(request, "The file will be fetched again.")
-    return _back(repository)
+    return _redirect_to_status(repository)
 
 
-def _back(repository: Repository) -> HttpResponse:
+def _redirect_to_status(repository: Repository) -> HttpResponse:
     return redirect("status", repository.owner, repository.name)

@@ -4,7 +4,7 @@ from django.urls import include, path
 from dashboard import links
 from dashboard.setup import accounts, connect, people, repository, start, status
 
-_repository = [
+repository_patterns = [
     path("status", status.page, name="status"),
     path("status/intake", status.intake, name="intake"),
     path("status/backtest", status.run_backtest, name="backtest"),
@@ -18,7 +18,7 @@ _repository = [
 
 urlpatterns = [
     path("sign-in", accounts.SignIn.as_view(), name="sign-in"),
-    path(f"{links.PATH}<str:secret>", accounts.link, name="sign-in-link"),
+    path(f"{links.PATH}<str:secret>", accounts.use_link, name="sign-in-link"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("account", accounts.account, name="account"),
     path("people", people.people, name="people"),
@@ -35,5 +35,5 @@ urlpatterns = [
     path("start/app/installed", connect.app_installed, name="app-installed"),
     path("start/repositories", connect.pick, name="pick"),
     path("start/repositories/choices", connect.choices, name="choices"),
-    path("r/<owner>/<name>/", include(_repository)),
+    path("r/<owner>/<name>/", include(repository_patterns)),
 ]

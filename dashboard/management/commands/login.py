@@ -16,10 +16,13 @@ class Command(BaseCommand):
         parser.add_argument("--next", default="", metavar="PATH", help="the page it leads to")
 
     def handle(self, *_: Any, **options: Any) -> None:
-        name, path = options["user"], options["next"]
-        user = User.objects.filter(username__iexact=name).first() if name else None
-        if name and not user:
-            raise CommandError(f"Nobody here is called {name!r}: leave --user out, then invite them.")
+        name = options["user"]
+        path = options["next"]
+        user = None
+        if name:
+            user = User.objects.filter(username__iexact=name).first()
+            if user is None:
+                raise CommandError(f"Nobody here is called {name!r}: leave --user out, then invite them.")
         if path and not (path.startswith("/") and url_has_allowed_host_and_scheme(path, None)):
             raise CommandError(f"--next is {path!r}: give a path on this site, such as /r/OWNER/NAME.")
         self.stdout.write(make_link(user, next_path=path))
