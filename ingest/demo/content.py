@@ -22,7 +22,7 @@ class Test(NamedTuple):
 
 @dataclass(frozen=True)
 class Error:
-    tests: Sequence[str]  # those that it can strike, the likeliest first
+    tests: Sequence[str]  # the tests that can fail with it, the likeliest first
     trace: str = ""
     call: str = ""
     stderr: str = ""
@@ -39,16 +39,22 @@ def read_table(name: str) -> dict[str, Any]:
     return tomllib.loads(read_text(name))
 
 
-def _tests() -> list[Test]:
-    def weight(name: str) -> float:
-        return 0.4 + zlib.crc32(name.encode()) % 160 / 100
+def _load_tests() -> list[Test]:
+    tests = []
+    for file, entry in read_table("suite.toml").items():
+        for index, name in enumerate(entry["tests"]):
+            # From 0.4 to 2 times the file's typical duration, and always the same for one name.
+            factor = 0.4 + zlib.crc32(name.encode()) % 160 / 100
+            test = Test(
+                file=file,
+                name=name,
+                line=18 + 13 * index,
+                seconds=entry["seconds"] * factor,
+                linux_only=entry.get("linux_only", False),
+            )
+            tests.append(test)
+    return tests
 
-    return [
-        Test(file, name, 18 + 13 * place, entry["seconds"] * weight(name), entry.get("linux_only", False))
-        for file, entry in read_table("suite.toml").items()
-        for place, name in enumerate(entry["tests"])
-    ]
 
-
-TESTS = _tests()
+TESTS = _load_tests()
 ERRORS = {name: Error(**fields) for name, fields in read_table("errors.toml").items()}

@@ -1,6 +1,5 @@
 """Adds, follows and removes the simulated repository."""
 
-import itertools
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ STORING_SHARE = 0.85  # of the whole load; the rest is summarising
 
 class Progress(NamedTuple):
     percent: int
-    error: str = ""  # why the last go at loading failed
+    error: str = ""  # why the last attempt at loading failed
 
     @property
     def is_done(self) -> bool:
@@ -35,8 +34,9 @@ def find() -> Repository | None:
 
 
 def start(working_days: int = WORKING_DAYS) -> Repository:
-    """Returns at once, and the inbox loads it. A fresh demo is kept, and an older one replaced."""
-    if repository := find():
+    """Queue the demo for loading, and return its repository at once. A demo over a day old is replaced."""
+    repository = find()
+    if repository:
         loading = inbox.items.filter(kind=KIND, repository=repository)
         loading.failed().retry()
         if timezone.now() - repository.added_at < FRESH_FOR:
@@ -60,13 +60,13 @@ def progress(repository: Repository) -> Progress:
 
 
 def wait_for(repository: Repository) -> None:
-    """Load it here and now, unless a worker gets to it first. Raises PermanentError if that fails."""
-    ours = Q(kind=KIND, repository=repository)
-    inbox.work_until(lambda: not inbox.items.filter(ours).exists(), ours)
+    """Return once the demo is loaded, by this process or a worker. Raises PermanentError on failure."""
+    demo_item = Q(kind=KIND, repository=repository)
+    inbox.work_until(lambda: not inbox.items.filter(demo_item).exists(), demo_item)
 
 
 def remove() -> bool:
-    """False if there was none."""
+    """Delete the demo. Returns False if there was none."""
     repository = find()
     if repository is None:
         return False
@@ -79,7 +79,11 @@ def remove() -> bool:
 
 
 def _free_name() -> str:
-    """A real repository keeps its name."""
-    names = itertools.chain([NAME], (f"{NAME}-{number}" for number in itertools.count(2)))
+    """Return NAME, with a number added if a real repository has that name."""
     real = Repository.objects.exclude(is_simulated=True, github_id=None)
-    return next(name for name in names if not real.named(name).exists())
+    name = NAME
+    number = 1
+    while real.named(name).exists():
+        number += 1
+        name = f"{NAME}-{number}"
+    return name

@@ -8,48 +8,64 @@ from analysis.files import FileResult, read_file
 from history import store, triage
 from history.models import PullRequest, Repository
 from ingest.demo import ci, output
+from ingest.demo.flakes import NAMED_FIXES
 from ingest.demo.schedule import Pull, Schedule
-from ingest.demo.stories import NAMED_FIXES
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from ingest.summaries import summarise_now
 
 
 def load(item: InboxItem) -> None:
-    """The inbox's handler. The history ends when the repository was added, so a second go adds nothing."""
+    """Handle the inbox item "demo": simulate simulated_job day, and store it.
+
+    The history ends when the repository was added, so handling the item again adds nothing.
+    """
     repository = item.repository
     assert repository
     schedule = Schedule(repository.added_at)
     days = schedule.days[-item.payload["working_days"] - 1 :]
-    for done, pushes in enumerate(days, 1):
+    for days_done, pushes in enumerate(days, 1):
         attempts = ci.run_day(pushes)
-        files = {job.id: _read(job) for attempt in attempts for job in attempt.jobs}
+        files = _parse_output(attempts)
         with transaction.atomic():
-            if not inbox.set_payload(item, {**item.payload, "stored": done / len(days)}):
+            if not inbox.set_payload(item, {**item.payload, "stored": days_done / len(days)}):
                 return  # it is being removed
-            if done == 1:
+            if days_done == 1:
                 store.record_commits(repository, "main", schedule.commits[-1].sha, schedule.commits)
             for attempt in attempts:
-                _store(repository, attempt, files)
-            if done == len(days):
+                _store_attempt(repository, attempt, files)
+            if days_done == len(days):
                 _name_fixes(repository, schedule)
     summarise_now(repository)
 
 
 def _name_fixes(repository: Repository, schedule: Schedule) -> None:
     for test in repository.tests.filter(title__in=NAMED_FIXES, fix_sha=""):
-        fix = schedule.landmarks[NAMED_FIXES[test.title]]
+        fix = schedule.key_commits[NAMED_FIXES[test.title]]
         triage.name_fix(test, fix.sha, by=fix.author)
 
 
-def _read(job: ci.Job) -> list[FileResult]:
-    return [
-        file for name, text in output.files_of(job) for file in read_file(name, io.BytesIO(text.encode()))
-    ]
+def _parse_output(attempts: list[ci.Attempt]) -> dict[int, list[FileResult]]:
+    """Return simulated_job job's parsed report and log, by the job's id."""
+    files: dict[int, list[FileResult]] = {}
+    for attempt in attempts:
+        for job in attempt.jobs:
+            files[job.id] = []
+            for name, text in output.files_of(job):
+                files[job.id].extend(read_file(name, io.BytesIO(text.encode())))
+    return files
 
 
-def _store(repository: Repository, simulated: ci.Attempt, files: dict[int, list[FileResult]]) -> None:
+def _store_attempt(repository: Repository, simulated: ci.Attempt, files: dict[int, list[FileResult]]) -> None:
     push = simulated.push
+    if push.pull:
+        event = "pull_request"
+        branch = push.pull.branch
+        pull = _store_pull(repository, push.pull)
+    else:
+        event = "push"
+        branch = "main"
+        pull = None
     run = store.record_run(
         repository,
         str(push.run_id),
@@ -57,30 +73,30 @@ def _store(repository: Repository, simulated: ci.Attempt, files: dict[int, list[
         from_github=True,
         workflow="ci.yml",
         title=push.title,
-        event="pull_request" if push.pull else "push",
+        event=event,
         sha=push.sha,
-        branch=push.pull.branch if push.pull else "main",
-        pull=_store_pull(repository, push.pull) if push.pull else None,
+        branch=branch,
+        pull=pull,
         base_sha=push.base_sha,
     )
     attempt = store.record_attempt(
         run, simulated.number, started_at=simulated.started_at, conclusion=_conclusion(simulated.is_red)
     )
     with store.updating_attempt(attempt):
-        for each in simulated.jobs:
+        for simulated_job in simulated.jobs:
             job = store.record_job(
                 attempt,
-                each.name,
-                github_id=each.id,
-                started_at=each.started_at,
-                finished_at=each.finished_at,
-                conclusion=_conclusion(each.is_red),
-                failed_step=output.failed_step(each),
-                runner_name=each.runner,
-                runner_host=each.host,
-                os=each.os,
+                simulated_job.name,
+                github_id=simulated_job.id,
+                started_at=simulated_job.started_at,
+                finished_at=simulated_job.finished_at,
+                conclusion=_conclusion(simulated_job.is_red),
+                failed_step=output.failed_step(simulated_job),
+                runner_name=simulated_job.runner,
+                runner_host=simulated_job.host,
+                os=simulated_job.os,
             )
-            for file in files[each.id]:
+            for file in files[simulated_job.id]:
                 store.record_file(job, file)
 
 
