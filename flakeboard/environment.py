@@ -40,12 +40,14 @@ def choice(name: str, choices: tuple[str, ...], default: str) -> str:
 
 def url(name: str, default: str = "", schemes: tuple[str, ...] = ("https", "http")) -> str:
     value = text(name, default).rstrip("/")
-    if value and not value.startswith(tuple(f"{scheme}://" for scheme in schemes)):
+    prefixes = tuple(f"{scheme}://" for scheme in schemes)
+    if value and not value.startswith(prefixes):
         raise ImproperlyConfigured(f"{name} is not a URL: it must begin with {schemes[0]}://.")
     return value
 
 
 def home() -> Path:
+    """Return the data folder, and create it if it is missing."""
     folder = Path(text("FLAKEBOARD_HOME") or user_data_path("flakeboard", appauthor=False)).expanduser()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -57,9 +59,10 @@ def home() -> Path:
 
 
 def secret_key(folder: Path) -> str:
+    """Return the key kept in the data folder, and create it on the first start."""
     path = folder / "secret-key"
     if not path.exists():
-        # Linked into place, so that processes that start together agree on one whole key.
+        # A hard link appears whole, and only once, so processes that start together get the same key.
         with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
             draft.write(secrets.token_urlsafe(50))
             draft.flush()
@@ -68,11 +71,14 @@ def secret_key(folder: Path) -> str:
 
 
 def last_address(file: Path) -> str:
-    """Where `serve` last listened, so that other commands print links that work."""
-    return file.read_text().strip() if file.exists() else "http://127.0.0.1:8000"
+    """Return where `serve` last listened, so that other commands print links that work."""
+    if file.exists():
+        return file.read_text().strip()
+    return "http://127.0.0.1:8000"
 
 
 def database(folder: Path) -> dict[str, Any]:
+    """Return Django's settings for the database: PostgreSQL if DATABASE_URL is set, or else SQLite."""
     address = url("DATABASE_URL", schemes=("postgres", "postgresql"))
     if address:
         return {**environ.Env.db_url_config(address), "CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
@@ -84,7 +90,7 @@ def database(folder: Path) -> dict[str, Any]:
             # A writer takes the lock at once and waits its turn; readers never wait.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            # Mapped pages count as our memory, and a huge report touches all that it wrote.
+            # mmap_size is modest, since mapped pages count as our memory and a huge report touches many.
             "init_command": (
                 "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=128000000"
             ),

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from analysis.redaction import redact
 
-_BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "request", "data"}
+# A record's other attributes came from `extra=`, and are logged. Django adds `request`, and Celery `data`.
+_NOT_LOGGED = set(vars(logging.makeLogRecord({}))) | {"message", "request", "data"}
 
 
 class FieldsFormatter(logging.Formatter):
@@ -16,8 +17,10 @@ class FieldsFormatter(logging.Formatter):
             "level": record.levelname.lower(),
             "logger": record.name,
             "message": record.getMessage(),
-            **{name: value for name, value in vars(record).items() if name not in _BUILT_IN},
         }
+        for name, value in vars(record).items():
+            if name not in _NOT_LOGGED:
+                fields[name] = value
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
         return json.dumps({name: redact(str(value)) for name, value in fields.items()})

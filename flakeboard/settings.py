@@ -86,11 +86,10 @@ TEMPLATES = [
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [
-    *([_CHECKOUT / "static"] if _IN_CHECKOUT else []),
-    # Swagger UI. As an installed app, ninja would be imported by every command.
-    str(distribution("django-ninja").locate_file("ninja/static")),
-]
+# For Swagger UI. If ninja were an installed app, every command would import it.
+STATICFILES_DIRS = [str(distribution("django-ninja").locate_file("ninja/static"))]
+if _IN_CHECKOUT:
+    STATICFILES_DIRS.insert(0, str(_CHECKOUT / "static"))
 WHITENOISE_USE_FINDERS = True
 
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", env.hostname(SITE_URL)]

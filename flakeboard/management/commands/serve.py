@@ -42,7 +42,7 @@ class Command(BaseCommand):
 
     def handle(self, *_: Any, host: str, port: int, no_worker: bool, demo: bool, **options: Any) -> None:
         listener = _listen(host, port)
-        _adopt_address(host, listener.getsockname()[1])
+        _set_site_url(host, listener.getsockname()[1])
         if demo:
             self.stdout.write("Simulating 90 days of CI. This takes about half a minute.")
             call_command("demo", stdout=io.StringIO())
@@ -52,7 +52,7 @@ class Command(BaseCommand):
             get_internal_wsgi_application(),
             sockets=[listener],
             threads=8,
-            # Above our own limit, whose refusal names it.
+            # Above our own limit, so that a large upload gets our API's error message.
             max_request_body_size=2 * UPLOAD_BYTES,
             clear_untrusted_proxy_headers=False,
         )
@@ -60,9 +60,8 @@ class Command(BaseCommand):
         self.stdout.write(f"Flakeboard is at {settings.SITE_URL}  (data in {settings.HOME})")
         if demo:
             self.stdout.write("Open this one-time link to see the simulated repository:")
-            call_command(
-                "login", next=f"/r/{Repository.objects.get(is_simulated=True).full_name}", stdout=self.stdout
-            )
+            repository = Repository.objects.get(is_simulated=True)
+            call_command("login", next=f"/r/{repository.full_name}", stdout=self.stdout)
         elif not User.objects.filter(is_admin=True).exists():
             self.stdout.write("Open this one-time link to make the first admin:")
             call_command("login", stdout=self.stdout)
@@ -71,8 +70,8 @@ class Command(BaseCommand):
         server.run()
 
 
-class _Refusal(ErrorTask):  # type: ignore[misc]
-    """A body so large that waitress itself stops it is told our limit, not waitress's."""
+class _ErrorTask(ErrorTask):  # type: ignore[misc]
+    """When waitress itself refuses a huge body, its answer names our limit instead of its own."""
 
     def execute(self) -> None:
         if isinstance(self.request.error, RequestEntityTooLarge):
@@ -81,12 +80,13 @@ class _Refusal(ErrorTask):  # type: ignore[misc]
 
 
 class _Channel(HTTPChannel):  # type: ignore[misc]
-    error_task_class = _Refusal
+    error_task_class = _ErrorTask
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server((host, port), family=family)
     except OverflowError:
         raise CommandError(f"There is no port {port}: choose one from 1 to 65535.") from None
     except OSError as error:
@@ -97,11 +97,16 @@ def _listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def _adopt_address(host: str, port: int) -> None:
-    """Without FLAKEBOARD_URL, links lead to where we listen. The worker and other commands read the file."""
+def _set_site_url(host: str, port: int) -> None:
+    """Without FLAKEBOARD_URL, point links at where we listen, and save that for other processes."""
     if settings.CONFIGURED_URL:
         return
-    name = socket.gethostname() if host in EVERY_INTERFACE else f"[{host}]" if ":" in host else host
+    if host in EVERY_INTERFACE:
+        name = socket.gethostname()
+    elif ":" in host:
+        name = f"[{host}]"  # an IPv6 address
+    else:
+        name = host
     settings.SITE_URL = f"http://{name}:{port}"
     settings.ADDRESS_FILE.write_text(settings.SITE_URL)
     settings.ALLOWED_HOSTS.append("*" if host in EVERY_INTERFACE else name)
