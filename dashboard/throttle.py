@@ -1,5 +1,6 @@
 """Slows the guessing of passwords."""
 
+import logging
 from datetime import timedelta
 
 from django.conf import settings
@@ -8,6 +9,8 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from dashboard.models import SignInTry
+
+logger = logging.getLogger(__name__)
 
 WINDOW = timedelta(minutes=15)
 TRIES_PER_NAME = 10
@@ -26,6 +29,9 @@ def allow_try(request: HttpRequest, name: str) -> bool:
     if tries_of_name <= TRIES_PER_NAME and tries_of_address <= TRIES_PER_ADDRESS:
         return True
     this_try.delete()  # a refused try doesn't count, so that the wait ends when we say it will
+    # The name is left out, because people type passwords into the wrong box.
+    limit = "name" if tries_of_name > TRIES_PER_NAME else "address"
+    logger.warning("A sign-in was throttled", extra={"address": this_try.address, "limit": limit})
     return False
 
 

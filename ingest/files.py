@@ -4,6 +4,7 @@
 """
 
 import hashlib
+import logging
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -21,6 +22,8 @@ from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
+
+logger = logging.getLogger(__name__)
 
 _GITHUB_RUN_ID = re.compile(r"[1-9][0-9]*")  # 9876543210
 _LARGEST_NUMBER = 2**31 - 1  # what an integer column holds
@@ -122,6 +125,27 @@ def process_upload(item: InboxItem, upload: dict[str, Any]) -> None:
     with transaction.atomic():
         store_files(item.repository, metadata, files, item.created_at, prepared)
         record_refusals(item, files)
+    # Whoever imports files is told on the spot, but CI had its answer before they were read.
+    if metadata.is_live:
+        _log_unreadable_files(item.repository, metadata, files)
+
+
+def _log_unreadable_files(
+    repository: Repository, metadata: UploadMetadata, files: Sequence[FileResult]
+) -> None:
+    """Log one line for the upload, since an archive can hold thousands of broken files."""
+    unreadable = [file for file in files if file.error]
+    if not unreadable:
+        return
+    fields = {
+        "repository": repository.full_name,
+        "run": metadata.run,
+        "job": metadata.job,
+        "files": len(unreadable),
+        "first_file": unreadable[0].name,
+        "reason": str(unreadable[0].error),
+    }
+    logger.warning("Uploaded files couldn't be read", extra=fields)
 
 
 def _parse_upload(item: InboxItem, upload: dict[str, Any]) -> list[FileResult]:

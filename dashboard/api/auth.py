@@ -1,12 +1,17 @@
 """Who may call a route under /repos/OWNER/NAME. A view gets its repository from `repository_of`."""
 
+import logging
+
 from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
 from dashboard.access import find_visible, sees_anything, sees_everything
+from dashboard.throttle import client_address
 from history.models import Repository
 from ingest import tokens
+
+logger = logging.getLogger(__name__)
 
 
 class RepositoryToken(HttpBearer):
@@ -24,9 +29,11 @@ class RepositoryToken(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Repository:
         repository = tokens.repository_for(token)
         if repository is None:
+            _log_refusal(request, "It is unknown or was revoked.")
             raise HttpError(401, "This token is unknown or was revoked: make one on the Settings page.")
         name = _name_in_path(request)
         if name and name.lower() != repository.full_name.lower():
+            _log_refusal(request, f"It is for {repository.full_name}.")
             raise HttpError(403, f"This token is for {repository.full_name}: each repository has its own.")
         return repository
 
@@ -67,6 +74,11 @@ def repository_of(request: HttpRequest) -> Repository:
 def has_token(request: HttpRequest) -> bool:
     # A proxy in front may add a Basic header of its own.
     return request.headers.get("Authorization", "").lower().startswith("bearer ")
+
+
+def _log_refusal(request: HttpRequest, reason: str) -> None:
+    fields = {"path": request.path, "address": client_address(request), "reason": reason}
+    logger.warning("An API token was refused", extra=fields)
 
 
 def _name_in_path(request: HttpRequest) -> str:

@@ -28,6 +28,8 @@ def handle_errors(api: NinjaAPI) -> None:
 
     @api.exception_handler(BadUpload)
     def bad_upload(request: HttpRequest, refusal: BadUpload) -> HttpResponse:
+        fields = {"path": request.path, "status": refusal.status, "reason": str(refusal)}
+        logger.warning("An upload was refused", extra=fields)
         return error(refusal.status, str(refusal))
 
     @api.exception_handler(ValidationError)

@@ -14,6 +14,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 
 from dashboard import links, throttle
 from dashboard.access import instance_view, signed_in_user
+from dashboard.audit import log_change
 from dashboard.models import User
 from history.models import Repository
 
@@ -62,6 +63,7 @@ def use_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user is None:
         return render(request, "setup/link_gone.html", status=410)
     auth.login(request, user)
+    log_change(request, "A sign-in link was used", address=throttle.client_address(request))
     request.session[CAME_BY_LINK] = True
     throttle.clear_tries(user.username)
     return redirect(link.next_path or "account")
@@ -119,5 +121,6 @@ def account(request: HttpRequest) -> HttpResponse:
         return render(request, "setup/account.html", {"form": form, "next_path": next_path})
     auth.update_session_auth_hash(request, form.save())
     request.session.pop(CAME_BY_LINK, None)
+    log_change(request, "A name and password were saved", new_name=form.instance.username)
     messages.success(request, "Your name and password are saved.")
     return redirect(next_path)

@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from analysis.wording import count
 from dashboard.access import instance_view
+from dashboard.audit import log_change
 from dashboard.setup.start import RepositoryField
 from github_api import credentials
 from github_api.errors import GitHubError, Unavailable
@@ -67,6 +68,7 @@ def save_token(request: HttpRequest) -> HttpResponse:
         login = credentials.save_token(request.POST.get("token", ""))
     except GitHubError as error:
         return _back_with_error(request, str(error))
+    log_change(request, "The GitHub token was saved", github_login=login)
     messages.success(request, f"The token of {login} works, and is stored encrypted.")
     return redirect("pick")
 
@@ -105,6 +107,7 @@ def app_created(request: HttpRequest) -> HttpResponse:
     except GitHubError as error:
         return _back_with_error(request, str(error))
     del request.session[APP_STATE]
+    log_change(request, "The GitHub App was saved")
     return redirect(credentials.install_url())
 
 

@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard import links
 from dashboard.access import instance_view, signed_in_user
+from dashboard.audit import log_change
 from dashboard.models import User
 
 
@@ -35,6 +36,7 @@ def people(request: HttpRequest) -> HttpResponse:
     if not form.is_valid():
         return _render_page(request, form)
     person = form.save()
+    log_change(request, "A person was invited", person=person.username, is_admin=person.is_admin)
     return _render_with_new_link(request, person)
 
 
@@ -43,6 +45,7 @@ def people(request: HttpRequest) -> HttpResponse:
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
     person = _get_other_user(request, pk)
     person.links.all().delete()
+    log_change(request, "A sign-in link was made", person=person.username)
     return _render_with_new_link(request, person)
 
 
@@ -52,6 +55,7 @@ def set_role(request: HttpRequest, pk: int) -> HttpResponse:
     person = _get_other_user(request, pk)
     person.is_admin = request.POST.get("role") == "admin"
     person.save(update_fields=["is_admin"])
+    log_change(request, "A role was changed", person=person.username, is_admin=person.is_admin)
     if person.is_admin:
         messages.success(request, f"{person} is now an admin.")
     else:
@@ -65,6 +69,7 @@ def set_role(request: HttpRequest, pk: int) -> HttpResponse:
 def remove(request: HttpRequest, pk: int) -> HttpResponse:
     person = _get_other_user(request, pk)
     person.delete()
+    log_change(request, "A person was removed", person=person.username)
     messages.success(request, f"{person} is removed and signed out. Their triage stays.")
     return redirect("people")
 

@@ -13,6 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.access import repository_view
+from dashboard.audit import log_change
 from history import store
 from history.models import Repository
 from history.retention import delete_repository
@@ -99,6 +100,9 @@ def edit(request: HttpRequest, repository: Repository) -> HttpResponse:
     if not form.is_valid():
         return _render_page(request, repository, form=form)
     form.save()
+    log_change(
+        request, "Settings were saved", repository=repository.full_name, is_public=repository.is_public
+    )
     messages.success(request, "The settings are saved.")
     return _redirect_to_settings(repository)
 
@@ -111,6 +115,9 @@ def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
     if not form.is_valid():
         return _render_page(request, repository, token_form=form)
     secret = tokens.create(repository, form.cleaned_data["label"])
+    log_change(
+        request, "An API token was made", repository=repository.full_name, label=form.cleaned_data["label"]
+    )
     return _render_page(request, repository, secret=secret)
 
 
@@ -119,6 +126,7 @@ def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
 def revoke_token(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     token = get_object_or_404(repository.tokens, pk=pk)
     token.delete()
+    log_change(request, "An API token was revoked", repository=repository.full_name, label=token.label)
     messages.success(request, f"The token that ends in {token.ending} is revoked.")
     return _redirect_to_settings(repository)
 
@@ -133,6 +141,7 @@ def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
         demo.remove()
     else:
         delete_repository(repository)
+    log_change(request, "A repository was deleted", repository=repository.full_name)
     messages.success(request, f"{repository.full_name} is deleted, with all its history.")
     return redirect("repositories")
 
