@@ -37,39 +37,57 @@ SHAPES = {
 }
 
 
-def reading(first, names, dice):
-    seconds = np.random.default_rng(dice.getrandbits(32)).lognormal(-3, 1, len(names))
-    found = ParsedFile(names, bytearray(len(names)), seconds)
-    for place in range(0, len(names), 50):
-        if text := failure_text(first + place, dice):
-            found.outcomes[place] = Outcome.FAILED
-            found.failures.append(Failure(names[place], Cause.TEST, text))
-    return found
+def simulate_report(first_test, names, rng):
+    """Return a parsed report of these tests. `first_test` is the number of the first in the whole suite."""
+    seconds = np.random.default_rng(rng.getrandbits(32)).lognormal(-3, 1, len(names))
+    report = ParsedFile(names, bytearray(len(names)), seconds)
+    for index in range(0, len(names), 50):  # no other test ever fails
+        text = failure_text(first_test + index, rng)
+        if text:
+            report.outcomes[index] = Outcome.FAILED
+            report.failures.append(Failure(names[index], Cause.TEST, text))
+    return report
 
 
-def fill(runs, jobs):
-    """Every other run is a pull request's."""
+def record_jobs(run, job_names, tests, rng):
+    """Store the run's only attempt, with the tests shared out equally among the jobs."""
+    started_at = run.created_at
+    finished_at = started_at + timedelta(minutes=9)
+    tests_per_job = len(tests) // len(job_names)
+    attempt = store.record_attempt(run, 1, started_at=started_at, conclusion="failure")
+    with store.updating_attempt(attempt):
+        for index, name in enumerate(job_names):
+            runner = f"host-{rng.randrange(8)}"
+            job = store.record_job(
+                attempt, name, runner_name=runner, started_at=started_at, finished_at=finished_at
+            )
+            first_test = index * tests_per_job
+            report = simulate_report(first_test, tests[first_test : first_test + tests_per_job], rng)
+            store.record_file(job, FileResult("junit.xml", run.sha, report, None))
+
+
+def fill(run_count, job_names):
+    """Store runs that end today. They are by turns of main and of a pull request."""
     migrate()
-    repository, dice, now = store.add_repository(REPOSITORY), random.Random(1), datetime.now(UTC)
+    repository = store.add_repository(REPOSITORY)
+    rng = random.Random(1)
+    now = datetime.now(UTC)
     tests = [from_report(classname(test), f"test_case_{test}", runner="pytest") for test in range(TESTS)]
-    commits, size = [], TESTS // len(jobs)
-    for number in range(1, runs + 1):
-        at, sha = now - timedelta(days=(runs + 1 - number) / RUNS_A_DAY), f"{dice.getrandbits(160):040x}"
+    commits = []
+    main_sha = ""
+    for number in range(1, run_count + 1):
+        at = now - timedelta(days=(run_count + 1 - number) / RUNS_A_DAY)
+        sha = f"{rng.getrandbits(160):040x}"
         if number % 2:
-            commits.append(store.CommitFacts(sha, commits[-1].sha if commits else "", at))
-            where = {"branch": "main"}
+            commits.append(store.CommitFacts(sha, main_sha, at))
+            main_sha = sha
+            origin = {"branch": "main"}
         else:
             pull = store.record_pull(repository, number, head_sha=sha, base_branch="main")
-            where = {"event": "pull_request", "pull": pull, "base_sha": commits[-1].sha}
-        run = store.record_run(repository, str(number), created_at=at, sha=sha, workflow="ci.yml", **where)
-        attempt = store.record_attempt(run, 1, started_at=at, conclusion="failure")
-        with store.updating_attempt(attempt):
-            for job, first in zip(jobs, range(0, TESTS, size), strict=True):
-                times = {"started_at": at, "finished_at": at + timedelta(minutes=9)}
-                row = store.record_job(attempt, job, runner_name=f"host-{dice.randrange(8)}", **times)
-                found = reading(first, tests[first : first + size], dice)
-                store.record_file(row, FileResult("junit.xml", sha, found, None))
-    store.record_commits(repository, "main", commits[-1].sha, commits)
+            origin = {"event": "pull_request", "pull": pull, "base_sha": main_sha}
+        run = store.record_run(repository, str(number), created_at=at, sha=sha, workflow="ci.yml", **origin)
+        record_jobs(run, job_names, tests, rng)
+    store.record_commits(repository, "main", main_sha, commits)
     summarise_now(repository)
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM")  # as autovacuum would have, over these months

@@ -8,7 +8,8 @@ from xml.sax.saxutils import escape, quoteattr
 from analysis.files import read_file
 from history import store
 from history.models import Attempt, Test
-from history.queries.window import Scope, Window
+from history.queries.period_stats import PeriodStats
+from history.queries.scope import RunScope
 from verdicts.failures import verdicts_of
 from verdicts.summarising import summarise
 
@@ -174,9 +175,9 @@ def quiet_pytest_log(failed=None, passed=2):
 
 def snapshot(repository):
     """All that a user can see of a repository, with no database id in it."""
-    window = Window(Scope(repository, days=None))
+    stats = PeriodStats(RunScope(repository, days=None))
     tests = list(repository.tests.select_related("first_failure__job__attempt__run"))
-    rates = window.rates([test.pk for test in tests])
+    rates = stats.rates([test.pk for test in tests])
     judged = verdicts_of(repository, Attempt.objects.filter(run__repository=repository))
 
     def place(failure):
@@ -194,6 +195,6 @@ def snapshot(repository):
             test.name: (test.state, rates[test.pk], test.first_failure and place(test.first_failure))
             for test in tests
         },
-        "days": window.days.to_dict("index"),
-        "trend": window.failures["verdict"].value_counts().to_dict(),
+        "days": stats.days.to_dict("index"),
+        "trend": stats.failures["verdict"].value_counts().to_dict(),
     }

@@ -6,7 +6,8 @@ from analysis.stats.enums import Verdict
 from analysis.stats.rates import Rate
 from analysis.wording import percent
 from history.models import Repository
-from history.queries.window import Scope, Window
+from history.queries.period_stats import PeriodStats
+from history.queries.scope import RunScope
 from verdicts.failures import FailureVerdict
 
 RATE_DAYS = 30
@@ -21,7 +22,7 @@ def load_flake_rates(repository: Repository, failures: Iterable[FailureVerdict])
     if not test_ids:
         return {}
 
-    rates_by_test = Window(Scope(repository, RATE_DAYS)).rates(sorted(set(test_ids.values())))
+    rates_by_test = PeriodStats(RunScope(repository, RATE_DAYS)).rates(sorted(set(test_ids.values())))
     rates = {}
     for failure_id, test_id in test_ids.items():
         if rates_by_test[test_id].flakes:

@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 
 from analysis.stats.enums import MOST_URGENT_FIRST, Verdict
 from history.models import Attempt, Job, Repository, Run
-from history.queries.window import Scope
+from history.queries.scope import RunScope
 from verdicts.failures import count_verdicts
 from verdicts.outcomes import RunOutcome, outcome_of
 
@@ -39,7 +39,7 @@ def describe_runs(repository: Repository, runs: Sequence[Run]) -> list[RunRow]:
     return rows
 
 
-def latest_red_run(scope: Scope) -> Run | None:
+def latest_red_run(scope: RunScope) -> Run | None:
     """The newest run whose outcome is "failed"."""
     red_attempts = Attempt.objects.filter(Q(is_red=True) | Q(conclusion="failure"), run=OuterRef("pk"))
     once_red = scope.runs().filter(Exists(red_attempts)).select_related("pull").newest_first()

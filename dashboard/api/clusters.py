@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
@@ -10,9 +10,11 @@ from dashboard.api.parameters import Paging, Period, Search
 from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
 from history import links
 from history.models import Cluster, Repository
-from history.queries import clusters as queries
-from history.queries import insights, similar
-from history.queries.window import Window
+from history.queries import clusters_list, insights, similar
+from history.queries.clusters import FailureCounts, resolve_cluster
+from history.queries.clusters_detail import load_cluster_detail
+from history.queries.list_filters import DEFAULT_CLUSTER_ORDER, ClusterOrder, ClusterSearch
+from history.queries.period_stats import PeriodStats
 
 router = Router(tags=["clusters"])
 
@@ -32,18 +34,18 @@ class ClusterSummary(Schema):
     first_seen_commit: str | None
 
     @classmethod
-    def of(cls, repository: Repository, cluster: Cluster, hits: queries.Hits, **more: object) -> Self:
+    def of(cls, repository: Repository, cluster: Cluster, counts: FailureCounts, **more: object) -> Self:
         first = cluster.first_failure
         return cls(
             id=cluster.pk,
             title=cluster.label,
             url=links.to_cluster(repository, cluster.pk),
-            failures=hits.failures,
-            flakes=hits.flakes,
-            runs_hit=hits.runs,
-            tests_hit=hits.tests,
-            pulls_hit=hits.pulls,
-            last_failed_at=hits.last_at,
+            failures=counts.failures,
+            flakes=counts.flakes,
+            runs_hit=counts.runs,
+            tests_hit=counts.tests,
+            pulls_hit=counts.pulls,
+            last_failed_at=counts.last_at,
             first_seen_commit=(first.job.attempt.run.sha or None) if first else None,
             **more,
         )
@@ -69,7 +71,7 @@ class ClusterDetail(Diagnosis, ClusterSummary):
 
 
 class ClusterFilters(Search):
-    order: Literal["runs", "tests", "pulls", "recent", "newest"] = "runs"
+    order: ClusterOrder = DEFAULT_CLUSTER_ORDER
 
 
 @router.get("/clusters", response=ClusterList)
@@ -83,9 +85,10 @@ def list_clusters(
 ) -> ClusterList:
     """The clusters that had a failure in the period."""
     repository = repository_of(request)
-    window = Window(period.of(repository))
-    count, page = queries.list_clusters(window, filters.q, filters.order, paging.offset, paging.limit)
-    items = [ClusterSummary.of(repository, each.cluster, each.hits) for each in page]
+    stats = PeriodStats(period.of(repository))
+    search = ClusterSearch(filters.q, filters.order)
+    count, page = clusters_list.list_clusters(stats, search, paging.offset, paging.limit)
+    items = [ClusterSummary.of(repository, each.cluster, each.counts) for each in page]
     return ClusterList(count=count, items=items)
 
 
@@ -95,18 +98,18 @@ def get_cluster(
 ) -> ClusterDetail:
     """The id of a merged cluster answers with the one that it joined."""
     repository = repository_of(request)
-    cluster = queries.present_cluster(repository, id)
+    cluster = resolve_cluster(repository, id)
     if cluster is None:
         raise HttpError(404, f"There is no cluster {id} in {repository.full_name}.")
     scope = period.of(repository)
-    story = queries.story_of_cluster(Window(scope), cluster)
+    detail = load_cluster_detail(PeriodStats(scope), cluster)
     return ClusterDetail.of(
         repository,
         cluster,
-        story.hits,
-        trace=story.latest[0].as_read.text if story.latest else "",
-        top_tests=[TestHit(id=test.pk, name=test.name, failures=count) for test, count in story.tests],
-        latest_failures=[Sighting.of(repository, failure) for failure in story.latest],
+        detail.counts,
+        trace=detail.latest_failures[0].as_read.text if detail.latest_failures else "",
+        top_tests=[TestHit(id=test.pk, name=test.name, failures=count) for test, count in detail.tests],
+        latest_failures=[Sighting.of(repository, failure) for failure in detail.latest_failures],
         similar=[each.cluster.pk for each in similar.to_cluster(cluster)],
         triage=Triage.of(cluster),
         **diagnosis(insights.of_cluster(cluster, scope)),

@@ -40,8 +40,8 @@ def look_up(request: HttpRequest, owner: Path[str], name: Path[str]) -> Matches:
         Match(
             error=each.title,
             is_exact=each.is_exact,
-            cluster=ClusterSummary.of(repository, each.story.cluster, each.story.hits)
-            if each.story
+            cluster=ClusterSummary.of(repository, each.cluster_detail.cluster, each.cluster_detail.counts)
+            if each.cluster_detail
             else None,
             similar=[alike.cluster.pk for alike in each.similar],
             same_words=[cluster.pk for cluster in each.by_words],

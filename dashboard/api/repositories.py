@@ -13,7 +13,8 @@ from dashboard.api.tests import TestSummary
 from history import links
 from history.models import Repository
 from history.queries import overview as queries
-from history.queries.window import Window
+from history.queries.period_stats import PeriodStats
+from history.queries.repositories import worst_repositories_first
 
 router = Router(tags=["repositories"])
 
@@ -78,7 +79,7 @@ def list_repositories(request: HttpRequest) -> RepositoryList:
             flaky_tests=each.flaky_tests,
             broken_tests=each.broken_tests,
         )
-        for each in queries.worst_repositories_first(_readable(request))
+        for each in worst_repositories_first(_readable(request))
     ]
     return RepositoryList(count=len(items), items=items)
 
@@ -86,8 +87,8 @@ def list_repositories(request: HttpRequest) -> RepositoryList:
 @router.get("/repos/{owner}/{name}", response=Overview)
 def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period: Query[Period]) -> Overview:
     repository = repository_of(request)
-    overview = queries.overview_of(Window(period.of(repository)))
-    trend = zip(overview.trend.steps.spans, overview.trend.flaky_runs, strict=True)
+    overview = queries.load_overview(PeriodStats(period.of(repository)))
+    trend = zip(overview.trend.buckets.ranges, overview.trend.flaky_runs, strict=True)
     return Overview(
         is_simulated=repository.is_simulated,
         totals=Totals.of(overview.totals),

@@ -11,8 +11,8 @@ from dashboard.api.parameters import Paging, Period, Text
 from dashboard.api.verdicts import JudgedFailure
 from history import links
 from history.models import Repository, Run
+from history.queries.period_stats import PeriodStats
 from history.queries.run_search import RunSearch, find_runs
-from history.queries.window import Window
 from verdicts import answers, run_detail
 from verdicts.outcomes import RunOutcome
 from verdicts.run_list import describe_runs
@@ -132,7 +132,7 @@ def list_runs(
     """The newest first."""
     repository = repository_of(request)
     search = RunSearch(filters.q, filters.verdict or "")
-    count, runs = find_runs(Window(period.of(repository)), search, paging.offset, paging.limit)
+    count, runs = find_runs(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
     items = []
     for row in describe_runs(repository, runs):
         items.append(RunSummary.of(repository, row.run, row.outcome, verdicts=dict(row.verdicts)))

@@ -1,5 +1,5 @@
 from datetime import datetime
-from typing import Literal, Self
+from typing import Self
 
 from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
@@ -11,10 +11,10 @@ from dashboard.api.parameters import Paging, Period, Search
 from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
 from history import links
 from history.models import FailureMode, Quarantine, Repository
-from history.queries import insights
-from history.queries import tests as queries
-from history.queries.test import present_test, story_of_test
-from history.queries.window import Window
+from history.queries import insights, tests_list
+from history.queries.list_filters import DEFAULT_TEST_ORDER_IN_API, TestOrder, TestSearch
+from history.queries.period_stats import PeriodStats
+from history.queries.tests_detail import load_test_detail
 
 router = Router(tags=["tests"])
 
@@ -34,8 +34,8 @@ class TestSummary(Schema):
     first_seen_commit: str | None
 
     @classmethod
-    def of(cls, repository: Repository, listed: queries.Listed, **more: object) -> Self:
-        test, rate = listed.test, listed.rate
+    def of(cls, repository: Repository, row: tests_list.TestRow, **more: object) -> Self:
+        test, rate = row.test, row.rate
         return cls(
             id=test.pk,
             name=test.name,
@@ -45,10 +45,10 @@ class TestSummary(Schema):
             flakes=rate.flakes,
             flake_rate=rate.value,
             flake_rate_interval=(rate.low, rate.high),
-            failures=listed.failures,
-            pulls_hit=listed.pulls_hit,
-            last_failed_at=listed.last_failed_at,
-            first_seen_commit=listed.first_seen_commit,
+            failures=row.failures,
+            pulls_hit=row.pulls_hit,
+            last_failed_at=row.last_failed_at,
+            first_seen_commit=row.first_seen_commit,
             **more,
         )
 
@@ -89,7 +89,7 @@ class TestDetail(Diagnosis, TestSummary):
 
 class TestFilters(Search):
     state: State | None = None
-    order: Literal["rate", "impact", "failures", "pulls", "recent"] = "rate"
+    order: TestOrder = DEFAULT_TEST_ORDER_IN_API
 
 
 @router.get("/tests", response=TestList)
@@ -103,8 +103,8 @@ def list_tests(
 ) -> TestList:
     """Every known test, the flakiest first unless `order` says otherwise."""
     repository = repository_of(request)
-    search = queries.TestSearch(filters.q, filters.state or "", filters.order)
-    found = queries.list_tests(Window(period.of(repository)), search, paging.offset, paging.limit)
+    search = TestSearch(filters.q, filters.state or "", filters.order)
+    found = tests_list.list_tests(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
     return TestList(count=found.count, items=[TestSummary.of(repository, each) for each in found.items])
 
 
@@ -114,17 +114,17 @@ def get_test(
 ) -> TestDetail:
     """The old id of a renamed test answers with its present one."""
     repository = repository_of(request)
-    test = present_test(repository, id)
+    test = repository.tests.resolve(id)
     if test is None:
         raise HttpError(404, f"There is no test {id} in {repository.full_name}.")
     scope = period.of(repository)
-    story = story_of_test(Window(scope), test)
+    detail = load_test_detail(PeriodStats(scope), test)
     return TestDetail.of(
         repository,
-        story.listed,
+        detail.row,
         file=test.file,
-        ways=[WayOfFailing.of(way) for way in story.ways],
-        latest_failures=[Sighting.of(repository, failure) for failure in story.latest],
+        ways=[WayOfFailing.of(way) for way in detail.failure_modes],
+        latest_failures=[Sighting.of(repository, failure) for failure in detail.latest_failures],
         triage=Triage.of(test),
         **diagnosis(insights.of_test(test, scope)),
     )

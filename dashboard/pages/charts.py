@@ -1,27 +1,25 @@
-"""Plotly figures.
+"""Builds the pages' Plotly figures.
 
-Colours are the stylesheet's tokens, which charts.js resolves for light or dark. Plotly reads markup in
-labels, so a figure holds only dates, numbers and our own words. A point's `customdata` is where it leads.
+Colours are the stylesheet's variables, which charts.js resolves for light or dark. Plotly reads markup in
+labels, so a figure holds only dates, numbers and our own words. A point's `customdata` is the URL that a
+click opens: the list of runs at `runs_url`, narrowed to that point's days.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, time, timedelta
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import plotly.graph_objects as go
 
 from analysis.stats.enums import Verdict
 from analysis.stats.rates import Rate
 from analysis.wording import count, percent
-from dashboard.pages import library
+from dashboard.pages import plotly_script
+from dashboard.pages.chart_layout import make_figure
+from dashboard.pages.labels import VERDICTS
 from dashboard.pages.numbers import duration, interval
-from dashboard.pages.words import VERDICTS
+from history.queries.date_buckets import DateBuckets, DateRange
 from history.queries.insights import Duration
-from history.queries.periods import Span, Steps
-
-RunsAddress = Callable[..., str]  # of the list of runs, given its filters
 
 # So that colour is never all that tells two bars apart.
 _PATTERNS = {
@@ -32,26 +30,10 @@ _PATTERNS = {
     Verdict.INFRASTRUCTURE: "x",
     Verdict.NEW: "\\",
 }
-# One day has too few runs for a rate, so a point stands for several steps.
+# One day has too few runs for a rate, so a point adds up this many buckets.
 _ROLLING = {"day": (7, "Rolling 7-day rate"), "week": (4, "Rolling 4-week rate")}
-_AXIS = {"fixedrange": True, "zeroline": False, "automargin": True, "ticklabelstandoff": 6}
-_LAYOUT: dict[str, Any] = go.Layout(
-    margin={"l": 8, "r": 12, "t": 8, "b": 8},
-    paper_bgcolor="rgba(0,0,0,0)",
-    plot_bgcolor="rgba(0,0,0,0)",
-    font={"color": "var(--muted)", "size": 12},
-    hoverlabel={
-        "bgcolor": "var(--surface)",
-        "bordercolor": "var(--line-strong)",
-        "font": {"color": "var(--text)"},
-        "align": "left",
-    },
-    showlegend=True,
-    legend={"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
-    xaxis={**_AXIS, "type": "date", "showgrid": False, "tickangle": 0, "linecolor": "var(--line-strong)"},
-    yaxis={**_AXIS, "gridcolor": "var(--line)", "nticks": 5},
-).to_plotly_json()
-_DAY = 86_400_000  # in milliseconds, the unit of a date axis
+_MILLISECONDS_A_DAY = 86_400_000  # a date axis measures in milliseconds
+_BAR_WIDTH = 0.78  # as a share of its bucket
 
 
 @dataclass(frozen=True)
@@ -59,20 +41,65 @@ class Chart:
     name: str  # unique on its page
     summary: str  # for those who can't see it
     figure: dict[str, Any]
-    library: str = library.VERSION
+    plotly_version: str = plotly_script.VERSION
 
 
-def rate_over_time(steps: Steps, rates: Sequence[Rate], runs: RunsAddress) -> Chart:
-    """A rolling rate, within the band of its interval."""
-    width, name = _ROLLING.get(steps.unit, (1, f"Rate by {steps.unit}"))
-    points = _rolled(steps.spans, rates, width)
-    days = [span.last_day.isoformat() for span, _ in points]
-    band = go.Scatter(
-        x=[*days, *reversed(days)],
-        y=[
-            *(round(rate.high, 5) for _, rate in points),
-            *(round(rate.low, 5) for _, rate in reversed(points)),
-        ],
+class _RatePoint(NamedTuple):
+    dates: DateRange
+    rate: Rate
+
+
+def rate_over_time(buckets: DateBuckets, rates: Sequence[Rate], runs_url: str) -> Chart:
+    """Draw a rolling rate, inside the band of its 95% interval."""
+    buckets_per_point, name = _ROLLING.get(buckets.unit, (1, f"Rate by {buckets.unit}"))
+    points = _rolling_rates(buckets.ranges, rates, buckets_per_point)
+    summary = f"{name}."
+    axis_top = 0.1
+    if points:
+        peak = max(points, key=lambda point: point.rate.value)
+        summary += f" Highest {percent(peak.rate.value)}, {_describe_dates(peak.dates)};"
+        summary += f" last {percent(points[-1].rate.value)}."
+        # A few points with hardly any runs must not flatten the rest with their wide intervals.
+        highs = sorted(point.rate.high for point in points)
+        usual_high = highs[len(highs) * 4 // 5]
+        axis_top = min(max(peak.rate.value * 1.4, usual_high * 1.1), 1.04)
+    traces = [_interval_band(points), _rate_line(points, name, runs_url)]
+    y_axis = {"tickformat": ".1~%", "range": [0, axis_top]}
+    return Chart("rate", summary, make_figure(traces, buckets, y_axis, hovermode="x"))
+
+
+def _rolling_rates(
+    ranges: list[DateRange], rates: Sequence[Rate], buckets_per_point: int
+) -> list[_RatePoint]:
+    """Return a point for each bucket that had runs: the sum of it and the buckets just before it."""
+    points = []
+    for last, rate in enumerate(rates):
+        if not rate.runs:
+            continue
+        first = max(last - buckets_per_point + 1, 0)
+        flakes = 0
+        runs = 0
+        for included in rates[first : last + 1]:
+            flakes += included.flakes
+            runs += included.runs
+        dates = DateRange(ranges[first].first_day, ranges[last].last_day)
+        points.append(_RatePoint(dates, Rate(flakes, runs)))
+    return points
+
+
+def _interval_band(points: list[_RatePoint]) -> go.Scatter:
+    """Draw the band as one shape: along the upper ends, and back along the lower ones."""
+    days = []
+    heights = []
+    for dates, rate in points:
+        days.append(dates.last_day.isoformat())
+        heights.append(round(rate.high, 5))
+    for dates, rate in reversed(points):
+        days.append(dates.last_day.isoformat())
+        heights.append(round(rate.low, 5))
+    return go.Scatter(
+        x=days,
+        y=heights,
         mode="none",
         fill="toself",
         fillcolor="var(--warn-band)",
@@ -80,144 +107,149 @@ def rate_over_time(steps: Steps, rates: Sequence[Rate], runs: RunsAddress) -> Ch
         name="95% interval",
         legendrank=2,
     )
-    line = go.Scatter(
+
+
+def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter:
+    days, heights, tooltips, urls = [], [], [], []
+    for dates, rate in points:
+        days.append(dates.last_day.isoformat())
+        heights.append(round(rate.value, 5))
+        tooltips.append(
+            f"<b>{_describe_dates(dates)}</b>"
+            f"<br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
+            f"<br>95% interval {interval(rate)}"
+        )
+        urls.append(_url_for_dates(runs_url, dates))
+    return go.Scatter(
         x=days,
-        y=[round(rate.value, 5) for _, rate in points],
+        y=heights,
         mode="lines+markers" if len(points) < 50 else "lines",
         line={"color": "var(--warn-line)", "width": 2},
         marker={"size": 4},
         cliponaxis=False,
-        hovertext=[
-            f"<b>{_label(span)}</b><br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
-            f"<br>95% interval {interval(rate)}"
-            for span, rate in points
-        ],
+        hovertext=tooltips,
         hoverinfo="text",
-        customdata=_addresses((span for span, _ in points), runs),
+        customdata=urls,
         name=name,
         legendrank=1,
     )
-    summary, top = f"{name}.", 0.1
-    if points:
-        span, peak = max(points, key=lambda point: point[1].value)
-        summary += f" Highest {percent(peak.value)}, {_label(span)}; last {percent(points[-1][1].value)}."
-        # A few points with hardly any runs must not flatten the rest with their wide intervals.
-        highs = sorted(rate.high for _, rate in points)
-        top = min(max(peak.value * 1.4, highs[len(highs) * 4 // 5] * 1.1), 1.04)
-    y_axis = {"tickformat": ".1~%", "range": [0, top]}
-    return Chart("rate", summary, _figure([band, line], steps, y_axis, hovermode="x"))
 
 
-def _rolled(spans: Sequence[Span], rates: Sequence[Rate], width: int) -> list[tuple[Span, Rate]]:
-    """For each span that had runs, the sum of it and those just before it."""
-    points = []
-    for last, rate in enumerate(rates):
-        if rate.runs:
-            first = max(last - width + 1, 0)
-            total = Rate(*map(sum, zip(*rates[first : last + 1], strict=True)))
-            points.append((Span(spans[first].first_day, spans[last].last_day), total))
-    return points
+def runs_by_verdict(buckets: DateBuckets, counts: dict[Verdict, list[int]], runs_url: str) -> Chart:
+    """Draw stacked bars of the runs that had a failure, by their most urgent verdict."""
+    bars = []
+    summary = f"Runs with a failure, by {buckets.unit}."
+    for verdict, run_counts in counts.items():
+        name = VERDICTS[verdict].text
+        summary += f" {name}: {sum(run_counts):,}."
+        if any(run_counts):
+            url = _add_to_query(runs_url, f"verdict={verdict}")
+            bars.append(_bars(buckets, run_counts, "run", name, verdict, url))
+    tallest = max(sum(stack) for stack in zip(*counts.values(), strict=True))
+    return Chart("verdicts", summary, _stack_bars(bars, buckets, tallest))
 
 
-def runs_by_verdict(steps: Steps, counts: dict[Verdict, list[int]], runs: RunsAddress) -> Chart:
-    bars = [
-        _bars(steps, series, "run", VERDICTS[verdict].label, verdict, partial(runs, verdict=verdict))
-        for verdict, series in counts.items()
-        if any(series)
-    ]
-    totals = " ".join(f"{VERDICTS[verdict].label}: {sum(series):,}." for verdict, series in counts.items())
-    tallest = max(map(sum, zip(*counts.values(), strict=True)))
-    return Chart(
-        "verdicts", f"Runs with a failure, by {steps.unit}. {totals}", _stacked(bars, steps, tallest)
-    )
-
-
-def failures_over_time(steps: Steps, failures: list[int], flakes: list[int], runs: RunsAddress) -> Chart:
+def failures_over_time(buckets: DateBuckets, failures: list[int], flakes: list[int], runs_url: str) -> Chart:
+    """Draw stacked bars of the flakes and the other failures."""
     others = [total - flaked for total, flaked in zip(failures, flakes, strict=True)]
-    kinds = (("Flakes", flakes, Verdict.KNOWN_FLAKE), ("Other failures", others, Verdict.NEW))
-    bars = [_bars(steps, series, "failure", name, like, runs) for name, series, like in kinds if any(series)]
-    summary = f"Failures by {steps.unit}: {count(sum(flakes), 'flake')} and {count(sum(others), 'other')}."
-    return Chart("failures", summary, _stacked(bars, steps, max(failures)))
+    bars = []
+    if any(flakes):
+        bars.append(_bars(buckets, flakes, "failure", "Flakes", Verdict.KNOWN_FLAKE, runs_url))
+    if any(others):
+        bars.append(_bars(buckets, others, "failure", "Other failures", Verdict.NEW, runs_url))
+    summary = f"Failures by {buckets.unit}: {count(sum(flakes), 'flake')} and {count(sum(others), 'other')}."
+    return Chart("failures", summary, _stack_bars(bars, buckets, max(failures)))
 
 
-def duration_over_time(points: Sequence[Duration], steps: Steps, runs: RunsAddress) -> Chart:
-    ends = [point.at.date() for point in points]
-    starts = [min(steps.first_day, ends[0]), *ends[:-1]]
-    addresses = _addresses(map(Span, starts, ends), runs)
-    said = [
-        f"<b>{count(point.tries, 'run')} up to {_label(Span(end, end))}</b>"
-        f"<br>Median {duration(point.median)}<br>95th percentile {duration(point.p95)}"
-        for point, end in zip(points, ends, strict=True)
-    ]
-    lines = [
-        go.Scatter(
-            x=[point.at.strftime("%Y-%m-%d %H:%M") for point in points],
+def duration_over_time(points: Sequence[Duration], buckets: DateBuckets, runs_url: str) -> Chart:
+    """Draw the median and the 95th percentile. Each point covers the runs since the point before."""
+    times, medians, p95s, tooltips, urls = [], [], [], [], []
+    first_day = min(buckets.first_day, points[0].at.date())
+    for point in points:
+        last_day = point.at.date()
+        times.append(point.at.strftime("%Y-%m-%d %H:%M"))
+        medians.append(point.median)
+        p95s.append(point.p95)
+        tooltips.append(
+            f"<b>{count(point.tries, 'run')} up to {last_day.day} {last_day:%b %Y}</b>"
+            f"<br>Median {duration(point.median)}<br>95th percentile {duration(point.p95)}"
+        )
+        urls.append(_url_for_dates(runs_url, DateRange(first_day, last_day)))
+        first_day = last_day
+
+    def line(name: str, seconds: list[float], colour: str, dash: str) -> go.Scatter:
+        return go.Scatter(
+            x=times,
             y=seconds,
             name=name,
             mode="lines+markers",
             line={"color": colour, "width": 2, "dash": dash},
             marker={"size": 5},
             cliponaxis=False,
-            hovertext=said,
+            hovertext=tooltips,
             hoverinfo="text",
-            customdata=addresses,
+            customdata=urls,
         )
-        for name, seconds, colour, dash in (
-            ("Median", [point.median for point in points], "var(--accent)", "solid"),
-            ("95th percentile", [point.p95 for point in points], "var(--plain-mark)", "dot"),
-        )
+
+    lines = [
+        line("Median", medians, "var(--accent)", "solid"),
+        line("95th percentile", p95s, "var(--plain-mark)", "dot"),
     ]
-    first, last = duration(points[0].median), duration(points[-1].median)
+    summary = f"Median duration: first {duration(medians[0])}, last {duration(medians[-1])}."
     y_axis = {"rangemode": "tozero", "ticksuffix": " s"}
-    return Chart("duration", f"Median duration: first {first}, last {last}.", _figure(lines, steps, y_axis))
+    return Chart("duration", summary, make_figure(lines, buckets, y_axis))
 
 
-def _bars(steps: Steps, series: list[int], noun: str, name: str, like: Verdict, runs: RunsAddress) -> go.Bar:
-    """`like` is the verdict whose colour and pattern they take."""
-    points = {span: number for span, number in zip(steps.spans, series, strict=True) if number}
-    pattern = {"shape": _PATTERNS[like], "fillmode": "overlay", "size": 5, "solidity": 0.2}
+def _bars(
+    buckets: DateBuckets, counts: list[int], noun: str, name: str, style: Verdict, runs_url: str
+) -> go.Bar:
+    """Draw one series of bars, in the colour and pattern of the verdict given as `style`."""
+    days, heights, tooltips, urls = [], [], [], []
+    for dates, number in zip(buckets.ranges, counts, strict=True):
+        if number:
+            days.append(dates.last_day.isoformat())
+            heights.append(number)
+            tooltips.append(f"<b>{_describe_dates(dates)}</b><br>{name}: {count(number, noun)}")
+            urls.append(_url_for_dates(runs_url, dates))
+    pattern = {
+        "shape": _PATTERNS[style],
+        "fillmode": "overlay",
+        "size": 5,
+        "solidity": 0.2,
+        "fgcolor": "var(--surface)",
+        "fgopacity": 0.45,
+    }
     return go.Bar(
-        x=[span.last_day.isoformat() for span in points],
-        y=list(points.values()),
+        x=days,
+        y=heights,
         name=name,
-        width=steps.length * _DAY * 0.78,
-        marker={
-            "color": f"var(--{VERDICTS[like].tone}-mark)",
-            "pattern": {**pattern, "fgcolor": "var(--surface)", "fgopacity": 0.45},
-        },
-        hovertext=[
-            f"<b>{_label(span)}</b><br>{name}: {count(number, noun)}" for span, number in points.items()
-        ],
+        width=buckets.days_per_bucket * _MILLISECONDS_A_DAY * _BAR_WIDTH,
+        marker={"color": f"var(--{VERDICTS[style].tone}-mark)", "pattern": pattern},
+        hovertext=tooltips,
         hoverinfo="text",
-        customdata=_addresses(points, runs),
+        customdata=urls,
     )
 
 
-def _stacked(bars: list[go.Bar], steps: Steps, tallest: int) -> dict[str, Any]:
-    y_axis = {"tickformat": ",d", "rangemode": "tozero"} | ({"dtick": 1} if tallest < 6 else {})
-    return _figure(bars, steps, y_axis, barmode="stack")
+def _stack_bars(bars: list[go.Bar], buckets: DateBuckets, tallest: int) -> dict[str, Any]:
+    y_axis: dict[str, Any] = {"tickformat": ",d", "rangemode": "tozero"}
+    if tallest < 6:
+        y_axis["dtick"] = 1  # or Plotly would put ticks between whole numbers
+    return make_figure(bars, buckets, y_axis, barmode="stack")
 
 
-def _figure(traces: list[Any], steps: Steps, y_axis: dict[str, Any], **layout: Any) -> dict[str, Any]:
-    """Not a `go.Figure`, which would copy every trace, check it again, and add a large template."""
-    is_long = (steps.last_day - steps.first_day).days > 400
-    first, last = (datetime.combine(span.last_day, time.min) for span in (steps.spans[0], steps.spans[-1]))
-    margin = timedelta(steps.length * 0.6)
-    x_axis = {
-        "range": [str(first - margin), str(last + margin)],
-        "tickformat": "%b %Y" if is_long else "%-d %b",
-        "nticks": min(6, len(steps.spans) + 1),
-    }
-    axes = {"xaxis": _LAYOUT["xaxis"] | x_axis, "yaxis": _LAYOUT["yaxis"] | y_axis}
-    return {"data": [trace.to_plotly_json() for trace in traces], "layout": _LAYOUT | axes | layout}
+def _url_for_dates(runs_url: str, dates: DateRange) -> str:
+    return _add_to_query(runs_url, f"since={dates.first_day}&until={dates.last_day}")
 
 
-def _addresses(spans: Iterable[Span], runs: RunsAddress, **filters: str) -> list[str]:
-    base = runs(**filters)
-    joint = "&" if "?" in base else "?"
-    return [f"{base}{joint}since={span.first_day}&until={span.last_day}" for span in spans]
+def _add_to_query(url: str, parameters: str) -> str:
+    separator = "&" if "?" in url else "?"
+    return url + separator + parameters
 
 
-def _label(span: Span) -> str:
-    first, last = span
-    return f"{f'{first.day} {first:%b} to ' * (first != last)}{last.day} {last:%b %Y}"
+def _describe_dates(dates: DateRange) -> str:
+    """Return "9 Mar 2026" for one day, and "3 Mar to 9 Mar 2026" for several."""
+    first, last = dates
+    if first == last:
+        return f"{last.day} {last:%b %Y}"
+    return f"{first.day} {first:%b} to {last.day} {last:%b %Y}"

@@ -1,83 +1,76 @@
-from functools import partial
+"""The list of clusters, and a cluster's page."""
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_safe
 
 from dashboard.access import repository_view
 from dashboard.pages import charts, triage
-from dashboard.pages.addresses import address
-from dashboard.pages.filters import PAGE_SIZE, ClusterFilters, Filters
-from dashboard.pages.forms import Paste
+from dashboard.pages.filters import ClusterFilters, Filters
+from dashboard.pages.page_urls import page_url
 from history.models import Cluster, Repository
 from history.queries import insights, similar
-from history.queries.clusters import list_clusters, present_cluster, story_of_cluster
-from history.queries.failures import as_printed
-from history.queries.lookup import look_up
+from history.queries.clusters import resolve_cluster
+from history.queries.clusters_detail import load_cluster_detail
+from history.queries.clusters_list import list_clusters
+from history.queries.failure_output import load_failure_output
+from history.queries.list_filters import PAGE_SIZE
 
 
 @repository_view
 @require_safe
-def clusters(request: HttpRequest, repository: Repository) -> HttpResponse:
+def cluster_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = ClusterFilters(request.GET, repository)
-    text, order = filters.value("q"), filters.value("sort", "runs")
-    count, listed = list_clusters(filters.window, text, order, filters.offset, PAGE_SIZE)
-    context = {"repository": repository, "filters": filters, "listed": listed, "pager": filters.pager(count)}
+    count, rows = list_clusters(filters.stats, filters.search, filters.offset, PAGE_SIZE)
+    context = {"repository": repository, "filters": filters, "rows": rows, "pager": filters.pager(count)}
     return render(request, "pages/clusters.html", context)
 
 
 @repository_view
 @require_safe
-def cluster(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    found = _find(repository, pk)
-    if found.pk != pk:
-        # Not for good: a merge can be undone.
-        return redirect(address(request, repository, "cluster", found.pk))
+def cluster_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    cluster = _resolve_or_404(repository, pk)
+    if cluster.pk != pk:
+        # The redirect isn't permanent, because a merge can be undone.
+        return redirect(page_url(request, repository, "cluster", cluster.pk))
     filters = Filters(request.GET, repository)
-    story = story_of_cluster(filters.window, found)
-    runs = partial(address, request, repository, "runs", cluster=pk)
+    detail = load_cluster_detail(filters.stats, cluster)
+    output = None
+    if detail.latest_failures:
+        output = load_failure_output(repository, detail.latest_failures[0])
+    runs_url = page_url(request, repository, "runs", cluster=pk)
+    chart = charts.failures_over_time(
+        detail.buckets, detail.counts.by_bucket, detail.flakes_by_bucket, runs_url
+    )
     context = {
         "repository": repository,
         "filters": filters,
-        "cluster": found,
-        "story": story,
-        "printed": as_printed(repository, story.latest[0]) if story.latest else None,
-        "chart": charts.failures_over_time(story.steps, story.hits.series, story.flake_series, runs),
-        "similar": similar.to_cluster(found),
-        **triage.card(found),
+        "cluster": cluster,
+        "detail": detail,
+        "output": output,
+        "chart": chart,
+        "similar": similar.to_cluster(cluster),
     }
-    return render(request, "pages/cluster.html", context)
+    return render(request, "pages/cluster.html", context | triage.card_context(cluster))
 
 
 @repository_view
 @require_safe
 def cluster_insights(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    """The slow part of a cluster's page, which htmx fetches once the rest is on screen."""
-    found, filters = _find(repository, pk), Filters(request.GET, repository)
-    known = insights.of_cluster(found, filters.scope)
-    context = {"repository": repository, "filters": filters, "subject": found, "insights": known}
+    """Render the slow part of a cluster's page, which htmx fetches once the rest is on screen."""
+    cluster = _resolve_or_404(repository, pk)
+    filters = Filters(request.GET, repository)
+    context = {
+        "repository": repository,
+        "filters": filters,
+        "subject": cluster,
+        "insights": insights.of_cluster(cluster, filters.scope),
+    }
     return render(request, "pages/parts/insights.html", context)
 
 
-@repository_view
-@require_http_methods(["GET", "HEAD", "POST"])
-def lookup(request: HttpRequest, repository: Repository) -> HttpResponse:
-    """It only reads, but is posted: a trace is too long for an address, and may hold secrets."""
-    form = Paste(request.POST if request.method == "POST" else None, label_suffix="")
-    found = look_up(repository, form.cleaned_data["text"]) if form.is_valid() else None
-    if found and found.run:
-        return redirect(address(request, repository, "run", found.run.key))
-    if found and found.pull:
-        return redirect(address(request, repository, "pull", found.pull.number))
-    if found and found.test:
-        return redirect(address(request, repository, "test", found.test.pk))
-    if found and found.commit:
-        everywhere = {"days": "all", "branch": "", "workflow": ""}
-        return redirect(address(request, repository, "runs", q=found.commit, **everywhere))
-    return render(request, "pages/lookup.html", {"repository": repository, "form": form, "found": found})
-
-
-def _find(repository: Repository, pk: int) -> Cluster:
-    if found := present_cluster(repository, pk):
-        return found
-    raise Http404
+def _resolve_or_404(repository: Repository, pk: int) -> Cluster:
+    cluster = resolve_cluster(repository, pk)
+    if cluster is None:
+        raise Http404
+    return cluster

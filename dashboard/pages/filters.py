@@ -1,33 +1,43 @@
-"""What a page's address asks for. A value that makes no sense is named on the page, and left out."""
+"""Reads a page's query string. A value that makes no sense is left out, and the page says so."""
 
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from django import forms
 from django.db.models import Max
 from django.http import QueryDict
 
 from analysis.stats.enums import State
-from dashboard.pages.words import VERDICTS
-from history.models import Repository
-from history.queries.clusters import present_cluster
+from dashboard.pages.labels import VERDICTS
+from history.models import Cluster, Repository, Test
+from history.queries.clusters import resolve_cluster
+from history.queries.list_filters import (
+    DEFAULT_CLUSTER_ORDER,
+    DEFAULT_TEST_ORDER_ON_PAGES,
+    LONGEST_PERIOD,
+    LONGEST_SEARCH,
+    PAGE_SIZE,
+    ClusterOrder,
+    ClusterSearch,
+    TestOrder,
+    TestSearch,
+)
+from history.queries.period_stats import PeriodStats
 from history.queries.run_search import ANY_FAILURE, FLAKY, RunSearch
-from history.queries.test import present_test
-from history.queries.tests import TestSearch
-from history.queries.window import CHANGES, Scope, Window
+from history.queries.scope import CHANGES, DEFAULT_DAYS, RunScope
 
-PAGE_SIZE = 50
-DEFAULT_DAYS = 30
-_PERIODS = (7, DEFAULT_DAYS, 90, 365)
-_LONGEST_PERIOD = 36500
+_PERIODS_OFFERED = (7, DEFAULT_DAYS, 90, 365)
 _LARGEST_ID = 2**63 - 1
+# Arithmetic on dates far outside these would overflow.
+_EARLIEST_DAY = date(1970, 1, 1)
+_LATEST_DAY = date(2199, 12, 31)
 
 
 @dataclass(frozen=True)
 class Pager:
-    number: int
+    number: int  # of this page
     count: int  # of rows, over all pages
 
     @property
@@ -39,8 +49,14 @@ class Pager:
         return min(self.number * PAGE_SIZE, self.count)
 
 
+class Menu(NamedTuple):
+    name: str
+    chosen: str
+    choices: list[tuple[str, str]]  # values with their labels
+
+
 class Filters(forms.Form):
-    """The period, branch and workflow, which links carry from page to page."""
+    """The period, branch and workflow, which links keep from page to page."""
 
     days = forms.CharField(label="period", required=False)
     branch = forms.CharField(required=False)
@@ -56,18 +72,23 @@ class Filters(forms.Form):
         days = self.cleaned_data["days"] or str(DEFAULT_DAYS)
         if days == "all":
             return None
-        if not (days.isdecimal() and len(days) < 6 and 0 < int(days) <= _LONGEST_PERIOD):
+        is_short_number = days.isdecimal() and len(days) <= len(str(LONGEST_PERIOD))
+        if not is_short_number or not 0 < int(days) <= LONGEST_PERIOD:
             raise forms.ValidationError('Give a number of days, or "all".')
         return int(days)
 
-    @cached_property
-    def scope(self) -> Scope:
-        days = self.cleaned_data.get("days", DEFAULT_DAYS)
-        return Scope(self.repository, days, self.value("branch"), self.value("workflow"))
+    def value(self, name: str, default: Any = "") -> Any:
+        """Return a field's cleaned value, or the default if it is missing or invalid."""
+        return self.cleaned_data.get(name) or default
 
     @cached_property
-    def window(self) -> Window:
-        return Window(self.scope)
+    def scope(self) -> RunScope:
+        days = self.cleaned_data.get("days", DEFAULT_DAYS)
+        return RunScope(self.repository, days, self.value("branch"), self.value("workflow"))
+
+    @cached_property
+    def stats(self) -> PeriodStats:
+        return PeriodStats(self.scope)
 
     @property
     def page_number(self) -> int:
@@ -80,16 +101,14 @@ class Filters(forms.Form):
     def pager(self, count: int) -> Pager:
         return Pager(self.page_number, count)
 
-    def value(self, name: str, default: Any = "") -> Any:
-        return self.cleaned_data.get(name) or default
-
     @property
     def period(self) -> str:
-        """To follow a figure, as in "3 failures in the last 30 days"."""
-        days = self.scope.days
-        return (
-            "over all time" if days is None else f"in the last {days} days" if days > 1 else "since yesterday"
-        )
+        """The period in words, to follow a figure, as in "3 failures in the last 30 days"."""
+        if self.scope.days is None:
+            return "over all time"
+        if self.scope.days > 1:
+            return f"in the last {self.scope.days} days"
+        return "since yesterday"
 
     @cached_property
     def has_runs(self) -> bool:
@@ -101,69 +120,73 @@ class Filters(forms.Form):
         return at
 
     @cached_property
-    def menus(self) -> list[tuple[str, str, list[tuple[str, str]]]]:
-        """For each filter that has something to choose from: its name, its value and its choices."""
-        days = self.cleaned_data.get("days", DEFAULT_DAYS)
-        periods = [(str(each), f"Last {each} days") for each in sorted({*_PERIODS, days or DEFAULT_DAYS})]
-        menus = [("days", str(days or "all"), [*periods, ("all", "All time")])]
-        seen = list(self.repository.rollups.values_list("branch", "workflow").distinct())
-        for name, everything, values in (
-            ("branch", "All branches", {branch or CHANGES for branch, _ in seen}),
-            ("workflow", "All workflows", {workflow for _, workflow in seen}),
-        ):
-            if chosen := self.value(name):
-                values.add(chosen)
-            if chosen or len(values) > 1:
-                names = [
-                    (each, "Pull requests" if each == CHANGES else each) for each in sorted(values - {""})
-                ]
-                menus.append((name, chosen, [("", everything), *names]))
+    def menus(self) -> list[Menu]:
+        """The drop-down menus, for those filters that have something to choose from."""
+        branches = set()
+        workflows = set()
+        for branch, workflow in self.repository.rollups.values_list("branch", "workflow").distinct():
+            branches.add(branch or CHANGES)
+            workflows.add(workflow)
+
+        menus = [self._period_menu()]
+        if self.value("branch") or len(branches) > 1:
+            menus.append(self._menu("branch", "All branches", branches))
+        if self.value("workflow") or len(workflows) > 1:
+            menus.append(self._menu("workflow", "All workflows", workflows))
         return menus
 
+    def _period_menu(self) -> Menu:
+        chosen_days = self.cleaned_data.get("days", DEFAULT_DAYS)
+        choices = []
+        for days in sorted({*_PERIODS_OFFERED, chosen_days or DEFAULT_DAYS}):
+            choices.append((str(days), f"Last {days} days"))
+        choices.append(("all", "All time"))
+        return Menu("days", str(chosen_days or "all"), choices)
+
+    def _menu(self, name: str, label_for_all: str, values: set[str]) -> Menu:
+        chosen = self.value(name)
+        choices = [("", label_for_all)]
+        for value in sorted(values | {chosen}):
+            if value == CHANGES:
+                choices.append((value, "Pull requests"))
+            elif value:
+                choices.append((value, value))
+        return Menu(name, chosen, choices)
+
     @property
-    def others(self) -> list[tuple[str, str]]:
-        """What else the address asks for, which a change of period must keep."""
-        names = (name for name in self.fields if name not in Filters.base_fields)
-        return [(name, self.data[name]) for name in names if self.value(name)]
+    def other_parameters(self) -> list[tuple[str, str]]:
+        """The names and values of a subclass's own filters, which a change of period must keep."""
+        parameters = []
+        for name in self.fields:
+            if name not in Filters.base_fields and self.value(name):
+                parameters.append((name, self.data[name]))
+        return parameters
 
 
 class ListFilters(Filters):
-    q = forms.CharField(label="search", required=False, max_length=300)
+    q = forms.CharField(label="search", required=False, max_length=LONGEST_SEARCH)
 
 
 class TestFilters(ListFilters):
     state = forms.ChoiceField(required=False, choices=[(state.value, state.title()) for state in State])
-    sort = forms.ChoiceField(
-        required=False,
-        choices=[
-            ("impact", "Most urgent"),
-            ("rate", "Flake rate"),
-            ("failures", "Failures"),
-            ("pulls", "Pull requests hit"),
-            ("recent", "Last failed"),
-        ],
-    )
+    sort = forms.ChoiceField(required=False, choices=TestOrder.choices)
 
     @property
     def search(self) -> TestSearch:
-        return TestSearch(self.value("q"), self.value("state"), self.value("sort", "impact"))
+        order = TestOrder(self.value("sort", DEFAULT_TEST_ORDER_ON_PAGES))
+        return TestSearch(self.value("q"), self.value("state"), order)
 
 
 class ClusterFilters(ListFilters):
-    sort = forms.ChoiceField(
-        required=False,
-        choices=[
-            ("runs", "Runs hit"),
-            ("tests", "Tests hit"),
-            ("pulls", "Pull requests hit"),
-            ("recent", "Last seen"),
-            ("newest", "First seen"),
-        ],
-    )
+    sort = forms.ChoiceField(required=False, choices=ClusterOrder.choices)
+
+    @property
+    def search(self) -> ClusterSearch:
+        return ClusterSearch(self.value("q"), ClusterOrder(self.value("sort", DEFAULT_CLUSTER_ORDER)))
 
 
 class RunFilters(ListFilters):
-    """A chart's point leads here with `since` and `until`, which then stand in for the period."""
+    """A point of a chart links here with `since` and `until`, which then replace the period."""
 
     verdict = forms.ChoiceField(
         required=False,
@@ -171,7 +194,7 @@ class RunFilters(ListFilters):
             ("", "All runs"),
             (ANY_FAILURE, "With a failure"),
             (FLAKY, "Turned red by a flake"),
-            ("Most urgent verdict", [(verdict.value, word.label) for verdict, word in VERDICTS.items()]),
+            ("Most urgent verdict", [(verdict.value, label.text) for verdict, label in VERDICTS.items()]),
         ],
     )
     test = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
@@ -179,38 +202,50 @@ class RunFilters(ListFilters):
     since = forms.DateField(required=False)
     until = forms.DateField(required=False)
 
-    def clean_test(self) -> Any:
-        pk = self.cleaned_data["test"]
-        return pk and _found(present_test(self.repository, pk), "test")
+    def clean_test(self) -> Test | None:
+        if self.cleaned_data["test"] is None:
+            return None
+        test = self.repository.tests.resolve(self.cleaned_data["test"])
+        if test is None:
+            raise forms.ValidationError("This repository has no such test.")
+        return test
 
-    def clean_cluster(self) -> Any:
-        pk = self.cleaned_data["cluster"]
-        return pk and _found(present_cluster(self.repository, pk), "cluster")
+    def clean_cluster(self) -> Cluster | None:
+        if self.cleaned_data["cluster"] is None:
+            return None
+        cluster = resolve_cluster(self.repository, self.cleaned_data["cluster"])
+        if cluster is None:
+            raise forms.ValidationError("This repository has no such cluster.")
+        return cluster
 
     def clean(self) -> None:
-        since, until = self.value("since"), self.value("until")
-        if (since or until) and not (
-            since and until and date(1970, 1, 1) <= since <= until < date(2200, 1, 1)
-        ):
-            self.cleaned_data.pop("since", None)
-            self.add_error("until", 'Give both "since" and "until", the earlier one first.')
+        since = self.value("since")
+        until = self.value("until")
+        if not since and not until:
+            return
+        if since and until and _EARLIEST_DAY <= since <= until <= _LATEST_DAY:
+            return
+        self.cleaned_data.pop("since", None)
+        self.add_error("until", 'Give both "since" and "until", the earlier one first.')
 
     @cached_property
-    def scope(self) -> Scope:
-        scope, until = super().scope, self.value("until")
-        return replace(scope, days=(until - self.value("since")).days, last_day=until) if until else scope
+    def scope(self) -> RunScope:
+        until = self.value("until")
+        if not until:
+            return super().scope
+        return replace(super().scope, days=(until - self.value("since")).days, last_day=until)
 
     @property
     def period(self) -> str:
-        return "on those days" if self.value("until") else super().period
+        if self.value("until"):
+            return "on those days"
+        return super().period
 
     @property
     def search(self) -> RunSearch:
-        test, cluster = self.value("test", None), self.value("cluster", None)
-        return RunSearch(self.value("q"), self.value("verdict"), test, cluster)
-
-
-def _found(thing: object, noun: str) -> object:
-    if thing is None:
-        raise forms.ValidationError(f"This repository has no such {noun}.")
-    return thing
+        return RunSearch(
+            text=self.value("q"),
+            verdict=self.value("verdict"),
+            test=self.value("test", None),
+            cluster=self.value("cluster", None),
+        )

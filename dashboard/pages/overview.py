@@ -1,4 +1,4 @@
-from functools import partial
+"""The list of repositories, and a repository's overview."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -6,39 +6,41 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access import instance_view, is_admin, repository_view, visible_repositories
 from dashboard.pages import charts
-from dashboard.pages.addresses import address
 from dashboard.pages.filters import Filters
+from dashboard.pages.page_urls import page_url
+from dashboard.pages.tests import with_recent_results
 from history.models import Repository
-from history.queries.overview import overview_of, worst_repositories_first
-from history.queries.results import recent_results
+from history.queries.overview import load_overview
+from history.queries.repositories import worst_repositories_first
 from ingest.github import progress
 from verdicts.run_list import latest_red_run
 
 
 @instance_view
 @require_safe
-def repositories(request: HttpRequest) -> HttpResponse:
-    listed = worst_repositories_first(visible_repositories(request))
-    if not listed and is_admin(request):
+def repository_list(request: HttpRequest) -> HttpResponse:
+    rows = worst_repositories_first(visible_repositories(request))
+    if not rows and is_admin(request):
         return redirect("start")
-    return render(request, "pages/repositories.html", {"listed": listed})
+    return render(request, "pages/repositories.html", {"rows": rows})
 
 
 @repository_view
 @require_safe
-def overview(request: HttpRequest, repository: Repository) -> HttpResponse:
+def repository_overview(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = Filters(request.GET, repository)
-    found = overview_of(filters.window)
-    trend, runs = found.trend, partial(address, request, repository, "runs")
-    results = recent_results(filters.scope, [each.test.pk for each in found.fix_first])
+    overview = load_overview(filters.stats)
+    trend = overview.trend
+    runs_url = page_url(request, repository, "runs")
+    flaky_runs_url = page_url(request, repository, "runs", verdict="flaky")
     context = {
         "repository": repository,
         "filters": filters,
-        "overview": found,
+        "overview": overview,
         "red_run": latest_red_run(filters.scope),
         "github": progress.status(repository),
-        "fix_first": [(each, results[each.test.pk]) for each in found.fix_first],
-        "rate_chart": charts.rate_over_time(trend.steps, trend.flaky_runs, partial(runs, verdict="flaky")),
-        "verdict_chart": charts.runs_by_verdict(trend.steps, trend.by_verdict, runs),
+        "fix_first": with_recent_results(filters.scope, overview.fix_first),
+        "rate_chart": charts.rate_over_time(trend.buckets, trend.flaky_runs, flaky_runs_url),
+        "verdict_chart": charts.runs_by_verdict(trend.buckets, trend.by_verdict, runs_url),
     }
     return render(request, "pages/overview.html", context)

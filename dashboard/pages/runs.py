@@ -1,11 +1,15 @@
+"""The list of runs, and the pages of a run, a pull request and a failure."""
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from dashboard.access import repository_view
-from dashboard.pages.filters import PAGE_SIZE, RunFilters
+from dashboard.pages.filters import RunFilters
 from history.models import Repository
-from history.queries.failures import as_printed, with_context
+from history.queries.failure_output import load_failure_output
+from history.queries.failures import with_context
+from history.queries.list_filters import PAGE_SIZE
 from history.queries.run_search import find_runs
 from verdicts.flake_rates import describe_rate, load_flake_rates
 from verdicts.run_detail import load_failure, load_pull, load_run
@@ -20,9 +24,9 @@ AUTOMATION_EVENTS_SHOWN = 20
 
 @repository_view
 @require_safe
-def runs(request: HttpRequest, repository: Repository) -> HttpResponse:
+def run_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = RunFilters(request.GET, repository)
-    count, page = find_runs(filters.window, filters.search, filters.offset, PAGE_SIZE)
+    count, page = find_runs(filters.stats, filters.search, filters.offset, PAGE_SIZE)
     context = {
         "repository": repository,
         "filters": filters,
@@ -34,7 +38,7 @@ def runs(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_view
 @require_safe
-def run(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
+def run_detail(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
     detail = load_run(repository, get_object_or_404(repository.runs.select_related("pull"), key=key))
     context = {
         "repository": repository,
@@ -49,7 +53,7 @@ def run(request: HttpRequest, repository: Repository, key: str) -> HttpResponse:
 
 @repository_view
 @require_safe
-def pull(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
+def pull_detail(request: HttpRequest, repository: Repository, number: int) -> HttpResponse:
     detail = load_pull(repository, get_object_or_404(repository.pulls, number=number))
     context = {
         "repository": repository,
@@ -63,13 +67,13 @@ def pull(request: HttpRequest, repository: Repository, number: int) -> HttpRespo
 
 @repository_view
 @require_safe
-def failure(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+def failure_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     failure = get_object_or_404(with_context(repository.failures.all()), pk=pk)
     context = {
         "repository": repository,
         "failure": failure,
         "group": load_failure(repository, failure),
-        "printed": as_printed(repository, failure),
+        "output": load_failure_output(repository, failure),
     }
     return render(request, "pages/failure.html", context)
 
@@ -77,11 +81,12 @@ def failure(request: HttpRequest, repository: Repository, pk: int) -> HttpRespon
 @repository_view
 @require_safe
 def failure_output(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    printed = as_printed(repository, get_object_or_404(with_context(repository.failures.all()), pk=pk))
-    return render(request, "pages/failure_output.html", {"repository": repository, "printed": printed})
+    failure = get_object_or_404(with_context(repository.failures.all()), pk=pk)
+    output = load_failure_output(repository, failure)
+    return render(request, "pages/failure_output.html", {"repository": repository, "output": output})
 
 
 def _flake_rates(repository: Repository, assessment: RunAssessment) -> dict[int, str]:
-    """By failure id, the sentence that stands beside a known flake."""
+    """Return, by failure id, the sentence that stands beside a known flake."""
     rates = load_flake_rates(repository, assessment.blocking + assessment.recovered)
     return {failure_id: describe_rate(rate) for failure_id, rate in rates.items()}

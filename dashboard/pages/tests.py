@@ -1,4 +1,4 @@
-from functools import partial
+"""The list of tests, its CSV export, and a test's page."""
 
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
@@ -7,84 +7,97 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access import repository_view
 from dashboard.pages import charts, export, triage
-from dashboard.pages.addresses import address
-from dashboard.pages.filters import PAGE_SIZE, Filters, TestFilters
+from dashboard.pages.filters import Filters, TestFilters
+from dashboard.pages.page_urls import page_url
 from history.models import Repository, Test
 from history.queries import insights
-from history.queries.periods import Steps
-from history.queries.results import grid_of, recent_results
-from history.queries.test import present_test, story_of_test
-from history.queries.tests import every_test, list_tests
+from history.queries.date_buckets import DateBuckets
+from history.queries.list_filters import PAGE_SIZE
+from history.queries.recent_results import Result, load_grid, recent_results
+from history.queries.scope import RunScope
+from history.queries.tests_detail import load_test_detail
+from history.queries.tests_list import TestRow, iterate_tests, list_tests
 
 
 @repository_view
 @require_safe
-def tests(request: HttpRequest, repository: Repository) -> HttpResponse:
+def test_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     filters = TestFilters(request.GET, repository)
-    found = list_tests(filters.window, filters.search, filters.offset, PAGE_SIZE)
-    results = recent_results(filters.scope, [each.test.pk for each in found.items])
+    tests = list_tests(filters.stats, filters.search, filters.offset, PAGE_SIZE)
     context = {
         "repository": repository,
         "filters": filters,
-        "found": found,
-        "rows": [(each, results[each.test.pk]) for each in found.items],
-        "pager": filters.pager(found.count),
+        "state_counts": tests.states,
+        "rows": with_recent_results(filters.scope, tests.items),
+        "pager": filters.pager(tests.count),
     }
     return render(request, "pages/tests.html", context)
 
 
 @repository_view
 @require_safe
-def tests_csv(request: HttpRequest, repository: Repository) -> StreamingHttpResponse:
+def test_list_csv(request: HttpRequest, repository: Repository) -> StreamingHttpResponse:
     filters = TestFilters(request.GET, repository)
-    name = f"{repository.name}-tests{'-simulated' * repository.is_simulated}.csv"
+    filename = f"{repository.name}-tests.csv"
+    if repository.is_simulated:
+        filename = f"{repository.name}-tests-simulated.csv"
     return StreamingHttpResponse(
-        export.csv_lines(every_test(filters.window, filters.search)),
+        export.csv_chunks(iterate_tests(filters.stats, filters.search)),
         content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": content_disposition_header(True, name)},
+        headers={"Content-Disposition": content_disposition_header(as_attachment=True, filename=filename)},
     )
 
 
 @repository_view
 @require_safe
-def test(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    found = _find(repository, pk)
-    if found.pk != pk:
-        return redirect(address(request, repository, "test", found.pk))
+def test_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    test = _resolve_or_404(repository, pk)
+    if test.pk != pk:
+        return redirect(page_url(request, repository, "test", test.pk))
     filters = Filters(request.GET, repository)
-    story = story_of_test(filters.window, found)
-    runs = partial(address, request, repository, "runs", test=pk)
+    detail = load_test_detail(filters.stats, test)
+    runs_url = page_url(request, repository, "runs", test=pk)
     context = {
         "repository": repository,
         "filters": filters,
-        "test": found,
-        "story": story,
-        "grid": grid_of(found, filters.scope, skip=filters.page_number - 1),
-        "rate_chart": charts.rate_over_time(story.steps, story.rates, runs),
-        **triage.card(found),
+        "test": test,
+        "detail": detail,
+        "grid": load_grid(test, filters.scope, filters.page_number),
+        "rate_chart": charts.rate_over_time(detail.buckets, detail.rates, runs_url),
     }
-    return render(request, "pages/test.html", context)
+    return render(request, "pages/test.html", context | triage.card_context(test))
 
 
 @repository_view
 @require_safe
 def test_insights(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
-    """The slow part of a test's page, which htmx fetches once the rest is on screen."""
-    found, filters = _find(repository, pk), Filters(request.GET, repository)
-    known = insights.of_test(found, filters.scope)
-    runs = partial(address, request, repository, "runs")
-    points = known.durations.over_time if known.durations else ()
+    """Render the slow part of a test's page, which htmx fetches once the rest is on screen."""
+    test = _resolve_or_404(repository, pk)
+    filters = Filters(request.GET, repository)
+    its_insights = insights.of_test(test, filters.scope)
+    duration_chart = None
+    if its_insights.durations and its_insights.durations.over_time:
+        buckets = DateBuckets.for_scope(filters.scope)
+        runs_url = page_url(request, repository, "runs")
+        duration_chart = charts.duration_over_time(its_insights.durations.over_time, buckets, runs_url)
     context = {
         "repository": repository,
         "filters": filters,
-        "subject": found,
-        "insights": known,
-        "duration_chart": points and charts.duration_over_time(points, Steps.over(filters.scope), runs),
+        "subject": test,
+        "insights": its_insights,
+        "duration_chart": duration_chart,
     }
     return render(request, "pages/test_insights.html", context)
 
 
-def _find(repository: Repository, pk: int) -> Test:
-    if found := present_test(repository, pk):
-        return found
-    raise Http404
+def with_recent_results(scope: RunScope, rows: list[TestRow]) -> list[tuple[TestRow, list[Result]]]:
+    """Pair each row with its test's results in the latest runs."""
+    results = recent_results(scope, [row.test.pk for row in rows])
+    return [(row, results[row.test.pk]) for row in rows]
+
+
+def _resolve_or_404(repository: Repository, pk: int) -> Test:
+    test = repository.tests.resolve(pk)
+    if test is None:
+        raise Http404
+    return test

@@ -1,3 +1,5 @@
+"""The views that triage a test or a cluster, and the list of quarantined tests."""
+
 from typing import Any
 
 from django.contrib import messages
@@ -6,27 +8,30 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from dashboard.access import repository_view, signed_in_user
-from dashboard.pages import forms
-from dashboard.pages.addresses import address
+from dashboard.pages import triage_forms
+from dashboard.pages.page_urls import page_url
+from dashboard.pages.triage_forms import FormClass
 from history import triage
 from history.models import Cluster, Repository, Test
-from history.queries.triage import actions_on
-
-_form_page = require_http_methods(["GET", "HEAD", "POST"])
+from history.queries.triage import latest_actions
 
 
 @repository_view(writes=True)
-@_form_page
-def of_test(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
+@require_http_methods(["GET", "HEAD", "POST"])
+def triage_test(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
     test = get_object_or_404(repository.tests, pk=pk)
-    return _act(request, repository, test, forms.called(action, forms.OF_TESTS))
+    form_class = _form_class_or_404(action, triage_forms.TEST_FORMS)
+    return _handle_form(request, repository, test, form_class, page_url(request, repository, "test", pk))
 
 
 @repository_view(writes=True)
-@_form_page
-def of_cluster(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
+@require_http_methods(["GET", "HEAD", "POST"])
+def triage_cluster(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
     cluster = get_object_or_404(repository.clusters, pk=pk)
-    return _act(request, repository, cluster, forms.called(action, forms.OF_CLUSTERS))
+    form_class = _form_class_or_404(action, triage_forms.CLUSTER_FORMS)
+    return _handle_form(
+        request, repository, cluster, form_class, page_url(request, repository, "cluster", pk)
+    )
 
 
 @repository_view(writes=True)
@@ -36,41 +41,57 @@ def undo(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     try:
         triage.undo(action, by=signed_in_user(request).username)
         messages.success(request, f"Undone: {action.summary[:300]}.")
-    except triage.TriageError as refusal:
-        messages.error(request, str(refusal)[:500])
-    page, subject_id = ("test", action.test_id) if action.test_id else ("cluster", action.cluster_id)
-    return redirect(address(request, repository, page, subject_id))
+    except triage.TriageError as error:
+        messages.error(request, str(error)[:500])
+    if action.test_id:
+        return redirect(page_url(request, repository, "test", action.test_id))
+    return redirect(page_url(request, repository, "cluster", action.cluster_id))
 
 
 @repository_view
 @require_safe
-def quarantine(request: HttpRequest, repository: Repository) -> HttpResponse:
-    held = triage.quarantine_list(repository)
-    context = {"repository": repository, "held": held, "overdue": sum(each.is_overdue for each in held)}
+def quarantine_list(request: HttpRequest, repository: Repository) -> HttpResponse:
+    rows = triage.quarantine_list(repository)
+    overdue_rows = [row for row in rows if row.is_overdue]
+    context = {"repository": repository, "rows": rows, "overdue": len(overdue_rows)}
     return render(request, "pages/quarantine.html", context)
 
 
-def card(subject: Test | Cluster) -> dict[str, Any]:
-    """The context of a page's Triage card."""
-    is_test = isinstance(subject, Test)
+def card_context(subject: Test | Cluster) -> dict[str, Any]:
+    """Return the template context for the Triage card of a test's or a cluster's page."""
+    if isinstance(subject, Test):
+        page = "triage-test"
+        form_classes = triage_forms.TEST_CARD_FORMS
+    else:
+        page = "triage-cluster"
+        form_classes = triage_forms.CLUSTER_CARD_FORMS
     return {
         "subject": subject,
-        "triage_page": "triage-test" if is_test else "triage-cluster",
-        "forms": [form(subject) for form in (forms.TEST_CARD if is_test else forms.CLUSTER_CARD)],
-        "actions": actions_on(subject),
+        "triage_page": page,
+        "forms": [form_class(subject) for form_class in form_classes],
+        "actions": latest_actions(subject),
     }
 
 
-def _act(
-    request: HttpRequest, repository: Repository, subject: Test | Cluster, kind: forms.Kind | None
+def _form_class_or_404(slug: str, form_classes: list[FormClass]) -> FormClass:
+    for form_class in form_classes:
+        if form_class.slug == slug:
+            return form_class
+    raise Http404
+
+
+def _handle_form(
+    request: HttpRequest,
+    repository: Repository,
+    subject: Test | Cluster,
+    form_class: FormClass,
+    back_url: str,
 ) -> HttpResponse:
-    """A refused form comes back on a page of its own, with what was typed."""
-    if kind is None:
-        raise Http404
-    form = kind(subject, request.POST if request.method == "POST" else None)
-    back = address(request, repository, "test" if isinstance(subject, Test) else "cluster", subject.pk)
-    if done := form.apply(by=signed_in_user(request).username):
-        messages.success(request, f"{done.summary[:300]}.")
-        return redirect(back)
-    context = {"repository": repository, "form": form, "subject": subject, "back": back}
+    """Carry out a posted form and go back. Otherwise show the form on its own page, with what was typed."""
+    form = form_class(subject, request.POST if request.method == "POST" else None)
+    action = form.submit(by=signed_in_user(request).username)
+    if action:
+        messages.success(request, f"{action.summary[:300]}.")
+        return redirect(back_url)
+    context = {"repository": repository, "form": form, "subject": subject, "back": back_url}
     return render(request, "pages/triage.html", context, status=400 if form.is_bound else 200)

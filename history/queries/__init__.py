@@ -1,1 +1,1 @@
-"""The questions that pages, API, bot and commands ask. They only read."""
+"""The database queries that the pages, the API, the bot and the commands share. They only read."""

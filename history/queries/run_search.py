@@ -8,7 +8,7 @@ from django.db.models import Q
 from analysis.stats.enums import MOST_URGENT_FIRST
 from history.models import Cluster, Run, Test
 from history.models.runs import RunQuerySet
-from history.queries.window import Window
+from history.queries.period_stats import PeriodStats
 
 # Values of `RunSearch.verdict` besides the verdicts.
 ANY_FAILURE = "any"
@@ -27,19 +27,19 @@ class RunSearch:
     cluster: Cluster | None = None
 
 
-def find_runs(window: Window, search: RunSearch, offset: int, limit: int) -> tuple[int, list[Run]]:
+def find_runs(stats: PeriodStats, search: RunSearch, offset: int, limit: int) -> tuple[int, list[Run]]:
     """Return how many runs fit, and a page of them with their pull requests, the newest first."""
-    runs = window.scope.runs()
+    runs = stats.scope.runs()
     if search.text:
         runs = _filter_by_text(runs, search.text)
     if search.verdict or search.test or search.cluster:
-        runs = runs.filter(pk__in=_ids_of_failing_runs(window, search))
+        runs = runs.filter(pk__in=_ids_of_failing_runs(stats, search))
     page = runs.select_related("pull").newest_first()[offset : offset + limit]
     return runs.count(), list(page)
 
 
 def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
-    """Turn `Window.failures` into a row for each run, with its `day` and its most urgent `verdict`."""
+    """Turn `PeriodStats.failures` into a row for each run, with its `day` and its most urgent `verdict`."""
     ranked = failures["verdict"].cat.reorder_categories([verdict.value for verdict in MOST_URGENT_FIRST])
     rows = pd.DataFrame({"run": failures["run"], "day": failures["day"], "rank": ranked.cat.codes})
     runs = rows.groupby("run").min()
@@ -56,8 +56,8 @@ def _filter_by_text(runs: RunQuerySet, text: str) -> RunQuerySet:
     return runs.filter(fits)
 
 
-def _ids_of_failing_runs(window: Window, search: RunSearch) -> list[int]:
-    failures = window.failures
+def _ids_of_failing_runs(stats: PeriodStats, search: RunSearch) -> list[int]:
+    failures = stats.failures
     if search.test:
         failures = failures[failures["test"] == search.test.pk]
     if search.cluster:

@@ -1,4 +1,4 @@
-"""Clusters that look alike. Found through the key indexes, never by comparing with every cluster."""
+"""Finds clusters that look alike. It goes through indexed keys, and never compares with every cluster."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,59 +12,66 @@ from history.models import Cluster, ClusterKey, Fingerprint, NeighbourKey, Repos
 
 MOST_SIMILAR = 5
 MOST_COMPARED = 8  # of a cluster's own fingerprints, the newest
-MOST_FOR_A_KEY = 40  # the newest; a key that everything shares says little
+MOST_FOR_A_KEY = 40  # the newest fingerprints; a key that everything shares says little
 
 
 @dataclass(frozen=True)
-class Similar:
+class SimilarCluster:
     cluster: Cluster
     score: float  # from `SIMILAR_ENOUGH` to 1
 
 
 @dataclass(frozen=True)
-class Match:
+class SignatureMatch:
     fingerprint: Fingerprint | None  # set if we have seen exactly this failure
     cluster: Cluster | None  # the one that it is in, or would join
-    similar: list[Similar]
+    similar: list[SimilarCluster]
 
 
-def to_cluster(cluster: Cluster) -> list[Similar]:
-    """The most similar first."""
+def to_cluster(cluster: Cluster) -> list[SimilarCluster]:
+    """Return the clusters that are similar to this one, the most similar first."""
     cluster = cluster.merged_into or cluster
-    own = dict(cluster.fingerprints.order_by("-pk").values_list("pk", "features")[:MOST_COMPARED])
-    keys = NeighbourKey.objects.filter(fingerprint__in=list(own)).values_list("key", flat=True)
-    return _similar(cluster.repository_id, keys, list(own.values()), cluster.pk)
+    features = dict(cluster.fingerprints.order_by("-pk").values_list("pk", "features")[:MOST_COMPARED])
+    keys = NeighbourKey.objects.filter(fingerprint__in=list(features)).values_list("key", flat=True)
+    return _find_similar(cluster.repository_id, keys, list(features.values()), own_cluster=cluster)
 
 
-def to_signature(repository: Repository, signature: Signature) -> Match:
-    """Where a failure belongs. Nothing is stored."""
+def to_signature(repository: Repository, signature: Signature) -> SignatureMatch:
+    """Return the cluster that a failure with this signature belongs in, and those that are similar."""
     fingerprint = repository.fingerprints.filter(key=signature.fingerprint).select_related("cluster").first()
-    linked = ClusterKey.objects.filter(repository=repository, key__in=signature.cluster_keys)
-    oldest = repository.clusters.filter(pk__in=linked.values("cluster")).order_by("pk")
-    cluster = fingerprint.cluster if fingerprint else oldest.first()
-    similar = _similar(
-        repository.pk, signature.neighbour_keys, [signature.features], cluster.pk if cluster else 0
-    )
-    return Match(fingerprint, cluster, similar)
+    cluster: Cluster | None
+    if fingerprint:
+        cluster = fingerprint.cluster
+    else:
+        keys = ClusterKey.objects.filter(repository=repository, key__in=signature.cluster_keys)
+        cluster = repository.clusters.filter(pk__in=keys.values("cluster")).order_by("pk").first()
+    similar = _find_similar(repository.pk, signature.neighbour_keys, [signature.features], cluster)
+    return SignatureMatch(fingerprint, cluster, similar)
 
 
-def _similar(
-    repository_id: int, keys: Iterable[str], features: Sequence[Mapping[str, Any]], own_cluster: int
-) -> list[Similar]:
-    holders = (
-        NeighbourKey.objects.filter(key__in=set(keys), fingerprint__repository=repository_id)
-        .exclude(fingerprint__cluster=own_cluster)
-        .annotate(age=Window(RowNumber(), partition_by="key", order_by=F("fingerprint").desc()))
-        .filter(age__lte=MOST_FOR_A_KEY)
-    )
-    # A cluster with no failure to show has only a log's telling of what a report told better.
+def _find_similar(
+    repository_id: int,
+    keys: Iterable[str],
+    own_features: Sequence[Mapping[str, Any]],
+    own_cluster: Cluster | None,
+) -> list[SimilarCluster]:
+    """Score the other clusters that share a neighbour key, each by its most similar fingerprint."""
+    shared_keys = NeighbourKey.objects.filter(key__in=set(keys), fingerprint__repository=repository_id)
+    if own_cluster:
+        shared_keys = shared_keys.exclude(fingerprint__cluster=own_cluster)
+    rank = Window(RowNumber(), partition_by="key", order_by=F("fingerprint").desc())
+    newest = shared_keys.annotate(rank=rank).filter(rank__lte=MOST_FOR_A_KEY)
+    # A cluster with no first failure holds only logs' duplicates of failures in reports.
     neighbours = Fingerprint.objects.filter(
-        pk__in=holders.values("fingerprint"), cluster__first_failure__isnull=False
+        pk__in=newest.values("fingerprint"), cluster__first_failure__isnull=False
     )
+
     scores: dict[int, float] = {}
-    for cluster, theirs in neighbours.values_list("cluster", "features"):
-        scores[cluster] = max(scores.get(cluster, 0), *(similarity(ours, theirs) for ours in features))
-    close = [pk for pk, score in scores.items() if score >= SIMILAR_ENOUGH]
-    best = sorted(close, key=lambda pk: (-scores[pk], pk))[:MOST_SIMILAR]
-    clusters = Cluster.objects.in_bulk(best)
-    return [Similar(clusters[pk], scores[pk]) for pk in best]
+    for cluster_id, their_features in neighbours.values_list("cluster", "features"):
+        for features in own_features:
+            score = similarity(features, their_features)
+            if score >= SIMILAR_ENOUGH:
+                scores[cluster_id] = max(score, scores.get(cluster_id, 0))
+    best_ids = sorted(scores, key=lambda cluster_id: (-scores[cluster_id], cluster_id))[:MOST_SIMILAR]
+    clusters = Cluster.objects.in_bulk(best_ids)
+    return [SimilarCluster(clusters[cluster_id], scores[cluster_id]) for cluster_id in best_ids]

@@ -1,24 +1,27 @@
-"""What people have done about a test or a cluster."""
+"""The queries of the triage forms, and the record of what people have done to a test or a cluster."""
 
 from django.db.models import Q
 
 from history.expressions import has_word
 from history.models import Cluster, Repository, Test, TriageAction
 
-SHOWN = 20
+ACTIONS_SHOWN = 20
 
 
-def actions_on(subject: Test | Cluster) -> list[TriageAction]:
-    """The newest first, with those on what has since been merged or joined into it."""
+def latest_actions(subject: Test | Cluster) -> list[TriageAction]:
+    """Return the newest actions on it, and on whatever has since been merged or joined into it."""
     if isinstance(subject, Test):
-        about = Q(test=subject) | Q(test__joined_to=subject)
+        is_about_subject = Q(test=subject) | Q(test__joined_to=subject)
     else:
-        about = Q(cluster=subject) | Q(cluster__merged_into=subject)
-    return list(TriageAction.objects.filter(about, repository=subject.repository_id).order_by("-pk")[:SHOWN])
+        is_about_subject = Q(cluster=subject) | Q(cluster__merged_into=subject)
+    actions = TriageAction.objects.filter(is_about_subject, repository=subject.repository_id)
+    return list(actions.order_by("-pk")[:ACTIONS_SHOWN])
 
 
-def tests_called(repository: Repository, text: str, other_than: Test, most: int) -> list[Test]:
-    """The one with exactly this name, or else those whose names hold it."""
-    tests = repository.tests.filter(joined_to=None).exclude(pk=other_than.pk).order_by("pk")
-    exact = tests.filter(Q(name=text) | Q(title=text))
-    return list(exact[:most] or tests.filter(has_word("name", text))[:most])
+def find_tests_by_name(repository: Repository, text: str, other_than: Test, limit: int) -> list[Test]:
+    """Return the tests with exactly this name, or if there are none, those whose names contain it."""
+    tests = repository.tests.current().exclude(pk=other_than.pk).order_by("pk")
+    exact_matches = list(tests.filter(Q(name=text) | Q(title=text))[:limit])
+    if exact_matches:
+        return exact_matches
+    return list(tests.filter(has_word("name", text))[:limit])

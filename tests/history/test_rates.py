@@ -8,7 +8,8 @@ import pytest
 from analysis.files import read_file
 from history import store
 from history.models import Evidence, Failure, Job
-from history.queries.window import CHANGES, Scope, Window
+from history.queries.period_stats import PeriodStats
+from history.queries.scope import CHANGES, RunScope
 from history.rollups import RollupBuilder
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, job_log, junit, quiet_pytest_log
 
@@ -17,7 +18,7 @@ FLAKED = {"test_pay": TIMEOUT}
 
 def rate(history, name="test_pay", **scope):
     test = history.test(name)
-    return tuple(Window(Scope(history.repository, **scope)).rates([test.pk])[test.pk])
+    return tuple(PeriodStats(RunScope(history.repository, **scope)).rates([test.pk])[test.pk])
 
 
 def add_file(attempt, body, job="test"):
@@ -137,7 +138,7 @@ def test_totals_count_what_flakes_cost(history):
     history.rerun(history.main(FLAKED))
     history.rerun(history.pull(1, FLAKED | {"test_cart": KEY_ERROR}), {"test_cart": KEY_ERROR})
     history.summarise()
-    assert Window(Scope(history.repository)).days.sum().to_dict() == {
+    assert PeriodStats(RunScope(history.repository)).days.sum().to_dict() == {
         "runs": 4,
         "red_runs": 2,
         "flaky_runs": 2,

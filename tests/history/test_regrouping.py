@@ -8,7 +8,8 @@ from analysis import grouping
 from analysis.grouping import fingerprints
 from history import regrouping, retention, triage
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Run
-from history.queries.window import Scope, Window
+from history.queries.period_stats import PeriodStats
+from history.queries.scope import RunScope
 from history.regrouping import regroup
 from ingest import upgrades
 from ingest.inbox import inbox
@@ -146,7 +147,7 @@ def test_days_past_retention_follow_too(history, upgrade):
     regroup(history.repository)
     history.summarise()
     old.refresh_from_db()
-    assert Window(Scope(history.repository)).failures["fingerprint"].tolist() == [old.fingerprint_id]
+    assert PeriodStats(RunScope(history.repository)).failures["fingerprint"].tolist() == [old.fingerprint_id]
 
 
 def test_the_command_regroups_and_summarises(history, upgrade, capsys):

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from bot import comment, summary
 from history import triage
 from history.models import Event
-from history.queries.window import Scope
+from history.queries.scope import RunScope
 from tests.bot.helpers import as_read
 from tests.builders import KEY_ERROR, TIMEOUT, History, junit
 from tests.dashboard.api.test_unfinished_runs import post, work
@@ -58,12 +58,12 @@ def test_a_partial_rerun_by_upload_leaves_the_run_red_everywhere(history, post, 
     run = token_client.get(f"{API}/runs/77").json()
     assert run["answer"]["headline"] == "This may be yours: 1 new failure"
     assert (run["outcome"], listed(token_client, "77")["outcome"]) == ("failed", "failed")
-    assert latest_red_run(Scope(history.repository)).key == "77"
+    assert latest_red_run(RunScope(history.repository)).key == "77"
 
     post("uploads", junit({"test_pay": None}), run="77", attempt=3, job="e2e", pr=5, finished="true")
     work()
     assert listed(token_client, "77")["outcome"] == "passed_on_rerun"
-    assert latest_red_run(Scope(history.repository)) is None
+    assert latest_red_run(RunScope(history.repository)) is None
 
 
 def test_a_known_flake_has_one_count_and_one_rate(history, member_client, token_client):

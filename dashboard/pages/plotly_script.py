@@ -18,10 +18,10 @@ VERSION = metadata.version("plotly")
 def plotly_js(request: HttpRequest, version: str) -> HttpResponse:
     if version != VERSION:
         raise Http404
-    kind = "text/javascript; charset=utf-8"
+    content_type = "text/javascript; charset=utf-8"
     if "gzip" in request.headers.get("Accept-Encoding", ""):
-        return HttpResponse(_compressed(), kind, headers={"Content-Encoding": "gzip"})
-    return HttpResponse(_source(), kind)
+        return HttpResponse(_compressed(), content_type, headers={"Content-Encoding": "gzip"})
+    return HttpResponse(_source(), content_type)
 
 
 def _source() -> bytes:

@@ -1,0 +1,57 @@
+"""How the lists of tests and clusters can be searched and ordered, on the pages and in the API alike.
+
+The pages call the order `sort`, and the API calls it `order`. Both take the values here.
+"""
+
+from dataclasses import dataclass
+
+from django.db.models import TextChoices
+
+PAGE_SIZE = 50
+LONGEST_SEARCH = 300  # characters
+LONGEST_PERIOD = 36_500  # days; much more would reach back before the year 1
+
+
+class TestOrder(TextChoices):
+    IMPACT = "impact", "Most urgent"
+    RATE = "rate", "Flake rate"
+    FAILURES = "failures", "Failures"
+    PULLS = "pulls", "Pull requests hit"
+    RECENT = "recent", "Last failed"
+
+
+class ClusterOrder(TextChoices):
+    RUNS = "runs", "Runs hit"
+    TESTS = "tests", "Tests hit"
+    PULLS = "pulls", "Pull requests hit"
+    RECENT = "recent", "Last seen"
+    NEWEST = "newest", "First seen"
+
+
+# A person wants to see what to fix first. A script is promised the flakiest tests first.
+DEFAULT_TEST_ORDER_ON_PAGES = TestOrder.IMPACT
+DEFAULT_TEST_ORDER_IN_API = TestOrder.RATE
+DEFAULT_CLUSTER_ORDER = ClusterOrder.RUNS
+
+
+@dataclass(frozen=True)
+class TestSearch:
+    # Every word must be in the test's name, except that a word like @team names an owner. Owners aren't
+    # stored, so a search by owner finds only tests that failed in the period or aren't healthy.
+    text: str = ""
+    state: str = ""  # a `State`, or empty for all
+    order: TestOrder = DEFAULT_TEST_ORDER_IN_API
+
+    @property
+    def words(self) -> list[str]:
+        return [word for word in self.text.split() if not word.startswith("@")]
+
+    @property
+    def owners(self) -> set[str]:
+        return {word.lower() for word in self.text.split() if word.startswith("@")}
+
+
+@dataclass(frozen=True)
+class ClusterSearch:
+    text: str = ""  # every word must be in the cluster's name, or in the title of one of its fingerprints
+    order: ClusterOrder = DEFAULT_CLUSTER_ORDER

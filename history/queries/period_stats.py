@@ -1,0 +1,135 @@
+"""Adds up the daily rollups of a period."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from analysis.stats.rates import Rate
+from history import packing
+from history.models import Test
+from history.packing import IdCounts, IdSet, Ints
+from history.queries.scope import RunScope
+from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
+
+TOTALS = ("runs", "red_runs", "flaky_runs", "hidden_runs", "reruns", "seconds_lost")
+_FLAG_COLUMNS = ("is_flake", "is_first_try", "on_retry")
+
+
+class PeriodStats:
+    """The totals, failures and flake rates of a scope. Each is loaded when it is first asked for.
+
+    The cost grows with the number of days and failures, and not with the number of passes.
+    """
+
+    def __init__(self, scope: RunScope) -> None:
+        self.scope = scope
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        """A row of `TOTALS` for each day that had runs, oldest first."""
+        rows = list(self.scope.rollups().values_list("day", *TOTALS))
+        table = pd.DataFrame(rows, columns=["day", *TOTALS])
+        return table.groupby("day").sum().astype("int64")
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """A row for each counted failure, with the `FAILURE_COLUMNS` and the `day` of its run.
+
+        `test` is the test's current id, and `pull` a pull request's number. Either is 0 for none.
+        `at` is in seconds since the epoch.
+        """
+        days = []
+        failure_counts = []
+        tables = [np.empty((len(FAILURE_COLUMNS), 0), np.int64)]  # a period may have no rollups
+        for day, packed in self.scope.rollups().values_list("day", "failures"):
+            table = packing.unpack_columns(packed, len(FAILURE_COLUMNS))
+            days.append(day)
+            failure_counts.append(table.shape[1])
+            tables.append(table)
+        columns = dict(zip(FAILURE_COLUMNS, np.concatenate(tables, axis=1), strict=True))
+
+        test_ids = columns["test"]
+        for old_id, current_id in self._current_ids.items():
+            test_ids[test_ids == old_id] = current_id
+        for name in _FLAG_COLUMNS:
+            columns[name] = columns[name] > 0
+        verdicts = pd.Index([verdict.value for verdict in VERDICT_CODES])
+        columns["verdict"] = pd.Categorical.from_codes(columns["verdict"], verdicts)
+        columns["day"] = np.array(days, "datetime64[D]").astype("datetime64[s]").repeat(failure_counts)
+        return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def flakes(self) -> "pd.Series[int]":
+        """By test id, how many first tries flaked. Tests with none are left out."""
+        test_ids = self.failures["test"].to_numpy()
+        is_flake = self.failures["is_flake"].to_numpy()
+        is_first_try = self.failures["is_first_try"].to_numpy()
+        flaky_ids, counts = np.unique(test_ids[is_flake & is_first_try & (test_ids > 0)], return_counts=True)
+        return pd.Series(counts, flaky_ids)
+
+    def runs_of(self, test_ids: Sequence[int] | Ints) -> Ints:
+        """Return, for each test, how many of its first tries passed or failed."""
+        named_runs, unnamed_runs = self._first_tries
+        runs = IdCounts.add([named_runs, IdCounts.sum(unnamed_runs)]).at(test_ids)
+
+        old_ids = defaultdict(list)
+        for old_id, current_id in self._current_ids.items():
+            old_ids[current_id].append(old_id)
+        for current_id in old_ids:
+            all_ids = [current_id, *old_ids[current_id]]
+            total = named_runs.at(all_ids).sum()
+            # A pass that names no test is one run, under however many names the test is known.
+            for known_tests, count in unnamed_runs:
+                if known_tests.holds(all_ids).any():
+                    total += count
+            runs[np.asarray(test_ids) == current_id] = total
+        return runs
+
+    def rates(self, test_ids: Sequence[int]) -> dict[int, Rate]:
+        """Return each test's flake rate, by id."""
+        flake_counts = self.flakes.reindex(list(test_ids), fill_value=0).tolist()
+        run_counts = self.runs_of(test_ids).tolist()
+        rates = {}
+        for test_id, flakes, runs in zip(test_ids, flake_counts, run_counts, strict=True):
+            rates[test_id] = Rate(flakes, runs)
+        return rates
+
+    @cached_property
+    def _first_tries(self) -> tuple[IdCounts, list[tuple[IdSet, int]]]:
+        """The runs that named each test; and for each variant, its known tests and its runs that didn't."""
+        named_runs = []
+        unnamed_by_variant = Counter[int]()
+        for test_runs, unnamed_runs in self.scope.rollups().values_list("test_runs", "unnamed_runs"):
+            named_runs.append(IdCounts.unpack(test_runs))
+            for variant_id, count in unnamed_runs.items():
+                unnamed_by_variant[int(variant_id)] += count
+        known = self.scope.repository.variants.filter(pk__in=list(unnamed_by_variant)).known_tests()
+        unnamed = [(tests, unnamed_by_variant[variant_id]) for variant_id, tests in known.items()]
+        return IdCounts.add(named_runs), unnamed
+
+    @cached_property
+    def _current_ids(self) -> dict[int, int]:
+        return Test.objects.joined_in(self.scope.repository)
+
+
+def count_distinct(values: ArrayLike, by: ArrayLike) -> "pd.Series[int]":
+    """Return, for each id in `by`, how many different `values` stand beside it. A value of 0 means none."""
+    values = np.asarray(values, np.int64)
+    ids = np.asarray(by, np.int64)
+    # Encoding each pair as one number is several times as fast as pandas' `groupby().nunique()`.
+    base = values.max(initial=0) + 1
+    pairs = ids * base + values
+    distinct_pairs = pd.unique(pairs[values > 0])
+    return pd.Series(distinct_pairs // base).value_counts(sort=False)
+
+
+def as_datetime(seconds: int) -> datetime | None:
+    """Convert a value of the `at` column. 0 means none."""
+    if not seconds:
+        return None
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,0 +1,76 @@
+"""Selects the runs that a page or an API route is about."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from history.models import DailyRollup, Repository
+from history.models.runs import RunQuerySet
+
+DEFAULT_DAYS = 30
+# In place of a branch, this selects all runs outside the tracked branches. No real name has a colon.
+CHANGES = ":changes"
+
+
+@dataclass(frozen=True)
+class RunScope:
+    """A repository's runs in a period, optionally of one branch or one workflow."""
+
+    repository: Repository
+    days: int | None = DEFAULT_DAYS  # the last day and this many days before it; None for all time
+    branch: str = ""  # a tracked branch, CHANGES, or empty for all
+    workflow: str = ""
+    last_day: date | None = None  # None for today
+
+    @property
+    def first_day(self) -> date | None:
+        if self.days is None:
+            return None
+        last_day = self.last_day or timezone.now().date()
+        return last_day - timedelta(days=self.days)
+
+    @property
+    def before(self) -> "RunScope | None":
+        """The period of the same length that ends the day before this one begins. None for all time."""
+        if self.first_day is None:
+            return None
+        return replace(self, last_day=self.first_day - timedelta(days=1))
+
+    def rollups(self) -> QuerySet[DailyRollup]:
+        rollups = self.repository.rollups.all()
+        if self.first_day:
+            rollups = rollups.filter(day__gte=self.first_day)
+        if self.last_day:
+            rollups = rollups.filter(day__lte=self.last_day)
+        if self.workflow:
+            rollups = rollups.filter(workflow=self.workflow)
+        if self.branch == CHANGES:
+            rollups = rollups.filter(branch="")
+        elif self.branch:
+            rollups = rollups.filter(branch=self.branch)
+        return rollups
+
+    def runs(self) -> RunQuerySet:
+        return self.repository.runs.filter(self.run_filter())
+
+    def run_filter(self, path: str = "") -> Q:
+        """Return this scope as a filter for a model whose run is at `path`, such as "job__attempt__run__"."""
+        lookups: dict[str, object] = {}
+        if self.first_day:
+            lookups["created_at__gte"] = _start_of(self.first_day)
+        if self.last_day:
+            lookups["created_at__lt"] = _start_of(self.last_day + timedelta(days=1))
+        if self.workflow:
+            lookups["workflow"] = self.workflow
+        if self.branch == CHANGES:
+            lookups["is_tracked"] = False
+        elif self.branch:
+            lookups["is_tracked"] = True
+            lookups["branch"] = self.branch
+        return Q(**{path + name: value for name, value in lookups.items()})
+
+
+def _start_of(day: date) -> datetime:
+    return datetime.combine(day, time.min, UTC)

@@ -1,0 +1,81 @@
+"""Loads what one test's page and API route show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from django.db.models import Case, QuerySet, When
+from django.utils import timezone
+
+from analysis.stats.enums import State
+from analysis.stats.rates import Rate
+from history.models import Failure, FailureMode, Quarantine, Test
+from history.packing import IdCounts
+from history.queries.date_buckets import DateBuckets
+from history.queries.failures import latest_failures
+from history.queries.period_stats import PeriodStats
+from history.queries.tests_list import TestRow, load_test_row
+
+ROWS_SHOWN = 10  # of the failure modes, and of the latest failures
+
+
+@dataclass(frozen=True)
+class TestDetail:
+    row: TestRow  # the same figures as in the list of tests
+    old_names: list[Test]
+    buckets: DateBuckets
+    rates: list[Rate]  # one for each bucket
+    passed_on_retry: int  # failures that a retry inside the job hid
+    failure_modes: list[FailureMode]  # of all time, with their fingerprints and clusters loaded
+    failure_mode_count: int
+    latest_failures: list[Failure]  # of all time
+    quarantine: Quarantine | None  # not released, though perhaps overdue
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.quarantine is not None and self.quarantine.expires_at <= timezone.now()
+
+
+def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
+    all_ids = test.all_ids()
+    buckets = DateBuckets.for_scope(stats.scope)
+    failures = stats.failures[stats.failures["test"] == test.pk]
+    flakes = failures[failures["is_first_try"] & failures["is_flake"]]
+    flake_counts = buckets.count(flakes["day"])
+    run_counts = _runs_by_bucket(stats, all_ids, buckets)
+    failure_modes = _failure_modes(test)
+    return TestDetail(
+        row=load_test_row(stats, test.pk),
+        old_names=list(test.aliases.all()),
+        buckets=buckets,
+        rates=list(map(Rate, flake_counts, run_counts)),
+        passed_on_retry=int(failures["on_retry"].sum()),
+        failure_modes=list(failure_modes[:ROWS_SHOWN]),
+        failure_mode_count=failure_modes.count(),
+        latest_failures=latest_failures(Failure.objects.counted().filter(test__in=all_ids), ROWS_SHOWN),
+        quarantine=test.quarantines.filter(released_at=None).order_by("-created_at").first(),
+    )
+
+
+def _failure_modes(test: Test) -> QuerySet[FailureMode]:
+    """Return the broken ones, then the flaky ones, then the rest. Within each, the commonest come first."""
+    urgency = Case(When(state=State.BROKEN, then=0), When(state=State.FLAKY, then=1), default=2)
+    failure_modes = test.failure_modes.select_related("fingerprint__cluster")
+    return failure_modes.order_by(urgency, "-failures", "-last_at")
+
+
+def _runs_by_bucket(stats: PeriodStats, all_ids: list[int], buckets: DateBuckets) -> list[int]:
+    known_names = {}
+    for variant_id, known_tests in stats.scope.repository.variants.known_tests().items():
+        known_names[str(variant_id)] = int(known_tests.holds(all_ids).sum())
+
+    days = []
+    run_counts = []
+    for day, named_runs, unnamed_runs in stats.scope.rollups().values_list(
+        "day", "test_runs", "unnamed_runs"
+    ):
+        runs = int(IdCounts.unpack(named_runs).at(all_ids).sum())
+        for variant_id, count in unnamed_runs.items():
+            runs += count * known_names.get(variant_id, 0)
+        days.append(day)
+        run_counts.append(runs)
+    return buckets.sum(np.array(days, "datetime64[D]"), run_counts)

@@ -1,0 +1,206 @@
+"""Searches, orders and pages the list of tests."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+from django.db.models import QuerySet
+
+from analysis.results import TestName
+from analysis.stats.enums import State
+from analysis.stats.rates import Rate
+from history import bulk
+from history.expressions import Among, has_word
+from history.models import Repository, Test
+from history.queries.failures import with_first_failure
+from history.queries.insights import owners_of
+from history.queries.list_filters import TestOrder, TestSearch
+from history.queries.period_stats import PeriodStats, as_datetime, count_distinct
+
+# For each order, the columns of `_ranking_table` to sort by. All are descending.
+_SORT_COLUMNS = {
+    TestOrder.IMPACT: ["urgency", "pulls", "failures"],
+    TestOrder.RATE: ["rate", "flakes"],
+    TestOrder.FAILURES: ["failures"],
+    TestOrder.PULLS: ["pulls", "failures"],
+    TestOrder.RECENT: ["last_at"],
+}
+_URGENCY = {State.BROKEN: 3, State.FLAKY: 2, State.RESOLVED: 1, State.HEALTHY: 0}
+
+
+@dataclass(frozen=True)
+class TestRow:
+    """A test, with its figures for a period."""
+
+    test: Test  # with the run of its first failure loaded
+    rate: Rate
+    failures: int  # flakes or not, re-runs included
+    pulls_hit: int  # pull requests that it turned red
+    last_failed_at: datetime | None
+    owners: tuple[str, ...]
+
+    @property
+    def first_seen_commit(self) -> str | None:
+        first_failure = self.test.first_failure
+        if first_failure is None:
+            return None
+        return first_failure.job.attempt.run.sha or None
+
+
+@dataclass(frozen=True)
+class TestList:
+    count: int  # over all pages
+    states: dict[State, int]  # how many tests in each state fit the search text
+    items: list[TestRow]
+
+
+def list_tests(stats: PeriodStats, search: TestSearch, offset: int, limit: int) -> TestList:
+    """Return one page of the tests that fit the search."""
+    failure_counts = _count_failures(stats.failures)
+    matches = _Matches(stats, failure_counts, search)
+    rows = _load_rows(stats, failure_counts, matches.page_of_ids(offset, limit))
+    return TestList(matches.count, matches.state_counts, rows)
+
+
+def iterate_tests(stats: PeriodStats, search: TestSearch) -> Iterator[TestRow]:
+    """Yield every test that fits the search, loading them in batches."""
+    failure_counts = _count_failures(stats.failures)
+    matches = _Matches(stats, failure_counts, search)
+    for test_ids in bulk.batches(matches.page_of_ids(0, matches.count)):
+        yield from _load_rows(stats, failure_counts, test_ids)
+
+
+def load_test_row(stats: PeriodStats, test_id: int) -> TestRow:
+    failures = stats.failures[stats.failures["test"] == test_id]
+    return _load_rows(stats, _count_failures(failures), [test_id])[0]
+
+
+class _Matches:
+    """The ids of the tests that fit a search, in its order.
+
+    Tests that failed in the period or aren't healthy are ranked in memory. The others, which are nearly
+    all, have nothing to rank them by. They follow in order of id, and are read only if a page needs them.
+    """
+
+    def __init__(self, stats: PeriodStats, failure_counts: pd.DataFrame, search: TestSearch) -> None:
+        repository = stats.scope.repository
+        states = _unhealthy_states(repository)
+        table = _ranking_table(stats, failure_counts, states)
+
+        self._all_ids: Sequence[int] | QuerySet[Test, int]
+        if search.text:
+            self._all_ids = sorted(_search_ids(repository, search, ranked_ids=table.index.tolist()))
+            total = len(self._all_ids)
+            table = table[table.index.isin(self._all_ids)]
+        else:
+            self._all_ids = repository.tests.current().order_by("pk").values_list("pk", flat=True)
+            # Unlike `current().count()`, this reads an index and not every test.
+            total = repository.tests.count() - len(Test.objects.joined_in(repository))
+        self._ids_in_table = set(table.index.tolist())
+        self.state_counts = _count_states(self._ids_in_table, states, total)
+
+        self.count = total
+        if search.state:
+            state = State(search.state)
+            self.count = self.state_counts[state]
+            table = table[table["urgency"] == _URGENCY[state]]
+        ranked = table.sort_values(_SORT_COLUMNS[search.order], ascending=False, kind="stable")
+        self._ranked_ids: list[int] = ranked.index.tolist()
+
+    def page_of_ids(self, offset: int, limit: int) -> list[int]:
+        page = self._ranked_ids[offset : offset + limit]
+        has_unranked = self.count > len(self._ranked_ids)
+        if len(page) == limit or not has_unranked or offset >= self.count:
+            return page
+
+        start = max(offset - len(self._ranked_ids), 0)
+        end = start + limit - len(page)
+        # Even if every test of the table is among these, enough others are left to fill the page.
+        candidates = self._all_ids[: len(self._ids_in_table) + end]
+        unranked = [test_id for test_id in candidates if test_id not in self._ids_in_table]
+        return page + unranked[start:end]
+
+
+def _search_ids(repository: Repository, search: TestSearch, ranked_ids: list[int]) -> list[int]:
+    """Return the ids of the tests that fit the search text. Owners are looked for only in `ranked_ids`."""
+    tests = repository.tests.current()
+    for word in search.words:
+        tests = tests.filter(has_word("name", word))
+    if not search.owners:
+        return list(tests.values_list("pk", flat=True))
+
+    candidates = tests.filter(Among("pk", ranked_ids)).only("repository", *TestName._fields)
+    owned_ids = []
+    for test_id, owners in owners_of(repository, candidates).items():
+        if search.owners <= {owner.lower() for owner in owners}:
+            owned_ids.append(test_id)
+    return owned_ids
+
+
+def _unhealthy_states(repository: Repository) -> dict[int, State]:
+    """Return the state of each test that isn't healthy, by id."""
+    wanted = {state.value: state for state in State if state is not State.HEALTHY}
+    tests = repository.tests.filter(state__in=list(wanted))
+    states: dict[int, State] = {}
+    # Old names are left out here: given `current()`, SQLite would choose the wrong index.
+    for test_id, state, joined_to in tests.values_list("pk", "state", "joined_to"):
+        if not joined_to:
+            states[test_id] = wanted[state]
+    return states
+
+
+def _count_states(test_ids: set[int], unhealthy_states: dict[int, State], total: int) -> dict[State, int]:
+    """Count the unhealthy tests among `test_ids` by state. The rest of `total` are healthy."""
+    counts = Counter[State]()
+    for test_id, state in unhealthy_states.items():
+        if test_id in test_ids:
+            counts[state] += 1
+    counts[State.HEALTHY] = total - counts.total()
+    return {state: counts[state] for state in State}
+
+
+def _count_failures(failures: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each test id among the failures, with its `failures`, `last_at` and `pulls`."""
+    times = failures.groupby("test")["at"]
+    counts = pd.DataFrame({"failures": times.size(), "last_at": times.max()})
+    counts = counts.drop(0, errors="ignore")  # the failures that have no test
+    # A failure that passed on retry turned no pull request red.
+    red_pulls = np.where(failures["on_retry"], 0, failures["pull"])
+    pulls = count_distinct(red_pulls, by=failures["test"])
+    return counts.assign(pulls=pulls.reindex(counts.index, fill_value=0))
+
+
+def _ranking_table(
+    stats: PeriodStats, failure_counts: pd.DataFrame, states: dict[int, State]
+) -> pd.DataFrame:
+    """Return a row of sort keys for each test that failed in the period or isn't healthy, in order of id."""
+    test_ids = np.union1d(failure_counts.index.to_numpy(), np.array(list(states), np.int64))
+    flakes = stats.flakes.reindex(test_ids, fill_value=0).to_numpy()
+    # As in `Rate.value`, a rate is at most 1, and nothing is divided by 0.
+    runs = np.maximum(stats.runs_of(test_ids), flakes).clip(min=1)
+    urgency = [_URGENCY[states.get(test_id, State.HEALTHY)] for test_id in test_ids.tolist()]
+    table = failure_counts.reindex(test_ids, fill_value=0)
+    return table.assign(flakes=flakes, rate=flakes / runs, urgency=urgency)
+
+
+def _load_rows(stats: PeriodStats, failure_counts: pd.DataFrame, test_ids: list[int]) -> list[TestRow]:
+    tests = with_first_failure(Test.objects.all()).in_bulk(test_ids)
+    rates = stats.rates(test_ids)
+    owners = owners_of(stats.scope.repository, tests.values())
+    counts = failure_counts.reindex(test_ids, fill_value=0)[["failures", "pulls", "last_at"]]
+
+    rows = []
+    for test_id, (failures, pulls, last_at) in zip(test_ids, counts.to_numpy().tolist(), strict=True):
+        row = TestRow(
+            test=tests[test_id],
+            rate=rates[test_id],
+            failures=failures,
+            pulls_hit=pulls,
+            last_failed_at=as_datetime(last_at),
+            owners=owners[test_id],
+        )
+        rows.append(row)
+    return rows
