@@ -7,6 +7,7 @@ from analysis.results import EarlyStop, Outcome
 
 # panic: runtime error: index out of range [3] with length 3
 _GO_PANIC = re.compile(r"^(?:panic|fatal error): ", re.MULTILINE)
+_CLOCK_NOISE = 1e-7  # seconds; a browser writes 0.0032 as 0.0031999998
 
 
 def find_early_stop(document: Document, runners: set[str]) -> EarlyStop:
@@ -42,8 +43,8 @@ def _skip_interrupted_case(document: Document) -> bool:
 
 def _skip_cases_after_bail(document: Document) -> bool:
     """Returns whether Vitest bailed out. It writes the tests that it left out as passes with time="0"."""
-    # Older versions round to milliseconds, so there a quick test has that time too.
-    has_exact_times = any(seconds > 0 and seconds != round(seconds, 3) for seconds in document.seconds)
+    # Older versions round to milliseconds and browsers to a tenth of one, so a quick test has that time too.
+    has_exact_times = any(abs(seconds - round(seconds, 4)) > _CLOCK_NOISE for seconds in document.seconds)
     if not has_exact_times:
         return False
     has_bailed = False

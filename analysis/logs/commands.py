@@ -11,6 +11,10 @@ _TESTS = re.compile(
     r"|(?:npm|yarn|pnpm|bun|deno|go|cargo|dotnet|make|mix|swift|flutter|bazel|rake|rails|playwright|mvnw?"
     r"|gradlew?|manage\.py)(?: run)? (?:test|e2e))\b"
 )
+# pip install pytest, echo "Running pytest", cat pytest.ini
+_ONLY_MENTIONS_TESTS = re.compile(
+    r"^ *+(?:#|(?:echo|cat|cd|cp|export|mkdir|mv|rm) |-)| (?:install|add|--version)\b"
+)
 # ruff check, npm run lint:css
 _LINTS = re.compile(
     r"(?<![\w.-])(?:(?:[\w-]{1,20}[:_-])?(?:es|py|style|yaml|markdown|action|hado|swift|kt)?lint(?:er)?|ruff"
@@ -38,6 +42,16 @@ _DOES_NOTHING = re.compile(r"echo\b.*|exit \d++|false|#.*")
 
 def runs_tests(step: Step) -> bool:
     return step.is_our_test_command or any(map(_TESTS.search, _commands(step)))
+
+
+def count_test_commands(step: Step) -> int:
+    """Return how many of the commands in the step's script run tests."""
+    count = 0
+    for line in _commands(step):
+        for command in line.split("&&"):
+            if _TESTS.search(command) and not _ONLY_MENTIONS_TESTS.search(command):
+                count += 1
+    return count
 
 
 def only_lints(step: Step) -> bool:

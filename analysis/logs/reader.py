@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 from analysis.logs.collector import ResultCollector
 from analysis.logs.decoding import Decoder
-from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop
+from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop, note_tests_left_out_by_steps
 from analysis.logs.failures import find_failures
 from analysis.logs.prefixes import PrefixRemover
 from analysis.logs.scan import Scan
@@ -27,6 +27,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         failures = find_failures(scan, stopped=stopped, failed=None)
     else:
         failures = find_failures(scan, stopped=stopped, failed=failed)
+    note_tests_left_out_by_steps(collector)
     if failed is None and not (failures or collector.invocations or scan.is_github_log):
         raise NotTestOutput("Found no test results, job steps or errors in this text.")
 

@@ -64,6 +64,14 @@ class Ava(PatternRunner):
         self._record_failures_without_details()
         self.finish(unnamed_passes=False)
 
+    @on(
+        r"  `--fail-fast` is on\. .*skipped.*|  ✘ Timed out while running tests",
+        "  `--fail-fast` is on. At least 1 test was skipped.",
+        "  ✘ Timed out while running tests",
+    )
+    def _on_early_stop(self) -> None:
+        self.note_aborted()
+
     def end(self) -> None:
         self._record_failures_without_details()
 

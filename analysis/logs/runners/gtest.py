@@ -81,6 +81,7 @@ class GoogleTest(PatternRunner):
         """Fails the running test if its output shows a crash. A test that ends the process has no result."""
         if self._running_test and any(_CRASH.search(line) for line in self._output.lines):
             self.add_buffered_failure(self._running_test, self._output)
+            self.note_aborted()
         self._running_test = None
 
     def _identify(self, name: str) -> TestName:

@@ -34,6 +34,8 @@ _CLASS_THEN_METHOD = re.compile(r"(?P<class_name>(?:[\w$]++\.)++)(?P<method>.*)"
 _TEST_CLASS_NAME = re.compile(r"^Test[A-Z]|(?:Tests?|IT)$")
 # org.apache.maven.plugins:maven-surefire-plugin:3.2.5:test
 _TEST_GOAL = re.compile(r":maven-(?:surefire|failsafe)-plugin:")
+# There was a timeout in the fork
+_FORK_TROUBLE = re.compile(r"(?:the|starting) fork")
 # HoldsTest>Base.holds:19->check:40 too many items
 _RESULTS_ENTRY = re.compile(
     r"(?P<class_name>[\w$.]+?)(?:>[\w$]++)?[.#](?P<method>[\w$]++)(?::\d++\S*+)?(?: (?:» )?(?P<message>.*))?"
@@ -176,7 +178,7 @@ class Maven(PatternRunner):
     )
     def _on_build_stop(self, failed_goal: str) -> None:
         reason = failed_goal.partition(" on project ")[2]
-        is_only_test_failure = _TEST_GOAL.search(failed_goal) and "fork" not in reason
+        is_only_test_failure = _TEST_GOAL.search(failed_goal) and not _FORK_TROUBLE.search(reason)
         # If no test failed, the step itself is blamed, and then no unnamed test counts as passed anyway.
         if self._has_failures and not is_only_test_failure:
             self.note_aborted()

@@ -87,8 +87,9 @@ class Minitest(PatternRunner):
         self._record_result(class_name, title, status, elapsed)
 
     @on(
-        r"(?:bin/)?rails test \S++|Finished in \d.*|(Interrupted)\. Exiting.*",
+        r"(?:bin/)?rails test \S++|Finished in \d.*|[.SFE]*+(Interrupted)\. Exiting.*",
         "bin/rails test test/cart_test.rb:18",
+        "..FInterrupted. Exiting...",
     )
     def _on_failure_end(self, interrupted: str) -> None:
         self.section = None
