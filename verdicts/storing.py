@@ -15,7 +15,7 @@ from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, Link
 from history import bulk
 from history.expressions import Among
-from history.models import Event, Evidence, Failure, FailureMode, PendingUpdate, Quarantine, Run, Test
+from history.models import Event, Evidence, Failure, FailureMode, Job, PendingUpdate, Quarantine, Test
 from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
 from verdicts import events
 from verdicts.judging import TestBatch
@@ -157,8 +157,9 @@ class BatchWriter:
 
     def _mark_outdated_rollups(self) -> None:
         """If we crashed before the rollups were rebuilt, these failures would look unchanged next time."""
-        runs = Run.objects.filter(Among("attempts__jobs", self._jobs_with_outdated_rollups))
-        days = {created_at.date() for created_at in runs.values_list("created_at", flat=True).distinct()}
+        jobs = Job.objects.filter(Among("pk", self._jobs_with_outdated_rollups))
+        run_times = jobs.values_list("attempt__run__created_at", flat=True).distinct()
+        days = {created_at.date() for created_at in run_times}
         days -= set(self._repository.pending_updates.values_list("day", flat=True).distinct())
         updates = [PendingUpdate(repository=self._repository, day=day) for day in days]
         PendingUpdate.objects.bulk_create(updates)

@@ -22,6 +22,7 @@ from history.rollups import RollupBuilder
 from history.store.finalising import updating_attempt
 from history.store.green_diff import explain_failures
 from history.timelines.loader import TimelineLoader
+from history.timelines.runs import attempts_finished_since
 from history.timelines.summaries import rebuild_pass_summaries
 from verdicts.judging import load_batches
 from verdicts.storing import BatchWriter
@@ -108,7 +109,7 @@ def _affected_failures(repository: Repository, changes: _Changes) -> list[QueryS
             Failure.objects.filter(Among("job__attempt__run", changes.run_ids.union(same_commit)))
         )
     if changes.since:
-        later_attempts = Attempt.objects.filter(finished_at__gte=changes.since, run__repository=repository)
+        later_attempts = attempts_finished_since(repository, changes.since)
         affected.append(Failure.objects.filter(job__attempt__in=later_attempts))
     return affected
 

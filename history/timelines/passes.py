@@ -16,6 +16,7 @@ from history.expressions import Among
 from history.models import Attempt, Failure, Job, TestSet
 from history.packing import NOTHING, IdSet
 from history.timelines.job_runs import JobRow, JobRunLoader, read_job_rows
+from history.timelines.runs import attempts_finished_since
 from history.timelines.summaries import SummaryReader
 
 
@@ -143,11 +144,8 @@ class StoredPasses:
 
     def load_change(self, job: JobRun, since: float) -> list[PassedTry]:
         job_runs = self._groups.job_runs
-        attempts = Attempt.objects.filter(
-            job_runs.runs.may_share_change(job.run_id),
-            run__repository=job_runs.repository,
-            finished_at__gte=datetime.fromtimestamp(since, UTC),
-        )
+        attempts = attempts_finished_since(job_runs.repository, datetime.fromtimestamp(since, UTC))
+        attempts = attempts.filter(job_runs.runs.may_share_change(job.run_id))
         return self.load_groups({JobGroup(pk, job.variant) for pk in attempts.values_list("pk", flat=True)})
 
     def load_groups(self, groups: set[JobGroup]) -> list[PassedTry]:

@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from analysis.stats.jobs import FOREVER
 from history import bulk
 from history.expressions import Among, Seconds
-from history.models import Repository, Run
+from history.models import Attempt, PullRequest, Repository, Run
 
 # A pull request's job checks out its merge into the branch's tip of that moment.
 _MERGED_INTO_TIP = ("pull_request", "merge_group")
+# Over so short a time, all repositories together have few attempts.
+FEW_ATTEMPTS_WITHIN = timedelta(days=3)
 
 
 class _RunRow(NamedTuple):
@@ -145,7 +149,9 @@ class RunLoader:
         """Return the pull requests that have one of these values in a field, by number."""
         pulls: list[PullRow] = []
         for batch in bulk.batches(values):
-            matching = self.repository.pulls.filter(**{f"{field}__in": batch})
+            matching = PullRequest.objects.filter(**{f"{field}__in": batch})
+            if field != "pk":  # with both, SQLite would read all the repository's
+                matching = matching.filter(repository=self.repository)
             rows = matching.values_list(*PullRow._fields[:-2], Seconds("closed_at"), Seconds("merged_at"))
             pulls += map(PullRow._make, rows)
         return sorted(pulls, key=lambda pull: pull.number)
@@ -207,6 +213,15 @@ class RunLoader:
             else:
                 info.head_branch = pull.head_branch
         return info
+
+
+def attempts_finished_since(repository: Repository, since: datetime) -> QuerySet[Attempt]:
+    """Return the repository's attempts that finished at this time or later."""
+    attempts = Attempt.objects.filter(finished_at__gte=since)
+    if timezone.now() - since > FEW_ATTEMPTS_WITHIN:
+        return attempts.filter(run__repository=repository)
+    # SQLite would read all the repository's runs. Adding 0 makes it use the index of times instead.
+    return attempts.alias(owner=F("run__repository_id") + 0).filter(owner=repository.pk)
 
 
 def _is_own_push(run: _RunRow) -> bool:

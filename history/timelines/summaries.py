@@ -21,6 +21,9 @@ from history.timelines.attempt_table import AttemptTable, TableBuilder
 from history.timelines.job_runs import JobRow, read_job_rows
 from history.timelines.runs import RunLoader
 
+# GitHub may correct the time that an upload gave a run, but hardly by more than this.
+LONGEST_CORRECTION = timedelta(days=1)
+
 
 def rebuild_pass_summaries(repository: Repository, updates: Collection[PendingUpdate]) -> None:
     """Bring the summaries up to date with these updates. Delete the updates only afterwards."""
@@ -113,16 +116,21 @@ def _outdated_runs(repository: Repository, changed_runs: set[int]) -> set[int]:
     """
     if not changed_runs:
         return set()
-    same_commit = {"repository": repository, "branch": OuterRef("branch"), "sha": OuterRef("sha")}
-    is_told = Exists(repository.commits.filter(**same_commit))
-    # The margin allows for a run whose time has been corrected.
-    long_before = OuterRef("created_at") - timedelta(days=1)
-    ran_before = Exists(Run.objects.filter(**same_commit, is_tracked=True, created_at__lt=long_before))
-    undated = Run.objects.filter(Among("pk", changed_runs), ~is_told, ~ran_before).exclude(sha="")
+    is_told = Exists(repository.commits.filter(branch=OuterRef("branch"), sha=OuterRef("sha")))
+    undated = Run.objects.filter(Among("pk", changed_runs), ~is_told).exclude(sha="")
+    first_changed = dict(undated.order_by("-created_at").values_list("sha", "created_at"))
+
     outdated = set(changed_runs)
-    for shas in bulk.batches(set(undated.values_list("sha", flat=True))):
-        outdated.update(repository.runs.filter(sha__in=shas, is_tracked=True).values_list("pk", flat=True))
-        outdated.update(repository.runs.filter(base_sha__in=shas).values_list("pk", flat=True))
+    for shas in bulk.batches(first_changed):
+        moved = set(shas)
+        rows = list(
+            repository.runs.filter(sha__in=shas, is_tracked=True).values_list("pk", "sha", "created_at")
+        )
+        for _, sha, created_at in rows:
+            if created_at < first_changed[sha] - LONGEST_CORRECTION:
+                moved.discard(sha)  # another run has long been its first
+        outdated.update(run_id for run_id, sha, _ in rows if sha in moved)
+        outdated.update(repository.runs.filter(base_sha__in=moved).values_list("pk", flat=True))
     return outdated
 
 
