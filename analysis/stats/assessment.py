@@ -35,7 +35,10 @@ class Assessment:
         by_fingerprint: defaultdict[int, list[Evidence]] = defaultdict(list)
         for evidence in self.evidence:
             by_fingerprint[evidence.failure.info.fingerprint].append(evidence)
-        return {fingerprint: Flake(self.timeline, found) for fingerprint, found in by_fingerprint.items()}
+        flakes = {}
+        for fingerprint, found in by_fingerprint.items():
+            flakes[fingerprint] = Flake(self.timeline, found)
+        return flakes
 
     def is_flake(self, failure: FailedTry) -> bool:
         """True if the failure has evidence, or if one of the test's flakes explains it."""

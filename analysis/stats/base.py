@@ -57,7 +57,10 @@ class BranchResults:
             self._passes[job.branch, variant] = passes
         start = passes.commit_time.searchsorted(since)
         # A commit of a tracked branch is not its own ancestor, whereas a change's base is one.
-        end = passes.commit_time.searchsorted(job.commit_time, "left" if job.is_tracked else "right")
+        if job.is_tracked:
+            end = passes.commit_time.searchsorted(job.commit_time, "left")
+        else:
+            end = passes.commit_time.searchsorted(job.commit_time, "right")
         known = start + np.flatnonzero(passes.first_finished[start:end] <= job.attempt_finished)
         return _SeenPasses(
             since, passes.commit_time[known], passes.first_finished[known], passes.last_finished[known]
@@ -94,8 +97,8 @@ class Base:
         if in_another_variant:
             return in_another_variant
         nearest = next(self._results.failures_before(self._job, self._job.variant), None)
-        if nearest and self._is_same(nearest) and self._not_mended([nearest]):
-            return nearest if self._within_reach([nearest]) else None
+        if nearest and self._is_same(nearest) and self._within_reach(self._not_mended([nearest])):
+            return nearest
         return None
 
     def failures_in_a_row(self, variant: int) -> int:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
-from analysis.stats.jobs import FOREVER
+from analysis.stats.jobs import FOREVER, JobRun
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, ended_red, is_seen
@@ -65,13 +66,13 @@ class Flake:
     @cached_property
     def variants(self) -> frozenset[int]:
         """The variants in which it has flaked."""
-        return frozenset(evidence.failure.job.variant for evidence in self.evidence)
+        return frozenset(job.variant for job in self._jobs)
 
     @cached_property
     def last_seen(self) -> Moment:
         """The newest commit on which it flaked, and when it last did so there."""
-        jobs = [evidence.failure.job for evidence in self.evidence]
-        return Moment(*max((job.commit_time, job.finished) for job in jobs))
+        newest = max(self._jobs, key=attrgetter("commit_time", "finished"))
+        return Moment(newest.commit_time, newest.finished)
 
     @cached_property
     def fixed_at(self) -> float | None:
@@ -87,14 +88,9 @@ class Flake:
     @cached_property
     def rate(self) -> Rate:
         """The share of runs that have evidence, in its variants, up to the last time that it flaked."""
-        flaky_runs = set()
-        for evidence in self.evidence:
-            job = evidence.failure.job
-            flaky_runs.add((job.run, job.variant))
-        flakes = len(flaky_runs)
-
-        first = self._first_finished
-        last = max(evidence.failure.job.finished for evidence in self.evidence)
+        flakes = len({(job.run, job.variant) for job in self._jobs})
+        first = self._jobs[0].finished
+        last = self._jobs[-1].finished
         up_to_first = self.timeline.runs_until(self.variants, first, at_most=LEAD_IN_RUNS + 1)
         after_first = self.timeline.runs_between(self.variants, first, last)
         if not up_to_first:
@@ -159,8 +155,10 @@ class Flake:
         return in_a_row
 
     @cached_property
-    def _first_finished(self) -> float:
-        return min(evidence.failure.job.finished for evidence in self.evidence)
+    def _jobs(self) -> list[JobRun]:
+        """The jobs in which it flaked, in the order that they finished."""
+        jobs = [evidence.failure.job for evidence in self.evidence]
+        return sorted(jobs, key=attrgetter("finished"))
 
     @cached_property
     def _retries_are_fresh_tries(self) -> bool:
@@ -191,7 +189,7 @@ class Flake:
         all_variants = self.timeline.variants
         if all_variants <= self.variants:
             return self.variants
-        last_own_run = self.timeline.last_run(self.variants, self._first_finished, self.until)
+        last_own_run = self.timeline.last_run(self.variants, self._jobs[0].finished, self.until)
         if self.timeline.has_run_between(last_own_run + FORGET_SECONDS, self.until):
             return all_variants
         return self.variants

@@ -160,7 +160,8 @@ class Timeline:
             if failure.job.run != job.run and failure.job.finished <= until:
                 return True
         for seconds in RECENT_SECONDS:
-            if (self.first_passes(self.variants, until - seconds, until).run_id != job.run_id).any():
+            passes = self.first_passes(self.variants, until - seconds, until)
+            if ((passes.run_id != job.run_id) & (passes.last_finished <= until)).any():
                 return True
         return False
 

@@ -31,6 +31,7 @@ FINISHED_WELL = 9  # one of its jobs did
 COLUMNS = 10
 NO_UNNAMED_PASSES = 0  # in place of a `PassSource`
 MICROSECONDS = 1_000_000
+ID_LIMIT = 2**40  # above any test's id, so that a row and an id pack into one number
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class SetColumn:
 
     An entry says: from this row on, the ids from this one up swap between being in the set and out of it.
     A row past the last one empties the set, so that columns can be put end to end.
+    For example, the sets {1, 2, 3}, {1, 2, 3} and {1, 2} give these pairs of a row and an id:
+    (0, 1), (0, 4), (2, 3), (2, 4), (3, 1), (3, 3).
     """
 
     rows: Ints
@@ -58,9 +61,16 @@ class SetColumn:
         return cls(np.concatenate(rows), np.concatenate(ids))
 
     @classmethod
-    def concatenate(cls, columns: Sequence["SetColumn"], first_rows: Sequence[int]) -> "SetColumn":
-        rows = [column.rows + first_row for column, first_row in zip(columns, first_rows, strict=True)]
-        return cls(np.concatenate(rows), np.concatenate([column.ids for column in columns]))
+    def concatenate(cls, columns: Sequence["SetColumn"], lengths: Sequence[int]) -> "SetColumn":
+        """Put columns end to end, given how many rows each has."""
+        rows = []
+        ids = []
+        first_row = 0
+        for column, length in zip(columns, lengths, strict=True):
+            rows.append(column.rows + first_row)
+            ids.append(column.ids)
+            first_row += length
+        return cls(np.concatenate(rows), np.concatenate(ids))
 
     def select(self, is_kept: NDArray[np.bool_]) -> "SetColumn":
         """Drop rows. The differences of a dropped row pass to the next one that is kept."""
@@ -77,12 +87,12 @@ class SetColumn:
 
     def pack(self) -> bytes:
         # Two swaps of one id in one row undo each other.
-        entries, times = np.unique(self.rows * 2**40 + self.ids, return_counts=True)
+        entries, times = np.unique(self.rows * ID_LIMIT + self.ids, return_counts=True)
         return packing.pack_columns(np.diff(entries[times % 2 == 1], prepend=0))
 
     @classmethod
     def unpack(cls, blob: packing.Blob) -> "SetColumn":
-        rows, ids = np.divmod(packing.unpack_columns(blob, 1)[0].cumsum(), 2**40)
+        rows, ids = np.divmod(packing.unpack_columns(blob, 1)[0].cumsum(), ID_LIMIT)
         return cls(rows, ids)
 
 
@@ -104,11 +114,11 @@ class AttemptTable:
     def concatenate(cls, tables: Sequence["AttemptTable"]) -> "AttemptTable":
         if not tables:
             return cls(np.empty((COLUMNS, 0), np.int64), SetColumn.of([]), SetColumn.of([]))
-        first_rows = np.cumsum([0] + [len(table) for table in tables[:-1]]).tolist()
+        lengths = list(map(len, tables))
         return cls(
             np.concatenate([table.columns for table in tables], axis=1),
-            SetColumn.concatenate([table.ran for table in tables], first_rows),
-            SetColumn.concatenate([table.skipped for table in tables], first_rows),
+            SetColumn.concatenate([table.ran for table in tables], lengths),
+            SetColumn.concatenate([table.skipped for table in tables], lengths),
         )
 
     @classmethod
@@ -169,7 +179,6 @@ class TableBuilder:
     def __init__(self, jobs: Sequence[JobRow], runs: dict[int, RunInfo]) -> None:
         self._runs = runs
         self._test_sets = TestSet.objects.unpacked(job.test_set_id for job in jobs if job.test_set_id)
-        self._test_sets[None] = (NOTHING, NOTHING)
 
     def build(self, jobs_of_one_variant: Sequence[JobRow]) -> AttemptTable:
         by_attempt = defaultdict(list)
@@ -210,11 +219,22 @@ class TableBuilder:
         return row
 
     def _ran(self, shards: list[JobRow]) -> IdSet:
-        sets = [self._sets_of(job)[0] for job in shards]
-        return sets[0] if len(sets) == 1 else IdSet.union(sets)
+        """Return the tests that any of the jobs ran."""
+        sets = []
+        for job in shards:
+            ran, _skipped = self._sets_of(job)
+            sets.append(ran)
+        if len(sets) == 1:
+            return sets[0]
+        return IdSet.union(sets)
 
     def _skipped(self, shards: list[JobRow]) -> IdSet:
-        sets = [self._sets_of(job)[1] for job in shards if job.unnamed_passes]
+        """Return the tests that every job with unnamed passes skipped."""
+        sets = []
+        for job in shards:
+            _ran, skipped = self._sets_of(job)
+            if job.unnamed_passes:
+                sets.append(skipped)
         if not sets or not all(sets):
             return NOTHING
         in_all = sets[0]

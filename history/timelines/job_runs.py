@@ -66,7 +66,7 @@ def read_job_rows(jobs: QuerySet[Job]) -> list[JobRow]:
         Seconds("finished_at"),
         Seconds("attempt__finished_at"),
     )
-    return [JobRow._make(row) for row in rows]
+    return list(map(JobRow._make, rows))
 
 
 class JobRunLoader:

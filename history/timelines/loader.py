@@ -90,7 +90,7 @@ class TimelineLoader:
 
     def histories(self, test_ids: Iterable[int]) -> Iterator[TestHistory]:
         """Yield each test's history. An old name's id gives the test that it was joined to."""
-        present_ids = {self.canonical(test_id) for test_id in test_ids}
+        present_ids = set(map(self.canonical, test_ids))
         for batch in bulk.batches(sorted(present_ids), TESTS_AT_ONCE):
             failures = self._read_failures(batch)
             timelines = self._timelines(failures)
@@ -133,7 +133,9 @@ class TimelineLoader:
         return self.repository.variants.known_tests()
 
     def _ids_of(self, test_id: int) -> list[int]:
-        return [] if test_id == JOB_FAILURES else self.names_of(test_id)
+        if test_id == JOB_FAILURES:
+            return []
+        return self.names_of(test_id)
 
     def _timelines(self, failures: dict[int, _Failures]) -> dict[int, Timeline]:
         """Return each test's timeline. The jobs that they will need are read for all the tests at once."""
@@ -186,7 +188,7 @@ class TimelineLoader:
         values = stored.values_list(
             *FailureRow._fields[:-3], "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
         )
-        rows = [FailureRow._make(row) for row in values]
+        rows = list(map(FailureRow._make, values))
         self.job_runs.load({row.job_id for row in rows})
         generic, cluster_triage = _read_fingerprints({row.fingerprint_id for row in rows})
         test_triage = _read_triage(test_ids)
@@ -211,7 +213,7 @@ class TimelineLoader:
                 passed_on_retry=row.passed_on_retry,
                 failed_tries=row.failed_tries,
                 never_excuse=of_test.never_excuse or of_cluster.never_excuse,
-                fixed_at=self.job_runs.runs.commit_time(job.branch, fix_sha) if fix_sha else None,
+                fixed_at=self.job_runs.runs.commit_time(job.branch, fix_sha),
                 has_test=row.test_id is not None,
             )
             if row.job_id not in self.job_runs.pruned:

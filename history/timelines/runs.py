@@ -89,7 +89,8 @@ class RunLoader:
 
     def commit_time(self, branch: str, sha: str) -> float | None:
         """Return when a commit landed on a branch. None if, as far as we know, it hasn't."""
-        self._load_commit_times([(branch, sha)])
+        if (branch, sha) not in self._commit_times:
+            self._load_commit_times([(branch, sha)])
         return self._commit_times[branch, sha]
 
     @cached_property

@@ -27,21 +27,29 @@ LONGEST_CORRECTION = timedelta(days=1)
 
 def rebuild_pass_summaries(repository: Repository, updates: Collection[PendingUpdate]) -> None:
     """Bring the summaries up to date with these updates. Delete the updates only afterwards."""
-    if any(update.is_everything for update in updates):
-        run_ids_by_day = _by_day(repository, repository.runs.all())
-        repository.pass_summaries.exclude(day__in=list(run_ids_by_day)).delete()
-        for day, run_ids in run_ids_by_day.items():
-            _rebuild_day(repository, day, run_ids, outdated_runs=None)
+    changed_runs = set()
+    days = set()
+    for update in updates:
+        if update.is_everything:
+            _rebuild_everything(repository)
+            return
+        if update.run_id:
+            changed_runs.add(update.run_id)
+        if update.day:
+            days.add(update.day)  # a run whose time was corrected may have moved away from it
+    if not changed_runs:
         return
-
-    outdated = _outdated_runs(repository, {update.run_id for update in updates if update.run_id})
-    if not outdated:
-        return
+    outdated = _outdated_runs(repository, changed_runs)
     run_ids_by_day = _by_day(repository, Run.objects.filter(Among("pk", outdated)))
-    # A run whose time was corrected leaves an update for the day that it has moved from.
-    days = set(run_ids_by_day).union(update.day for update in updates if update.day)
-    for day in days:
+    for day in days.union(run_ids_by_day):
         _rebuild_day(repository, day, run_ids_by_day.get(day, []), outdated)
+
+
+def _rebuild_everything(repository: Repository) -> None:
+    run_ids_by_day = _by_day(repository, repository.runs.all())
+    repository.pass_summaries.exclude(day__in=list(run_ids_by_day)).delete()
+    for day, run_ids in run_ids_by_day.items():
+        _rebuild_day(repository, day, run_ids, outdated_runs=None)
 
 
 class SummaryReader:
@@ -89,10 +97,13 @@ class SummaryReader:
         """The runs whose stored rows can't be trusted. None if none can, as after an upgrade."""
         if self._summaries_are_fresh:
             return set()
-        updates = list(self._repository.pending_updates.values_list("run", "is_everything").distinct())
-        if any(is_everything for _, is_everything in updates):
-            return None
-        return _outdated_runs(self._repository, {run_id for run_id, _ in updates if run_id})
+        changed_runs = set()
+        for run_id, is_everything in self._repository.pending_updates.values_list("run", "is_everything"):
+            if is_everything:
+                return None
+            if run_id:
+                changed_runs.add(run_id)
+        return _outdated_runs(self._repository, changed_runs)
 
     def _rebuild(self, variants: set[int]) -> None:
         jobs = []
@@ -129,7 +140,9 @@ def _outdated_runs(repository: Repository, changed_runs: set[int]) -> set[int]:
         for _, sha, created_at in rows:
             if created_at < first_changed[sha] - LONGEST_CORRECTION:
                 moved.discard(sha)  # another run has long been its first
-        outdated.update(run_id for run_id, sha, _ in rows if sha in moved)
+        for run_id, sha, _ in rows:
+            if sha in moved:
+                outdated.add(run_id)
         outdated.update(repository.runs.filter(base_sha__in=moved).values_list("pk", flat=True))
     return outdated
 

@@ -143,7 +143,7 @@ def test_a_column_of_sets_survives_joining_dropping_and_packing(seed):
     holds = random.random((12, 9)) < 0.6
     sets = [IdSet.of(np.flatnonzero(row)) for row in holds]
     is_kept = random.random(12) < 0.7
-    joined = SetColumn.concatenate([SetColumn.of(sets[:5]), SetColumn.of(sets[5:])], [0, 5])
+    joined = SetColumn.concatenate([SetColumn.of(sets[:5]), SetColumn.of(sets[5:])], [5, 7])
     column = SetColumn.unpack(joined.select(is_kept).pack())
     for test_id in range(9):
         assert column.holds_any([test_id], is_kept.sum()).tolist() == holds[is_kept, test_id].tolist()
