@@ -1,5 +1,6 @@
 """Backs up a SQLite database to a file, and restores such a file into SQLite or PostgreSQL."""
 
+import logging
 import shutil
 import sqlite3
 import tempfile
@@ -21,6 +22,8 @@ from history.planner import analyze_grown_tables
 _BACKUP_ALIAS = "backup"  # the backup's name in Django's `connections` while it is restored
 ROWS_AT_ONCE = 100  # a row can hold a whole report, so this bounds the memory
 
+logger = logging.getLogger(__name__)
+
 
 class BackupError(Exception):
     """The message is for the user."""
@@ -41,6 +44,7 @@ def back_up(target: Path) -> None:
             draft.rename(target)
     except (OSError, DatabaseError) as error:
         raise BackupError(f"Can't write {target}: {getattr(error, 'strerror', error)}.") from None
+    logger.info("Wrote a backup", extra={"file": target, "bytes": target.stat().st_size})
 
 
 def restore(source: Path) -> int:
@@ -55,7 +59,9 @@ def restore(source: Path) -> int:
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
                 cursor.execute(statement)
     analyze_grown_tables()
-    return sum(model._base_manager.count() for model in models)
+    row_count = sum(model._base_manager.count() for model in models)
+    logger.info("Restored a backup", extra={"file": source, "rows": row_count})
+    return row_count
 
 
 def _our_models() -> list[type[Model]]:

@@ -1,5 +1,6 @@
 """Deletes old passes and log text. Failures, evidence, daily rollups and triage stay."""
 
+import logging
 from datetime import UTC, date, datetime, time, timedelta
 
 from django.db import transaction
@@ -12,6 +13,8 @@ from history.models import Evidence, Failure, Job, Report, Repository, Run
 # So many in one transaction, so that other writers never wait long.
 RUNS_AT_ONCE = 50
 OTHER_ROWS_AT_ONCE = 500
+
+logger = logging.getLogger(__name__)
 
 
 def prune(days: int) -> None:
@@ -27,6 +30,7 @@ def _prune_repository(repository: Repository, received_before: datetime) -> None
     # What isn't summarised yet would be missing from rollups that are about to become final.
     affects_old_days = Q(is_everything=True) | Q(since__lt=kept_from) | Q(day__lt=first_kept_day)
     if repository.pending_updates.filter(affects_old_days).exists():
+        logger.info("Pruning waits for summarising", extra={"repository": repository.full_name})
         return
 
     has_reports_to_empty = Exists(Report.objects.filter(job__attempt__run=OuterRef("pk")).exclude(tries=b""))
@@ -41,6 +45,8 @@ def _prune_repository(repository: Repository, received_before: datetime) -> None
     for batch in bulk.batches(run_ids, RUNS_AT_ONCE):
         _prune_runs(batch)
     repository.test_sets.filter(jobs=None).delete()
+    fields = {"repository": repository.full_name, "runs": len(run_ids), "before": pruned_before}
+    logger.info("Pruned old runs", extra=fields)
 
 
 def _first_day_to_keep(repository: Repository, received_before: datetime) -> date:
@@ -74,6 +80,7 @@ def delete_repository(repository: Repository) -> None:
     for rows in (repository.rollups, repository.test_sets, repository.tests, repository.clusters):
         _delete_in_batches(rows.all(), OTHER_ROWS_AT_ONCE)
     repository.delete()
+    logger.info("Deleted a repository", extra={"repository": repository.full_name})
 
 
 def _delete_in_batches(rows: QuerySet[Model], size: int) -> None:

@@ -25,7 +25,3 @@ def lock_repository(repository_id: int) -> None:
     Take it before adding tests, variants or fingerprints, and before changing clusters.
     """
     Repository.objects.select_for_update(no_key=True).filter(pk=repository_id).values_list("pk").get()
-
-
-revise = update_changed
-lock = lock_repository

@@ -72,7 +72,7 @@ class Batch:
         self.prepared = store.prepare_files(self.attempt.run.repository, self.files)
 
     def record(self) -> None:
-        """Store the batch. Call it inside `store.changing`."""
+        """Store the batch. Call it inside `store.updating_attempt`."""
         self._record_jobs_and_logs()
         if self.artifacts or self.unread:
             self._record_artifacts()

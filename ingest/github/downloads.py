@@ -184,7 +184,7 @@ class AttemptDownloader:
             kind=item.kind, key=item.key, repository=item.repository, payload=retry_payload
         )
         batch.prepare()
-        with store.changing(self.attempt):
+        with store.updating_attempt(self.attempt):
             batch.record()
             record_refusals(retry_item, batch.files, can_retry=True)
             if pull and (self.is_live or item.payload.get("again")):

@@ -27,10 +27,12 @@ def dump(instance):
 def test_a_backup_moves_to_postgresql_and_loses_nothing(instance, database_url, tmp_path):
     instance.run("token", "acme/shop")
     instance.evaluate(FILL)
-    instance.run("backup", tmp_path / "backup.sqlite3")
+    backup = instance.run("backup", tmp_path / "backup.sqlite3", FLAKEBOARD_LOG_LEVEL="info")
+    assert "Wrote a backup" in backup.stderr
 
     moved = Instance(tmp_path / "moved", DATABASE_URL=database_url)
-    moved.run("restore", tmp_path / "backup.sqlite3")
+    restore = moved.run("restore", tmp_path / "backup.sqlite3", FLAKEBOARD_LOG_LEVEL="info")
+    assert "Restored a backup" in restore.stderr
     assert json.loads(dump(moved)) == json.loads(dump(instance))
     assert moved.evaluate("History('acme/new').main().run.pk") > 4, "new rows get new ids"
     assert "isn't empty" in moved.run("restore", tmp_path / "backup.sqlite3", status=1).stderr

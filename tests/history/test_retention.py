@@ -62,3 +62,16 @@ def test_deleting_a_repository_leaves_nothing_of_it_and_all_of_the_others(db):
     doomed.summarise()
     retention.delete_repository(doomed.repository)
     assert rows() == before
+
+
+def test_pruning_logs_what_it_did_and_why_it_waits(db, caplog):
+    history = aged_history()
+    PendingUpdate.objects.create(repository=history.repository, is_everything=True)
+    with caplog.at_level("INFO", "history.retention"):
+        retention.prune(400)
+        history.summarise()
+        old_runs = Run.objects.count() - 2
+        retention.prune(400)
+    waited, pruned = [record for record in caplog.records if record.name == "history.retention"]
+    assert (waited.message, waited.repository) == ("Pruning waits for summarising", "acme/shop")
+    assert (pruned.message, pruned.runs) == ("Pruned old runs", old_runs)
