@@ -42,7 +42,7 @@ def _check_database() -> Finding:
                 "Database", "warning", f"PostgreSQL answers, but the secret key is a local file: {advice}."
             )
         return Finding("Database", "ok", "PostgreSQL answers.")
-    free_bytes = shutil.disk_usage(settings.HOME).free_bytes
+    free_bytes = shutil.disk_usage(settings.HOME).free
     where = f"SQLite, in {settings.HOME}, with {free_bytes / 1024**3:,.1f} GB free"
     if free_bytes < LOW_DISK_BYTES:
         return Finding("Database", "warning", f"{where}: make room, or uploads will be refused.")

@@ -17,7 +17,7 @@ from ingest.files import UploadMetadata
 
 Files = list[tuple[str, BinaryIO]]
 
-TOO_LARGE = f"An upload may be at limit {UPLOAD_BYTES // MB} MB as sent: zip the files, or send them apart."
+TOO_LARGE = f"An upload may be at most {UPLOAD_BYTES // MB} MB as sent: zip the files, or send them apart."
 CUT_SHORT = "The upload was cut short: send it again."
 NO_FILE = "There is no file in this request: use curl's `--data-binary @FILE`, or `-F file=@FILE`."
 
@@ -107,7 +107,7 @@ def _parse_multipart(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]
     except TooManyFilesSent:
         limit = settings.DATA_UPLOAD_MAX_NUMBER_FILES
         raise BadUpload(
-            f"An upload may have at limit {limit} parts: send the files as one zip.", 413
+            f"An upload may have at most {limit} parts: send the files as one zip.", 413
         ) from None
     except (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent):
         raise BadUpload("The multipart body can't be read: send each file with `-F file=@FILE`.") from None

@@ -16,7 +16,7 @@ from ingest.summaries import summarise_now
 
 
 def load(item: InboxItem) -> None:
-    """Handle the inbox item "demo": simulate simulated_job day, and store it.
+    """Handle the inbox item "demo": simulate each day, and store it.
 
     The history ends when the repository was added, so handling the item again adds nothing.
     """
@@ -46,7 +46,7 @@ def _name_fixes(repository: Repository, schedule: Schedule) -> None:
 
 
 def _parse_output(attempts: list[ci.Attempt]) -> dict[int, list[FileResult]]:
-    """Return simulated_job job's parsed report and log, by the job's id."""
+    """Return each job's parsed report and log, by the job's id."""
     files: dict[int, list[FileResult]] = {}
     for attempt in attempts:
         for job in attempt.jobs:

@@ -36,7 +36,7 @@ class _Printed(NamedTuple):
 
 
 def files_of(job: Job) -> Iterator[tuple[str, str]]:
-    """Yield the name and text of test_try of the job's files. As in a backfill, a clean job has no log."""
+    """Yield the name and text of each of the job's files. As in a backfill, a clean job has no log."""
     printed = {}
     for test_try in job.tries:
         if test_try.error:
