@@ -1,18 +1,18 @@
 """Adds up the daily rollups of a period."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from analysis.stats.rates import Rate
 from history import packing
 from history.models import Test
-from history.packing import IdCounts, IdSet, Ints
+from history.queries.date_buckets import DateBuckets
+from history.queries.run_counts import RunCounter
 from history.queries.scope import RunScope
 from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
 
@@ -66,51 +66,35 @@ class PeriodStats:
     @cached_property
     def flakes(self) -> "pd.Series[int]":
         """By test id, how many first tries flaked. Tests with none are left out."""
-        test_ids = self.failures["test"].to_numpy()
-        is_flake = self.failures["is_flake"].to_numpy()
-        is_first_try = self.failures["is_first_try"].to_numpy()
-        flaky_ids, counts = np.unique(test_ids[is_flake & is_first_try & (test_ids > 0)], return_counts=True)
+        test_ids = self.failures["test"].to_numpy()[self._is_counted_flake]
+        flaky_ids, counts = np.unique(test_ids, return_counts=True)
         return pd.Series(counts, flaky_ids)
 
-    def runs_of(self, test_ids: Sequence[int] | Ints) -> Ints:
-        """Return, for each test, how many of its first tries passed or failed."""
-        named_runs, unnamed_runs = self._first_tries
-        runs = IdCounts.add([named_runs, IdCounts.sum(unnamed_runs)]).at(test_ids)
-
-        old_ids = defaultdict(list)
-        for old_id, current_id in self._current_ids.items():
-            old_ids[current_id].append(old_id)
-        for current_id in old_ids:
-            all_ids = [current_id, *old_ids[current_id]]
-            total = named_runs.at(all_ids).sum()
-            # A pass that names no test is one run, under however many names the test is known.
-            for known_tests, count in unnamed_runs:
-                if known_tests.holds(all_ids).any():
-                    total += count
-            runs[np.asarray(test_ids) == current_id] = total
-        return runs
+    @cached_property
+    def run_counter(self) -> RunCounter:
+        return RunCounter(self.scope, self._current_ids)
 
     def rates(self, test_ids: Sequence[int]) -> dict[int, Rate]:
         """Return each test's flake rate, by id."""
         flake_counts = self.flakes.reindex(list(test_ids), fill_value=0).tolist()
-        run_counts = self.runs_of(test_ids).tolist()
+        run_counts = self.run_counter.totals(test_ids).tolist()
         rates = {}
         for test_id, flakes, runs in zip(test_ids, flake_counts, run_counts, strict=True):
             rates[test_id] = Rate(flakes, runs)
         return rates
 
+    def rates_by_bucket(self, test_id: int, buckets: DateBuckets) -> list[Rate]:
+        """Return one test's flake rate in each bucket."""
+        is_its_flake = self._is_counted_flake & (self.failures["test"].to_numpy() == test_id)
+        flake_counts = buckets.count(self.failures["day"].to_numpy()[is_its_flake])
+        run_counts = self.run_counter.by_bucket(test_id, buckets)
+        return list(map(Rate, flake_counts, run_counts))
+
     @cached_property
-    def _first_tries(self) -> tuple[IdCounts, list[tuple[IdSet, int]]]:
-        """The runs that named each test; and for each variant, its known tests and its runs that didn't."""
-        named_runs = []
-        unnamed_by_variant = Counter[int]()
-        for test_runs, unnamed_runs in self.scope.rollups().values_list("test_runs", "unnamed_runs"):
-            named_runs.append(IdCounts.unpack(test_runs))
-            for variant_id, count in unnamed_runs.items():
-                unnamed_by_variant[int(variant_id)] += count
-        known = self.scope.repository.variants.filter(pk__in=list(unnamed_by_variant)).known_tests()
-        unnamed = [(tests, unnamed_by_variant[variant_id]) for variant_id, tests in known.items()]
-        return IdCounts.add(named_runs), unnamed
+    def _is_counted_flake(self) -> NDArray[np.bool_]:
+        """For each of the `failures`, whether it counts in a flake rate: a test's first try that flaked."""
+        failures = self.failures
+        return np.asarray(failures["is_flake"] & failures["is_first_try"] & (failures["test"] > 0))
 
     @cached_property
     def _current_ids(self) -> dict[int, int]:

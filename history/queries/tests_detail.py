@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from django.db.models import Case, QuerySet, When
 from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history.models import Failure, FailureMode, Quarantine, Test
-from history.packing import IdCounts
 from history.queries.date_buckets import DateBuckets
 from history.queries.failures import latest_failures
 from history.queries.period_stats import PeriodStats
@@ -36,22 +34,19 @@ class TestDetail:
 
 
 def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
-    all_ids = test.all_ids()
+    all_time_failures = Failure.objects.counted().filter(test__in=test.all_ids())
     buckets = DateBuckets.for_scope(stats.scope)
     failures = stats.failures[stats.failures["test"] == test.pk]
-    flakes = failures[failures["is_first_try"] & failures["is_flake"]]
-    flake_counts = buckets.count(flakes["day"])
-    run_counts = _runs_by_bucket(stats, all_ids, buckets)
     failure_modes = _failure_modes(test)
     return TestDetail(
         row=load_test_row(stats, test.pk),
         old_names=list(test.aliases.all()),
         buckets=buckets,
-        rates=list(map(Rate, flake_counts, run_counts)),
+        rates=stats.rates_by_bucket(test.pk, buckets),
         passed_on_retry=int(failures["on_retry"].sum()),
         failure_modes=list(failure_modes[:ROWS_SHOWN]),
         failure_mode_count=failure_modes.count(),
-        latest_failures=latest_failures(Failure.objects.counted().filter(test__in=all_ids), ROWS_SHOWN),
+        latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
         quarantine=test.quarantines.filter(released_at=None).order_by("-created_at").first(),
     )
 
@@ -61,21 +56,3 @@ def _failure_modes(test: Test) -> QuerySet[FailureMode]:
     urgency = Case(When(state=State.BROKEN, then=0), When(state=State.FLAKY, then=1), default=2)
     failure_modes = test.failure_modes.select_related("fingerprint__cluster")
     return failure_modes.order_by(urgency, "-failures", "-last_at")
-
-
-def _runs_by_bucket(stats: PeriodStats, all_ids: list[int], buckets: DateBuckets) -> list[int]:
-    known_names = {}
-    for variant_id, known_tests in stats.scope.repository.variants.known_tests().items():
-        known_names[str(variant_id)] = int(known_tests.holds(all_ids).sum())
-
-    days = []
-    run_counts = []
-    for day, named_runs, unnamed_runs in stats.scope.rollups().values_list(
-        "day", "test_runs", "unnamed_runs"
-    ):
-        runs = int(IdCounts.unpack(named_runs).at(all_ids).sum())
-        for variant_id, count in unnamed_runs.items():
-            runs += count * known_names.get(variant_id, 0)
-        days.append(day)
-        run_counts.append(runs)
-    return buckets.sum(np.array(days, "datetime64[D]"), run_counts)

@@ -180,7 +180,7 @@ def _ranking_table(
     test_ids = np.union1d(failure_counts.index.to_numpy(), np.array(list(states), np.int64))
     flakes = stats.flakes.reindex(test_ids, fill_value=0).to_numpy()
     # As in `Rate.value`, a rate is at most 1, and nothing is divided by 0.
-    runs = np.maximum(stats.runs_of(test_ids), flakes).clip(min=1)
+    runs = np.maximum(stats.run_counter.totals(test_ids), flakes).clip(min=1)
     urgency = [_URGENCY[states.get(test_id, State.HEALTHY)] for test_id in test_ids.tolist()]
     table = failure_counts.reindex(test_ids, fill_value=0)
     return table.assign(flakes=flakes, rate=flakes / runs, urgency=urgency)

@@ -1,9 +1,11 @@
 import csv
 import io
+import re
 from datetime import timedelta
 
 import pytest
 
+from history import triage
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, quiet_pytest_log
 from tests.dashboard.pages.reading import SHOP, Page, words
 
@@ -158,3 +160,41 @@ def test_a_test_that_fails_without_flaking_does_not_read_as_healthy(history, see
     assert "Not flaky No flakes 1 failure" in failing
     assert "Healthy" in passing
     assert see(f"/tests/{history.test('test_cart').pk}").all("badge")[0] == "Not flaky"
+
+
+@pytest.fixture
+def renamed(history):
+    """test_pay became test_paying. It has 11 runs on each of two variants, and most don't name it."""
+
+    def logs(linux_failures=None):
+        return {"linux": quiet_pytest_log(linux_failures), "windows": quiet_pytest_log()}
+
+    history.main(jobs={"linux": {}, "windows": {}})
+    history.rerun(history.main(jobs=logs({"test_pay": TIMEOUT})), jobs={"linux": quiet_pytest_log()})
+    history.passing = {"test_paying": None, "test_cart": None}
+    history.main(jobs={"linux": {}, "windows": {}})
+    history.rerun(history.main(jobs=logs({"test_paying": TIMEOUT})), jobs={"linux": quiet_pytest_log()})
+    history.main(jobs=logs(), times=7)
+    triage.join(history.test("test_paying"), history.test("test_pay"), by="ann")
+    return history.test("test_paying")
+
+
+def test_a_joined_test_has_one_count_of_runs_wherever_it_is_given(renamed, see, member_client):
+    page = see(f"/tests/{renamed.pk}")
+    header = re.search(r"(\d+) of (\d+) runs", page.stat("Flake rate"))
+    flakes, runs = int(header[1]), int(header[2])
+    assert flakes == 2
+    assert header[0] in page.charts["rate"]["data"][1]["hovertext"][-1]
+    assert header[0] in see("/tests", q="test_paying").rows[0]
+    assert header[0] in words(see().card("Fix these first"))
+
+    [row] = exported(member_client, q="test_paying")
+    assert (row["flakes"], row["runs"]) == (str(flakes), str(runs))
+    answer = member_client.get(f"/api/v1/repos/acme/shop/tests/{renamed.pk}").json()
+    assert (answer["flakes"], answer["runs"]) == (flakes, runs)
+
+    by_variant = re.findall(
+        r"(?:linux|windows) [^,]*, (\d+) of (\d+) runs", see(f"/tests/{renamed.pk}/insights").text
+    )
+    assert by_variant == [("2", "11"), ("0", "11")]
+    assert runs == 22
