@@ -15,6 +15,10 @@ def failure_text(test, rng):
     """Return the test's traceback, or None if it passes this time."""
     if test % 50 or rng.random() >= 0.1:
         return None
+    return timeout_trace(test, rng)
+
+
+def timeout_trace(test, rng):
     return (
         f"{classname(test).replace('.', '/')}.py:12: in test_case_{test}\n    client.fetch()\n"
         f"shop/service_{test // 40}.py:80: in fetch\n    raise TimeoutError(reason)\n"

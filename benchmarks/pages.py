@@ -5,78 +5,147 @@ FLAKEBOARD_HOME=… [DATABASE_URL=…] python -m benchmarks.pages [--beside FOLD
 
 import argparse
 import os
+import random
 import statistics
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
+from benchmarks.generator import timeout_trace
 from tests.instances import Instance
 
 REQUESTS = 20
-# Failures on pull requests from all over the history, and what each leads to: one for each request.
-SUBJECTS = f"""
-[(f.test_id, f.fingerprint.cluster_id, f.job.attempt.run.key, f.job.attempt.run.pull.number, f.pk)
- for f in Failure.objects.exclude(job__attempt__run__pull=None).order_by("?")[:{REQUESTS + 1}]]
-"""
+PAGES = "/r/big/suite"
+API = "/api/v1/repos/big/suite"
+# An expression that gives a `Subject` for each request: failures on pull requests from all over the history.
+SUBJECTS = f"""list(
+    Failure.objects.filter(job__attempt__run__pull__isnull=False).order_by("?").values_list(
+        "pk", "test", "test__title", "fingerprint__cluster",
+        "job__attempt__run__key", "job__attempt__run__pull__number",
+    )[:{REQUESTS + 1}]
+)"""
 
 
-def paths(test, cluster, run, pull, failure):
+class Subject(NamedTuple):
+    failure: int
+    test: int
+    test_title: str  # such as "test_case_150"
+    cluster: int
+    run: str
+    pull: int
+
+
+class Request(NamedTuple):
+    path: str
+    label: str = ""  # for what is posted
+    text: str = ""  # posted to Look up; without it the request is a GET
+
+
+def requests_about(subject):
+    """Return one request for each page and route."""
     lists = ["", "/tests", "/clusters", "/runs"]
-    singles = [f"/tests/{test}", f"/clusters/{cluster}", f"/pulls/{pull}", "/quarantine", "/status"]
-    panels = [f"/tests/{test}/insights", f"/clusters/{cluster}/insights", f"/failures/{failure}", "/lookup"]
-    pages = [
-        *lists,
-        *(f"{path}?days=all" for path in lists),
+    shared_paths = lists + [f"{path}?days=all" for path in lists]
+    shared_paths += [
         "/tests?q=case_77",
-        *singles,
-        f"/runs/{run}",
-        *panels,
+        "/tests?q=test",  # every test fits this one
+        f"/tests/{subject.test}",
+        f"/tests/{subject.test}?days=all",
+        f"/clusters/{subject.cluster}",
+        f"/clusters/{subject.cluster}?days=all",
+        f"/runs/{subject.run}",
+        f"/pulls/{subject.pull}",
+        "/quarantine",
+        "/status",
     ]
-    routes = [*lists, "/tests?days=all", *singles, f"/runs/{run}", f"/runs/{run}/attempts/1"]
-    return [
-        "/",
-        *(f"/r/big/suite{path}" for path in pages),
-        *(f"/api/v1/repos/big/suite{path}" for path in routes),
+    page_paths = [
+        f"/tests/{subject.test}/insights",
+        f"/clusters/{subject.cluster}/insights",
+        f"/failures/{subject.failure}",
+        "/lookup",
+        "/tests.csv?state=flaky",
+        "/tests.csv",
     ]
+    trace = timeout_trace(int(subject.test_title.removeprefix("test_case_")), random.Random(1))
+
+    requests = [Request("/")]
+    for path in shared_paths + page_paths:
+        requests.append(Request(PAGES + path))
+    requests.append(Request(f"{PAGES}/lookup", "with a trace", trace))
+    requests.append(Request(f"{PAGES}/lookup", "with words", "nothing came from port"))
+    for path in shared_paths:
+        requests.append(Request(API + path))
+    requests.append(Request(f"{API}/runs/{subject.run}/attempts/1"))
+    requests.append(Request(f"{API}/lookup", "with a trace", trace))
+    return requests
 
 
-def milliseconds(instance, path):
+def load_requests(instance):
+    """Return, for each page and route, its request about each subject."""
+    by_subject = []
+    for values in instance.evaluate(SUBJECTS, "history.models"):
+        by_subject.append(requests_about(Subject(*values)))
+    return list(zip(*by_subject, strict=True))
+
+
+def milliseconds(instance, request):
+    """Return how long it takes to send the request and read the whole answer."""
+    url = instance.url + request.path
     started = time.perf_counter()
-    assert instance.get(path), f"{path} did not answer 200"
-    return (time.perf_counter() - started) * 1000
+    if not request.text:
+        response = instance.http.get(url)
+    elif request.path.startswith(API):
+        response = instance.http.post(url, request.text.encode())
+    else:
+        # The cookie was set when the empty form was measured.
+        form = {"text": request.text, "csrfmiddlewaretoken": instance.http.cookies["csrftoken"]}
+        response = instance.http.post(url, form)
+    elapsed = time.perf_counter() - started
+    assert response.status_code == 200, f"{request.path} answered {response.status_code}"
+    return elapsed * 1000
 
 
-def requests_of(instance):
-    """For each page, its address for every subject."""
-    subjects = instance.evaluate(SUBJECTS.strip(), "history.models")
-    return list(zip(*(paths(*subject) for subject in subjects), strict=True))
-
-
-def measure(instances):
-    """The histories take turns request by request, so that a machine's moods touch both alike."""
+def measure(large, small=None):
+    """Print a line for each page. Two histories take turns, so that a slow moment affects both alike."""
+    large_requests = load_requests(large)
+    small_requests = load_requests(small) if small else None
     print("median    p95  growth  (ms, after one request that isn't counted)")
-    for page in zip(*map(requests_of, instances), strict=True):
-        turns = [list(map(milliseconds, instances, turn)) for turn in zip(*page, strict=True)]
-        times, *smaller = zip(*turns[1:], strict=True)
-        median, slow = statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
-        growth = f"{median / statistics.median(smaller[0]):.1f}" if smaller else ""
-        print(f"{median:6.0f} {slow:6.0f} {growth:>7}  {page[0][0]}", flush=True)
+    for page, requests in enumerate(large_requests):
+        times = []
+        small_times = []
+        for turn, request in enumerate(requests):
+            times.append(milliseconds(large, request))
+            if small:
+                small_times.append(milliseconds(small, small_requests[page][turn]))
+        median = statistics.median(times[1:])
+        p95 = statistics.quantiles(times[1:], n=20, method="inclusive")[-1]
+        growth = ""
+        if small:
+            growth = f"{median / statistics.median(small_times[1:]):.1f}"
+        print(f"{median:6.0f} {p95:6.0f} {growth:>7}  {requests[0].path} {requests[0].label}", flush=True)
 
 
-if __name__ == "__main__":
+def serve(stack, home, database_url=""):
+    instance = Instance(Path(home), DATABASE_URL=database_url)
+    stack.callback(instance.stop)
+    instance.serve("--no-worker")
+    return instance
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", help="a smaller history's FLAKEBOARD_HOME or DATABASE_URL")
     beside = parser.parse_args().beside
     with ExitStack() as stack:
-        places = [(os.environ["FLAKEBOARD_HOME"], os.environ.get("DATABASE_URL", ""))]
-        if beside:
-            is_url = "://" in beside
-            places.append(
-                (stack.enter_context(tempfile.TemporaryDirectory()), beside) if is_url else (beside, "")
-            )
-        instances = [Instance(Path(home), DATABASE_URL=url) for home, url in places]
-        for instance in instances:
-            stack.callback(instance.stop)
-            instance.serve("--no-worker")
-        measure(instances)
+        large = serve(stack, os.environ["FLAKEBOARD_HOME"], os.environ.get("DATABASE_URL", ""))
+        small = None
+        if beside and "://" in beside:
+            small = serve(stack, stack.enter_context(tempfile.TemporaryDirectory()), beside)
+        elif beside:
+            small = serve(stack, beside)
+        measure(large, small)
+
+
+if __name__ == "__main__":
+    main()
