@@ -7,7 +7,7 @@ from ninja.errors import HttpError
 
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
-from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
+from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis_fields
 from history import links
 from history.models import Cluster, Repository
 from history.queries import clusters_list, insights, similar
@@ -34,8 +34,12 @@ class ClusterSummary(Schema):
     first_seen_commit: str | None
 
     @classmethod
-    def of(cls, repository: Repository, cluster: Cluster, counts: FailureCounts, **more: object) -> Self:
-        first = cluster.first_failure
+    def of(
+        cls, repository: Repository, cluster: Cluster, counts: FailureCounts, **subclass_fields: object
+    ) -> Self:
+        first_seen_commit = None
+        if cluster.first_failure:
+            first_seen_commit = cluster.first_failure.job.attempt.run.sha or None
         return cls(
             id=cluster.pk,
             title=cluster.label,
@@ -46,8 +50,8 @@ class ClusterSummary(Schema):
             tests_hit=counts.tests,
             pulls_hit=counts.pulls,
             last_failed_at=counts.last_at,
-            first_seen_commit=(first.job.attempt.run.sha or None) if first else None,
-            **more,
+            first_seen_commit=first_seen_commit,
+            **subclass_fields,
         )
 
 
@@ -88,7 +92,7 @@ def list_clusters(
     stats = PeriodStats(period.of(repository))
     search = ClusterSearch(filters.q, filters.order)
     count, page = clusters_list.list_clusters(stats, search, paging.offset, paging.limit)
-    items = [ClusterSummary.of(repository, each.cluster, each.counts) for each in page]
+    items = [ClusterSummary.of(repository, row.cluster, row.counts) for row in page]
     return ClusterList(count=count, items=items)
 
 
@@ -103,14 +107,17 @@ def get_cluster(
         raise HttpError(404, f"There is no cluster {id} in {repository.full_name}.")
     scope = period.of(repository)
     detail = load_cluster_detail(PeriodStats(scope), cluster)
+    trace = ""
+    if detail.latest_failures:
+        trace = detail.latest_failures[0].as_read.text
     return ClusterDetail.of(
         repository,
         cluster,
         detail.counts,
-        trace=detail.latest_failures[0].as_read.text if detail.latest_failures else "",
+        trace=trace,
         top_tests=[TestHit(id=test.pk, name=test.name, failures=count) for test, count in detail.tests],
         latest_failures=[Sighting.of(repository, failure) for failure in detail.latest_failures],
-        similar=[each.cluster.pk for each in similar.to_cluster(cluster)],
+        similar=[match.cluster.pk for match in similar.to_cluster(cluster)],
         triage=Triage.of(cluster),
-        **diagnosis(insights.of_cluster(cluster, scope)),
+        **diagnosis_fields(insights.of_cluster(cluster, scope)),
     )

@@ -31,27 +31,30 @@ class Matches(Schema):
 def look_up(request: HttpRequest, owner: Path[str], name: Path[str]) -> Matches:
     """Is this known? Send a traceback, or a piece of a log. Nothing is stored."""
     repository = repository_of(request)
-    found = queries.look_up(repository, _text(request))
-    if found.run or found.pull or found.missing:
+    result = queries.look_up(repository, _read_body(request))
+    if result.run or result.pull or result.missing:
         raise HttpError(400, "This names a run or a pull request: ask `runs/ID` or `pulls/NUMBER` instead.")
-    if found.test or found.commit:
+    if result.test or result.commit:
         raise HttpError(400, "This names a test or a commit: search `tests` or `runs` instead.")
-    items = [
-        Match(
-            error=each.title,
-            is_exact=each.is_exact,
-            cluster=ClusterSummary.of(repository, each.cluster_detail.cluster, each.cluster_detail.counts)
-            if each.cluster_detail
-            else None,
-            similar=[alike.cluster.pk for alike in each.similar],
-            same_words=[cluster.pk for cluster in each.by_words],
+    items = []
+    for failure in result.failures:
+        summary = None
+        if failure.cluster_detail:
+            summary = ClusterSummary.of(
+                repository, failure.cluster_detail.cluster, failure.cluster_detail.counts
+            )
+        match = Match(
+            error=failure.title,
+            is_exact=failure.is_exact,
+            cluster=summary,
+            similar=[similar.cluster.pk for similar in failure.similar],
+            same_words=[cluster.pk for cluster in failure.by_words],
         )
-        for each in found.failures
-    ]
-    return Matches(count=found.failure_count, items=items)
+        items.append(match)
+    return Matches(count=result.failure_count, items=items)
 
 
-def _text(request: HttpRequest) -> str:
+def _read_body(request: HttpRequest) -> str:
     body = request.read(MOST_BYTES + 1)
     if len(body) > MOST_BYTES:
         raise HttpError(413, f"A look-up may be at most {MOST_BYTES // KB} KB: send just the failure.")

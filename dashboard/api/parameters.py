@@ -6,6 +6,7 @@ from history.models import Repository
 from history.queries.list_filters import LONGEST_PERIOD, LONGEST_SEARCH, PAGE_SIZE
 from history.queries.scope import CHANGES, DEFAULT_DAYS, RunScope
 
+# PostgreSQL refuses text with a NUL character in it.
 Text = Annotated[str, Field(max_length=LONGEST_SEARCH, pattern=r"^[^\x00]*$")]
 
 
@@ -15,7 +16,9 @@ class Period(Schema):
     workflow: Text = Field("", description="A workflow's file name, such as `ci.yml`.")
 
     def of(self, repository: Repository) -> RunScope:
-        return RunScope(repository, None if self.days == "all" else self.days, self.branch, self.workflow)
+        """Return the runs of the repository that these parameters select."""
+        days = None if self.days == "all" else self.days
+        return RunScope(repository, days, self.branch, self.workflow)
 
 
 class Paging(Schema):

@@ -47,7 +47,15 @@ class Totals(Schema):
 
     @classmethod
     def of(cls, totals: queries.Totals) -> Self:
-        return cls(**vars(totals) | {"runs": totals.flaky_runs.runs, "flaky_runs": totals.flaky_runs.flakes})
+        return cls(
+            runs=totals.flaky_runs.runs,
+            red_runs=totals.red_runs,
+            flaky_runs=totals.flaky_runs.flakes,
+            hidden_runs=totals.hidden_runs,
+            pulls_blocked=totals.pulls_blocked,
+            reruns=totals.reruns,
+            minutes_lost=totals.minutes_lost,
+        )
 
 
 class TrendPoint(Schema):
@@ -69,18 +77,18 @@ class Overview(Schema):
 @router.get("/repos", response=RepositoryList, auth=may_list)
 def list_repositories(request: HttpRequest) -> RepositoryList:
     """Those that the caller may read, the worst first. A token sees only its own."""
-    items = [
-        RepositorySummary(
-            name=each.repository.full_name,
-            url=links.to_repository(each.repository),
-            is_simulated=each.repository.is_simulated,
-            runs=each.flaky_runs.runs,
-            flaky_runs=each.flaky_runs.flakes,
-            flaky_tests=each.flaky_tests,
-            broken_tests=each.broken_tests,
+    items = []
+    for row in worst_repositories_first(_readable_repositories(request)):
+        summary = RepositorySummary(
+            name=row.repository.full_name,
+            url=links.to_repository(row.repository),
+            is_simulated=row.repository.is_simulated,
+            runs=row.flaky_runs.runs,
+            flaky_runs=row.flaky_runs.flakes,
+            flaky_tests=row.flaky_tests,
+            broken_tests=row.broken_tests,
         )
-        for each in worst_repositories_first(_readable(request))
-    ]
+        items.append(summary)
     return RepositoryList(count=len(items), items=items)
 
 
@@ -88,18 +96,23 @@ def list_repositories(request: HttpRequest) -> RepositoryList:
 def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period: Query[Period]) -> Overview:
     repository = repository_of(request)
     overview = queries.load_overview(PeriodStats(period.of(repository)))
-    trend = zip(overview.trend.buckets.ranges, overview.trend.flaky_runs, strict=True)
+    trend = []
+    for days, rate in zip(overview.trend.buckets.ranges, overview.trend.flaky_runs, strict=True):
+        point = TrendPoint(
+            first_day=days.first_day, last_day=days.last_day, runs=rate.runs, flaky_runs=rate.flakes
+        )
+        trend.append(point)
     return Overview(
         is_simulated=repository.is_simulated,
         totals=Totals.of(overview.totals),
         before=Totals.of(overview.before) if overview.before else None,
-        trend=[TrendPoint(**span._asdict(), runs=rate.runs, flaky_runs=rate.flakes) for span, rate in trend],
+        trend=trend,
         states=overview.states,
-        fix_first=[TestSummary.of(repository, each) for each in overview.fix_first],
+        fix_first=[TestSummary.of(repository, row) for row in overview.fix_first],
     )
 
 
-def _readable(request: HttpRequest) -> QuerySet[Repository]:
+def _readable_repositories(request: HttpRequest) -> QuerySet[Repository]:
     if has_token(request):
         return Repository.objects.filter(pk=repository_of(request).pk)
     return visible_repositories(request)

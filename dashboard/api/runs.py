@@ -33,7 +33,7 @@ class RunFacts(Schema):
     outcome: RunOutcome
 
     @classmethod
-    def of(cls, repository: Repository, run: Run, outcome: RunOutcome, **more: object) -> Self:
+    def of(cls, repository: Repository, run: Run, outcome: RunOutcome, **subclass_fields: object) -> Self:
         return cls(
             id=run.key,
             url=links.to_attempt(repository, run.key, 1).partition("#")[0],
@@ -44,7 +44,7 @@ class RunFacts(Schema):
             pull=run.pull.number if run.pull else None,
             created_at=run.created_at,
             outcome=outcome,
-            **more,
+            **subclass_fields,
         )
 
 

@@ -1,4 +1,4 @@
-"""Shapes that both tests and clusters have."""
+"""Schemas that both tests and clusters have."""
 
 from datetime import datetime
 from typing import Self
@@ -24,7 +24,8 @@ class Sighting(Schema):
 
     @classmethod
     def of(cls, repository: Repository, failure: Failure) -> Self:
-        attempt, run = failure.job.attempt, failure.job.attempt.run
+        attempt = failure.job.attempt
+        run = attempt.run
         return cls(
             at=failure.at,
             run=run.key,
@@ -79,8 +80,8 @@ class Diagnosis(Schema):
     fix: Fix | None = Field(description="Null if it never flaked.")
 
 
-def diagnosis(insights: Insights) -> dict[str, object]:
-    """`Diagnosis`'s fields, for a schema that inherits them."""
+def diagnosis_fields(insights: Insights) -> dict[str, object]:
+    """Return the values of `Diagnosis`'s fields, for a schema that inherits them."""
     suspects = insights.suspects
     return {
         "suspect_commits": [commit.sha for commit in suspects.commits] if suspects else [],

@@ -8,7 +8,7 @@ from ninja.errors import HttpError
 from analysis.stats.enums import State
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
-from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis
+from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis_fields
 from history import links
 from history.models import FailureMode, Quarantine, Repository
 from history.queries import insights, tests_list
@@ -34,8 +34,9 @@ class TestSummary(Schema):
     first_seen_commit: str | None
 
     @classmethod
-    def of(cls, repository: Repository, row: tests_list.TestRow, **more: object) -> Self:
-        test, rate = row.test, row.rate
+    def of(cls, repository: Repository, row: tests_list.TestRow, **subclass_fields: object) -> Self:
+        test = row.test
+        rate = row.rate
         return cls(
             id=test.pk,
             name=test.name,
@@ -49,7 +50,7 @@ class TestSummary(Schema):
             pulls_hit=row.pulls_hit,
             last_failed_at=row.last_failed_at,
             first_seen_commit=row.first_seen_commit,
-            **more,
+            **subclass_fields,
         )
 
 
@@ -69,14 +70,14 @@ class WayOfFailing(Schema):
     last_at: datetime
 
     @classmethod
-    def of(cls, way: FailureMode) -> Self:
+    def of(cls, mode: FailureMode) -> Self:
         return cls(
-            cluster=way.fingerprint.cluster_id,
-            error=way.fingerprint.title,
-            failures=way.failures,
-            flakes=way.flakes,
-            first_at=way.first_at,
-            last_at=way.last_at,
+            cluster=mode.fingerprint.cluster_id,
+            error=mode.fingerprint.title,
+            failures=mode.failures,
+            flakes=mode.flakes,
+            first_at=mode.first_at,
+            last_at=mode.last_at,
         )
 
 
@@ -104,8 +105,9 @@ def list_tests(
     """Every known test, the flakiest first unless `order` says otherwise."""
     repository = repository_of(request)
     search = TestSearch(filters.q, filters.state or "", filters.order)
-    found = tests_list.list_tests(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
-    return TestList(count=found.count, items=[TestSummary.of(repository, each) for each in found.items])
+    page = tests_list.list_tests(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
+    items = [TestSummary.of(repository, row) for row in page.items]
+    return TestList(count=page.count, items=items)
 
 
 @router.get("/tests/{id}", response=TestDetail)
@@ -123,10 +125,10 @@ def get_test(
         repository,
         detail.row,
         file=test.file,
-        ways=[WayOfFailing.of(way) for way in detail.failure_modes],
+        ways=[WayOfFailing.of(mode) for mode in detail.failure_modes],
         latest_failures=[Sighting.of(repository, failure) for failure in detail.latest_failures],
         triage=Triage.of(test),
-        **diagnosis(insights.of_test(test, scope)),
+        **diagnosis_fields(insights.of_test(test, scope)),
     )
 
 
@@ -150,16 +152,16 @@ def list_quarantine(
 ) -> QuarantineList:
     """The quarantines in force, the first to expire first."""
     in_force = Quarantine.objects.in_force().filter(test__repository=repository_of(request))
-    listed = in_force.select_related("test").prefetch_related("fingerprints").order_by("expires_at", "pk")
-    items = [
-        Quarantined(
-            test_id=each.test_id,
-            test=each.test.name,
-            errors=[fingerprint.title for fingerprint in each.fingerprints.all()],
-            owner=each.owner,
-            reason=each.reason,
-            expires_at=each.expires_at,
+    ordered = in_force.select_related("test").prefetch_related("fingerprints").order_by("expires_at", "pk")
+    items = []
+    for quarantine in ordered[paging.offset : paging.offset + paging.limit]:
+        item = Quarantined(
+            test_id=quarantine.test_id,
+            test=quarantine.test.name,
+            errors=[fingerprint.title for fingerprint in quarantine.fingerprints.all()],
+            owner=quarantine.owner,
+            reason=quarantine.reason,
+            expires_at=quarantine.expires_at,
         )
-        for each in listed[paging.offset : paging.offset + paging.limit]
-    ]
+        items.append(item)
     return QuarantineList(count=in_force.count(), items=items)
