@@ -74,7 +74,7 @@ def test_an_app_is_made_installed_and_offered_in_the_picker(github, admin_client
     manifest, state = begin_app(admin_client, organization="acme")
     addresses = json.loads(manifest)
     back = admin_client.get(addresses["redirect_url"], {"code": github.create_app(manifest), "state": state})
-    assert back["Location"] == f"{github.url}/apps/flakeboard-test/installations/new"
+    assert back["Location"] == f"{github.app.description()['html_url']}/installations/new"
     github.app.repositories += github.repositories
     assert admin_client.get(addresses["setup_url"])["Location"] == PICKER
     assert 'value="acme/shop"' in admin_client.get(f"{PICKER}/choices").text
