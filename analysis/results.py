@@ -103,6 +103,7 @@ class LogFacts:
     artifact_ids: list[int] = field(default_factory=list)
     unnamed_passes: int = 0  # passes with no name in the log; a lower bound, except for pytest
     is_summary_job: bool = False  # it did no work, and failed only to say that other jobs had
+    tells_of_other_jobs: bool = False  # and says so, unlike a bare `exit 1`
     # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.
     line_hashes: bytes = b""
 

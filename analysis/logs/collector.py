@@ -100,6 +100,10 @@ class ResultCollector:
             self.failed_tests[test.key] = FailedTest(test)
         return self.failed_tests[test.key]
 
+    def finished_runners(self) -> set[str]:
+        """Return the names of the runners that reached their summary."""
+        return {invocation.runner for invocation in self.invocations if invocation.finished}
+
     def unretried_tries(self, failed_test: FailedTest) -> list[FailedTry]:
         """Return the test's tries that stand as FAILED: no retry followed them."""
         unretried = []

@@ -34,7 +34,7 @@ def find_failures(scan: Scan, *, stopped: Cause | None, failed: bool | None) -> 
                 counted_steps |= steps_with_failed_tests
 
     test_failures = build_test_failures(collector, counted_steps, scan.window)
-    failures = test_failures + _own_failures_of_steps(step_failures, test_failures)
+    failures = test_failures + _own_failures_of_steps(step_failures, test_failures, collector)
     return sorted(failures, key=_main_failure_first)
 
 
@@ -72,7 +72,7 @@ def _may_have_failed_for_earlier_tests(step: Step, failure: Failure | None) -> b
 
 
 def _own_failures_of_steps(
-    step_failures: dict[Step, Failure | None], test_failures: list[Failure]
+    step_failures: dict[Step, Failure | None], test_failures: list[Failure], collector: ResultCollector
 ) -> list[Failure]:
     """Return the steps' failures, without those that only repeat a test's or an earlier step's."""
     failed_tests = [failure for failure in test_failures if not failure.passed_on_retry]
@@ -82,7 +82,7 @@ def _own_failures_of_steps(
             continue
         if failed_tests and commands.only_reports_test_result(step):
             continue
-        if step.is_our_gate and gate_step.only_repeats(step, failed_tests + own_failures):
+        if step.is_our_gate and gate_step.only_repeats(step, failed_tests + own_failures, collector):
             continue
         own_failures.append(failure)
 

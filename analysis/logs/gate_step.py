@@ -8,9 +8,11 @@ the gate's route answers with.
 import re
 from dataclasses import dataclass, field
 
+from analysis.logs.collector import ResultCollector
 from analysis.logs.diagnosis import Diagnosis
+from analysis.logs.early_stops import find_early_stop
 from analysis.logs.steps import Step, is_exit_line
-from analysis.results import Cause, Failure
+from analysis.results import Cause, EarlyStop, Failure
 
 _BLOCKED = "The gate lets nothing through"
 # There was no token, as on a fork, or the action ran the tests and only uploads their reports.
@@ -18,8 +20,17 @@ _NOT_ASKED_ERRORS = ("The gate wasn't asked", "The test command failed.")
 # Flakeboard: 2 failures block the build.
 # Any other reason to block, such as too few tests having run, makes the line longer.
 _ONLY_FAILURES = re.compile(
-    r"(?:Flakeboard: )?(?:Dry run: the gate would pass\. )?(?P<count>\d[\d,]{0,12}) failures? "
+    r"(?:Dry run: the gate would pass\. )?(?P<count>\d[\d,]{0,12}) failures? "
     r"(?:blocks? the build|let through, and nothing else failed)\."
+)
+# What the gate says of a runner that stopped early. A log that shows the stop says as much.
+_STOPPED_EARLY = re.compile(
+    r"Only [\d,]++ tests? ran, where [\d,]++ are usual\."
+    r"|The test runner stopped before it had run every test\..*"
+)
+# The gate wasn't sent the runner's output, which the job's log may well hold.
+_LACKED_THE_LOG = re.compile(
+    r"The test step failed, and a report of (?P<runner>\w++) can leave out a failure\..*"
 )
 # BLOCKS  tests/test_cart.py::test_pay
 _BLOCKING_TEST = "BLOCKS  "
@@ -35,8 +46,8 @@ class _Answer:
     blocking_tests: list[str] = field(default_factory=list)
 
 
-def only_repeats(step: Step, failures: list[Failure]) -> bool:
-    """Return True if our action's step failed for no other reason than these failures of earlier steps."""
+def only_repeats(step: Step, failures: list[Failure], collector: ResultCollector) -> bool:
+    """Return True if our action's step failed only for these failures, and what else the log shows."""
     if not failures or step.stop_cause:
         return False
     errors = _own_errors(step)
@@ -45,7 +56,12 @@ def only_repeats(step: Step, failures: list[Failure]) -> bool:
     if errors[0].startswith(_NOT_ASKED_ERRORS):
         return True
     answer = _read_answer(step)
-    return answer is not None and _is_shown_by(answer, failures)
+    if answer is None:
+        return False
+    answer.reason = _without_what_the_log_settles(answer.reason, collector)
+    if not answer.reason:
+        return any(failure.test for failure in failures)
+    return _is_shown_by(answer, failures)
 
 
 def diagnose_block(step: Step) -> Diagnosis | None:
@@ -83,6 +99,17 @@ def _read_answer(step: Step) -> _Answer | None:
     if not answer.reason:
         return None
     return answer
+
+
+def _without_what_the_log_settles(reason: str, collector: ResultCollector) -> str:
+    """Return the gate's reason without the sentences that add nothing to this log."""
+    reason = reason.removeprefix("Flakeboard: ")
+    if find_early_stop(collector) is EarlyStop.CERTAIN:
+        reason = _STOPPED_EARLY.sub("", reason).strip()
+    lacked = _LACKED_THE_LOG.fullmatch(reason)
+    if lacked and lacked["runner"] in collector.finished_runners():
+        return ""
+    return reason
 
 
 def _is_shown_by(answer: _Answer, failures: list[Failure]) -> bool:

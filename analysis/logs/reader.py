@@ -38,6 +38,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     facts = scan.fact_finder.facts
     facts.red = any(not failure.passed_on_retry for failure in failures)
     facts.is_summary_job = scan.summary_job.is_summary_job
+    facts.tells_of_other_jobs = scan.summary_job.tells_of_other_jobs
     facts.unnamed_passes = sum(invocation.unnamed_passes for invocation in collector.invocations)
     if not is_cut_off and not facts.red:
         facts.line_hashes = scan.line_hashes.pack()
@@ -56,7 +57,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         started_at=decoder.started_at,
         others_passed=not is_cut_off and _unnamed_tests_passed(collector, failures),
         early_stop=find_early_stop(collector),
-        runners=_finished_runners(collector),
+        runners=collector.finished_runners(),
         log=facts,
     )
 
@@ -72,7 +73,3 @@ def _unnamed_tests_passed(collector: ResultCollector, failures: list[Failure]) -
         if not invocation.is_complete:
             return False
     return any(invocation.unnamed_passes for invocation in collector.invocations)
-
-
-def _finished_runners(collector: ResultCollector) -> set[str]:
-    return {invocation.runner for invocation in collector.invocations if invocation.finished}

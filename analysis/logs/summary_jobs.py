@@ -36,6 +36,11 @@ _RESULT_AS_VALUE = re.compile(
     rf"""["']{_RESULT}["']|[=~] \*?{_RESULT}\b|^  \w++: {_RESULT}\b""", re.MULTILINE
 )
 
+# contains(needs.*.result, 'failure') becomes one of these words: [ "true" = true ], or `RED: true` under env
+_TRUTH_IN_SCRIPT = re.compile(r"""["'=\[] ?(?:true|false)\b""")
+_TRUTH_IN_ENV = re.compile(r"^  (\w++): (?:true|false)$", re.MULTILINE)
+_COMPARISONS = {"test", "[", "case"}
+
 # "A required job failed", "One or more jobs did not succeed", "Some of the required to succeed jobs failed"
 _OTHER_JOBS_FAILED = re.compile(
     r"(?i)\b(?:required|needed|dependent|dependency|upstream|previous|prerequisite|one or more|some)\b"
@@ -62,6 +67,7 @@ class SummaryJobDetector:
     """Is shown each step of a job as it ends."""
 
     def __init__(self) -> None:
+        self.tells_of_other_jobs = False  # a failed step shows their results, or says that they failed
         self._has_failed_step = False
         self._has_own_work_or_error = False
 
@@ -75,6 +81,7 @@ class SummaryJobDetector:
         if step.failure_line:
             self._has_failed_step = True
             self._has_own_work_or_error = not _failed_for_other_jobs(step)
+            self.tells_of_other_jobs = self.tells_of_other_jobs or _tells_of_other_jobs(step)
         else:
             self._has_own_work_or_error = not _did_no_work(step)
 
@@ -107,8 +114,10 @@ def _failed_for_other_jobs(step: Step) -> bool:
         return says_jobs_failed
 
     if not step.is_action and _only_compares_and_prints(step):
-        if _is_given_results(step) or not lines:
+        if _is_given_results(step):
             return True
+        if not lines:
+            return not _checks_something_else(step)
         # `if: contains(needs.*.result, 'failure')` leaves no trace in the log, so the words must tell.
         return all(_SOMETHING_ELSE_FAILED.search(line) for line in lines)
 
@@ -121,8 +130,28 @@ def _failed_for_other_jobs(step: Step) -> bool:
     return bool(lines)
 
 
+def _checks_something_else(step: Step) -> bool:
+    """Return True if the script compares more than a `true` or `false`, such as a pull request's title."""
+    script = _script_of(step)
+    if not shell.programs_in(script) & _COMPARISONS or _TRUTH_IN_SCRIPT.search(script):
+        return False
+    for variable in _TRUTH_IN_ENV.findall(step.heading):
+        if re.search(rf"\$\{{?{variable}\b", script):
+            return False
+    return True
+
+
+def _tells_of_other_jobs(step: Step) -> bool:
+    lines = _printed_lines(step) or []
+    return _is_given_results(step) or any(_OTHER_JOBS_FAILED.search(line) for line in lines)
+
+
+def _script_of(step: Step) -> str:
+    return step.script or step.name.removeprefix("Run ")
+
+
 def _only_compares_and_prints(step: Step) -> bool:
-    script = step.script or step.name.removeprefix("Run ")
+    script = _script_of(step)
     if _OWN_CHECK.search(script):
         return False
     programs = shell.programs_in(script)

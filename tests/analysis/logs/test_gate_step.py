@@ -4,6 +4,7 @@ import pytest
 
 from analysis.results import Cause
 from tests.analysis.logs.jobs import EXIT, blamed, job, read, session, step
+from verdicts.gate import HOW_TO_SEND_THE_LOG, STOPPED_EARLY
 
 RED = session(passed=["test_add"], failed=["test_pay"])
 TESTS = step("pytest", RED, EXIT)
@@ -69,6 +70,29 @@ def test_any_other_reason_to_block_is_a_failure(output, message):
         reading = read(log, failed=True)
         assert blamed(reading) == [PAY, UNKNOWN]
         assert message in reading.failures[1].message
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        blocks(STOPPED_EARLY),
+        blocks(f"Only 2 tests ran, where 90 are usual. {STOPPED_EARLY}"),
+        blocks(f"{ONE_BLOCKS} Only 2 tests ran, where 1,090 are usual.", "test_pay"),
+    ],
+)
+def test_a_gate_that_blocks_for_a_stop_adds_no_failure_if_the_log_shows_the_stop(output):
+    stopped = RED.replace("=== 1 failed", "!!! stopping after 1 failures !!!\n=== 1 failed")
+    assert blamed(read(job(our_action_running(stopped, output)), failed=True)) == [PAY]
+    assert blamed(read(job(our_action_running(RED, output)), failed=True)) == [PAY, UNKNOWN]
+
+
+def test_a_gate_that_only_lacked_the_log_adds_no_failure_to_that_log():
+    output = blocks(
+        f"The test step failed, and a report of pytest can leave out a failure. {HOW_TO_SEND_THE_LOG}"
+    )
+    assert blamed(read(job(TESTS, our_action(output)), failed=True)) == [PAY]
+    other_runner = output.replace("of pytest", "of vitest")
+    assert blamed(read(job(TESTS, our_action(other_runner)), failed=True)) == [PAY, UNKNOWN]
 
 
 def test_a_gate_is_a_failure_when_the_log_shows_no_other():

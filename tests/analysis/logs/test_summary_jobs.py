@@ -39,6 +39,8 @@ SUMMARY_JOBS = {
     "contains()": [
         script('if [[ "true" == "true" ]]; then\n  echo "CI failed"\n  exit 1\nfi', "CI failed", EXIT)
     ],
+    "a silent contains()": [step("if [ true = true ]; then exit 1; fi", EXIT)],
+    "contains() in env": [step('test -z "$RED"', EXIT, env="RED: true")],
     "each result": [
         script(
             '# It\'s red; why?\nif [[ "success" != "success" ||\n "failure" != "success" ]]; then\n'
@@ -86,6 +88,8 @@ OTHER_JOBS = {
     "its own message": [script('echo "Coverage fell"\nexit 1', "Coverage fell", EXIT)],
     "its own failure": [script('echo "Build failure: too big"\nexit 1', "Build failure: too big", EXIT)],
     "a file test": [CHECKOUT, step("test -f dist/app.js", EXIT)],
+    "a silent check of a title": [step('[[ "$TITLE" =~ ^(feat|fix): ]]', EXIT, env="TITLE: Add\n  CI: true")],
+    "a silent check of a name": [step('test "patch-1" = "develop" || exit 1', EXIT)],
     "a threshold": [step('[ "71" -ge 80 ]', EXIT, env="TESTS: failure")],
     "jq on a file": [CHECKOUT, step("jq -e '.total > 80' coverage.json", "false", EXIT)],
     "work in a substitution": [step('echo "$(make docs)"; exit 1', EXIT)],
