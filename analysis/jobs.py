@@ -68,6 +68,7 @@ class JobFacts:
     is_green: bool
     has_tests_or_cause: bool  # it ran tests, or failed for a cause that we recognise
     has_summary_log: bool  # we read its log, which shows no work and no error of its own
+    tells_of_other_jobs: bool = False  # its log says that they failed, unlike a bare `exit 1`
 
 
 def only_summarises_others(job: JobFacts, siblings: Sequence[JobFacts]) -> bool:
@@ -80,8 +81,8 @@ def only_summarises_others(job: JobFacts, siblings: Sequence[JobFacts]) -> bool:
         if sibling.finished <= job.started:
             if not sibling.is_green:
                 waited_for_a_failure = True
-        elif sibling.started < job.started and not _did_no_work(sibling):
-            return False  # it didn't wait for a job that was still working
+        elif sibling.started < job.started and not _did_no_work(sibling) and not job.tells_of_other_jobs:
+            return False  # it didn't wait for a job that was still working, and its log is no proof alone
     return waited_for_a_failure
 
 

@@ -118,6 +118,7 @@ class Report(models.Model):
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
     line_hashes = models.BinaryField(default=b"")  # of a green log; see `history.store.green_diff`
     is_summary_job = models.BooleanField(default=False)  # the log shows a job that only checks other jobs
+    tells_of_other_jobs = models.BooleanField(default=False)  # and says so, unlike a bare `exit 1`
 
     class Meta:
         constraints = [models.UniqueConstraint("job", "digest", name="report_digest")]

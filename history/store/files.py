@@ -86,6 +86,7 @@ def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = Non
         report.cases += parsed.log.unnamed_passes
         report.line_hashes = parsed.log.line_hashes
         report.is_summary_job = parsed.log.is_summary_job
+        report.tells_of_other_jobs = parsed.log.tells_of_other_jobs
     report.save()
     _insert_failures(job, report.pk, prepared_file.failures)
     if parsed.log:

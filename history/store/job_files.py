@@ -61,6 +61,7 @@ class JobFiles:
             is_green=job.conclusion not in Job.RED_CONCLUSIONS,
             has_tests_or_cause=has_tests or has_known_cause or bool(job.stop),
             has_summary_log=bool(self.logs) and all(log.is_summary_job for log in self.logs),
+            tells_of_other_jobs=any(log.tells_of_other_jobs for log in self.logs),
         )
 
     @property

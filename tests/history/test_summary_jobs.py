@@ -50,6 +50,23 @@ def test_a_job_that_did_not_wait_for_the_failed_one_is_a_failure(history):
     assert history.verdicts(attempt) == ["new", "unknown"]
 
 
+@pytest.mark.parametrize(
+    ("log", "verdicts"),
+    [
+        (job_log('test "failure" = success'), ["new"]),
+        (job_log("./ci/check", "A required job failed."), ["new"]),
+        (SUMMARY_LOG, ["new", "unknown"]),
+    ],
+)
+def test_a_job_that_says_what_it_sums_up_need_not_wait_for_every_other(history, log, verdicts):
+    attempt = history.pull(1, {"test_pay": KEY_ERROR})
+    add_late_job(attempt, "all-green", log)
+    with store.updating_attempt(attempt):
+        times = {"started_at": attempt.started_at, "finished_at": attempt.finished_at + timedelta(minutes=3)}
+        store.record_job(attempt, "benchmarks", github_id=2, conclusion="success", **times)
+    assert history.verdicts(attempt) == verdicts
+
+
 def test_a_summary_job_that_fails_after_green_jobs_is_a_failure(history):
     attempt = history.pull(1)
     add_late_job(attempt, "all-green", SUMMARY_LOG)
