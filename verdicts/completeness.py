@@ -1,4 +1,4 @@
-"""Notices that a job ran fewer tests than usual, or a run fewer jobs. What didn't run may hide a failure."""
+"""Notices that a job ran fewer tests than usual. What didn't run may hide a failure."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,13 +10,12 @@ from django.db.models import Exists, OuterRef
 
 from analysis.results import EarlyStop, Outcome
 from analysis.wording import count
-from history.models import Attempt, Job, Report, Repository, Run
+from history.models import Job, Report, Repository
 from history.packing import IdSet, Ints, Tries
 
 # Suites shrink a little and shards are uneven, but a runner that stopped early loses more than this.
 ENOUGH_OF_USUAL = 0.75
 JOBS_COMPARED = 10
-GREEN_RUNS_COMPARED = 3
 
 
 class UsualJob(NamedTuple):
@@ -41,30 +40,6 @@ def missing_tests_reason(repository: Repository, job: Job, reports: Sequence[Rep
     if _has_empty_report(reports) and not usual.has_empty_reports:
         return "One of the reports holds no tests."
     return ""
-
-
-def count_absent_jobs(run: Run, jobs: Sequence[Job]) -> int:
-    """How many jobs all the workflow's latest green runs had, and this run lacks.
-
-    Skipped jobs aren't stored, so this is how we notice one that was skipped because it needs a red job.
-    """
-    green = Attempt.objects.filter(
-        run__repository=run.repository_id, run__workflow=run.workflow, number=1, conclusion="success"
-    )
-    green = green.exclude(finished_at=None).order_by("-finished_at")
-    latest = list(green.filter(run__event=run.event)[:GREEN_RUNS_COMPARED])
-    if not latest:
-        latest = list(green[:GREEN_RUNS_COMPARED])
-    if not latest:
-        return 0
-
-    variants_by_attempt = []
-    for attempt in latest:
-        variants_by_attempt.append(
-            set(attempt.jobs.exclude(github_id=None).values_list("variant", flat=True))
-        )
-    always_there = set.intersection(*variants_by_attempt)
-    return len(always_there - {job.variant_id for job in jobs})
 
 
 def _tests_that_ran(reports: Sequence[Report]) -> Ints:

@@ -11,8 +11,9 @@ from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history.expressions import Among
 from history.models import Job, Quarantine, Report, Repository
+from verdicts.absent_jobs import count_absent_jobs
 from verdicts.answers import describe_missing_data
-from verdicts.completeness import count_absent_jobs, missing_tests_reason
+from verdicts.completeness import missing_tests_reason
 from verdicts.failures import FailureVerdict, verdicts_in_reports
 from verdicts.run_detail import RunDetail
 
