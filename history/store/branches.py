@@ -16,7 +16,8 @@ TRACKED_EVENTS = ("push", "schedule", "workflow_dispatch")
 # Names that teams give to branches that outlive their pull requests.
 _LONG_LIVED_NAME = re.compile(
     r"main|master|trunk|dev|devel|develop|development|next|beta|canary|staging|prod|production"
-    r"|(releases?|stable|maintenance|support)(/.+|[-_]v?\d.*)?"  # stable, release/spring, release-2.1
+    r"|(releases?|stable)(/.+|[-_]v?\d.*)?"  # stable, release/spring, release-2.1
+    r"|(maintenance|support)([-_/]v?\d.*)?"  # support/1.x, but not maintenance/bump-deps
     r"|v?\d+(\.(\d+|x))+",  # 2.1, v3.x
     re.IGNORECASE,
 )

@@ -101,6 +101,8 @@ def test_a_branch_that_nothing_targets_any_more_is_not_tracked(github, shop, rep
         ("integration", 2, True),
         ("integration", 1, False),
         ("release-notes", 0, False),
+        ("support/1.x", 0, True),
+        ("maintenance/bump-deps", 0, False),
     ],
 )
 def test_a_long_lived_branch_stays_tracked_with_a_pull_request_of_its_own(
