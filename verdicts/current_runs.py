@@ -99,12 +99,14 @@ def _still_counts(earlier: _RunResult, finished_later: set[str]) -> bool:
         return True
     if earlier.last_attempt is None or earlier.last_attempt.conclusion == "success":
         return False
+    # One commit may be deployed to several sites, whose runs look alike. So only a re-run clears a failure.
+    is_deployment = earlier.run.event in Run.DEPLOYMENT_EVENTS
 
     cancelled = []
     for job in earlier.jobs:
         if _was_cancelled(job):
             cancelled.append(job)
-        elif _has_failed(job, earlier.run) and job.name not in finished_later:
+        elif _has_failed(job, earlier.run) and (is_deployment or job.name not in finished_later):
             return True
     # One is enough: a cancelled run also lists jobs that it would have skipped, such as a deployment.
     return bool(cancelled) and not any(_ran_later(job, finished_later) for job in cancelled)

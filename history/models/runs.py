@@ -36,6 +36,7 @@ class Run(models.Model):
     # The `branch` of files that were sent to the gate with no word of where they come from. They all count
     # as one change on the default branch's tip, so they never vouch for each other. No real name has a space.
     UNNAMED_CHANGE = "unnamed change"
+    DEPLOYMENT_EVENTS = ("deployment", "deployment_status")  # their runs are for the deployed commit
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="runs", db_index=False)
     key = models.CharField(max_length=200)  # GitHub's run id, or what an import or upload called it

@@ -9,7 +9,7 @@ from django.db import transaction
 from github_api.client import Json, Page
 from github_api.errors import MissingPermission, NotFound
 from history import outbox, store
-from history.models import PullRequest, Repository
+from history.models import PullRequest, Repository, Run
 from history.store.rows import update_changed
 from ingest.github import commits, work
 from ingest.github.payloads import RunFacts, clean_text, parse_time
@@ -68,6 +68,9 @@ def find_pull(task: Task, run: RunFacts, is_live: bool) -> PullRequest | None:
     if number:
         return repository.pulls.filter(number=number).first() or _fetch_pull(task, number, is_live)
 
+    if run.event in Run.DEPLOYMENT_EVENTS:
+        return _open_pull_with_head(repository, run.sha)
+
     is_pull_event = run.event.startswith("pull_request")
     if not is_pull_event and run.event not in _BRANCH_EVENTS:
         return None
@@ -100,6 +103,12 @@ def _number_in_branch(run: RunFacts) -> int | None:
     elif not run.is_fork:
         match = _MERGE_QUEUE.fullmatch(run.branch)
     return int(match[1]) if match else None
+
+
+def _open_pull_with_head(repository: Repository, sha: str) -> PullRequest | None:
+    """Return the pull request of a deployed commit. A deployment need not name a branch."""
+    pulls = repository.pulls.filter(head_sha=sha, closed_at=None)
+    return pulls.exclude(is_fork=False, head_branch=repository.default_branch).order_by("number").last()
 
 
 def _best_stored_pull(repository: Repository, run: RunFacts) -> PullRequest | None:
@@ -192,13 +201,15 @@ def _record_pull(repository: Repository, entry: Json, is_live: bool) -> PullRequ
 
 def _attach_earlier_runs(pull: PullRequest) -> None:
     """Join the stored runs of its head to it. A branch is often tested before its pull request is opened."""
-    runs = pull.repository.runs.filter(
-        sha=pull.head_sha, branch=pull.head_branch, is_fork=pull.is_fork, pull=None, from_github=True
-    )
+    on_head = pull.repository.runs.filter(sha=pull.head_sha, pull=None, from_github=True)
     events = ["pull_request"]
     if pull.is_fork or pull.head_branch != pull.repository.default_branch:
         events += _BRANCH_EVENTS
-    for run in runs.filter(event__in=events):
+    runs = list(on_head.filter(event__in=events, branch=pull.head_branch, is_fork=pull.is_fork))
+    for deployment in on_head.filter(event__in=Run.DEPLOYMENT_EVENTS):
+        if _open_pull_with_head(pull.repository, deployment.sha) == pull:
+            runs.append(deployment)
+    for run in runs:
         store.record_run(pull.repository, run.key, created_at=run.created_at, from_github=True, pull=pull)
 
 

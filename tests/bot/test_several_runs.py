@@ -138,6 +138,31 @@ def test_a_dynamic_run_on_a_branch_belongs_to_its_pull_request_unless_that_is_ma
     assert Run.objects.get(key=on_main.id).pull is None
 
 
+def deploy(pull, branch, *jobs):
+    """A run that tests a preview deployment. It may name the commit in place of a branch."""
+    return pull.repository.run(
+        *jobs, sha=pull.sha, branch=branch, event="deployment_status", workflow="e2e.yml"
+    )
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_red_test_of_a_deployment_reaches_the_check(github, pull, order):
+    runs = [pull.push(real_job()), deploy(pull, pull.sha, job("e2e", conclusion="failure"))]
+    for run in runs[::order]:
+        announce(github, run)
+    assert check_of(pull)[0] == "failure"
+
+
+def test_another_deployment_of_the_commit_does_not_replace_a_red_one(github, pull):
+    announce(github, pull.push(real_job()))
+    red = deploy(pull, pull.branch, job("e2e", conclusion="failure"))
+    announce(github, red)
+    announce(github, deploy(pull, pull.branch, job("e2e")))
+    assert check_of(pull)[0] == "failure"
+    announce(github, red.rerun(job("e2e")))
+    assert check_of(pull)[0] == "success"
+
+
 @pytest.mark.parametrize(
     ("mishap", "headline"),
     [("bug", "1 new failure"), ("flake", "1 new failure, 1 known flake")],
