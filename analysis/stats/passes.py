@@ -77,6 +77,9 @@ class PassStore(Protocol):
     def summaries(self, variants: Collection[int], since: float) -> Passes:
         """Return at least the runs that finished, or whose commit landed, at `since` or later."""
 
+    def variants_with_history(self, job: JobRun) -> Collection[int]:
+        """Return at least those of `variants` that had finished another run when the job's attempt did."""
+
     def load(self, passes: Passes) -> list[PassedTry]:
         """Return the tries that these rows stand for."""
 

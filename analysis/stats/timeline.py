@@ -159,8 +159,11 @@ class Timeline:
         for failure in self.failures:
             if failure.job.run != job.run and failure.job.finished <= until:
                 return True
+        variants = self._store.variants_with_history(job)
+        if not variants:
+            return False
         for seconds in RECENT_SECONDS:
-            passes = self.first_passes(self.variants, until - seconds, until)
+            passes = self.first_passes(variants, until - seconds, until)
             if ((passes.run_id != job.run_id) & (passes.last_finished <= until)).any():
                 return True
         return False

@@ -53,8 +53,12 @@ class _VariantRow(NamedTuple):
 
     is_matched: bool
     first_run: str
-    first_finished: float
+    first_finished: float | None
     second_finished: float | None  # of the first job that is in another run
+
+    def had_another_run(self, run: str, until: float) -> bool:
+        finished = self.second_finished if run == self.first_run else self.first_finished
+        return finished is not None and finished <= until
 
 
 def read_job_rows(jobs: QuerySet[Job]) -> list[JobRow]:
@@ -99,6 +103,16 @@ class JobRunLoader:
             if self.runs.by_id[row.run_id].created < kept_since:
                 self.pruned.add(row.pk)
 
+    def variants_with_history(self, variant_ids: Collection[int], job: JobRun) -> list[int]:
+        """Return those of the variants that had finished another run when the job's attempt did."""
+        self._load_variants(set(variant_ids).difference(self._variants))
+        found = []
+        for variant_id in variant_ids:
+            variant = self._variants.get(variant_id)
+            if variant and variant.had_another_run(job.run, job.attempt_finished):
+                found.append(variant_id)
+        return found
+
     @cached_property
     def kept_since(self) -> datetime | None:
         """Retention has deleted the passes of the runs created before this."""
@@ -123,9 +137,6 @@ class JobRunLoader:
         run = self.runs.by_id[row.run_id]
         variant = self._variants[row.variant_id]
         attempt_finished = max(row.finished, row.attempt_finished or row.finished)
-        other_run_finished = (
-            variant.second_finished if run.key == variant.first_run else variant.first_finished
-        )
         return JobRun(
             id=row.pk,
             job_name=row.name,
@@ -148,7 +159,7 @@ class JobRunLoader:
             merged=run.merged,
             is_matched=variant.is_matched,
             is_incident=row.is_incident,
-            has_history=other_run_finished is not None and other_run_finished <= attempt_finished,
+            has_history=variant.had_another_run(run.key, attempt_finished),
             run_id=row.run_id,
             attempt_id=row.attempt_id,
         )

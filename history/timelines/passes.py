@@ -139,6 +139,9 @@ class StoredPasses:
             parts.append(table.passes(variant, self._test_ids, variant in self._known_in, since))
         return Passes.concatenate(parts)
 
+    def variants_with_history(self, job: JobRun) -> Collection[int]:
+        return self._groups.job_runs.variants_with_history(self.variants, job)
+
     def load(self, passes: Passes) -> list[PassedTry]:
         return self.load_groups(groups_of(passes))
 

@@ -35,6 +35,9 @@ class ListedPasses:
     def summaries(self, variants, since):
         return Passes.of([passed for passed in self._passes if passed.job.variant in variants])
 
+    def variants_with_history(self, job):
+        return self.variants
+
     def load(self, passes):
         wanted = set(zip(passes.attempt_id, passes.variant, strict=True))
         return [passed for passed in self._passes if (passed.job.attempt_id, passed.job.variant) in wanted]
