@@ -92,7 +92,7 @@ def database(folder: Path) -> dict[str, Any]:
             "timeout": 60,
             # mmap_size is modest, since mapped pages count as our memory and a huge report touches many.
             "init_command": (
-                "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=128000000"
+                "PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=8000000; PRAGMA mmap_size=32000000"
             ),
         },
     }
