@@ -193,7 +193,7 @@ def test_a_truncated_report_is_unknown_and_never_a_pass(history):
 
 
 def test_the_first_run_of_a_job_is_unknown(history):
-    assert history.verdicts(history.pull(1, jobs={"brand new": BROKEN})) == ["unknown"]
+    assert history.verdicts(history.pull(1, jobs={"brand new": {"test_new": KEY_ERROR}})) == ["unknown"]
 
 
 def test_main_broken_for_five_commits_is_broken_on_base_and_not_flaky_afterwards(history):
