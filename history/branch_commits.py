@@ -26,19 +26,21 @@ def load_branch_commits(repository: Repository) -> dict[str, list[BranchCommit]]
     return _read(repository.commits.all(), _first_runs_of_untold_commits(repository))
 
 
-def load_commits_since(repository: Repository, branch: str, since: float) -> list[BranchCommit]:
-    """Return a branch's commits, oldest first, from at least the one that was its tip at `since`."""
+def load_commits_between(
+    repository: Repository, branch: str, since: float, until: float
+) -> list[BranchCommit]:
+    """Return a branch's commits between two times, oldest first, with at least one more on either side."""
     told = repository.commits.filter(branch=branch)
     first_runs = _first_runs_of_untold_commits(repository).filter(branch=branch)
+    told_times = told.order_by("landed_at").values_list("landed_at", flat=True)
+    run_times = first_runs.order_by("created_at").values_list("created_at", flat=True)
+
     start = datetime.fromtimestamp(since, UTC)
-    commit_before = told.filter(landed_at__lte=start).order_by("-landed_at").first()
-    if commit_before:
-        start = commit_before.landed_at
-    else:
-        run_before = first_runs.filter(created_at__lte=start).order_by("-created_at").first()
-        if run_before:
-            start = run_before.created_at
-    return _read(told.filter(landed_at__gte=start), first_runs.filter(created_at__gte=start))[branch]
+    before = told_times.filter(landed_at__lt=start).last() or run_times.filter(created_at__lt=start).last()
+    end = datetime.fromtimestamp(until, UTC)
+    after = told_times.filter(landed_at__gt=end).first() or run_times.filter(created_at__gt=end).first()
+    times = (before or start, after or end)
+    return _read(told.filter(landed_at__range=times), first_runs.filter(created_at__range=times))[branch]
 
 
 def _first_runs_of_untold_commits(repository: Repository) -> QuerySet[Run]:

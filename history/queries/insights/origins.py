@@ -12,13 +12,14 @@ from analysis.stats.passes import Passes, branch_number
 from analysis.stats.rates import Rate
 from analysis.stats.rise import FLAKES_FOR_A_RISE, find_rate_step
 from analysis.wording import count, percent
-from history.branch_commits import BranchCommit, load_commits_since
-from history.expressions import Seconds
+from history.branch_commits import BranchCommit, load_commits_between
 from history.models import Job, Repository
 from history.timelines.loader import TimelineLoader
 
 # How far we look back from the first failure. A 1% flake hides for up to about 500 runs.
 LOOK_BACK_RUNS = 2000
+# A merge commit's time may be that of its first run, which is later than the merge.
+MERGE_MARGIN_SECONDS = 24 * 3600
 JOBS_SEARCHED = 500  # for the commit before the one that added a test
 # Where we look back only so far, fewer jobs without the test may just have left it out.
 LEAST_JOBS_WITHOUT_TEST = 100
@@ -81,7 +82,7 @@ def find_suspects(loader: TimelineLoader, observations: Observations) -> Suspect
     oldest = _oldest_commit_time(failures, passes)
     if absent_at is not None:
         oldest = min(oldest, absent_at)
-    commits = load_commits_since(repository, branch, oldest)
+    commits = load_commits_between(repository, branch, oldest, _newest_commit_needed(failures))
     commit_times = [commit.commit_time for commit in commits]
     merges = _merge_commits(repository, failures, commits)
     onset = find_onset(failures, passes, commit_times, merges, absent_at)
@@ -92,18 +93,30 @@ def find_suspects(loader: TimelineLoader, observations: Observations) -> Suspect
 
 def _look_back_from(job: JobRun) -> float:
     """Return the time `LOOK_BACK_RUNS` runs of its variant before this job. With fewer, `-FOREVER`."""
-    jobs = Job.objects.filter(variant=job.variant)
-    shards = max(jobs.filter(attempt=job.attempt_id).count(), 1)
-    earlier = jobs.filter(finished_at__lt=datetime.fromtimestamp(job.finished, UTC)).order_by("-finished_at")
-    skipped = LOOK_BACK_RUNS * shards
-    for (finished,) in earlier.values_list(Seconds("finished_at"))[skipped : skipped + 1]:
-        return float(finished)
-    return -FOREVER
+    # Counted here, because with the variant in the query SQLite would go through all the variant's jobs.
+    variants_in_attempt = list(Job.objects.filter(attempt=job.attempt_id).values_list("variant", flat=True))
+    shards = variants_in_attempt.count(job.variant)
+    earlier = Job.objects.filter(
+        variant=job.variant, finished_at__lt=datetime.fromtimestamp(job.finished, UTC)
+    ).order_by("-finished_at")
+    finished_at = earlier.values_list("finished_at", flat=True)[LOOK_BACK_RUNS * shards :].first()
+    if finished_at is None:
+        return -FOREVER
+    return finished_at.timestamp()
 
 
 def _oldest_commit_time(failures: list[Observation], passes: Passes) -> float:
     oldest_failure = min(failure.job.commit_time for failure in failures)
     return float(np.min(passes.commit_time, initial=oldest_failure))
+
+
+def _newest_commit_needed(failures: list[Observation]) -> float:
+    """Return a commit time that is no earlier than any failure's commit, or its pull request's merge."""
+    newest = max(failure.job.commit_time for failure in failures)
+    for failure in failures:
+        if failure.job.merged < FOREVER:
+            newest = max(newest, failure.job.merged + MERGE_MARGIN_SECONDS)
+    return newest
 
 
 def _last_commit_without_test(
