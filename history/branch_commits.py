@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Min, OuterRef, QuerySet, Subquery
 
 from history.expressions import Seconds
 from history.models import Commit, Repository, Run
@@ -43,12 +43,19 @@ def load_commits_between(
     return _read(told.filter(landed_at__range=times), first_runs.filter(created_at__range=times))[branch]
 
 
+def _first_run_time(repository: Repository) -> Subquery:
+    """Return, for a query on runs, when the first tracked run of each one's commit was created.
+
+    To ask for an earlier run instead would make SQLite go through all earlier runs, for every row.
+    """
+    same_commit = repository.runs.filter(branch=OuterRef("branch"), sha=OuterRef("sha"), is_tracked=True)
+    return Subquery(same_commit.values("sha").annotate(first=Min("created_at")).values("first"))
+
+
 def _first_runs_of_untold_commits(repository: Repository) -> QuerySet[Run]:
-    runs = repository.runs.filter(is_tracked=True).exclude(sha="")
-    same_commit = {"branch": OuterRef("branch"), "sha": OuterRef("sha")}
-    is_told = Exists(repository.commits.filter(**same_commit))
-    ran_before = Exists(runs.filter(**same_commit, created_at__lt=OuterRef("created_at")))
-    return runs.filter(~is_told, ~ran_before)
+    is_told = Exists(repository.commits.filter(branch=OuterRef("branch"), sha=OuterRef("sha")))
+    runs = repository.runs.filter(~is_told, is_tracked=True).exclude(sha="")
+    return runs.filter(created_at=_first_run_time(repository))
 
 
 def _read(told: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
