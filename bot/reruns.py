@@ -1,6 +1,6 @@
 """Re-runs the failed jobs of a run that only flakes or the infrastructure made red. We never ask twice."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
@@ -16,8 +16,12 @@ from history.store.rows import lock_repository
 from verdicts.answers import count_by_verdict
 from verdicts.run_detail import load_pull
 from work_queue.models import OutboxItem
+from work_queue.queue import Postponed
 
 BUDGET_PERIOD = timedelta(days=1)
+# A run that a label starts ends within minutes. One that awaits approval may never start.
+OTHER_RUN_AWAITED_FOR = timedelta(hours=1)
+RECHECK_AFTER = timedelta(minutes=1)
 
 
 def consider(item: OutboxItem) -> None:
@@ -33,7 +37,7 @@ def consider(item: OutboxItem) -> None:
             _check_whether_it_started(client, earlier, attempt)
         return
 
-    reason = _reason_to_rerun(attempt)
+    reason = _reason_to_rerun(attempt, item.created_at)
     if not reason or not _is_still_newest(client, attempt):
         return
     rerun = _reserve_rerun(attempt, reason)
@@ -48,22 +52,28 @@ def _check_whether_it_started(client: Client, rerun: Rerun, attempt: Attempt) ->
         _record_result(rerun, attempt, Rerun.State.STARTED, "We asked for a re-run, and one has started.")
 
 
-def _reason_to_rerun(attempt: Attempt) -> str:
-    """Say why the attempt deserves a re-run. Returns "" if it doesn't."""
+def _reason_to_rerun(attempt: Attempt, queued_at: datetime) -> str:
+    """Say why the attempt deserves a re-run. Returns "" if it doesn't, and raises Postponed if not yet."""
     run = attempt.run
     # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
     if not run.pull or run.pull.closed_at or attempt.conclusion != "failure" or run.event == "merge_group":
         return ""
 
     assessment = None
+    is_other_run_under_way = False
     for detail in load_pull(run.repository, run.pull).runs:
         is_same_workflow = detail.run.workflow == run.workflow and detail.run.event == run.event
         if is_same_workflow and detail.assessment.is_waiting:
-            return ""  # in a concurrency group, a re-run would cancel the run that is under way
+            is_other_run_under_way = True
         if detail.run == run and detail.last_attempt_number == attempt.number:
             assessment = detail.assessment
     if assessment is None or not assessment.deserves_rerun:
         return ""
+    # In a concurrency group, a re-run would cancel that run.
+    if is_other_run_under_way:
+        if timezone.now() - queued_at > OTHER_RUN_AWAITED_FOR:
+            return ""
+        raise Postponed(timezone.now() + RECHECK_AFTER, "Another run of this workflow is under way.")
     return f"Nothing failed but {count_by_verdict(assessment)}."
 
 

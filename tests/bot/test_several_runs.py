@@ -96,12 +96,15 @@ def test_a_re_run_that_is_skipped_or_cancelled_leaves_the_failure(github, pull):
     assert check_of(pull) == ("failure", "1 new failure")
 
 
-def test_no_re_run_is_started_beside_a_run_that_is_under_way(github, pull):
+def test_a_re_run_waits_for_a_run_that_is_under_way(github, pull):
     Repository.objects.update(rerun_mode="on")
     red = pull.push(real_job("flake"))
-    announce(github, pull.run(job(conclusion=None)))
+    for_a_label = pull.run(job("labels", conclusion=None))
+    announce(github, for_a_label)
     announce(github, red)
     assert not github.asked("POST actions/.*")
+    announce(github, for_a_label.finish(job("labels")))
+    assert len(red.attempts) == 2
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -133,6 +136,8 @@ def test_a_dynamic_run_on_a_branch_belongs_to_its_pull_request_unless_that_is_ma
     announce(github, pull.push(real_job()))
     announce(github, pull.run(job("Analyze", conclusion="failure"), event="dynamic", workflow="codeql"))
     assert check_of(pull)[0] == "failure"
+    shop.commit("production")
+    announce(github, shop.open_pull("main", base="production"), "pull_request", "opened")
     on_main = shop.run(job("Analyze"), event="dynamic", workflow="codeql")
     poll()
     assert Run.objects.get(key=on_main.id).pull is None

@@ -87,6 +87,7 @@ def test_a_branch_that_nothing_targets_any_more_is_not_tracked(github, shop, rep
     deliver(github, shop.push(RED, branch="spike"))
     pull = shop.open_pull(base="spike")
     tell(github, pull)
+    assert repository.runs.get(branch="spike").is_tracked
     pull.retarget("main")
     tell(github, pull)
     assert not repository.runs.get(branch="spike").is_tracked
