@@ -18,6 +18,7 @@ from github_api.client import Client
 from github_api.connections import client_for, identity_for
 from github_api.errors import NotFound, Paused, Refused
 from history.models import PullRequest
+from verdicts.outcomes import uploads_awaited_until
 from work_queue.models import OutboxItem
 from work_queue.queue import Postponed
 
@@ -48,6 +49,13 @@ def publish(item: OutboxItem) -> None:
     # If a verdict changed back before it was stored, no event would tell us.
     if summary.is_ahead_of_stored_verdicts:
         raise Postponed(timezone.now() + RECHECK_AFTER, "We will check that its verdicts still hold.")
+    # Nor would any tell us that we have stopped waiting for an uploaded run's jobs.
+    for detail in summary.runs:
+        if not detail.attempts:
+            continue
+        waiting_until = uploads_awaited_until(detail.attempts[-1].attempt)
+        if waiting_until:
+            raise Postponed(waiting_until, "A job that usually reports has yet to.")
 
 
 def _has_published_on(pull: PullRequest) -> bool:

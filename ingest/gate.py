@@ -8,8 +8,7 @@ from typing import BinaryIO
 from django.utils import timezone
 
 from analysis.files import read_file
-from analysis.junit.hidden_failures import find_runners_without_log
-from analysis.results import ParsedFile
+from analysis.junit.hidden_failures import FileRunners
 from history import bulk
 from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Report, Repository, Run
@@ -31,8 +30,8 @@ class GateRequest:
 def decide(
     repository: Repository, request: GateRequest, files: Sequence[tuple[str, BinaryIO]]
 ) -> GateDecision:
-    parsed_by_digest, problems = _read_files(files)
-    digests = set(parsed_by_digest)
+    runners_by_digest, problems = _read_files(files)
+    digests = set(runners_by_digest)
     metadata = _fill_in_metadata(request.metadata, digests)
     wait_for(submit(repository, metadata, files))
     if not request.metadata.run:
@@ -49,7 +48,7 @@ def decide(
     sent = SentFiles(
         reports=reports,
         problems=problems,
-        runners_without_log=find_runners_without_log(parsed_by_digest.values()),
+        runners=list(runners_by_digest.values()),
         step_outcome=request.step_outcome,
     )
     decision = check_files(repository, sent, trusts_flakes=request.trusts_flakes)
@@ -66,22 +65,21 @@ def decide(
     return decision
 
 
-def _read_files(files: Sequence[tuple[str, BinaryIO]]) -> tuple[dict[str, ParsedFile], list[str]]:
-    """Return the reports and logs among the files, by digest, and what is wrong with the rest."""
-    parsed_by_digest = {}
+def _read_files(files: Sequence[tuple[str, BinaryIO]]) -> tuple[dict[str, FileRunners], list[str]]:
+    """Return the runners of each report and log, by its digest, and what is wrong with the rest."""
+    runners_by_digest = {}
     errors = []
     for name, stream in files:
         for result in read_file(name, stream):
             if result.error:
                 errors.append(f"{result.name}: {result.error}")
             elif result.reading:
-                # Their tests are left out, to save memory.
                 parsed = result.reading
-                parsed_by_digest[result.digest] = ParsedFile(runners=parsed.runners, log=parsed.log)
+                runners_by_digest[result.digest] = FileRunners(parsed.runners, is_log=parsed.log is not None)
         stream.seek(0)
     if len(errors) > UNREADABLE_FILES_NAMED:
         errors = [*errors[:UNREADABLE_FILES_NAMED], f"In all, {len(errors):,} files can't be read."]
-    return parsed_by_digest, errors
+    return runners_by_digest, errors
 
 
 def _fill_in_metadata(metadata: UploadMetadata, digests: set[str]) -> UploadMetadata:

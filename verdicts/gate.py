@@ -6,11 +6,12 @@ Whatever we can't account for blocks.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.junit.hidden_failures import FileRunners, find_runners_without_log
 from analysis.results import EarlyStop
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from history.expressions import Among
-from history.models import Job, Quarantine, Report, Repository
+from history.models import Job, Quarantine, Report, Repository, Run
 from verdicts.absent_jobs import count_absent_jobs
 from verdicts.answers import describe_missing_data
 from verdicts.completeness import missing_tests_reason
@@ -33,7 +34,7 @@ class SentFiles:
 
     reports: list[Report]  # as stored, with their jobs and attempts
     problems: list[str]  # sentences about the files that couldn't be read or stored
-    runners_without_log: list[str]  # whose reports can leave out a failure; "" for one that we don't know
+    runners: list[FileRunners]  # of each file that could be read
     step_outcome: str  # of the test step: "success", "failure", or empty if the sender doesn't say
 
 
@@ -98,10 +99,10 @@ def check_files(repository: Repository, sent: SentFiles, *, trusts_flakes: bool)
     if all(result.passes for result in results):
         if any(report.early_stop == EarlyStop.CERTAIN for report in sent.reports):
             missing_data.append(STOPPED_EARLY)
-        if not missing_data and has_failed and sent.step_outcome != "success" and sent.runners_without_log:
-            runner = sent.runners_without_log[0] or "a runner that we don't know"
-            why = f"The test step failed, and a report of {runner} can leave out a failure."
-            missing_data.append(f"{why} {HOW_TO_SEND_THE_LOG}")
+        if not missing_data and has_failed and sent.step_outcome != "success":
+            needs_log = _why_log_is_needed(sent.runners)
+            if needs_log:
+                missing_data.append(needs_log)
     return GateDecision(results, missing_data)
 
 
@@ -113,7 +114,7 @@ def check_run(repository: Repository, detail: RunDetail) -> GateDecision:
     # Where a failure blocks anyway, there is no need to look for more that could be missing.
     if all(result.passes for result in results):
         for job in assessment.jobs:
-            reason = _why_job_is_incomplete(repository, job)
+            reason = _why_job_is_incomplete(repository, detail.run, job)
             if reason:
                 missing_data.append(reason)
         absent_jobs = count_absent_jobs(detail.run, assessment.jobs)
@@ -193,9 +194,23 @@ def _is_never_excused(judged: FailureVerdict) -> bool:
     return judged.fingerprint.cluster.never_excuse
 
 
-def _why_job_is_incomplete(repository: Repository, job: Job) -> str:
+def _why_job_is_incomplete(repository: Repository, run: Run, job: Job) -> str:
     if not job.is_red:
         return ""
     if job.stop:
         return "A red job was cut short."
-    return missing_tests_reason(repository, job, list(job.reports.filter(error="")))
+    reports = list(job.reports.filter(error=""))
+    too_few_tests = missing_tests_reason(repository, job, reports)
+    # We fetch the logs of GitHub's jobs ourselves. Another CI has to send them.
+    if too_few_tests or run.from_github:
+        return too_few_tests
+    return _why_log_is_needed([FileRunners(set(report.runners), report.is_log) for report in reports])
+
+
+def _why_log_is_needed(files: list[FileRunners]) -> str:
+    """Say why these files of a failed test step may not show every failure. Returns "" if they do."""
+    runners = find_runners_without_log(files)
+    if not runners:
+        return ""
+    runner = runners[0] or "a runner that we don't know"
+    return f"The test step failed, and a report of {runner} can leave out a failure. {HOW_TO_SEND_THE_LOG}"

@@ -1,7 +1,7 @@
 """Is this run red? That is decided here alone, from its attempts and jobs. Verdicts play no part."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from django.utils import timezone
@@ -29,7 +29,7 @@ def outcome_of(attempts: Sequence[Attempt], jobs: Sequence[Job]) -> RunOutcome:
     if not attempts:
         return RunOutcome.UNREAD
     last = attempts[-1]
-    if not last.is_complete or _is_waiting_for_uploads(last):
+    if not last.is_complete or uploads_awaited_until(last):
         return RunOutcome.RUNNING
     # A re-run may leave out a job that failed earlier.
     is_red = last.is_red or any(job.is_red for job in current_jobs(attempts, jobs))
@@ -56,11 +56,13 @@ def missing_jobs_of(attempt: Attempt) -> list[str]:
     return list(attempt.missing_jobs)
 
 
-def _is_waiting_for_uploads(attempt: Attempt) -> bool:
-    if not missing_jobs_of(attempt):
-        return False
+def uploads_awaited_until(attempt: Attempt) -> datetime | None:
+    """When we will stop waiting for the attempt's missing jobs. None if we aren't waiting."""
     last_upload = attempt.finished_at or attempt.started_at
-    return timezone.now() - last_upload < MISSING_JOBS_AWAITED_FOR
+    deadline = last_upload + MISSING_JOBS_AWAITED_FOR
+    if missing_jobs_of(attempt) and timezone.now() < deadline:
+        return deadline
+    return None
 
 
 def current_jobs(attempts: Sequence[Attempt], jobs: Sequence[Job]) -> list[Job]:

@@ -5,8 +5,7 @@ of the test process, a module that didn't compile, or an error in a hook around 
 """
 
 from collections.abc import Iterable
-
-from analysis.results import ParsedFile
+from typing import NamedTuple
 
 # pytest reports errors in collection, in fixtures and in itself. CTest runs each test as a process.
 _RUNNERS_WITH_WHOLE_REPORTS = frozenset({"ctest", "pytest"})
@@ -14,7 +13,14 @@ _RUNNERS_WITH_WHOLE_REPORTS = frozenset({"ctest", "pytest"})
 _OUTER_RUNNERS = {"gradle": "maven", "gtest": "ctest"}
 
 
-def find_runners_without_log(files: Iterable[ParsedFile]) -> list[str]:
+class FileRunners(NamedTuple):
+    """The runners that wrote a report, or whose summaries are in a log."""
+
+    runners: set[str]
+    is_log: bool
+
+
+def find_runners_without_log(files: Iterable[FileRunners]) -> list[str]:
     """Returns the runners whose reports can hide a failure, and whose output is not among the logs.
 
     "" stands for a runner that we don't recognise. We can't tell its output from any other, so any log
@@ -23,7 +29,7 @@ def find_runners_without_log(files: Iterable[ParsedFile]) -> list[str]:
     in_reports: set[str] = set()
     in_logs: set[str] = set()
     for file in files:
-        if file.log is None:
+        if not file.is_log:
             in_reports |= file.runners
         else:
             in_logs |= file.runners

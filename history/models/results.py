@@ -114,6 +114,7 @@ class Report(models.Model):
     error = models.TextField(default="")  # why it couldn't be read
     cases = models.IntegerField(default=0)  # how many test cases it counts, named or not
     others_passed = models.BooleanField(default=False)  # tests that the log doesn't name passed
+    runners = models.JSONField(default=list)  # the names of the test runners that it comes from
     early_stop = models.SmallIntegerField(default=0)  # an `analysis.results.EarlyStop`
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
     line_hashes = models.BinaryField(default=b"")  # of a green log; see `history.store.green_diff`

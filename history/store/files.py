@@ -80,6 +80,7 @@ def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = Non
     report.tries = prepared_file.packed_tries
     report.cases = max(prepared_file.try_count, sum(parsed.cases))
     report.others_passed = parsed.others_passed
+    report.runners = sorted(parsed.runners)
     report.early_stop = parsed.early_stop
     if parsed.log:
         report.is_log = True
