@@ -42,8 +42,8 @@ class Summary:
             return False
         if assessment.is_waiting:
             # An upload comes before its job has ended, and a gate may yet let the failure through.
-            conclusions = {judged.failure.job.conclusion for judged in assessment.blocking}
-            return bool(conclusions - {"", "success"})
+            # So we wait for a job that has ended, and not in success.
+            return any(judged.failure.job.conclusion not in ("", "success") for judged in assessment.blocking)
         return bool(assessment.blocking) and not assessment.is_green
 
     @property

@@ -48,7 +48,7 @@ class _Gauges(Collector):
             queues[name] = inbox.items.filter(in_lane)
         queues["outbox"] = outbox.items
         for name, items in queues.items():
-            backlog = items.summarise()
+            backlog = items.backlog()
             depth.add_metric([name], backlog.waiting)
             age.add_metric([name], _seconds_since(backlog.due_since))
             parked.add_metric([name], backlog.parked)

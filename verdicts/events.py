@@ -35,8 +35,10 @@ def record(repository: Repository, events: list[Event], reworded: Collection[int
     if failure_ids:
         outbox.failures_changed(repository, Failure.objects.filter(Among("pk", failure_ids)))
     if test_ids:
-        names = repository.tests.filter(Q(Among("pk", test_ids)) | Q(Among("joined_to", test_ids)))
-        outbox.failures_changed(repository, Failure.objects.filter(test__in=names))
+        tests_and_old_names = repository.tests.filter(
+            Q(Among("pk", test_ids)) | Q(Among("joined_to", test_ids))
+        )
+        outbox.failures_changed(repository, Failure.objects.filter(test__in=tests_and_old_names))
 
 
 def notice_expired_quarantines() -> None:

@@ -135,17 +135,17 @@ def _reassess_tests(repository: Repository, changes: _Changes, affected: list[Qu
 
 def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int]:
     """Count the new passes off each test's `recheck_in`, and return the tests whose state they may change."""
-    watched = dict(repository.tests.filter(recheck_in__gt=0).values_list("pk", "recheck_in"))
-    if changes.is_everything or not watched:
-        return set(watched)
+    passes_left = dict(repository.tests.filter(recheck_in__gt=0).values_list("pk", "recheck_in"))
+    if changes.is_everything or not passes_left:
+        return set(passes_left)
 
     # A broken test that was then deleted gets no passes, and stops being broken with time.
     due = set(repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True))
     countdowns = []
     # Failures and jobs that were counted before are among these, which only rechecks a test early.
     executions = count_executions(Job.objects.filter(Among("attempt__run", changes.run_ids)))
-    new_passes = executions.at(list(watched)).tolist()
-    for (test_id, recheck_in), passes in zip(watched.items(), new_passes, strict=True):
+    new_passes = executions.at(list(passes_left)).tolist()
+    for (test_id, recheck_in), passes in zip(passes_left.items(), new_passes, strict=True):
         if passes >= recheck_in:
             due.add(test_id)
         elif passes:

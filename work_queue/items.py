@@ -84,7 +84,8 @@ class WorkItemQuerySet(QuerySet[Item]):
         """Let none of these items fall due before that time."""
         self.waiting().filter(due_at__lt=until).update(due_at=until)
 
-    def summarise(self) -> Backlog:
+    def backlog(self) -> Backlog:
+        """Count the waiting and the parked items, and find how long work has been due."""
         is_waiting = Q(parked_at=None)
         is_due = is_waiting & Q(due_at__lte=timezone.now())
         totals = self.aggregate(

@@ -176,7 +176,9 @@ class Queue(Generic[Item]):
         # An item that is put again while we work on it must run once more, when that `put` said.
         not_put_again = held.filter(version=item.version)
         try:
-            if item.attempts > len(RETRY_SECONDS) + 1:
+            # An error in the last attempt parks the item, so it gets further only if its worker died.
+            most_attempts = len(RETRY_SECONDS) + 1
+            if item.attempts > most_attempts:
                 raise PermanentError(item.error or "Its worker died each time.")
             handler: Callable[[Item], None] = import_string(self.handlers[item.kind])
             with _renewing_lease(held):
@@ -218,7 +220,10 @@ class Queue(Generic[Item]):
         if not first_two:
             return None
         first = first_two[0]
-        if len(first_two) == 1 or not first.repository_id or first.repository_id > self._last_repository_id:
+        if len(first_two) == 1 or not first.repository_id:
+            return first
+        # Repositories take turns in order of id. After the last one, the first has its turn again.
+        if first.repository_id > self._last_repository_id:
             return first
         next_in_turn = due.filter(priority=first.priority, repository__gt=self._last_repository_id).first()
         return next_in_turn or first
@@ -237,7 +242,8 @@ def _record_failure(held: WorkItemQuerySet[Item], item: Item, error: Exception) 
         connection.close_if_unusable_or_obsolete()
 
     not_put_again = held.filter(version=item.version)
-    if is_permanent or item.attempts > len(RETRY_SECONDS):
+    is_last_attempt = item.attempts > len(RETRY_SECONDS)
+    if is_permanent or is_last_attempt:
         not_put_again.update(parked_at=timezone.now())
         held.update(leased_until=None, error=message)
         logger.warning("Work was parked", extra={"kind": item.kind, "key": item.key, "error": message})

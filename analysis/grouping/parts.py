@@ -108,14 +108,14 @@ def _member_parts(trace: Trace, normalised: NormalisedTrace) -> list[Part]:
     """Returns a part for each further error, so that a real bug can't hide behind a flaky one above it."""
     if not trace.members:
         return []
-    summaries = set()
+    errors = set()
     for member in trace.members[:_MAX_MEMBERS]:
-        summaries.add(_summary(normalise(member)))
-    summaries.discard(_summary(normalised))
-    return [("also", summary) for summary in sorted(summaries)]
+        errors.add(_in_one_line(normalise(member)))
+    errors.discard(_in_one_line(normalised))
+    return [("also", error) for error in sorted(errors)]
 
 
-def _summary(normalised: NormalisedTrace) -> str:
+def _in_one_line(normalised: NormalisedTrace) -> str:
     """Returns an error in one line, such as "total in cart.py: KeyError: 'tea'"."""
     location = ""
     if normalised.failing_frame:

@@ -8,7 +8,7 @@ from analysis.logs.sections import Section, Sections
 from analysis.logs.steps import Step
 from analysis.results import Outcome, TestName, Unreadable
 
-# These keep memory bounded. Passes beyond the first three count as unnamed.
+# These keep memory bounded. Once one of the next three limits is reached, further passes count as unnamed.
 _MAX_TESTS = 60_000
 _MAX_KEY_CHARACTERS = 5_000_000  # in all the tests' keys together
 _MAX_TRIES = 500_000
@@ -20,7 +20,7 @@ _MAX_SECTIONS_OF_A_TEST = 6
 _FAILED_OUTCOMES = (Outcome.FAILED, Outcome.RETRIED)
 
 
-class FailedTry(NamedTuple):
+class FailedTryInLog(NamedTuple):
     position: int  # in the collector's lists of tries
     invocation: "Invocation"
 
@@ -41,7 +41,7 @@ class RunningTest(NamedTuple):
 @dataclass(slots=True)
 class FailedTest:
     test: TestName
-    tries: list[FailedTry] = field(default_factory=list)  # those that were FAILED or RETRIED
+    tries: list[FailedTryInLog] = field(default_factory=list)  # those that were FAILED or RETRIED
     printed: list[PrintedFailure] = field(default_factory=list)
 
 
@@ -104,7 +104,7 @@ class ResultCollector:
         """Return the names of the runners that reached their summary."""
         return {invocation.runner for invocation in self.invocations if invocation.finished}
 
-    def unretried_tries(self, failed_test: FailedTest) -> list[FailedTry]:
+    def unretried_tries(self, failed_test: FailedTest) -> list[FailedTryInLog]:
         """Return the test's tries that stand as FAILED: no retry followed them."""
         unretried = []
         for failed_try in failed_test.tries:
@@ -205,7 +205,7 @@ class Invocation:
     def _add_failed_try(self, test: TestName, position: int, line_number: int) -> None:
         self.last_failed_try[test.key] = position
         failed_test = self.collector.get_or_add_failed_test(test)
-        failed_test.tries.append(FailedTry(position, self))
+        failed_test.tries.append(FailedTryInLog(position, self))
         if not failed_test.printed:
             # So that it has an excerpt even if nothing more is printed about it.
             section = self.collector.sections.open(line_number)

@@ -55,14 +55,14 @@ def _build_failure(
     for failed_try in failed_test.tries:
         if collector.outcomes[failed_try.position] != Outcome.SKIPPED:
             failed_tries += 1
-    failed_in = {failed_try.invocation for failed_try in collector.unretried_tries(failed_test)}
+    red_invocations = {failed_try.invocation for failed_try in collector.unretried_tries(failed_test)}
     return Failure(
         test=failed_test.test,
         cause=best.section.cause,
-        text=redact_and_cut(_join_texts(printed, failed_in)),
+        text=redact_and_cut(_join_texts(printed, red_invocations)),
         message=collector.sections.keep(message),
         exception=collector.sections.keep(exception),
-        passed_on_retry=not failed_in,
+        passed_on_retry=not red_invocations,
         failed_tries=failed_tries,
         step=best.invocation.step.name,
         excerpt=best.section.take_excerpt(window),
@@ -74,14 +74,14 @@ def _best_first(entry: PrintedFailure) -> tuple[bool, int]:
     return not entry.section.text, -entry.after_tries
 
 
-def _join_texts(printed: list[PrintedFailure], failed_in: set[Invocation]) -> str:
+def _join_texts(printed: list[PrintedFailure], red_invocations: set[Invocation]) -> str:
     """Return the best text, and then each different one from another invocation in which the test failed.
 
     A test may fail in another way there, as under a second version of Python.
     """
     best_by_invocation: dict[Invocation, PrintedFailure] = {}
     for entry in reversed(printed):  # so that the best is set last
-        if entry.invocation in failed_in:
+        if entry.invocation in red_invocations:
             best_by_invocation[entry.invocation] = entry
     texts = [printed[0].section.text]
     for entry in best_by_invocation.values():

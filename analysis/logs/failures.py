@@ -90,7 +90,8 @@ def _own_failures_of_steps(
     distinct: dict[tuple[Cause, str], Failure] = {}
     for failure in own_failures:
         key = (failure.cause, failure.message)
-        distinct[key] = distinct.pop(key, failure)
+        first = distinct.pop(key, failure)
+        distinct[key] = first
     return list(distinct.values())
 
 

@@ -22,11 +22,11 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
     scan.read(map(PrefixRemover().remove, decoder.blocks()))
     collector = scan.collector
     apply_fail_fast_options(collector)
+    steps_failed = failed
     if stopped and not failed:
         # A cancelled job's conclusion isn't "failure", but that doesn't say that its steps passed.
-        failures = find_failures(scan, stopped=stopped, failed=None)
-    else:
-        failures = find_failures(scan, stopped=stopped, failed=failed)
+        steps_failed = None
+    failures = find_failures(scan, stopped=stopped, failed=steps_failed)
     note_tests_left_out_by_steps(collector)
     if failed is None and not (failures or collector.invocations or scan.is_github_log):
         raise NotTestOutput("Found no test results, job steps or errors in this text.")

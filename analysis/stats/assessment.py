@@ -17,12 +17,12 @@ from analysis.stats.tries import FailedTry, ended_red
 class Assessment:
     """Unlike a verdict, an assessment uses hindsight: a later re-run can make a failure a flake."""
 
-    def __init__(self, timeline: Timeline, now: float, earlier: Iterable[Evidence] = ()) -> None:
-        """`now` is when the repository's newest job finished. For `earlier`, see `find_evidence`."""
+    def __init__(self, timeline: Timeline, now: float, old_evidence: Iterable[Evidence] = ()) -> None:
+        """`now` is when the repository's newest job finished. `find_evidence` explains `old_evidence`."""
         self.timeline = timeline
         self._now = now
         self.episodes = find_episodes(timeline)
-        self.evidence = find_evidence(timeline, self.episodes, earlier)
+        self.evidence = find_evidence(timeline, self.episodes, old_evidence)
         self.evidence_of = {evidence.failure: evidence for evidence in self.evidence}
 
     @cached_property

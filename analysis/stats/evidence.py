@@ -26,13 +26,13 @@ class Evidence:
 
 
 def find_evidence(
-    timeline: Timeline, episodes: Sequence[Episode], earlier: Iterable[Evidence] = ()
+    timeline: Timeline, episodes: Sequence[Episode], old_evidence: Iterable[Evidence] = ()
 ) -> list[Evidence]:
     """Return the first evidence for each failure that has any, oldest first.
 
-    `earlier` is stored evidence for failures so old that retention has deleted their passes.
+    `old_evidence` is stored evidence for failures so old that retention has deleted their passes.
     """
-    proven = list(earlier)
+    proven = list(old_evidence)
     for failure in timeline.failures:
         evidence = _direct_evidence(timeline, failure)
         if evidence:

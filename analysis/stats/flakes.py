@@ -149,7 +149,7 @@ class Flake:
                 continue
             if isinstance(other, FailedTry) and ended_red(other):
                 if other.info.fingerprint == failure.info.fingerprint:
-                    in_a_row[variant] += other.info.failed_tries if self._retries_are_fresh_tries else 1
+                    in_a_row[variant] += other.info.failed_tries if self._retries_are_independent else 1
             elif variant in self.variants or variant in in_a_row:
                 in_a_row[variant] = 0
         return in_a_row
@@ -161,7 +161,7 @@ class Flake:
         return sorted(jobs, key=attrgetter("finished"))
 
     @cached_property
-    def _retries_are_fresh_tries(self) -> bool:
+    def _retries_are_independent(self) -> bool:
         """False for a flake that has spoiled a whole job, so that retries inside the job failed too."""
         return all(evidence.proof is Proof.RETRY for evidence in self.evidence)
 
@@ -178,10 +178,10 @@ class Flake:
         start = self.last_seen
         if self.fixed_at is not None:
             start = Moment(self.fixed_at, -FOREVER)
-        return self.timeline.clean_runs(self._watched_variants, start, self.until, up_to_commit)
+        return self.timeline.clean_runs(self._variants_for_clean_runs, start, self.until, up_to_commit)
 
     @cached_property
-    def _watched_variants(self) -> frozenset[int]:
+    def _variants_for_clean_runs(self) -> frozenset[int]:
         """The variants whose passes count as clean runs.
 
         They are the flake's own. If those have stopped running, as when a job is renamed, all count.

@@ -45,15 +45,14 @@ class Timeline:
         self.variants = store.variants
         self._store = store
         self._reverts = reverts
-        self._failed_jobs: defaultdict[tuple[int, int], list[JobRun]] = defaultdict(
-            list
-        )  # by run and variant
+        # By run and variant.
+        self._failed_jobs: defaultdict[tuple[int, int], list[JobRun]] = defaultdict(list)
         for failure in self.failures:
             self._failed_jobs[failure.job.run_id, failure.job.variant].append(failure.job)
 
         # Every try that has an object from the start.
         self.tries_on_failed_commits: list[Try] = list(self.failures)
-        self.tries_on_failed_commits += self._sound(passes_on_their_commits)
+        self.tries_on_failed_commits += self._credible_passes(passes_on_their_commits)
         self.tries_on_failed_commits.sort(key=in_order)
         self._by_commit: defaultdict[str, list[Try]] = defaultdict(list)
         self._first_try: dict[tuple[int, int], Try] = {}  # by run and variant
@@ -81,12 +80,12 @@ class Timeline:
 
         tries: list[Try] = list(filter(belongs, self.failures))
         passes = self._store.load_change(job, since=tries[0].job.finished)
-        tries += filter(belongs, self._sound(passes))
+        tries += filter(belongs, self._credible_passes(passes))
         return sorted(tries, key=in_order)
 
     def load(self, passes: Passes) -> list[PassedTry]:
         """Return the tries that these rows stand for, in order."""
-        return sorted(self._sound(self._store.load(passes)), key=in_order)
+        return sorted(self._credible_passes(self._store.load(passes)), key=in_order)
 
     def load_passes(
         self,
@@ -236,10 +235,10 @@ class Timeline:
                 passes.append(tried)
         return Passes.of(passes)
 
-    def _sound(self, passes: Iterable[PassedTry]) -> list[PassedTry]:
-        return [passed for passed in passes if self._is_sound(passed)]
+    def _credible_passes(self, passes: Iterable[PassedTry]) -> list[PassedTry]:
+        return [passed for passed in passes if self._is_credible(passed)]
 
-    def _is_sound(self, passed: PassedTry) -> bool:
+    def _is_credible(self, passed: PassedTry) -> bool:
         """False if a failure in the same run and variant suggests that the pass is another job's."""
         job = passed.job
         failed_earlier = set()
@@ -248,5 +247,7 @@ class Timeline:
                 return False  # another shard, or another job of the same name
             if failed_in.attempt < job.attempt:
                 failed_earlier.add(failed_in.job_name)
+        if passed.source is PassSource.NAMED or not failed_earlier:
+            return True
         # A re-run that names no passes speaks only for the shard that it repeats.
-        return passed.source is PassSource.NAMED or not failed_earlier or job.job_name in failed_earlier
+        return job.job_name in failed_earlier

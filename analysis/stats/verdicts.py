@@ -81,10 +81,12 @@ class _Rules:
             return Judgement(Verdict.UNKNOWN, "The job was cancelled, and we couldn't tell why.")
         if self.info.cause is Cause.UNKNOWN and self.info.is_generic:
             return Judgement(Verdict.UNKNOWN, "We couldn't read why this job failed.")
+        if self.job.has_history:
+            return None
         # A job may have been renamed, or sent under another name than GitHub's. Its test's history will do.
-        if not self.job.has_history and not (self.info.has_test and self.timeline.ran_before(self.job)):
-            return Judgement(Verdict.UNKNOWN, "We have no earlier run of this job to compare with.")
-        return None
+        if self.info.has_test and self.timeline.ran_before(self.job):
+            return None
+        return Judgement(Verdict.UNKNOWN, "We have no earlier run of this job to compare with.")
 
     def never_excused(self) -> Judgement | None:
         if not self.info.never_excuse:
@@ -122,9 +124,12 @@ class _Rules:
             self.why_not_excused = "It has flaked this way, but only in unmerged work: a re-run would tell."
             return None
         is_over = self._is_over(flake)
-        # Clean runs show that a flake is gone. A named fix is only somebody's belief.
-        self.matches_flake = not (is_over and self._has_stayed_away(flake))
-        if is_over and not (self.matches_flake and self.info.passed_on_retry):
+        # A flake is over after enough clean runs, or from a commit that a person named as its fix.
+        # Only the clean runs show that it is gone: a named fix may not hold.
+        is_gone = is_over and self._has_stayed_away(flake)
+        self.matches_flake = not is_gone
+        fix_did_not_hold = is_over and not is_gone and self.info.passed_on_retry
+        if is_over and not fix_did_not_hold:
             self.why_not_excused = "It used to flake this way, but that was fixed before this change's base."
             return None
         too_many = self._too_many_failures(flake) if ended_red(self.failure) else ""
@@ -132,7 +137,7 @@ class _Rules:
             self.why_not_excused = f"It flakes this way, but {too_many} are too many for a flake this rare."
             return None
 
-        if is_over:
+        if fix_did_not_hold:
             advice = "it passed on retry, so the named fix did not hold"
         elif self.info.passed_on_retry:
             advice = "it passed on retry"

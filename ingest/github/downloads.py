@@ -1,7 +1,7 @@
 """Downloads one attempt's logs and artifacts, the most urgent first, and stores them in batches."""
 
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.utils import timezone
 
@@ -61,9 +61,7 @@ class AttemptDownloader:
 
     def _fetch_logs(self) -> bool:
         """Fetch logs, those of red jobs first. Returns False if the budget left some for later."""
-        for job in sorted(
-            self.jobs, key=lambda job: (job.conclusion not in Job.RED_CONCLUSIONS, job.finished_at)
-        ):
+        for job in sorted(self.jobs, key=_red_jobs_first):
             if not jobs.wants_log(job, self.attempt):
                 continue
             priority = jobs.log_priority(job, self.attempt)
@@ -80,19 +78,23 @@ class AttemptDownloader:
     def _fetch_log(self, job: Job) -> None:
         """Add a job's log to the batch, with the artifacts that the log names."""
         try:
-            log = self._read_log(job)
+            log_file = self._read_log(job)
         except NotFound as error:
             self._handle_missing_log(job, error)
             return
 
         job.artifact_ids = []
-        if log.reading and log.reading.log:
-            job.artifact_ids = log.reading.log.artifact_ids
-            self._ensure_base_commit(log.reading.log.base_sha)
-        self._batch.logs.append((job, log))
+        parsed = log_file.reading
+        if parsed and parsed.log:
+            job.artifact_ids = parsed.log.artifact_ids
+            self._ensure_base_commit(parsed.log.base_sha)
+        self._batch.logs.append((job, log_file))
         for artifact_id in job.artifact_ids:
             artifact = self.artifacts.by_id.get(artifact_id)
-            if artifact and self.artifacts.attempt_of(artifact) in (self.attempt, None):
+            if not artifact:
+                continue
+            made_in = self.artifacts.attempt_of(artifact)
+            if made_in is None or made_in == self.attempt:
                 self._fetch_artifact(artifact)
 
     def _read_log(self, job: Job) -> FileResult:
@@ -201,6 +203,11 @@ class AttemptDownloader:
             "reason": reason,
         }
         logger.warning(message, extra=fields)
+
+
+def _red_jobs_first(job: Job) -> tuple[bool, datetime]:
+    """Return a sort key that puts red jobs before the others, and each kind in the order that they ended."""
+    return job.conclusion not in Job.RED_CONCLUSIONS, job.finished_at
 
 
 def _cause_of_stop(job: Job) -> Cause | None:
