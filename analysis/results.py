@@ -73,7 +73,9 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """A failed test, or a failed job with no test to blame. Its text is redacted but not masked.
+    """A failed test, or a failed job with no test to blame.
+
+    Secrets are redacted from its text. Ids, times and the like are still there: grouping masks those later.
 
     `analysis.grouping.compute_signature` needs nothing else, so a stored failure can be regrouped.
     """

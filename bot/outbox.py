@@ -1,4 +1,4 @@
-"""The outbox that ingest and triage write to, with the bot's handlers."""
+"""The outbox with the bot's handlers, for the workers. `history.outbox` puts items in the same table."""
 
 from work_queue.models import OutboxItem
 from work_queue.queue import Queue

@@ -46,7 +46,8 @@ def publish(item: OutboxItem) -> None:
         # A required check must not wait for a comment that GitHub refuses, as on a locked pull request.
         checks.publish(pull, summary, text)
 
-    # If a verdict changed back before it was stored, no event would tell us.
+    # We have published a verdict that summarising has yet to store. If it changes back before then, the
+    # stored one never changes, and no event makes us correct the comment. So we look again ourselves.
     if summary.is_ahead_of_stored_verdicts:
         raise Postponed(timezone.now() + RECHECK_AFTER, "We will check that its verdicts still hold.")
     # Nor would any tell us that we have stopped waiting for an uploaded run's jobs.

@@ -22,7 +22,8 @@ class Summary:
     runs: Sequence[RunDetail]
     assessment: RunAssessment  # of all the runs together
     pull: PullRequest | None = None
-    earlier_flakes: list[FailureGroup] = field(default_factory=list)  # new ones, of its earlier pushes
+    # Flakes that the pull request may have brought, and that showed only on its earlier pushes.
+    earlier_flakes: list[FailureGroup] = field(default_factory=list)
 
     @cached_property
     def rerun_attempts(self) -> list[Attempt]:
@@ -37,7 +38,7 @@ class Summary:
         assessment = self.assessment
         if assessment.status is RunStatus.NEW or assessment.new_flakes:
             return True
-        # Only a comment's first text is sent by email, and the logs that are queued may well change it.
+        # GitHub emails a new comment but not its edits, so we wait for logs that may change the answer.
         if assessment.awaiting_logs and not assessment.failing_as(Verdict.UNKNOWN):
             return False
         if assessment.is_waiting:

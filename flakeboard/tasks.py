@@ -1,4 +1,4 @@
-"""The Celery tasks. A task carries no work, only word of it: losing or repeating one is harmless."""
+"""The Celery tasks. The work itself waits in the database, so losing or repeating a message is harmless."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +26,8 @@ MESSAGE_EXPIRES_SECONDS = 60
 
 @dataclass(frozen=True)
 class Lane:
+    """A part of a queue that has workers of its own, so that other work can't hold it up."""
+
     queue: Queue[Any]
     items: Q
     celery_queue: str
@@ -62,6 +64,7 @@ def dispatch() -> None:
 
 @app.task
 def work(lane_name: str) -> None:
+    """Handle the lane's due items for `SLICE_SECONDS`, and then dispatch again."""
     lane = _lanes()[lane_name]
     # Several dispatches may have seen the same items before any worker took them.
     if lane.queue.workers_wanted(lane.items, lane.most_workers) <= 0:
@@ -69,7 +72,7 @@ def work(lane_name: str) -> None:
     try:
         lane.queue.work_for(SLICE_SECONDS, lane.items)
     finally:
-        dispatch()  # for whatever is left when the slice ends
+        dispatch()  # for whatever is left when the time is up
 
 
 @app.task
@@ -94,7 +97,7 @@ def prune() -> None:
 
 @signals.worker_init.connect
 def _load_outbox_handlers(**_: Any) -> None:
-    """They need pandas, whose import the first comment shouldn't wait for."""
+    """Import the bot when a worker starts, so that the first comment doesn't wait for slow imports."""
     for path in outbox.handlers.values():
         import_string(path)
 

@@ -6,6 +6,7 @@ from history.models import Attempt, Failure, PullRequest, Repository
 from work_queue.models import OutboxItem
 from work_queue.queue import Queue
 
+# For putting items in. `bot.outbox` is the same table with its handlers, which this package may not name.
 outbox = Queue(OutboxItem)
 
 

@@ -22,6 +22,8 @@ _FILES_DISAGREE = "This job's files tell of it failing in more than one way."
 
 @dataclass(frozen=True)
 class FailureVerdict:
+    """A stored failure with the rules' `Judgement` of it. Variables that hold one are called `judged`."""
+
     failure: Failure  # with its job, attempt, run, test, fingerprint and cluster loaded
     verdict: Verdict
     reason: str
@@ -134,7 +136,8 @@ def _load(failures: QuerySet[Failure]) -> list[Failure]:
 def _with_verdicts(
     repository: Repository, attempts: list[Attempt], counted_failures: QuerySet[Failure]
 ) -> list[FailureVerdict]:
-    # Asked first: if summarising finished between the two queries, we would trust verdicts from before it.
+    # This must come before the failures are loaded. Otherwise summarising could finish in between, and we
+    # would take the old verdicts that we had loaded for current ones.
     may_be_outdated = _has_pending_updates(repository, attempts)
     failures = _load(counted_failures)
     judgements = _current_judgements(repository, failures, may_be_outdated)

@@ -117,7 +117,10 @@ def load_failure(repository: Repository, failure: Failure) -> FailureGroup | Non
 
 
 def new_flakes_of_earlier_pushes(repository: Repository, detail: PullDetail) -> list[FailureGroup]:
-    """A rare flake hides on the next push, so a green head doesn't show that it is gone."""
+    """Return the flakes that the pull request may have brought, and that only its earlier runs show.
+
+    A rare flake seldom strikes again on the next push, so a green head doesn't show that it is gone.
+    """
     flaked = Failure.objects.counted().filter(
         Q(passed_on_retry=True) | Q(evidence__isnull=False), job__attempt__run__in=detail.earlier_runs
     )
@@ -146,7 +149,11 @@ def _load_unread_files(attempts: list[Attempt]) -> list[Report]:
 
 
 def _as_part_of_pull(judged: FailureVerdict) -> FailureVerdict:
-    """A push to `develop` is compared with the commit before it, which its pull request merges too."""
+    """Withdraw the excuse `broken_on_base` if the pull request would merge that broken base too.
+
+    Take a pull request from `develop` into `main`. A push to `develop` is compared with the commit before it,
+    and that commit may itself be part of the pull request.
+    """
     if judged.verdict is Verdict.BROKEN_ON_BASE and judged.failure.job.attempt.run.is_tracked:
         reason = "It also fails on an earlier commit of the branch that this pull request would merge."
         return replace(judged, verdict=Verdict.UNKNOWN, reason=reason)
@@ -165,7 +172,7 @@ def _describe_run(
     all_failures: list[FailureVerdict],
     all_unread_files: list[Report],
 ) -> RunDetail:
-    """The four lists may also hold what belongs to other runs."""
+    """Return one run's detail. The four lists may also hold what belongs to other runs."""
     fetches_logs = bool(repository.github_id)
     attempts = [attempt for attempt in all_attempts if attempt.run_id == run.pk]
     jobs = [job for job in all_jobs if job.attempt.run_id == run.pk]

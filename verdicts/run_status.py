@@ -88,6 +88,7 @@ class RunAssessment:
 
     @cached_property
     def failing(self) -> list[FailureGroup]:
+        """The failures in `blocking`, grouped by test and fingerprint."""
         return group_by_failure_mode(self.blocking, is_blocking=True)
 
     def failing_as(self, verdict: Verdict) -> list[FailureGroup]:
@@ -106,7 +107,10 @@ class RunAssessment:
 
     @cached_property
     def _recovered_without_excuse(self) -> list[FailureVerdict]:
-        """Leaves out those that are mentioned anyway, because the test still fails in the same way."""
+        """The failures that went away when tried again, and that nothing excuses.
+
+        It leaves out those that are mentioned anyway, because the test still fails in the same way.
+        """
         failed_again_in_job = set()
         blamed_modes = set()
         for judged in self.blocking:

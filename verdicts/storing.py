@@ -59,7 +59,10 @@ class BatchWriter:
         self._reworded_failures: list[int] = []
 
     def add(self, history: TestHistory, rejudge_since: float) -> None:
-        """Failures whose attempt finished before `rejudge_since` keep the verdict that they have."""
+        """Collect the conclusions about one test, for `save` to write.
+
+        Failures whose attempt finished before `rejudge_since` keep the verdict that they have.
+        """
         for failure in history.assessment.timeline.failures:
             row = history.rows[failure.info.id]
             self._add_flags(failure, history)
@@ -156,7 +159,11 @@ class BatchWriter:
         events.record(self._repository, self._events, self._reworded_failures)
 
     def _mark_outdated_rollups(self) -> None:
-        """If we crashed before the rollups were rebuilt, these failures would look unchanged next time."""
+        """Add a pending update for each day on which a failure's verdict or flags have changed.
+
+        Without it, a crash before the rollups are rebuilt would leave them wrong: the next summarising
+        would find these failures unchanged.
+        """
         jobs = Job.objects.filter(Among("pk", self._jobs_with_outdated_rollups))
         run_times = jobs.values_list("attempt__run__created_at", flat=True).distinct()
         days = {created_at.date() for created_at in run_times}

@@ -58,6 +58,7 @@ class _Changes:
 
 
 def summarise(repository: Repository) -> None:
+    """Rebuild what the repository's pending updates affect. `ingest.summaries` queues and calls this."""
     _recount_marked_runs(repository)
     updates = list(repository.pending_updates.all())
     if not updates:
@@ -142,7 +143,8 @@ def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int
     # A broken test that was then deleted gets no passes, and stops being broken with time.
     due = set(repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True))
     countdowns = []
-    # Failures and jobs that were counted before are among these, which only rechecks a test early.
+    # This count is too high: it includes failures, and jobs that an earlier summarising has counted.
+    # That is harmless, since it only makes us reassess a test sooner.
     executions = count_executions(Job.objects.filter(Among("attempt__run", changes.run_ids)))
     new_passes = executions.at(list(passes_left)).tolist()
     for (test_id, recheck_in), passes in zip(passes_left.items(), new_passes, strict=True):

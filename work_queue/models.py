@@ -8,11 +8,13 @@ class WorkItem(models.Model):
     """A piece of work that must not be lost. `work_queue.queue` says how it is handed out."""
 
     class Priority(models.IntegerChoices):
-        LIVE = 0
-        SUMMARY = 10  # from here on, work waits in the backfill lane
-        FAILED_JOBS = 20
-        TRACKED_JOBS = 30
-        SPARE = 40
+        """The lowest number goes first. All but `LIVE` wait in the backfill lane."""
+
+        LIVE = 0  # somebody may be waiting for it
+        SUMMARY = 10  # summarising, and other upkeep
+        FAILED_JOBS = 20  # past runs that failed or were re-run, and imports
+        TRACKED_JOBS = 30  # green runs of a tracked branch
+        SPARE = 40  # other green runs, and hints
 
     kind = models.CharField(max_length=40)
     key = models.CharField(max_length=250)  # putting the same kind and key again adds no second item
@@ -23,7 +25,7 @@ class WorkItem(models.Model):
     due_at = models.DateTimeField(default=timezone.now)
     # Rises when the item is put again, so that a worker which holds it knows that it must run once more.
     version = models.IntegerField(default=1, db_column="puts")
-    attempts = models.IntegerField(default=0)
+    attempts = models.IntegerField(default=0)  # at handling it; nothing to do with a run's attempts
     lease = models.CharField(max_length=32, default="")
     leased_until = models.DateTimeField(null=True)
     error = models.TextField(default="")

@@ -19,7 +19,7 @@ class Features(TypedDict):
 @dataclass(frozen=True, slots=True)
 class Signature:
     fingerprint: str  # the strict identity, which verdicts use
-    is_generic: bool  # nothing identifies the failure, so the fingerprint never excuses one
+    is_generic: bool  # nothing tells the failure from others, as with a bare "exit code 1"
     exception: str
     message: str  # unmasked
     title: str

@@ -1,4 +1,8 @@
-"""Starts each runner when its marker appears in a step's output, and shows it the lines from there on."""
+"""Starts each runner when its marker appears in a step's output, and shows it the lines from there on.
+
+A `Runner` is our reader of one test tool's output, not GitHub's machine. Its markers are bits of text that
+the tool prints, such as pytest's "= FAILURES =".
+"""
 
 import re
 

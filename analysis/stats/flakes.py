@@ -21,7 +21,7 @@ from analysis.stats.tries import FailedTry, ended_red, is_seen
 # Runs before the first flake that count toward its rate. With none, two early flakes would make a rare
 # one look common; with all, a young flake in an old test would look too rare ever to be resolved.
 LEAD_IN_RUNS = 100
-# Failures that the flake would produce less often than this are taken for a bug that looks like it.
+# If the chance that the flake alone caused a streak of failures is below this, we take them for a real bug.
 PLAUSIBLE = 0.05
 
 
@@ -162,7 +162,10 @@ class Flake:
 
     @cached_property
     def _retries_are_independent(self) -> bool:
-        """False for a flake that has spoiled a whole job, so that retries inside the job failed too."""
+        """True if a retry inside the job is a fresh chance to pass, as it was each time that this flaked.
+
+        Some flakes last for a whole job, so that its retries fail too. Those count as one failure.
+        """
         return all(evidence.proof is Proof.RETRY for evidence in self.evidence)
 
     @cached_property

@@ -30,14 +30,14 @@ class JobRun:
     is_fork: bool = False
     merged: float = FOREVER  # when its pull request was merged
     is_matched: bool = True  # False for a report that fits no job
-    is_incident: bool = False
+    is_incident: bool = False  # so many of its tests failed that they probably share one outside cause
     has_history: bool = True  # another run of this variant had finished
     run_id: int = 0
     attempt_id: int = 0
 
     @property
     def tested_commit(self) -> str:
-        """A key that is equal for jobs that tested the same commit."""
+        """A key that is equal for jobs of the same commit. It goes by `sha`, not by `tested_sha`."""
         return self.sha or self.run
 
     @property

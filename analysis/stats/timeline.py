@@ -1,4 +1,7 @@
-"""One test's history: all its failures, the passes on their commits, and counts of all other passes."""
+"""One test's history: all its failures, the passes on their commits, and counts of all other passes.
+
+A *first try* is the test's first result in one run and variant. Wherever "runs" are counted, they are these.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,7 +16,7 @@ from analysis.stats.jobs import FOREVER, JobRun
 from analysis.stats.passes import Passes, PassStore, run_keys
 from analysis.stats.tries import FailedTry, PassedTry, PassSource, Try, in_order
 
-# Where a few runs before some time will do, these are tried before all history is read.
+# How far back to look for a few recent runs: a day, then a month, and only then all of the history.
 RECENT_SECONDS = (24 * 3600, 30 * 24 * 3600, FOREVER)
 
 
@@ -50,7 +53,7 @@ class Timeline:
         for failure in self.failures:
             self._failed_jobs[failure.job.run_id, failure.job.variant].append(failure.job)
 
-        # Every try that has an object from the start.
+        # These tries are held as objects. All other passes stay in the store until a rule asks for them.
         self.tries_on_failed_commits: list[Try] = list(self.failures)
         self.tries_on_failed_commits += self._credible_passes(passes_on_their_commits)
         self.tries_on_failed_commits.sort(key=in_order)
@@ -170,7 +173,11 @@ class Timeline:
     def clean_runs(
         self, variants: Collection[int], after: tuple[float, float], until: float, up_to_commit: float
     ) -> NDArray[np.float64]:
-        """Return when each first try finished that passed after a commit time and a time on that commit."""
+        """Return the finish times of the first tries that passed since `after`.
+
+        `after` is a commit's time and a job's finish time. A pass counts if it is on a later commit, or on
+        that commit and finished later. `until` limits its finish time, and `up_to_commit` its commit's time.
+        """
         after_commit, after_time = after
         first_tries = self._first_tries(variants, after_commit)
         finished = first_tries.pass_finished

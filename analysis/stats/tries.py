@@ -1,4 +1,7 @@
-"""A try is one execution of a test in one job. For failures that have no test, it is the whole job."""
+"""Here a try is one test's result in one job. For failures that have no test, it is the whole job's.
+
+Retries inside the job belong to that one try: see `FailureInfo.failed_tries` and `passed_on_retry`.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum

@@ -145,7 +145,7 @@ class _Rules:
             advice = "it has been fixed since this change's base, so rebase"
         else:
             advice = "a re-run should pass"
-        # No count or rate here: the one that people see is the test's, and stands beside this reason.
+        # The reason gives no rate. The test's own rate is shown beside it, and this flake's may differ.
         reason = f"It has flaked this way outside this change; {advice}."
         return Judgement(Verdict.KNOWN_FLAKE, reason, links_to_evidence(flake.evidence))
 
@@ -257,7 +257,10 @@ class _Rules:
         return any(found.has_stayed_away_at(self.job.commit_time) for found in self._with_all_flaking(flake))
 
     def _with_all_flaking(self, flake: Flake) -> list[Flake]:
-        """A rare failure mode is over, at the latest, when all the test's flaking is."""
+        """Return the flake and, if the test has other evidence, all of its flaking taken as one flake.
+
+        A rare failure mode needs very many clean runs, so it is also over once all the test's flaking is.
+        """
         if len(self.outside_evidence) > len(flake.evidence):
             return [flake, self.all_flaking]
         return [flake]
@@ -277,7 +280,10 @@ class _Rules:
         return ""
 
     def _failures_in_a_row_in_this_change(self) -> int:
-        """Count over all the change's pushes, since authors push more often than they re-run."""
+        """Count the change's latest failures of this kind in a row, over all its pushes.
+
+        One commit's would not be enough, since authors push more often than they re-run.
+        """
         own_failures = set()
         for other in self.same_failures:
             if ended_red(other) and self.job.shares_change_with(other.job):

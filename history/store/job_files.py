@@ -22,6 +22,7 @@ class JobFiles:
 
     @cached_property
     def reports(self) -> list[Report]:
+        """The JUnit reports. The model `Report` stands for logs too."""
         return [file for file in self.files if not file.is_log]
 
     @cached_property

@@ -29,6 +29,8 @@ logger = logging.getLogger(__name__)
 
 
 class AttemptDownloader:
+    """Call `run` once. `budget` decides which downloads happen now, and which wait for a later handling."""
+
     def __init__(
         self,
         task: Task,
@@ -171,6 +173,7 @@ class AttemptDownloader:
             self._store_batch()
 
     def _store_batch(self) -> None:
+        """Store what we have downloaded, tell the bot, and finalise the attempt, all in one transaction."""
         batch = self._batch
         self._batch = Batch(self.attempt, self.artifacts)
         if self.artifacts.listing_error:
@@ -186,7 +189,7 @@ class AttemptDownloader:
             kind=item.kind, key=item.key, repository=item.repository, payload=retry_payload
         )
         batch.prepare()
-        with store.updating_attempt(self.attempt):
+        with store.updating_attempt(self.attempt):  # leaving this block finalises the attempt
             batch.record()
             record_refusals(retry_item, batch.files, can_retry=True)
             if pull and (self.is_live or item.payload.get("again")):

@@ -18,7 +18,9 @@ from ingest.github.work import Priority
 LISTING_MAY_LAG = timedelta(minutes=5)  # a complete run's jobs may be listed as unfinished for this long
 RUN_MAY_LAG = timedelta(seconds=30)  # a run may look unfinished for this long after its last job
 LOGS_TO_LEARN_FROM = 3  # after this many green logs without a test, we assume that a job runs none
-SAMPLE_ONE_IN = 23  # of what we skip, to notice a change; prime, since ids come in regular steps
+# We still read one in so many of the logs and artifacts that we would skip, in case they now hold tests.
+# They are chosen by id. Ids come in regular steps, so the number is a prime.
+SAMPLE_ONE_IN = 23
 # The words in a job's labels that tell its system: "ubuntu-latest", "self-hosted win".
 _SYSTEM_WORDS = {
     "windows": {"windows", "win"},

@@ -36,7 +36,10 @@ def fetch(task: Task) -> None:
 
 @transaction.atomic
 def _complete_run_of_other_ci(task: Task) -> None:
-    """Mark an uploaded run complete if we took its number for GitHub's. GitHub will never report its end."""
+    """Mark the uploaded run with this id complete, if there is one, since GitHub will never report its end.
+
+    This happens when another CI uploads to a connected repository, and its build number looks like a run id.
+    """
     run = task.repository.runs.filter(key=str(task.item.payload["id"]), from_github=False).first()
     if run is None:
         return
@@ -46,6 +49,7 @@ def _complete_run_of_other_ci(task: Task) -> None:
 
 
 def _fetch_run(task: Task) -> None:
+    """Store the run, download what the budget allows, and queue the item again if something is left."""
     payload = task.item.payload
     is_live = bool(payload.get("live"))
     if "facts" in payload:
@@ -67,7 +71,8 @@ def _fetch_run(task: Task) -> None:
             budget.recheck_later(listing.lags_since)
         AttemptDownloader(task, attempt, listing, artifacts, budget).run()
 
-    # A sync may reach a new run before a poll does, and the bot must still comment. It ignores older runs.
+    # A sync may reach a new run before a poll does, and the bot must still comment. So a run that isn't
+    # live also counts, unless it is from before comments were turned on.
     comment_since = task.repository.comment_since
     is_recent = comment_since and facts.updated_at >= comment_since
     if run.pull and (is_live or is_recent):
@@ -156,9 +161,10 @@ def _record_attempts(task: Task, run: Run, latest: RunFacts) -> tuple[list[Attem
 
 
 def _is_up_to_date(attempt: Attempt, latest: RunFacts) -> bool:
+    """True if we needn't list a stored attempt's jobs again. `latest` describes the run's last attempt."""
     if not _has_all_jobs(attempt):
         return False
-    # No conclusion means that `latest` is older than what we have stored.
+    # We have stored this attempt's end, so if `latest` shows it unfinished, `latest` is out of date.
     return attempt.number < latest.attempt or latest.conclusion in ("", attempt.conclusion)
 
 

@@ -24,14 +24,14 @@ from work_queue.queue import Postponed
 
 Priority = InboxItem.Priority
 
-NO_ACCESS_WAIT = timedelta(minutes=10)  # before we try a repository that we couldn't read again
+NO_ACCESS_WAIT = timedelta(minutes=10)  # between tries at a repository that we couldn't read
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Task:
-    """An inbox item that is being handled, with what its handler needs."""
+    """An inbox item that is being handled, with what its handler needs. It is not a Celery task."""
 
     item: InboxItem
     repository: Repository
@@ -58,8 +58,8 @@ def handler(function: Callable[[Task], None]) -> Callable[[InboxItem], None]:
         repository = item.repository
         assert repository
         try:
-            # The item's own share of the rate limit is checked only here. Once begun, it may use as much
-            # as live work, so that it isn't stopped halfway.
+            # Less urgent work must leave more of GitHub's rate limit unused. We check that before the item
+            # starts. Its requests then count as live work, so that it isn't stopped halfway.
             client = client_for(repository, Priority.LIVE)
             if client.connection:
                 client.budget.check(item.priority)

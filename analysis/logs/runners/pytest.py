@@ -34,7 +34,7 @@ _MAX_MESSAGE_LENGTH = 1000
 class Pytest(Runner):
     name = "pytest"
     markers = (
-        "est session starts ",
+        "est session starts ",  # pytest prints "test", and pytest-sugar "Test"
         ".py::",
         "= FAILURES =",
         "= ERRORS =",
@@ -138,7 +138,7 @@ class Pytest(Runner):
                 session.dump_lines.append(line)
         elif line.startswith(("___", "―――", "run-last-failure: rerun")):
             self._read_heading_or_rerun_notice(line)
-        elif ".py " in line or "atal " in line or "+++" in line:
+        elif ".py " in line or "atal " in line or "+++" in line:  # "atal " fits "Fatal " and "fatal "
             self._read_file_progress_or_dump(line)
 
     def _read_heading_or_rerun_notice(self, line: str) -> None:
