@@ -167,26 +167,27 @@ class TimelineLoader:
         return timelines
 
     def _variants_that_run(self, test_ids: list[int]) -> defaultdict[int, set[int]]:
-        names = self._all_ids_of(test_ids)
+        all_ids = self._all_ids_of(test_ids)
         variants = defaultdict(set)
         for variant, known_tests in self._known_tests.items():
-            for index in known_tests.holds(names).nonzero()[0].tolist():
-                variants[self.canonical(names[index])].add(variant)
+            for index in known_tests.holds(all_ids).nonzero()[0].tolist():
+                variants[self.canonical(all_ids[index])].add(variant)
         return variants
 
     def _all_ids_of(self, test_ids: list[int]) -> list[int]:
-        names = []
+        all_ids = []
         for test_id in test_ids:
-            names += self._ids_of(test_id)
-        return names
+            all_ids += self._ids_of(test_id)
+        return all_ids
 
     def _read_failures(self, test_ids: list[int]) -> dict[int, _Failures]:
         of_these_tests = Q(Among("test", self._all_ids_of(test_ids)))
         if JOB_FAILURES in test_ids:
             of_these_tests |= Q(test=None, repository=self.repository)
         stored = Failure.objects.counted().filter(of_these_tests)
+        own_columns = FailureRow._fields[:-3]  # the last three are its evidence's
         values = stored.values_list(
-            *FailureRow._fields[:-3], "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
+            *own_columns, "evidence__proof", "evidence__passed_in", Seconds("evidence__at")
         )
         rows = list(map(FailureRow._make, values))
         self.job_runs.load({row.job_id for row in rows})
