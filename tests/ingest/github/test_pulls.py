@@ -1,3 +1,5 @@
+from django.utils import timezone
+
 from history.branch_commits import load_branch_commits
 from history.models import Run
 from tests.builders import KEY_ERROR
@@ -104,5 +106,8 @@ def test_runs_are_tracked_anew_when_the_default_branch_changes(shop):
     old, new = shop.push(job()), shop.push(job(), branch="trunk")
     sync(shop)
     shop.default_branch = "trunk"
+    shop.now = timezone.now()
+    shop.push(job(), branch="trunk")  # an idle repository's settings are read only once a day
+    poll()
     poll(scan=True)
     assert (stored(old).is_tracked, stored(new).is_tracked) == (False, True)
