@@ -225,7 +225,8 @@ class _CommentWriter:
         """A link to our own page of the pull request, or of the run."""
         if self.summary.pull:
             return link(label, links.to_pull(self.repository, self.summary.pull.number))
-        return link(label, links.to_attempt(self.repository, self.summary.runs[0].run.key, 1))
+        detail = self.summary.runs[0]
+        return link(label, links.to_attempt(self.repository, detail.run.key, detail.last_attempt_number))
 
     def _attempt_url(self, attempt: Attempt) -> str:
         return links.to_attempt(self.repository, attempt.run.key, attempt.number)

@@ -50,7 +50,8 @@ class Summary:
     @property
     def is_ahead_of_stored_verdicts(self) -> bool:
         """True if a verdict has changed, and summarising has yet to store that."""
-        return any(judged.replaces_stored_verdict for judged in self.assessment.blocking)
+        failures = self.assessment.blocking + self.assessment.recovered
+        return any(judged.replaces_stored_verdict for judged in failures)
 
     @cached_property
     def flake_rates(self) -> dict[int, Rate]:

@@ -87,6 +87,8 @@ def _handle_delivery(request: HttpRequest) -> Reply:
     try:
         return _queue_work(request.headers.get("X-GitHub-Event", ""), _parse_body(body))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        # The body was signed, so the fault may be ours.
+        logger.exception("A signed webhook couldn't be handled")
         return MALFORMED
 
 

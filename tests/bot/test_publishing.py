@@ -33,7 +33,7 @@ def test_one_comment_follows_a_fork_across_workflows_and_pushes(github, pull):
     announce(github, pull.push(real_job("flake")))
     assert said(pull) == ["Nothing here looks like yours: 1 known flake, safe to re-run"]
     announce(github, pull.run(real_job("bug"), workflow="new.yml"))
-    assert said(pull) == ["We can't tell if it is yours: 1 unexplained failure, 1 known flake"]
+    assert said(pull) == ["1 new failure, 1 known flake"]
     green = pull.push(real_job())
     announce(github, pull, "pull_request", "synchronize")
     assert said(pull)[0].startswith("Waiting")
