@@ -74,8 +74,11 @@ class PassStore(Protocol):
     variants: frozenset[int]  # all that may have run the test
     now: float  # no job finished later
 
-    def summaries(self, variants: Collection[int], since: float) -> Passes:
-        """Return at least the runs that finished, or whose commit landed, at `since` or later."""
+    def summaries(self, variants: Collection[int], since: float, until: float) -> Passes:
+        """Return at least the runs that finished, or whose commit landed, at `since` or later.
+
+        Runs that were created after `until` may be left out.
+        """
 
     def variants_with_history(self, job: JobRun) -> Collection[int]:
         """Return at least those of `variants` that had finished another run when the job's attempt did."""

@@ -90,28 +90,6 @@ class Timeline:
         """Return the tries that these rows stand for, in order."""
         return sorted(self._credible_passes(self._store.load(passes)), key=in_order)
 
-    def load_passes(
-        self,
-        variants: Collection[int],
-        *,
-        since: float = -FOREVER,
-        until: float = FOREVER,
-        limit: int | None = None,
-        newest: bool = True,
-    ) -> list[PassedTry]:
-        """Return the first tries that passed between two times, in order.
-
-        With a `limit`, it returns the newest so many, or else the oldest.
-        """
-        if limit is not None and newest:
-            passes = self._newest_first_passes(variants, since, until, limit)
-        else:
-            passes = self.first_passes(variants, since, until).select(slice(limit))
-        first_tries: dict[tuple[int, int], PassedTry] = {}
-        for passed in self.load(passes):
-            first_tries.setdefault((passed.job.run_id, passed.job.variant), passed)
-        return list(first_tries.values())
-
     def has_revert(self, after: float, up_to: float) -> bool:
         """True if a commit between these two commit times undoes another."""
         return bisect_right(self._reverts, up_to) > bisect_right(self._reverts, after)
@@ -126,7 +104,7 @@ class Timeline:
         self, variants: Collection[int], since: float = -FOREVER, until: float = FOREVER
     ) -> Passes:
         """Return the first tries that passed between two times, in the order that they finished."""
-        passes = self._first_passes(variants, since)
+        passes = self._first_passes(variants, since, until)
         return passes.select((passes.first_finished >= since) & (passes.first_finished <= until))
 
     # Counts of first tries.
@@ -200,24 +178,18 @@ class Timeline:
         self._first_tries_cache[wanted] = first_tries
         return first_tries
 
-    def _first_passes(self, variants: Collection[int], since: float) -> Passes:
-        return self._with_loaded(self._first_passes_in_failed_runs, variants, since).first_of_each_run()
-
-    def _newest_first_passes(
-        self, variants: Collection[int], since: float, until: float, limit: int
-    ) -> Passes:
-        for seconds in RECENT_SECONDS:
-            start = max(since, min(until, self._store.now) - seconds)
-            passes = self.first_passes(variants, start, until)
-            if len(passes.run_id) >= limit or start == since:
-                break
-        return passes.select(slice(max(len(passes.run_id) - limit, 0), None))
+    def _first_passes(self, variants: Collection[int], since: float, until: float = FOREVER) -> Passes:
+        return self._with_loaded(
+            self._first_passes_in_failed_runs, variants, since, until
+        ).first_of_each_run()
 
     # Runs in which the test failed. A summary can't tell their passes from their failures.
 
-    def _with_loaded(self, loaded: Passes, variants: Collection[int], since: float) -> Passes:
+    def _with_loaded(
+        self, loaded: Passes, variants: Collection[int], since: float, until: float = FOREVER
+    ) -> Passes:
         """Return the store's rows, with `loaded` in place of those for the runs in which the test failed."""
-        stored = self._store.summaries(self.variants.intersection(variants), since)
+        stored = self._store.summaries(self.variants.intersection(variants), since, until)
         has_failure = np.isin(run_keys(stored.run_id, stored.variant), self._failed_run_keys)
         is_wanted = np.isin(loaded.variant, list(variants))
         return Passes.concatenate([stored.select(~has_failure), loaded.select(is_wanted)])

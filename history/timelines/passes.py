@@ -19,6 +19,9 @@ from history.timelines.job_runs import JobRow, JobRunLoader, read_job_rows
 from history.timelines.runs import attempts_finished_since
 from history.timelines.summaries import SummaryReader
 
+# For a more recent period we read on to the newest day, which costs little and serves later questions too.
+LONG_AGO_SECONDS = 7 * 24 * 3600
+
 
 class JobGroup(NamedTuple):
     """Names the jobs of one variant in one attempt: one job, or the shards of one."""
@@ -133,9 +136,13 @@ class StoredPasses:
         self._groups = groups
         self._listed_cache: dict[int | None, tuple[bool, bool]] = {}
 
-    def summaries(self, variants: Collection[int], since: float) -> Passes:
+    def summaries(self, variants: Collection[int], since: float, until: float) -> Passes:
         parts = []
-        for variant, table in self._summaries.tables(variants, since).items():
+        if until < self.now - LONG_AGO_SECONDS:
+            tables = self._summaries.tables_between(variants, since, until)
+        else:
+            tables = self._summaries.tables(variants, since)
+        for variant, table in tables.items():
             parts.append(table.passes(variant, self._test_ids, variant in self._known_in, since))
         return Passes.concatenate(parts)
 

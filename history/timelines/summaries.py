@@ -61,36 +61,53 @@ class SummaryReader:
         self._summaries_are_fresh = summaries_are_fresh
         self._tables: dict[int, AttemptTable] = {}
         self._read_since: dict[int, float] = {}
+        self._period: tuple[float, float] | None = None
+        self._tables_of_period: dict[int, AttemptTable] = {}
         self._rebuilt: dict[int, AttemptTable] = {}  # the rows of the outdated runs
 
     def tables(self, variants: Collection[int], since: float) -> dict[int, AttemptTable]:
         """Return, by variant, at least the runs that finished or whose commit landed at `since` or later."""
         missing = [variant for variant in variants if self._read_since.get(variant, FOREVER) > since]
         if missing:
-            self._read(missing, since)
+            self._tables.update(self._read(missing, since))
+            self._read_since.update(dict.fromkeys(missing, since))
         return {variant: self._tables[variant] for variant in variants}
 
-    def _read(self, variants: list[int], since: float) -> None:
+    def tables_between(
+        self, variants: Collection[int], since: float, until: float
+    ) -> dict[int, AttemptTable]:
+        """Like `tables`, but it may leave out the runs that were created after `until`."""
+        # The tests of a cluster ask for the same period one after another, so the last one is kept.
+        if self._period != (since, until):
+            self._period = (since, until)
+            self._tables_of_period = {}
+        missing = [variant for variant in variants if variant not in self._tables_of_period]
+        if missing:
+            last_day = datetime.fromtimestamp(until, UTC).date()
+            self._tables_of_period.update(self._read(missing, since, last_day))
+        return {variant: self._tables_of_period[variant] for variant in variants}
+
+    def _read(self, variants: list[int], since: float, last_day: date = date.max) -> dict[int, AttemptTable]:
         # Updates are read before summaries: one that went in between would leave us trusting old rows.
         outdated = self._outdated
         self._rebuild(set(variants) - self._rebuilt.keys())
         if outdated is None:
-            for variant in variants:
-                self._tables[variant] = self._rebuilt[variant]
-                self._read_since[variant] = -FOREVER
-            return
+            return {variant: self._rebuilt[variant] for variant in variants}
 
-        summaries = PassSummary.objects.filter(Among("variant", variants), newest__gte=max(since, 0))
+        summaries = PassSummary.objects.filter(
+            Among("variant", variants), newest__gte=max(since, 0), day__lte=last_day
+        )
         if self._repository.pruned_before:
             summaries = summaries.filter(day__gte=self._repository.pruned_before)
         stored = defaultdict(list)
         for variant, attempts, ran, skipped in summaries.values_list("variant", "attempts", "ran", "skipped"):
             stored[variant].append(AttemptTable.unpack(attempts, ran, skipped))
         outdated_ids = np.array(list(outdated), np.int64)
+        tables = {}
         for variant in variants:
             still_valid = AttemptTable.concatenate(stored.pop(variant, [])).without_runs(outdated_ids)
-            self._tables[variant] = AttemptTable.concatenate([still_valid, self._rebuilt[variant]])
-            self._read_since[variant] = since
+            tables[variant] = AttemptTable.concatenate([still_valid, self._rebuilt[variant]])
+        return tables
 
     @cached_property
     def _outdated(self) -> set[int] | None:

@@ -4,6 +4,8 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from analysis.stats.assessment import Assessment
 from analysis.stats.timeline import Timeline
@@ -125,16 +127,20 @@ def test_a_run_that_moves_to_another_day_counts_once(db):
     assert list(PassSummary.objects.values_list("day", flat=True)) == [earlier.date()]
 
 
-def test_the_newest_or_oldest_passes_can_be_loaded_alone(db):
-    history = History()
-    runs = [history.main().run.key for _ in range(5)]
+def test_the_passes_of_a_period_long_ago_are_read_without_the_days_after_it(db):
+    history = History(days_ago=60)
+    old = [history.main() for _ in range(3)]
+    history.now += timedelta(days=40)
+    history.main(times=2)
     history.rerun(history.main({"test_pay": TIMEOUT}))
     [found] = TimelineLoader(history.repository).histories([history.test().pk])
     timeline = found.assessment.timeline
-    assert [each.job.run for each in timeline.load_passes(timeline.variants, limit=2)] == runs[-2:]
-    assert [each.job.run for each in timeline.load_passes(timeline.variants, limit=2, newest=False)] == runs[
-        :2
-    ]
+
+    with CaptureQueriesContext(connection) as queries:
+        passes = timeline.first_passes(timeline.variants, 0, old[1].finished_at.timestamp())
+    assert passes.run_id.tolist() == [old[0].run_id, old[1].run_id]
+    assert old[1].finished_at.date().isoformat() in queries[-1]["sql"]
+    assert len(timeline.first_passes(timeline.variants).run_id) == 5
 
 
 @pytest.mark.parametrize("seed", range(20))

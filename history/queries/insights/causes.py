@@ -17,6 +17,7 @@ from history.queries.insights.reports import find_in_reports, is_one_of
 from history.queries.insights.subject import SubjectHistory
 
 MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too weak to chase
+MOST_JOBS = 15_000  # an observation of a sharded job has to load all its shards
 LEAST_FLAKES = 2
 
 
@@ -34,7 +35,10 @@ def find_causes(history: SubjectHistory) -> Causes:
         return Causes([], [], until)
 
     since = min(min(flake.job.commit_time, flake.job.finished) for flake in flakes)
-    first_tries = history.observations.load_first_tries(since, until, MOST_OBSERVATIONS)
+    newest = flakes[-1].job
+    shards = Job.objects.filter(attempt=newest.attempt_id, variant=newest.variant).count()
+    limit = min(MOST_OBSERVATIONS, MOST_JOBS // max(shards, 1))
+    first_tries = history.observations.load_first_tries(since, until, limit)
     observations = while_it_flaked(list(filter(_is_comparable, first_tries)))
     if len([observation for observation in observations if observation.flaked]) < LEAST_FLAKES:
         return Causes([], [], until)

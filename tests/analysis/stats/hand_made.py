@@ -32,7 +32,7 @@ class ListedPasses:
         self.now = now
         self._passes = passes
 
-    def summaries(self, variants, since):
+    def summaries(self, variants, since, until):
         return Passes.of([passed for passed in self._passes if passed.job.variant in variants])
 
     def variants_with_history(self, job):
