@@ -35,8 +35,6 @@ def publish(item: OutboxItem) -> None:
     if pull is None or not pull.repository.github_id:
         return
     edit_only = item.payload.get("edit_only", False)
-    if edit_only and not _has_published_on(pull):
-        return
     summary = of_pull(pull)
     text = comment.render(summary)
     try:
@@ -50,17 +48,13 @@ def publish(item: OutboxItem) -> None:
     # stored one never changes, and no event makes us correct the comment. So we look again ourselves.
     if summary.is_ahead_of_stored_verdicts:
         raise Postponed(timezone.now() + RECHECK_AFTER, "We will check that its verdicts still hold.")
-    # Nor would any tell us that we have stopped waiting for an uploaded run's jobs.
+    # Nothing is stored when we stop waiting for an uploaded run's jobs either, so we come back then.
     for detail in summary.runs:
         if not detail.attempts:
             continue
         waiting_until = uploads_awaited_until(detail.attempts[-1].attempt)
         if waiting_until:
-            raise Postponed(waiting_until, "A job that usually reports has yet to.")
-
-
-def _has_published_on(pull: PullRequest) -> bool:
-    return Comment.objects.filter(pull=pull).exists() or Publication.objects.filter(pull=pull).exists()
+            raise Postponed(waiting_until, "We are waiting for a job that usually reports.")
 
 
 def _update_comment(pull: PullRequest, summary: Summary, text: str, may_post: bool) -> None:

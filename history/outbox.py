@@ -13,15 +13,16 @@ outbox = Queue(OutboxItem)
 def pull_changed(pull: PullRequest) -> None:
     """A pull request has a new head or new results, so the bot may start a comment."""
     if _is_bot_on(pull.repository) and not pull.closed_at:
+        PullRequest.objects.filter(pk=pull.pk, is_followed=False).update(is_followed=True)
         outbox.put("pull", str(pull.pk), pull.repository)
 
 
 def pull_outdated(pull: PullRequest) -> None:
     """What the bot has published on a pull request may no longer be true.
 
-    It edits that, but starts no comment or check, since the pull request's runs may be from a backfill.
+    It edits that, but starts no comment: nothing has happened that is worth a notification.
     """
-    if _is_bot_on(pull.repository) and not pull.closed_at:
+    if _is_bot_on(pull.repository) and pull.is_followed and not pull.closed_at:
         # An item that already waits may be live work, which is allowed to start a comment.
         outbox.put("pull", str(pull.pk), pull.repository, {"edit_only": True}, keep_payload=True)
 
@@ -30,8 +31,8 @@ def failures_changed(repository: Repository, failures: QuerySet[Failure]) -> Non
     """What we say about these failures has changed."""
     if not _is_bot_on(repository):
         return
-    pulls = repository.pulls.filter(pk__in=failures.values("job__attempt__run__pull"), closed_at=None)
-    for pull in pulls.order_by("pk"):
+    followed = repository.pulls.filter(is_followed=True, closed_at=None)
+    for pull in followed.filter(pk__in=failures.values("job__attempt__run__pull")).order_by("pk"):
         pull_outdated(pull)
 
 

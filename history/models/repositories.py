@@ -82,6 +82,8 @@ class PullRequest(models.Model):
     updated_at = models.DateTimeField(null=True)  # GitHub's, so that a late event changes nothing
     closed_at = models.DateTimeField(null=True)
     merged_at = models.DateTimeField(null=True)
+    # The bot has been told of it, and keeps what it said up to date. A backfill alone never sets this.
+    is_followed = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint("repository", "number", name="pull_number")]

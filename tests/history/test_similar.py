@@ -35,8 +35,8 @@ def test_two_errors_from_one_stack_are_offered_to_each_other_within_a_repository
 
 def test_a_pasted_trace_is_placed_without_being_stored(history):
     [one] = store(history, ONE)
-    assert look_up(history, ONE) == similar.Match(Fingerprint.objects.get(), one, [])
-    assert look_up(history, deep("ValueError: other words")) == similar.Match(None, one, [])
+    assert look_up(history, ONE) == similar.SignatureMatch(Fingerprint.objects.get(), one, [])
+    assert look_up(history, deep("ValueError: other words")) == similar.SignatureMatch(None, one, [])
     unseen = look_up(history, OTHER)
     assert (unseen.cluster, [each.cluster for each in unseen.similar]) == (None, [one])
     assert Cluster.objects.count() == Fingerprint.objects.count() == 1

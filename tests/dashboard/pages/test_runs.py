@@ -99,7 +99,7 @@ def test_a_red_job_that_nobody_reran_still_counts(history, flaky, answer):
     first = history.pull(1, jobs={"test": {"test_pay": TIMEOUT}, "unit": {"test_cart": KEY_ERROR}})
     second = history.rerun(first, jobs={"test": {}})
     Attempt.objects.filter(pk=second.pk).update(conclusion="failure")
-    assert answer(first)[1].startswith("We can't tell: 1 failure")
+    assert answer(first)[1].startswith("This may be yours: 1 new failure")
 
 
 def test_a_green_run_is_only_green_if_what_it_mended_was_known(history, flaky, answer):
