@@ -10,6 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from history import store, stored_secrets
 from history.migration_lock import migration_lock
 from history.models import Repository
+from history.new_database import create_tables_if_empty
 
 _FULL_NAME = re.compile(
     # https://git.example.com:8443/, git@github.com: or github.com/
@@ -56,10 +57,9 @@ class Command(BaseCommand):
 
 def migrate() -> None:
     """Makes the database or brings it up to date. Several processes may call this at once."""
-    if connection.vendor == "sqlite":
-        # The first connection switches a new file to WAL mode, which fails at once if another does so too.
-        with migration_lock(connection):
-            connection.ensure_connection()
+    # On SQLite, connecting needs the lock too: two processes can't switch a new file to WAL mode at once.
+    with migration_lock(connection):
+        create_tables_if_empty(connection)
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, skip_checks=True)

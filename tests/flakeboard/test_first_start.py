@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 import pytest
+from django.db import connection
+from django.db.migrations.recorder import MigrationRecorder
 
 from tests.instances import Instance
 
@@ -22,6 +24,32 @@ def test_commands_started_together_all_succeed(database, tmp_path, request):
         instance.stop()
     assert statuses == [0] * len(COMMANDS), instance.log.read_text()
     assert instance.evaluate("[Repository.objects.count(), Token.objects.count()]", "ingest.tokens") == [1, 2]
+
+
+def schema():
+    """Every table's columns, indexes and constraints, and the applied migrations."""
+    migrations = MigrationRecorder(connection).applied_migrations()
+    tables = {"migrations": sorted(map(list, migrations))}
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names(cursor):
+            columns = connection.introspection.get_table_description(cursor, table)
+            described = [
+                (column.name, column.type_code, column.internal_size, column.null_ok) for column in columns
+            ]
+            for constraint in connection.introspection.get_constraints(cursor, table).values():
+                described.append([constraint[key] for key in ("columns", "unique", "foreign_key", "check")])
+            tables[table] = sorted(map(str, described))
+    # Django's own migrations and models disagree on the size of this unused table's id.
+    del tables["auth_group_permissions"]
+    return tables
+
+
+@pytest.mark.django_db
+def test_a_new_database_is_the_same_as_one_that_ran_every_migration(instance, request):
+    if connection.vendor == "postgresql":
+        instance.environment["DATABASE_URL"] = request.getfixturevalue("database_url")
+    instance.run("token", "acme/shop")
+    assert instance.evaluate("schema()", "tests.flakeboard.test_first_start") == schema()
 
 
 # Says that it is ready, and makes the key only when told to, so that all processes do so at once.
