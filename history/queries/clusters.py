@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from history.models import Cluster, Repository
+from history.packing import Ints
 from history.queries.date_buckets import DateBuckets
 from history.queries.failures import with_first_failure
 from history.queries.period_stats import as_datetime
+
+FailureArrays = dict[str, NDArray[Any]]  # columns of `PeriodStats.failures`, by name
 
 
 @dataclass(frozen=True)
@@ -34,26 +39,30 @@ def resolve_cluster(repository: Repository, cluster_id: int) -> Cluster | None:
     return cluster
 
 
-def count_failures(failures: pd.DataFrame, buckets: DateBuckets) -> FailureCounts:
+def as_arrays(failures: pd.DataFrame) -> FailureArrays:
+    """Return the columns that `count_failures` reads. On few rows, arrays are far quicker than pandas."""
+    return {name: failures[name].to_numpy() for name in ("run", "test", "pull", "at", "day", "is_flake")}
+
+
+def count_failures(failures: FailureArrays, buckets: DateBuckets) -> FailureCounts:
     """Sum up some rows of `PeriodStats.failures`."""
     return FailureCounts(
-        failures=len(failures),
-        flakes=int(failures["is_flake"].to_numpy().sum()),
+        failures=len(failures["run"]),
+        flakes=int(failures["is_flake"].sum()),
         runs=_count_distinct_ids(failures["run"]),
         tests=_count_distinct_ids(failures["test"]),
         pulls=_count_distinct_ids(failures["pull"]),
-        last_at=as_datetime(failures["at"].to_numpy().max(initial=0)),
-        by_bucket=buckets.count(failures["day"].to_numpy()),
+        last_at=as_datetime(failures["at"].max(initial=0)),
+        by_bucket=buckets.count(failures["day"]),
     )
 
 
-def most_common_ids(column: "pd.Series[int]", limit: int) -> dict[int, int]:
+def most_common_ids(values: Ints, limit: int) -> dict[int, int]:
     """Return the commonest ids with their counts, commonest first. Of equals, the highest id comes first."""
-    values = column.to_numpy()
     ids, counts = np.unique(values[values > 0], return_counts=True)  # 0 means none
     order = np.argsort(counts, kind="stable")[::-1][:limit]
     return dict(zip(ids[order].tolist(), counts[order].tolist(), strict=True))
 
 
-def _count_distinct_ids(column: "pd.Series[int]") -> int:
-    return int(np.count_nonzero(pd.unique(column.to_numpy())))  # 0 means none
+def _count_distinct_ids(ids: Ints) -> int:
+    return int(np.count_nonzero(pd.unique(ids)))  # 0 means none

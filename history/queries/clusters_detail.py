@@ -8,7 +8,7 @@ import pandas as pd
 from django.db.models import Count, QuerySet
 
 from history.models import Cluster, Failure, Fingerprint, Repository, Test
-from history.queries.clusters import FailureCounts, count_failures, most_common_ids
+from history.queries.clusters import FailureCounts, as_arrays, count_failures, most_common_ids
 from history.queries.date_buckets import DateBuckets
 from history.queries.failures import latest_failures
 from history.queries.period_stats import PeriodStats
@@ -69,7 +69,7 @@ def load_cluster_detail(stats: PeriodStats, cluster: Cluster) -> ClusterDetail:
     shared_parts, members = _compare_fingerprints(fingerprints, all_time_failures)
     return ClusterDetail(
         cluster=cluster,
-        counts=count_failures(failures, buckets),
+        counts=count_failures(as_arrays(failures), buckets),
         buckets=buckets,
         flakes_by_bucket=buckets.count(failures["day"][failures["is_flake"]]),
         latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
@@ -84,13 +84,13 @@ def load_cluster_detail(stats: PeriodStats, cluster: Cluster) -> ClusterDetail:
 
 
 def _tests_hit_most(failures: pd.DataFrame) -> list[tuple[Test, int]]:
-    counts = most_common_ids(failures["test"], ROWS_SHOWN)
+    counts = most_common_ids(failures["test"].to_numpy(), ROWS_SHOWN)
     tests = Test.objects.in_bulk(list(counts))
     return [(tests[test_id], count) for test_id, count in counts.items()]
 
 
 def _pulls_hit_most(repository: Repository, failures: pd.DataFrame) -> list[PullHit]:
-    counts = most_common_ids(failures["pull"], ROWS_SHOWN)
+    counts = most_common_ids(failures["pull"].to_numpy(), ROWS_SHOWN)
     titles = dict(repository.pulls.filter(number__in=list(counts)).values_list("number", "title"))
     pulls = []
     for number, count in counts.items():

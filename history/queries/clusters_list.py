@@ -7,7 +7,7 @@ import pandas as pd
 from django.db.models import Q
 
 from history.models import Cluster, Repository, Test
-from history.queries.clusters import FailureCounts, count_failures, most_common_ids
+from history.queries.clusters import FailureCounts, as_arrays, count_failures, most_common_ids
 from history.queries.date_buckets import DateBuckets
 from history.queries.failures import with_first_failure
 from history.queries.list_filters import ClusterOrder, ClusterSearch
@@ -72,11 +72,14 @@ def _sort_keys(repository: Repository, failures: pd.DataFrame, order: ClusterOrd
 
 def _load_rows(stats: PeriodStats, failures: pd.DataFrame, cluster_ids: list[int]) -> list[ClusterRow]:
     buckets = DateBuckets.for_scope(stats.scope, _SPARKLINE_BARS)
-    by_cluster = failures[failures["cluster"].isin(cluster_ids)].groupby("cluster")
+    on_page = failures[failures["cluster"].isin(cluster_ids)]
+    columns = as_arrays(on_page)
+    cluster_column = on_page["cluster"].to_numpy()
     counts = {}
     top_test_ids = {}
     for cluster_id in cluster_ids:
-        its_failures = by_cluster.get_group(cluster_id)
+        is_in_cluster = cluster_column == cluster_id
+        its_failures = {name: values[is_in_cluster] for name, values in columns.items()}
         counts[cluster_id] = count_failures(its_failures, buckets)
         for test_id in most_common_ids(its_failures["test"], limit=1):
             top_test_ids[cluster_id] = test_id

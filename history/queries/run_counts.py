@@ -25,10 +25,10 @@ class RunCounter:
     def __init__(self, scope: RunScope, current_ids: dict[int, int]) -> None:
         """`current_ids` maps the id of each renamed test's old name to the test's current id."""
         self._rollups = []
-        variant_ids = set()
+        variant_ids: set[int] = set()
         for day, named, unnamed in scope.rollups().values_list("day", "test_runs", "unnamed_runs"):
             self._rollups.append(_RollupRuns(day, IdCounts.unpack(named), unnamed))
-            variant_ids.update(unnamed)
+            variant_ids.update(map(int, unnamed))
         self._known_tests = scope.repository.variants.filter(pk__in=variant_ids).known_tests()
         self._old_ids: defaultdict[int, list[int]] = defaultdict(list)
         for old_id, current_id in current_ids.items():
@@ -40,7 +40,8 @@ class RunCounter:
 
     def by_bucket(self, test_id: int, buckets: DateBuckets) -> list[int]:
         """Return one test's runs in each bucket. They add up to its total."""
-        indexes = buckets.indexes_of([rollup.day for rollup in self._rollups])
+        days = np.array([rollup.day for rollup in self._rollups], "datetime64[D]")
+        indexes = buckets.indexes_of(days)
         rollups_by_bucket = defaultdict(list)
         for index, rollup in zip(indexes.tolist(), self._rollups, strict=True):
             rollups_by_bucket[index].append(rollup)
