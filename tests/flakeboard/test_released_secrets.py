@@ -11,7 +11,7 @@ AFTER_ANOTHER_REPORT = {
     "is quarantined": True,
     "variants": 2,
     "cluster": 1,
-    "comments to edit": [1, 2],
+    "comments to edit": [2],  # the only pull request that has one
 }
 
 

@@ -130,6 +130,7 @@ def test_never_excuse_changes_verdicts_and_tells_open_pull_requests(history, on_
     history.repository.save()
     flake = failure(history, TIMEOUT)
     history.pull(2)
+    history.repository.pulls.update(is_followed=True)
     action = triage.set_never_excuse(cluster_of(flake) if on_cluster else history.test(), True, **BY)
     assert history.verdicts(flake.job.attempt) == ["new"]
     assert [item.key for item in OutboxItem.objects.all()] == [str(flake.job.attempt.run.pull_id)]
