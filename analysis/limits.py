@@ -17,6 +17,12 @@ ARCHIVE_DEPTH = 2  # one archive inside another
 
 UPLOAD_BYTES = 100 * MB  # as sent
 WEBHOOK_BYTES = 25 * MB
+DIFF_BYTES = 20 * MB  # as sent
+
+# Past these, a diff is still read: we just know less of it.
+DIFF_FILES = 3000  # GitHub lists no more either
+DIFF_LINES = 100_000
+PATCH_LINES = 10_000  # of one file; a longer patch is nearly always of a generated one
 
 # Longer text is kept with its middle cut out.
 FAILURE_CHARACTERS = 32 * KB

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from django.db.models import Exists, Min, OuterRef, QuerySet, Subquery
 
+from analysis.stats.jobs import FOREVER
 from history.expressions import Seconds
 from history.models import Commit, Repository, Run
 
@@ -23,7 +24,7 @@ class BranchCommit(NamedTuple):
 
 def load_branch_commits(repository: Repository) -> dict[str, list[BranchCommit]]:
     """Return each tracked branch's commits, oldest first."""
-    return _read(repository.commits.all(), _first_runs_of_untold_commits(repository))
+    return read_commits(repository.commits.all(), _first_runs_of_untold_commits(repository))
 
 
 def load_commits_between(
@@ -40,7 +41,26 @@ def load_commits_between(
     end = datetime.fromtimestamp(until, UTC)
     after = told_times.filter(landed_at__gt=end).first() or run_times.filter(created_at__gt=end).first()
     times = (before or start, after or end)
-    return _read(told.filter(landed_at__range=times), first_runs.filter(created_at__range=times))[branch]
+    return read_commits(told.filter(landed_at__range=times), first_runs.filter(created_at__range=times))[
+        branch
+    ]
+
+
+def commits_in_period(
+    repository: Repository, branch: str, after: float, until: float
+) -> tuple[QuerySet[Commit], QuerySet[Run]]:
+    """Return the arguments of `read_commits` for a branch's commits after one time, up to another."""
+    told = repository.commits.filter(branch=branch)
+    first_runs = _first_runs_of_untold_commits(repository).filter(branch=branch)
+    if after > -FOREVER:
+        start = datetime.fromtimestamp(after, UTC)
+        told = told.filter(landed_at__gt=start)
+        first_runs = first_runs.filter(created_at__gt=start)
+    if until < FOREVER:
+        end = datetime.fromtimestamp(until, UTC)
+        told = told.filter(landed_at__lte=end)
+        first_runs = first_runs.filter(created_at__lte=end)
+    return told, first_runs
 
 
 def _first_run_time(repository: Repository) -> Subquery:
@@ -58,7 +78,8 @@ def _first_runs_of_untold_commits(repository: Repository) -> QuerySet[Run]:
     return runs.filter(created_at=_first_run_time(repository))
 
 
-def _read(told: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
+def read_commits(told: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
+    """Return these commits, and those of these runs, oldest first for each branch."""
     commits = defaultdict(list)
     for row in told.values_list("branch", "sha", Seconds("landed_at"), "title", "author"):
         commits[row[0]].append(BranchCommit._make(row[1:]))

@@ -1,10 +1,12 @@
 """Builds histories for tests, from real JUnit XML through the real readers and store."""
 
+import difflib
 import io
 import itertools
 from datetime import UTC, datetime, timedelta
 from xml.sax.saxutils import escape, quoteattr
 
+from analysis.diffs import read_diff
 from analysis.files import read_file
 from history import store
 from history.models import Attempt, Test
@@ -38,6 +40,22 @@ def junit(results, at=None):
             cases.append(f"{head}><failure>{escape(result)}</failure></testcase>" if result else f"{head}/>")
     stamp = f' timestamp="{at.isoformat()}"' if at else ""
     return f'<testsuites><testsuite name="pytest"{stamp}>{"".join(cases)}</testsuite></testsuites>'.encode()
+
+
+def unified_diff(files):
+    """`files` maps a path to its text before and after, where None means that there is no such file."""
+    lines = []
+    for path, (before, after) in files.items():
+        names = ["/dev/null" if text is None else path for text in (before, after)]
+        sides = [(text or "").splitlines() for text in (before, after)]
+        lines += difflib.unified_diff(*sides, *names, lineterm="")
+    return "\n".join(lines) + "\n"
+
+
+def diff(*paths, files=()):
+    """A diff that edits the first line of each path. `files={…}` adds files as `unified_diff` takes them."""
+    edits = dict.fromkeys(paths, ("a = 1", "a = 2")) | dict(files)
+    return read_diff(unified_diff(edits).encode())
 
 
 class History:
@@ -100,6 +118,16 @@ class History:
         times = dict.fromkeys(("merged_at", "closed_at", "updated_at"), self.now)
         store.record_pull(self.repository, number, merge_sha=sha, **times)
         return sha
+
+    def touched(self, what, changes):
+        """Store a `diff(…)` as that of an attempt's change, or of a commit on main, given by its SHA."""
+        if not isinstance(what, str) and not what.run.is_tracked:
+            store.record_run_diff(what.run, changes, what.run.base_sha)
+            return what
+        commit = self.repository.commits.get(sha=what if isinstance(what, str) else what.run.sha)
+        facts = store.CommitDiffFacts(commit.sha, commit.parent_sha, changes)
+        store.record_commit_diffs(self.repository, [facts])
+        return what
 
     def flake(self, name="test_pay", text=TIMEOUT, times=3, clean=9):
         """Make a known flake: on main it fails one run in `clean` + 1, and passes when re-run."""

@@ -1,3 +1,4 @@
+from history.models.diffs import StoredDiff
 from history.models.events import Event
 from history.models.failures import (
     Cluster,
@@ -44,6 +45,7 @@ __all__ = [
     "Roster",
     "Run",
     "StaleMark",
+    "StoredDiff",
     "StoredHints",
     "Tally",
     "Test",

@@ -11,6 +11,7 @@ with store.updating_attempt(attempt):
 from history.store.branches import correct_default_branch, record_pull, tracked_branches, update_tracked_runs
 from history.store.commits import CommitFacts, record_commits
 from history.store.deduplication import distinct_failure_ids
+from history.store.diffs import CommitDiffFacts, record_commit_diffs, record_run_diff
 from history.store.files import PreparedFiles, prepare_files, record_file
 from history.store.finalising import updating_attempt
 from history.store.missing_jobs import declare_finished, update_missing_jobs
@@ -23,6 +24,7 @@ notice_master = correct_default_branch
 retrack = update_tracked_runs
 
 __all__ = [
+    "CommitDiffFacts",
     "CommitFacts",
     "PreparedFiles",
     "add_repository",
@@ -33,11 +35,13 @@ __all__ = [
     "notice_master",
     "prepare_files",
     "record_attempt",
+    "record_commit_diffs",
     "record_commits",
     "record_file",
     "record_job",
     "record_pull",
     "record_run",
+    "record_run_diff",
     "record_workflow",
     "retrack",
     "tracked_branches",

@@ -1,0 +1,183 @@
+"""Answers what a run's change, or a stretch of a tracked branch, touched."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from analysis.diffs import Diff, combine
+from analysis.diffs.packing import unpack_files
+from history import bulk
+from history.branch_commits import BranchCommit, commits_in_period, read_commits
+from history.expressions import Among
+from history.models import Job, Repository, Run, StoredDiff
+
+# A run that follows more commits than this has touched too much for their diffs to tell us anything.
+MOST_COMMITS_OF_A_RUN = 50
+# SQLite limits how deeply conditions nest. With more names than this, every diff is read.
+_MOST_NAMES_SEARCHED = 200
+
+
+class CommitDiff(NamedTuple):
+    commit: BranchCommit
+    diff: Diff | None  # None if we don't know
+
+
+def diffs_of_runs(repository: Repository, runs: Iterable[Run]) -> dict[int, Diff]:
+    """Return what each run's change touched, by the run's id. A run is left out if we don't know.
+
+    On a tracked branch, the change is every commit since the last other one that the run's red jobs tested.
+    """
+    runs = list(runs)
+    if not runs or not repository.diffs.exists():
+        return {}
+    diffs = {}
+    for run_id, stored in stored_diffs_of_changes(repository, runs).items():
+        diffs[run_id] = _unpack(stored)
+    for run_id, diff in _diffs_since_previous_runs(repository, runs).items():
+        if diff.is_complete or diffs.get(run_id, Diff()).is_unknown:
+            diffs[run_id] = diff
+    return {run_id: diff for run_id, diff in diffs.items() if not diff.is_unknown}
+
+
+def stored_diffs_of_changes(repository: Repository, runs: list[Run]) -> dict[int, StoredDiff]:
+    """Return, by the run's id, the row that holds the diff of its change, and the change's merge base."""
+    by_run = {}
+    by_change: dict[tuple[str, int | str], StoredDiff] = {}
+    for batch in bulk.batches(runs):
+        rows = repository.diffs.filter(sha__in={run.sha for run in batch} - {""}, run__isnull=False)
+        own_rows = StoredDiff.objects.filter(Among("run", [run.pk for run in batch]))
+        for query in (rows, own_rows):
+            for row in query.select_related("run").order_by("is_complete", "pk"):
+                assert row.run
+                by_run[row.run.pk] = row
+                if row.sha:
+                    by_change[_change_key(row.run)] = row
+
+    found = {}
+    for run in runs:
+        own = by_run.get(run.pk)
+        best = own if own and own.is_complete else by_change.get(_change_key(run), own)
+        if best:
+            found[run.pk] = best
+    return found
+
+
+def _change_key(run: Run) -> tuple[str, int | str]:
+    return run.sha, run.pull_id or run.branch
+
+
+@dataclass
+class _Walk:
+    """Goes back from a tracked run's commit, a diff at a time, to the commit of the run before it."""
+
+    run: Run
+    red_variants: set[int]
+    sha: str  # whose diff comes next
+    diffs: list[Diff] = field(default_factory=list)  # newest first
+
+
+def _diffs_since_previous_runs(repository: Repository, runs: list[Run]) -> dict[int, Diff]:
+    tracked = [run for run in runs if run.is_tracked and run.sha]
+    if not tracked:
+        return {}
+    red_variants = defaultdict(set)
+    red_jobs = Job.objects.filter(Among("attempt__run", [run.pk for run in tracked]), is_red=True)
+    for run_id, variant_id in red_jobs.values_list("attempt__run", "variant"):
+        red_variants[run_id].add(variant_id)
+
+    walks = [_Walk(run, red_variants[run.pk], run.sha) for run in tracked]
+    for batch in bulk.batches(walks):
+        unfinished = batch
+        for _ in range(MOST_COMMITS_OF_A_RUN):
+            if unfinished:
+                unfinished = _step_back(repository, unfinished)
+        for walk in unfinished:
+            walk.diffs.append(Diff())
+    return {walk.run.pk: combine(walk.diffs[::-1]) for walk in walks}
+
+
+def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
+    """Add one diff to each walk. Return the walks that have further to go."""
+    rows = {row.sha: row for row in repository.diffs.filter(run=None, sha__in={walk.sha for walk in walks})}
+    tested = _variants_tested(repository, {row.base_sha for row in rows.values()} - {""})
+    unfinished = []
+    for walk in walks:
+        row = rows.get(walk.sha)
+        walk.diffs.append(_unpack(row) if row else Diff())
+        if row is None or not row.base_sha:
+            continue
+        variants = tested.get((row.base_sha, walk.run.branch, walk.run.workflow))
+        if variants is None or not walk.red_variants <= variants:
+            walk.sha = row.base_sha
+            unfinished.append(walk)
+    return unfinished
+
+
+def _variants_tested(repository: Repository, shas: set[str]) -> dict[tuple[str, str, str], set[int]]:
+    """Return the variants whose jobs ran to their end on these commits, by SHA, branch and workflow."""
+    runs = repository.runs.filter(sha__in=shas, is_tracked=True)
+    jobs = Job.objects.counted().filter(attempt__run__in=runs)
+    fields = ("attempt__run__sha", "attempt__run__branch", "attempt__run__workflow", "variant")
+    variants = defaultdict(set)
+    for sha, branch, workflow, variant_id in jobs.values_list(*fields):
+        variants[sha, branch, workflow].add(variant_id)
+    return variants
+
+
+def commit_diffs(
+    repository: Repository, branch: str, after: float, until: float, touching: Collection[str] | None = None
+) -> list[CommitDiff]:
+    """Return a tracked branch's commits, oldest first, whose commit time is after one time, up to another.
+
+    `touching` has file names without folders, such as "cart.py". With it, only the commits that are known
+    to touch a file of such a name are returned, and `are_diffs_complete` tells whether that is all of them.
+    """
+    told, untold = commits_in_period(repository, branch, after, until)
+    rows = repository.diffs.filter(run=None, sha=OuterRef("sha"))
+    if touching is not None:
+        rows = rows.filter(_has_any_name(touching))
+        told = told.filter(Exists(rows.filter(base_sha=OuterRef("parent_sha"))))
+        untold = untold.filter(Exists(rows))
+    parents = dict(told.values_list("sha", "parent_sha"))
+    commits = read_commits(told, untold)[branch]
+
+    diffs = {}
+    for shas in bulk.batches(commit.sha for commit in commits):
+        for row in repository.diffs.filter(run=None, sha__in=shas):
+            diff = _unpack(row)
+            # The diff of a whole push isn't that of its last commit, once we know of the others.
+            if row.base_sha == parents.get(row.sha, row.base_sha) and not diff.is_unknown:
+                diffs[row.sha] = diff
+    return [CommitDiff(commit, diffs.get(commit.sha)) for commit in commits]
+
+
+def are_diffs_complete(repository: Repository, branch: str, after: float, until: float) -> bool:
+    """True if we know every file that the branch's commits in this period touched."""
+    told, untold = commits_in_period(repository, branch, after, until)
+    complete = repository.diffs.filter(run=None, sha=OuterRef("sha"), is_complete=True)
+    if told.exclude(Exists(complete.filter(base_sha=OuterRef("parent_sha")))).exists():
+        return False
+    return not untold.exclude(Exists(_without_gap(repository, branch, complete))).exists()
+
+
+def _without_gap(repository: Repository, branch: str, rows: QuerySet[StoredDiff]) -> QuerySet[StoredDiff]:
+    """Leave out the diffs that start at a commit of which we have heard nothing."""
+    base_runs = repository.runs.filter(sha=OuterRef("base_sha"), branch=branch)
+    base_commits = repository.commits.filter(sha=OuterRef("base_sha"), branch=branch)
+    return rows.filter(Q(base_sha="") | Exists(base_runs) | Exists(base_commits))
+
+
+def _has_any_name(names: Collection[str]) -> Q:
+    if len(names) > _MOST_NAMES_SEARCHED:
+        return Q()
+    condition = Q(pk__in=[])
+    for name in names:
+        condition |= Q(file_names__contains=f"/{name}/")
+    return condition
+
+
+def _unpack(row: StoredDiff) -> Diff:
+    return Diff(unpack_files(bytes(row.packed_files)), row.is_complete)

@@ -1,0 +1,28 @@
+from django.db import models
+
+from history.models.repositories import Repository
+from history.models.runs import Run
+
+
+class StoredDiff(models.Model):
+    """What changed from `base_sha` to `sha`. `history.diffs` reads these, and `history.store` writes them.
+
+    With a run, it is the diff of that run's change, from its merge base. Without one, it is the diff of a
+    tracked branch's commit, from its first parent, or of a whole push if that is all we were sent.
+    One that is incomplete and has no files records that we asked, and got no answer.
+    """
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="diffs", db_index=False)
+    run = models.OneToOneField(Run, models.CASCADE, null=True, related_name="+")
+    sha = models.CharField(max_length=64)
+    base_sha = models.CharField(max_length=64, default="")  # empty if its sender didn't say
+    is_complete = models.BooleanField()
+    file_names = models.TextField()  # old and new, without folders, for searching: /cart.py/test_cart.py/
+    packed_files = models.BinaryField()
+    received_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("repository", "sha", condition=models.Q(run=None), name="diff_of_commit")
+        ]
+        indexes = [models.Index(fields=["repository", "sha"], name="diff_sha")]
