@@ -20,6 +20,7 @@ class Assessment:
     def __init__(self, timeline: Timeline, now: float, old_evidence: Iterable[Evidence] = ()) -> None:
         """`now` is when the repository's newest job finished. `find_evidence` explains `old_evidence`."""
         self.timeline = timeline
+        self.modes = timeline.modes
         self._now = now
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, old_evidence)
@@ -31,20 +32,24 @@ class Assessment:
 
     @cached_property
     def flakes(self) -> dict[int, Flake]:
-        """The failure modes that have evidence, by fingerprint."""
-        by_fingerprint: defaultdict[int, list[Evidence]] = defaultdict(list)
+        """The failure modes that have evidence, by their numbers."""
+        by_mode: defaultdict[int, list[Evidence]] = defaultdict(list)
         for evidence in self.evidence:
-            by_fingerprint[evidence.failure.info.fingerprint].append(evidence)
+            by_mode[self.modes.mode_of(evidence.failure)].append(evidence)
         flakes = {}
-        for fingerprint, found in by_fingerprint.items():
-            flakes[fingerprint] = Flake(self.timeline, found)
+        for mode, found in by_mode.items():
+            flakes[mode] = Flake(self.timeline, found)
         return flakes
+
+    def flake_of(self, failure: FailedTry) -> Flake | None:
+        """Return the flake that the failure matches."""
+        return self.flakes.get(self.modes.mode_of(failure))
 
     def is_flake(self, failure: FailedTry) -> bool:
         """True if the failure has evidence, or if one of the test's flakes explains it."""
         if failure in self.evidence_of:
             return True
-        flake = self.flakes.get(failure.info.fingerprint)
+        flake = self.flake_of(failure)
         if flake is None or failure.job.is_incident or failure.info.is_generic:
             return False
         for breakage in self._breakages:
@@ -70,15 +75,15 @@ class Assessment:
             return State.RESOLVED
         return State.FLAKY
 
-    def state_of(self, fingerprint: int) -> State:
+    def state_of(self, mode: int) -> State:
         """Return the state of one of the test's failure modes."""
         if self.state is State.BROKEN:
             for episode in self._open_episodes:
-                if episode.failures[-1].info.fingerprint == fingerprint:
+                if self.modes.mode_of(episode.failures[-1]) == mode:
                     return State.BROKEN
-        if fingerprint not in self.flakes:
+        if mode not in self.flakes:
             return State.HEALTHY
-        if self.state is State.RESOLVED or self.flakes[fingerprint].progress().is_resolved:
+        if self.state is State.RESOLVED or self.flakes[mode].progress().is_resolved:
             return State.RESOLVED
         return State.FLAKY
 
@@ -129,7 +134,7 @@ class Assessment:
         """True if the episode is too long for a flake to explain."""
         if episode.longest_streak <= SHORT_EPISODE:
             return False
-        flake = self.flakes.get(episode.failures[-1].info.fingerprint)
+        flake = self.flake_of(episode.failures[-1])
         return flake is None or not flake.explains_in_a_row(episode.longest_streak)
 
     def _fails_everywhere(self, episode: Episode) -> bool:
@@ -151,7 +156,7 @@ class Assessment:
         passes = self.timeline.clean_runs(variants, (tip, at_tip[0].job.finished), FOREVER, FOREVER)
         if len(passes) >= failures:
             return False
-        flake = self.flakes.get(at_tip[0].info.fingerprint)
+        flake = self.flake_of(at_tip[0])
         if flake is None:
             return True
         return not (flake.streak(at_tip[0]).is_plausible and flake.explains_in_a_row(1 + len(changes_hit)))
@@ -159,7 +164,7 @@ class Assessment:
     def _changes_failing_like(self, at_tip: list[FailedTry]) -> set[str]:
         """Return the other changes that are based on the commit of these failures, and fail the same way."""
         tip = at_tip[0].job
-        fingerprints = {failure.info.fingerprint for failure in at_tip}
+        modes = {self.modes.mode_of(failure) for failure in at_tip}
         changes = set()
         for failure in self.timeline.failures:
             job = failure.job
@@ -167,6 +172,6 @@ class Assessment:
                 continue
             if job.is_incident or not ended_red(failure) or failure in self.evidence_of:
                 continue
-            if failure.info.fingerprint in fingerprints and job.change != tip.change:
+            if self.modes.mode_of(failure) in modes and job.change != tip.change:
                 changes.add(job.change)
         return changes

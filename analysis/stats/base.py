@@ -33,6 +33,7 @@ class BranchResults:
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
+        self.modes = timeline.modes
         self._failures: defaultdict[tuple[str, int | None], list[FailedTry]] = defaultdict(list)
         for failure in sorted(timeline.failures, key=_commit_time):
             if failure.job.is_tracked:
@@ -81,11 +82,11 @@ class BranchResults:
 
 
 class Base:
-    """Looks for one failure's fingerprint among the results of its job's ancestors."""
+    """Looks for a match of one failure among the results of its job's ancestors."""
 
     def __init__(self, failure: FailedTry, results: BranchResults) -> None:
         self._job = failure.job
-        self._fingerprint = failure.info.fingerprint
+        self._failure = failure
         self._results = results
 
     def same_failure(self) -> FailedTry | None:
@@ -132,7 +133,8 @@ class Base:
         return None
 
     def _is_same(self, failure: FailedTry) -> bool:
-        return ended_red(failure) and failure.info.fingerprint == self._fingerprint
+        until = self._job.attempt_finished
+        return ended_red(failure) and self._results.modes.match(failure, self._failure, until)
 
     def _not_mended(self, nearest_first: list[FailedTry]) -> list[FailedTry]:
         """Return those of one variant's failures that no pass has followed."""

@@ -8,6 +8,7 @@ from operator import attrgetter
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import Episode
 from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.modes import FailureModes
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, PassedTry, PassSource
 
@@ -32,17 +33,23 @@ def find_evidence(
 
     `old_evidence` is stored evidence for failures so old that retention has deleted their passes.
     """
-    proven = list(old_evidence)
-    for failure in timeline.failures:
-        evidence = _direct_evidence(timeline, failure)
-        if evidence:
-            proven.append(evidence)
-    inferred = _evidence_from_episodes(episodes, proven)
+    proven = [*old_evidence, *find_direct_evidence(timeline)]
+    inferred = _evidence_from_episodes(episodes, proven, timeline.modes)
 
     first_by_failure: dict[FailedTry, Evidence] = {}
     for evidence in sorted(proven + inferred, key=attrgetter("at")):
         first_by_failure.setdefault(evidence.failure, evidence)
     return list(first_by_failure.values())
+
+
+def find_direct_evidence(timeline: Timeline) -> list[Evidence]:
+    """Return the evidence that needs no comparison of one failure with another."""
+    found = []
+    for failure in timeline.failures:
+        evidence = _direct_evidence(timeline, failure)
+        if evidence:
+            found.append(evidence)
+    return found
 
 
 def _direct_evidence(timeline: Timeline, failure: FailedTry) -> Evidence | None:
@@ -80,8 +87,10 @@ def _repeats_the_job(passed: PassedTry, failed_in: JobRun) -> bool:
     return True
 
 
-def _evidence_from_episodes(episodes: Sequence[Episode], proven: list[Evidence]) -> list[Evidence]:
-    """Return evidence for the failures in short episodes, where their fingerprint is known to flake."""
+def _evidence_from_episodes(
+    episodes: Sequence[Episode], proven: list[Evidence], modes: FailureModes
+) -> list[Evidence]:
+    """Return evidence for the failures in short episodes, where their failure mode is known to flake."""
     recoveries: list[tuple[FailedTry, JobRun]] = []  # a failure, and the pass that ended its episode
     for episode in episodes:
         if episode.is_short and episode.ended_by:
@@ -89,31 +98,36 @@ def _evidence_from_episodes(episodes: Sequence[Episode], proven: list[Evidence])
                 if not failure.info.is_generic:
                     recoveries.append((failure, episode.ended_by))
 
-    known_since = _known_to_flake_since(proven, recoveries)
+    known_since = _known_to_flake_since(proven, recoveries, modes)
     inferred = []
     for failure, passed_in in recoveries:
-        since = known_since[failure.info.fingerprint]
+        since = known_since[_mode_at_the_time(failure, modes)]
         if since < FOREVER:
             inferred.append(Evidence(failure, Proof.EPISODES, max(since, passed_in.finished), passed_in))
     return inferred
 
 
 def _known_to_flake_since(
-    proven: list[Evidence], recoveries: list[tuple[FailedTry, JobRun]]
+    proven: list[Evidence], recoveries: list[tuple[FailedTry, JobRun]], modes: FailureModes
 ) -> defaultdict[int, float]:
-    """Return, by fingerprint, when it was first proven to flake or had had enough short episodes."""
+    """Return, by failure mode, when it was first proven to flake or had had enough short episodes."""
     known_since: defaultdict[int, float] = defaultdict(lambda: FOREVER)
     for evidence in proven:
         if not evidence.failure.job.is_fork:
-            fingerprint = evidence.failure.info.fingerprint
-            known_since[fingerprint] = min(known_since[fingerprint], evidence.at)
+            mode = _mode_at_the_time(evidence.failure, modes)
+            known_since[mode] = min(known_since[mode], evidence.at)
 
     # Counted by branch, since one breakage and its backports would otherwise be three episodes.
     end_times: defaultdict[tuple[int, str], set[float]] = defaultdict(set)
     for failure, passed_in in recoveries:
-        end_times[failure.info.fingerprint, passed_in.branch].add(passed_in.finished)
-    for (fingerprint, _branch), times in end_times.items():
+        end_times[_mode_at_the_time(failure, modes), passed_in.branch].add(passed_in.finished)
+    for (mode, _branch), times in end_times.items():
         if len(times) >= EPISODES_TO_INFER:
             enough_at = sorted(times)[EPISODES_TO_INFER - 1]
-            known_since[fingerprint] = min(known_since[fingerprint], enough_at)
+            known_since[mode] = min(known_since[mode], enough_at)
     return known_since
+
+
+def _mode_at_the_time(failure: FailedTry, modes: FailureModes) -> int:
+    """Evidence has a date, so it must not rest on a match that was learned later."""
+    return modes.mode_of(failure, failure.job.attempt_finished)

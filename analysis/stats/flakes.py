@@ -57,7 +57,7 @@ class Moment(NamedTuple):
 
 @dataclass(frozen=True)
 class Flake:
-    """A test's flaking, as far as some of its evidence shows: often that of one fingerprint."""
+    """A test's flaking, as far as some of its evidence shows: often that of one failure mode."""
 
     timeline: Timeline
     evidence: Sequence[Evidence]  # not empty
@@ -67,6 +67,11 @@ class Flake:
     def variants(self) -> frozenset[int]:
         """The variants in which it has flaked."""
         return frozenset(job.variant for job in self._jobs)
+
+    @cached_property
+    def fingerprints(self) -> frozenset[int]:
+        """The fingerprints with which it has flaked."""
+        return frozenset(evidence.failure.info.fingerprint for evidence in self.evidence)
 
     @cached_property
     def last_seen(self) -> Moment:
@@ -148,7 +153,7 @@ class Flake:
             if other.job.finished > self.until or not is_seen(other):
                 continue
             if isinstance(other, FailedTry) and ended_red(other):
-                if other.info.fingerprint == failure.info.fingerprint:
+                if self.timeline.modes.match(other, failure, self.until):
                     in_a_row[variant] += other.info.failed_tries if self._retries_are_independent else 1
             elif variant in self.variants or variant in in_a_row:
                 in_a_row[variant] = 0

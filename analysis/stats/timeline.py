@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.modes import FailureModes
 from analysis.stats.passes import Passes, PassStore, run_keys
 from analysis.stats.tries import FailedTry, PassedTry, PassSource, Try, in_order
 
@@ -46,6 +47,8 @@ class Timeline:
         """
         self.failures = sorted(failures, key=in_order)
         self.variants = store.variants
+        # Matching learns from proven flakes, so it needs the timeline first, and then replaces this.
+        self.modes = FailureModes()
         self._store = store
         self._reverts = reverts
         # By run and variant.

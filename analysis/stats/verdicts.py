@@ -89,7 +89,9 @@ class _Rules:
         return Judgement(Verdict.UNKNOWN, "We have no earlier run of this job to compare with.")
 
     def never_excused(self) -> Judgement | None:
-        if not self.info.never_excuse:
+        # A failure that has moved, or has other values, may be in another cluster than the one marked.
+        matching = self.same_failures + [evidence.failure for evidence in self.matching_evidence]
+        if not any(other.info.never_excuse for other in matching):
             return None
         self.why_not_excused = 'Someone marked this "never excuse".'
         return self.new()
@@ -180,9 +182,12 @@ class _Rules:
 
     # What the rules look at.
 
+    def _matches(self, other: FailedTry) -> bool:
+        return self.timeline.modes.match(other, self.failure, self.until)
+
     @cached_property
     def outside_evidence(self) -> list[Evidence]:
-        """The test's evidence, of any fingerprint, less this change's own and that of unmerged forks."""
+        """The test's evidence, of any failure mode, less this change's own and that of unmerged forks."""
         outside = []
         for evidence in self.assessment.evidence:
             job = evidence.failure.job
@@ -192,19 +197,20 @@ class _Rules:
         return outside
 
     @cached_property
+    def matching_evidence(self) -> list[Evidence]:
+        return [evidence for evidence in self.outside_evidence if self._matches(evidence.failure)]
+
+    @cached_property
     def flake(self) -> Flake | None:
-        """The flake that has this failure's fingerprint, if there is outside evidence of one."""
-        on_any_branch = []
-        on_this_branch = []
-        for evidence in self.outside_evidence:
-            if evidence.failure.info.fingerprint == self.info.fingerprint:
-                on_any_branch.append(evidence)
-                if evidence.failure.job.branch == self.job.branch:
-                    on_this_branch.append(evidence)
-        if not on_any_branch:
+        """The flake that this failure matches, if there is outside evidence of one."""
+        if not self.matching_evidence:
             return None
+        on_this_branch = []
+        for evidence in self.matching_evidence:
+            if evidence.failure.job.branch == self.job.branch:
+                on_this_branch.append(evidence)
         # This branch's evidence goes first: a flake that was fixed here may live on in a release branch.
-        return Flake(self.timeline, on_this_branch or on_any_branch, self.until)
+        return Flake(self.timeline, on_this_branch or self.matching_evidence, self.until)
 
     @cached_property
     def all_flaking(self) -> Flake:
@@ -213,10 +219,10 @@ class _Rules:
 
     @cached_property
     def same_failures(self) -> list[FailedTry]:
-        """The test's failures with this fingerprint so far, this one included."""
+        """The test's matching failures so far, this one included."""
         same = []
         for other in self.timeline.failures:
-            if other.info.fingerprint == self.info.fingerprint and other.job.finished <= self.until:
+            if self._matches(other) and other.job.finished <= self.until:
                 same.append(other)
         return same
 

@@ -47,20 +47,18 @@ def find_fix(assessments: Iterable[Assessment], fingerprints: set[int] | None, f
     flakes = []
     all_new_fingerprints: set[int] = set()
     for assessment in assessments:
-        flake_by_fingerprint = {}
-        new_fingerprints: set[int] = set()
-        for fingerprint, flake in assessment.flakes.items():
-            if fingerprints is None or fingerprint in fingerprints:
-                flake_by_fingerprint[fingerprint] = flake
-                new_fingerprints |= _fingerprints_first_seen_after(flake)
-        if fingerprints:
-            new_fingerprints -= fingerprints
+        flake_by_mode = {}
+        new_modes: dict[int, int] = {}  # the first fingerprint of each
+        for mode, flake in assessment.flakes.items():
+            if fingerprints is None or flake.fingerprints & fingerprints:
+                flake_by_mode[mode] = flake
+                new_modes |= _modes_first_seen_after(flake, ignoring=fingerprints or set())
 
-        counted = _fingerprints_that_count(flake_by_fingerprint, new_fingerprints)
-        evidence = [item for item in assessment.evidence if item.failure.info.fingerprint in counted]
+        counted = _modes_that_count(flake_by_mode, set(new_modes))
+        evidence = [item for item in assessment.evidence if assessment.modes.mode_of(item.failure) in counted]
         if evidence:
             flakes.append(Flake(assessment.timeline, evidence))
-            all_new_fingerprints |= new_fingerprints
+            all_new_fingerprints.update(new_modes.values())
     if not flakes:
         return None
 
@@ -76,32 +74,37 @@ def find_fix(assessments: Iterable[Assessment], fingerprints: set[int] | None, f
     )
 
 
-def _fingerprints_that_count(flake_by_fingerprint: dict[int, Flake], new_fingerprints: set[int]) -> set[int]:
-    """Return the fingerprints whose flakes restart the count of clean runs.
+def _modes_that_count(flake_by_mode: dict[int, Flake], new_modes: set[int]) -> set[int]:
+    """Return the failure modes whose flakes restart the count of clean runs.
 
     A named fix is about the flakes that came before it. While it holds for them all, a new one is left out.
     """
     fixed = set()
-    for fingerprint, flake in flake_by_fingerprint.items():
+    for mode, flake in flake_by_mode.items():
         if flake.fixed_at is not None:
-            fixed.add(fingerprint)
-    old_fingerprints = set(flake_by_fingerprint) - new_fingerprints
-    if fixed and old_fingerprints <= fixed:
-        return old_fingerprints
-    return set(flake_by_fingerprint)
+            fixed.add(mode)
+    old_modes = set(flake_by_mode) - new_modes
+    if fixed and old_modes <= fixed:
+        return old_modes
+    return set(flake_by_mode)
 
 
-def _fingerprints_first_seen_after(flake: Flake) -> set[int]:
-    """Return the fingerprints whose first failure was on a commit where this flake was over."""
+def _modes_first_seen_after(flake: Flake, ignoring: set[int]) -> dict[int, int]:
+    """Return the modes that first failed on a commit where this flake was over, each with that fingerprint.
+
+    Those whose first fingerprint is in `ignoring` are left out.
+    """
     seen = set()
-    later = set()
+    later = {}
     for failure in flake.timeline.failures:
-        fingerprint = failure.info.fingerprint
-        if fingerprint in seen:
+        mode = flake.timeline.modes.mode_of(failure)
+        if mode in seen:
             continue
-        seen.add(fingerprint)
-        if not failure.job.is_incident and flake.is_over_at(failure.job.commit_time):
-            later.add(fingerprint)
+        seen.add(mode)
+        if failure.job.is_incident or failure.info.fingerprint in ignoring:
+            continue
+        if flake.is_over_at(failure.job.commit_time):
+            later[mode] = failure.info.fingerprint
     return later
 
 

@@ -150,8 +150,8 @@ class Insights:
             return None
         test = history.tests[0]
         rates = []
-        for fingerprint, flake in history.assessments[test.pk].flakes.items():
-            if history.fingerprints is None or fingerprint in history.fingerprints:
+        for flake in history.assessments[test.pk].flakes.values():
+            if history.fingerprints is None or flake.fingerprints & history.fingerprints:
                 rates.append(flake.rate)
         if not rates:
             return None
