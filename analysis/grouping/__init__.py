@@ -10,22 +10,32 @@
 
 from analysis.grouping.clusters import SIMILAR_ENOUGH, Grouped, group, similarity
 from analysis.grouping.fingerprints import compute_signature
+from analysis.grouping.loose_keys import error_key, key_without_preferred_lines, place_key
 from analysis.grouping.masks import mask
-from analysis.grouping.signature import Signature
+from analysis.grouping.primary_trace import own_frames
+from analysis.grouping.signature import LineUse, Part, PartKind, Signature, hash_parts
 
 __all__ = [
     "SIMILAR_ENOUGH",
     "VERSION",
     "Grouped",
+    "LineUse",
+    "Part",
+    "PartKind",
     "Signature",
     "compute_signature",
     "describe",
+    "error_key",
     "group",
+    "hash_parts",
+    "key_without_preferred_lines",
     "mask",
+    "own_frames",
+    "place_key",
     "similarity",
 ]
 
 # Raise it whenever a failure may get another fingerprint or other keys, so that stored ones are regrouped.
-VERSION = 1
+VERSION = 2
 
 describe = compute_signature  # its name in version 0.1.0

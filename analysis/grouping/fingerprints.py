@@ -1,22 +1,17 @@
 """Computes a failure's signature: its fingerprint, its title, and the keys that link it to others."""
 
 import re
+from collections.abc import Callable
 
 from analysis.grouping import keys
 from analysis.grouping.frames import frame_name
 from analysis.grouping.messages import is_uninformative
 from analysis.grouping.normalising import NormalisedTrace, normalise
-from analysis.grouping.parts import (
-    MAX_PART_LENGTH,
-    join_with_colons,
-    masked_step_name,
-    step_parts,
-    trace_parts,
-)
+from analysis.grouping.parts import MAX_PART_LENGTH, masked_step_name, shorten, step_parts, trace_parts
 from analysis.grouping.primary_trace import primary_trace
-from analysis.grouping.signature import Features, Parts, Signature, digest
+from analysis.grouping.signature import Features, Part, PartKind, Parts, Signature, hash_parts
 from analysis.results import Cause, Failure
-from analysis.traces import Trace
+from analysis.traces import Frame, Trace
 from analysis.wording import one_line
 
 _MAX_TITLE_LENGTH = 120
@@ -35,17 +30,20 @@ _TIME_LIMIT_MESSAGE = re.compile(
 _TIME_LIMIT_EXCEPTIONS = ("", "Failed", "panic", "Exception", "TestTimedOutException", "TimeoutException")
 
 
-def compute_signature(failure: Failure) -> Signature:
+def compute_signature(failure: Failure, rewrite: Callable[[Frame], Frame] | None = None) -> Signature:
     """Returns the failure's signature.
 
     It depends only on the failure's test, cause, text, message, exception and step, so it can be
-    computed again from a stored failure.
+    computed again from a stored failure. `rewrite` is applied to every frame first, to see what the
+    signature would be after code was moved or renamed.
     """
     trace = primary_trace(failure)
+    if rewrite:
+        trace = trace.with_frames_rewritten(rewrite)
     normalised = normalise(trace)
     if failure.test and _is_hang(failure, trace, normalised):
         # Where a time limit catches a test is chance, so the frames identify nothing.
-        parts = (("cause", "timeout"), ("test", failure.test.key))
+        parts = [Part("cause", "timeout"), Part("test", failure.test.key, PartKind.TEST)]
         return _unclustered_signature(trace, "This test hung", parts, is_generic=False)
     if _is_generic(failure, trace, normalised):
         return _generic_signature(failure, trace, normalised)
@@ -79,15 +77,16 @@ def _ordinary_signature(failure: Failure, trace: Trace, normalised: NormalisedTr
     all_parts = trace_parts(trace, normalised)
     if failure.test is None and not trace.language:
         all_parts += step_parts(failure)
-    parts = tuple((label, value[:MAX_PART_LENGTH]) for label, value in all_parts if value)
+    parts = shorten(all_parts)
     index_keys = keys.compute_keys(normalised)
     return Signature(
-        fingerprint=_fingerprint(parts),
+        fingerprint=hash_parts(parts),
         is_generic=False,
         exception=trace.exception[:MAX_PART_LENGTH],
         message=trace.message[:_MAX_MESSAGE_LENGTH],
         title=one_line(_title(normalised) or "Failed", _MAX_TITLE_LENGTH),
-        parts=parts,
+        parts=_labels_and_values(parts),
+        details=tuple(parts),
         cluster_keys=index_keys.cluster_keys,
         neighbour_keys=index_keys.neighbour_keys,
         features=index_keys.features,
@@ -97,38 +96,35 @@ def _ordinary_signature(failure: Failure, trace: Trace, normalised: NormalisedTr
 def _generic_signature(failure: Failure, trace: Trace, normalised: NormalisedTrace) -> Signature:
     """Returns a signature that says only which test or step failed."""
     if failure.test:
-        subject = ("test", failure.test.key)
+        subject = Part("test", failure.test.key, PartKind.TEST)
         fallback_title = f"{failure.test.title or failure.test.name} failed with no error printed"
     else:
-        subject = ("step", masked_step_name(failure))
+        subject = Part("step", masked_step_name(failure))
         fallback_title = f"{failure.step} failed" if failure.step else "Failed"
-    parts = (("cause", failure.cause.value), subject)
+    parts = [Part("cause", failure.cause.value), subject]
     return _unclustered_signature(trace, _title(normalised) or fallback_title, parts, is_generic=True)
 
 
-def _unclustered_signature(trace: Trace, title: str, parts: Parts, *, is_generic: bool) -> Signature:
+def _unclustered_signature(trace: Trace, title: str, parts: list[Part], *, is_generic: bool) -> Signature:
     """Returns a signature with no keys, so it joins no other in a cluster and is similar to none."""
     # `is_generic` is hashed too, because a stored fingerprint must always be one or the other.
-    hashed_parts = (*parts, ("generic", str(is_generic)))
+    hashed_parts = [*parts, Part("generic", str(is_generic))]
     return Signature(
-        fingerprint=_fingerprint(hashed_parts),
+        fingerprint=hash_parts(hashed_parts),
         is_generic=is_generic,
         exception=trace.exception[:MAX_PART_LENGTH],
         message=trace.message[:_MAX_MESSAGE_LENGTH],
         title=one_line(title, _MAX_TITLE_LENGTH),
-        parts=parts,
+        parts=_labels_and_values(parts),
+        details=tuple(parts),
         cluster_keys=(),
         neighbour_keys=(),
         features=Features(exception="", words=[], frames=[]),
     )
 
 
-def _fingerprint(parts: Parts) -> str:
-    values = []
-    for label, value in parts:
-        # A random id is now and then all digits, and is then masked as a number.
-        values.append(f"{label}={value}".replace("<id>", "<n>"))
-    return digest(*values)
+def _labels_and_values(parts: list[Part]) -> Parts:
+    return tuple((part.label, part.value) for part in parts)
 
 
 def _title(normalised: NormalisedTrace) -> str:
@@ -136,7 +132,8 @@ def _title(normalised: NormalisedTrace) -> str:
     frame = normalised.failing_frame
     if frame and frame.source and normalised.is_assertion and normalised.is_default_message:
         return frame.source
-    title = join_with_colons(_short_exception_name(normalised.exception), normalised.masked_message)
+    exception = _short_exception_name(normalised.exception)
+    title = ": ".join(text for text in (exception, normalised.masked_message) if text)
     if frame and (normalised.needs_line_number or not normalised.masked_message):
         title = one_line(title, _MAX_TITLE_LENGTH_BEFORE_FRAME) or "Failed"
         return f"{title} ({frame_name(frame)})"

@@ -14,6 +14,11 @@ _CLOSURE = re.compile(
 )
 # A project has many files with these names, so they need their folder.
 _COMMON_FILE_NAMES = ("__init__.py", "index.", "mod.rs", "conftest.py")
+# Tests, and what supports them: helpers, fixtures and page objects.
+# tests/helpers.py, e2e/toolbar.js, cart_test.go, cart.spec.ts, CartTest.java, GenericTestUtils.java
+_TEST_CODE_PATH = re.compile(
+    r"(?:^|[/_.-])(?:tests?|specs?|e2e|testing|testutils?|conftest|cypress)[/_.-]|Test|(?:IT|Spec|Page)\.\w++$"
+)
 
 
 def file_name(frame: Frame) -> str:
@@ -45,3 +50,8 @@ def frame_name(frame: Frame) -> str:
     if file and function:
         return f"{function} in {file}"
     return file or frame.function
+
+
+def is_test_code(frame: Frame) -> bool:
+    """True if the frame's file looks like a test's, or like one that supports tests."""
+    return bool(_TEST_CODE_PATH.search(frame.repository_path or frame.path))

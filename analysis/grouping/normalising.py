@@ -14,6 +14,9 @@ _ASSERTION_EXCEPTION = re.compile(r"[Aa]ssert|Comparison|Expectation|Failures?Er
 _HELPER_FUNCTION = re.compile(
     r"(?i)_*+(?:assert|check|verify|expect|fail|raise|wait_?(?:for|until)|await|eventually)"
 )
+# What a wait says when it gives up, in its exception's name or its message:
+# ConditionTimeoutException, Timed out after 5.001s, Condition never satisfied
+_WAIT = re.compile(r"(?i)time[d ]*+out|deadline|never satisfied|not fulfilled")
 # JUnit's comparison: expected:<3> but was:<2>
 # The expected value stands in the source, so it tells assertions apart, and unlike a line number it doesn't
 # drift. A lone word, such as true or OK, is expected by too many assertions for that, and doesn't match.
@@ -30,6 +33,8 @@ class NormalisedTrace(NamedTuple):
     message_shape: str  # see `message_shape`
     is_default_message: bool  # the message is an assertion library's wording, not the test author's
     is_assertion: bool  # the test found something wrong, as opposed to the code raising an error
+    is_wait: bool  # something waited, and gave up
+    is_raised_by_own_code: bool  # False where we can't tell
     own_frames: tuple[Frame, ...]  # outermost first; see `_own_frames` for a trace that has none
     all_frames: tuple[Frame, ...]  # the own frames, and in Python also those of installed packages
     failing_frame: Frame | None  # the innermost own frame; for an assertion or timeout, its helpers' caller
@@ -70,6 +75,8 @@ def normalise(trace: Trace) -> NormalisedTrace:
         message_shape=shape,
         is_default_message=is_default_message,
         is_assertion=is_assertion,
+        is_wait=bool(_WAIT.search(f"{exception} {masked_message}")),
+        is_raised_by_own_code=_is_raised_by_own_code(trace),
         own_frames=own_frames,
         all_frames=_python_package_frames(trace) or own_frames,
         failing_frame=failing_frame,
@@ -83,6 +90,11 @@ def _is_assertion(trace: Trace, is_default_message: bool) -> bool:
         return True
     # In JavaScript and Rust, only its wording tells an assertion from any other error.
     return is_default_message and trace.exception in ("Error", "panic")
+
+
+def _is_raised_by_own_code(trace: Trace) -> bool:
+    # Other languages' test runners hide the frames of libraries, so an own frame is nearly always last.
+    return trace.language == "jvm" and bool(trace.frames) and trace.frames[-1].own
 
 
 def _failing_frame(own_frames: tuple[Frame, ...], *, skip_helpers: bool) -> Frame | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from analysis.grouping.messages import is_uninformative, mask_message
 from analysis.grouping.untraced import find_error_message, trace_from_message
 from analysis.results import ERROR_SEPARATOR, Cause, Failure
-from analysis.traces import Role, Trace, find_traces, main_trace
+from analysis.traces import Frame, Role, Trace, find_traces, main_trace
 
 _MAX_FURTHER_TEXTS = 50  # of a test that failed many times, as in subtests
 
@@ -36,6 +36,16 @@ def primary_trace(failure: Failure) -> Trace:
         members.append(error)
         members.extend(error.members)
     return replace(primary, members=tuple(members))
+
+
+def own_frames(failure: Failure) -> list[Frame]:
+    """Returns the project's frames in all of the failure's errors and their causes, innermost first."""
+    primary = primary_trace(failure)
+    frames = []
+    for trace in (primary, *primary.members):
+        for error in trace.chain:
+            frames += [frame for frame in reversed(error.frames) if frame.own]
+    return frames
 
 
 def _may_hold_several_tests(failure: Failure) -> bool:

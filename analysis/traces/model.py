@@ -1,6 +1,7 @@
 """What a trace is, whatever its language. Line indexes count from 0 in `text.split("\\n")`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -55,3 +56,16 @@ class Trace:
             chain.append(cause)
             cause = cause.cause
         return chain
+
+    def with_frames_rewritten(self, rewrite: Callable[[Frame], Frame]) -> "Trace":
+        """Returns a copy in which `rewrite` has replaced every frame, also of the causes and members."""
+        *wrappers, root_cause = self.chain
+        copy = root_cause._rewritten(rewrite, cause=None)
+        for error in reversed(wrappers):
+            copy = error._rewritten(rewrite, cause=copy)
+        return copy
+
+    def _rewritten(self, rewrite: Callable[[Frame], Frame], cause: "Trace | None") -> "Trace":
+        frames = tuple(rewrite(frame) for frame in self.frames)
+        members = tuple(member.with_frames_rewritten(rewrite) for member in self.members)
+        return replace(self, frames=frames, cause=cause, members=members)

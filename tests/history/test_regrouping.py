@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from analysis import grouping
-from analysis.grouping import fingerprints
+from analysis.grouping import Part, fingerprints
 from history import regrouping, retention, triage
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Run
 from history.queries.period_stats import PeriodStats
@@ -26,7 +26,7 @@ def upgrade(monkeypatch):
 
     def upgrade(without="source", more=lambda trace: []):
         def changed(trace, normalised):
-            return [part for part in parts(trace, normalised) if part[0] != without] + more(trace)
+            return [part for part in parts(trace, normalised) if part.label != without] + more(trace)
 
         monkeypatch.setattr(fingerprints, "trace_parts", changed)
         monkeypatch.setattr(grouping, "VERSION", grouping.VERSION + 1)
@@ -99,7 +99,7 @@ def test_a_finer_algorithm_leaves_all_the_pieces_in_quarantine(history, upgrade)
         history.flake(text=trace(f"TimeoutError: no reply in {seconds}s"), times=1, clean=3)
     held = quarantine(history)
     assert held.fingerprints.count() == 1
-    upgrade(more=lambda trace: [("raw", trace.message)])
+    upgrade(more=lambda trace: [Part("raw", trace.message)])
     regroup(history.repository)
     assert held.fingerprints.count() == 2
 

@@ -88,10 +88,10 @@ def test_another_bug_is_another_fingerprint(one, other):
     [
         "java.lang.AssertionError: the refund never settled",
         "java.lang.AssertionError: expected:<1> but was:<0>",
-        "java.lang.NullPointerException",
+        "java.lang.IllegalStateException: the till is closed",
     ],
 )
-def test_only_a_bare_assertion_is_known_by_its_line(error):
+def test_an_error_that_its_words_identify_is_not_known_by_its_line(error):
     assert fingerprint(java(error)) == fingerprint(java(error, line=35))
 
 
@@ -190,6 +190,7 @@ def test_the_parts_explain_the_fingerprint():
         ("message", "ticket <n> is open"),
         ("frame", "refund in gateway.py"),
         ("source", "return self._wait(ticket)"),
+        ("call", "gateway.refund(order)"),
     )
 
 

@@ -1,0 +1,77 @@
+"""Turns the path that an error took through the project's own code into parts of its fingerprint.
+
+A frame is named by its function, and by its line of code if that was printed. Line numbers move with every
+edit, so one is used only where nothing else tells two faults apart.
+"""
+
+from analysis.grouping.frames import file_name, frame_name, is_test_code
+from analysis.grouping.normalising import NormalisedTrace
+from analysis.grouping.signature import LineUse, Part, PartKind
+from analysis.redaction import REDACTED
+from analysis.traces import Frame
+
+
+def path_parts(error: NormalisedTrace) -> list[Part]:
+    """Returns the parts for the error's own frames, innermost first."""
+    if not error.own_frames:
+        return []
+    innermost = error.own_frames[-1]
+    parts = _frame_parts(innermost, _line_use(innermost, error), "frame", "source")
+    for caller in reversed(error.own_frames[:-1]):
+        line_use = _line_use(caller, error)
+        if caller is error.own_frames[0] and line_use is LineUse.NONE:
+            # This is usually the test. Its name is left out, so that one fault in many tests is seen as one.
+            parts.append(Part("call", caller.source, PartKind.SOURCE, caller))
+        else:
+            parts += _frame_parts(caller, line_use, "called from", "call")
+    return _without_repeats(parts)
+
+
+def _frame_parts(frame: Frame, line_use: LineUse, label: str, source_label: str) -> list[Part]:
+    if line_use is LineUse.NONE:
+        location = frame_name(frame)
+    else:
+        location = f"{file_name(frame)}:{frame.line}"
+    return [
+        Part(label, location, PartKind.FRAME, frame, line_use),
+        Part(source_label, frame.source, PartKind.SOURCE, frame),
+    ]
+
+
+def _line_use(frame: Frame, error: NormalisedTrace) -> LineUse:
+    if not frame.line:
+        return LineUse.NONE
+    if frame.source:
+        # Two assertions that differ only in a password read the same once it is redacted.
+        if error.is_assertion and REDACTED in frame.source:
+            return LineUse.REQUIRED
+        return LineUse.NONE
+
+    innermost = error.own_frames[-1]
+    if error.needs_line_number and frame in (innermost, error.failing_frame):
+        return LineUse.REQUIRED
+    if frame is innermost:
+        is_telling = _is_message_the_same_on_other_lines(error)
+    else:
+        # The code's own callers are told apart by their names. A test calls the same helper many times.
+        is_check = error.is_assertion or error.is_wait or is_test_code(innermost)
+        is_telling = is_check and (is_test_code(frame) or frame is error.own_frames[0])
+    if is_telling:
+        return LineUse.PREFERRED
+    return LineUse.NONE
+
+
+def _is_message_the_same_on_other_lines(error: NormalisedTrace) -> bool:
+    """True if a library worded the error, and would word it alike for another call in the same function."""
+    if error.is_wait:
+        return error.is_default_message or not error.is_raised_by_own_code
+    # An assertion with default wording either needs its line anyway, or has its expected value to go by.
+    return error.is_default_message and not error.is_assertion
+
+
+def _without_repeats(parts: list[Part]) -> list[Part]:
+    """Keeps the first of equal parts, since the depth of a recursion or a retry is chance."""
+    first_parts: dict[tuple[str, str], Part] = {}
+    for part in parts:
+        first_parts.setdefault((part.kind, part.value), part)
+    return list(first_parts.values())
