@@ -7,17 +7,17 @@ Clusters may grow together, but none is taken apart: we can't tell which of them
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from analysis import grouping
 from analysis.grouping import Signature
 from history import bulk, packing
+from history.expressions import Among
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
 from history.store.clusters import add_neighbour_keys, fingerprint_fields, merge_clusters, store_replacement
@@ -34,7 +34,7 @@ NARROWED = "A quarantine lost a way of flaking that the new rules can't tell fro
 class Regrouped:
     failures: int = 0
     moved: int = 0  # to another fingerprint
-    # These lost a fingerprint, because the one that replaces it also covers other failures.
+    # These lost a fingerprint, because the one that replaces it is generic or also covers a likely bug.
     narrowed: list[Quarantine] = field(default_factory=list)
 
 
@@ -54,11 +54,7 @@ def outdated_repositories() -> QuerySet[Repository]:
 
 
 def _is_outdated() -> Q:
-    return Q(version__lt=grouping.VERSION) | _has_only_changed_text()
-
-
-def _has_only_changed_text() -> Q:
-    return Q(version=grouping.VERSION, has_changed_text=True)
+    return Q(version__lt=grouping.VERSION) | Q(version=grouping.VERSION, has_changed_text=True)
 
 
 def regroup(repository: Repository, seconds: float = math.inf) -> Regrouped:
@@ -76,47 +72,74 @@ def regroup(repository: Repository, seconds: float = math.inf) -> Regrouped:
     return result
 
 
+def regroup_earlier_failures(
+    repository: Repository, test_ids: Collection[int], causes: Collection[str]
+) -> Regrouped:
+    """Regroup only the failures of these tests, and those with no test that have one of these causes.
+
+    They are what a new failure is compared with, so its verdict need not wait for all the others.
+    """
+    result = Regrouped()
+    _regroup_quarantined(repository, result)
+    is_compared = (
+        Q(Among("test", test_ids))
+        | Q(test__in=repository.tests.filter(Among("joined_to", test_ids)))
+        | Q(test=None, cause__in=causes)
+    )
+    earlier_failures = repository.failures.filter(is_compared)
+    old_ids = _ids(outdated(repository).filter(pk__in=earlier_failures.values("fingerprint")))
+    for fingerprint_ids in bulk.batches(old_ids, FINGERPRINTS_AT_ONCE):
+        _regroup_fingerprints(repository, fingerprint_ids, result)
+    return result
+
+
 def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
     """Regroup the quarantined fingerprints, and move their quarantines to the new ones.
 
     They go first and in one transaction, while we can still see which old fingerprints make up each new one.
     """
-    quarantined = outdated(repository).filter(quarantines__isnull=False).distinct()
-    if not quarantined.exists():
+    quarantines = Quarantine.objects.filter(fingerprints__in=outdated(repository)).distinct()
+    previews = {}
+    for quarantine in quarantines.select_related("test"):
+        previews[quarantine] = _preview(quarantine)
+    if not previews:
         return
-    old_ids_by_new_key = _preview(repository)
-    # Failures that differed only in a secret were one failure all along, so they don't widen a quarantine.
-    only_redacted = set(_ids(repository.fingerprints.filter(_has_only_changed_text())))
     with transaction.atomic():
         lock_repository(repository.pk)
-        old_ids = _ids(quarantined)
-        quarantines = Quarantine.objects.filter(fingerprints__in=old_ids).distinct().select_related("test")
-        covered_ids = {quarantine: set(_ids(quarantine.fingerprints.all())) for quarantine in quarantines}
+        old_ids = _ids(outdated(repository).filter(quarantines__isnull=False).distinct())
+        for quarantine in previews:
+            quarantine.fingerprints.remove(*old_ids)
         _regroup_fingerprints(repository, old_ids, result)
 
-        for quarantine, covered in covered_ids.items():
-            new_keys = []
-            safe_keys = []  # of new fingerprints that hold nothing but what the quarantine covered
-            for new_key, sources in old_ids_by_new_key.items():
-                if sources & covered:
-                    new_keys.append(new_key)
-                    if sources - only_redacted <= covered:
-                        safe_keys.append(new_key)
-            safe_ids = _ids(repository.fingerprints.filter(key__in=safe_keys, is_generic=False))
-            up_to_date_ids = covered - set(old_ids)
-            quarantine.fingerprints.set(up_to_date_ids.union(safe_ids))
+        for quarantine, (new_keys, bug_keys) in previews.items():
+            safe_ids = _ids(repository.fingerprints.filter(key__in=new_keys - bug_keys, is_generic=False))
+            quarantine.fingerprints.add(*safe_ids)
             if len(safe_ids) < len(new_keys) and not quarantine.released_at:
                 result.narrowed.append(quarantine)
 
 
-def _preview(repository: Repository) -> dict[str, set[int]]:
-    """Return, for the key of each new fingerprint, the old ones whose failures will move to it."""
-    old_ids_by_new_key: defaultdict[str, set[int]] = defaultdict(set)
-    for fingerprint_ids in bulk.batches(_ids(outdated(repository)), FINGERPRINTS_AT_ONCE):
-        for failures in _sign_failures(fingerprint_ids):
-            for failure in failures:
-                old_ids_by_new_key[failure.signature.fingerprint].add(failure.old_fingerprint_id)
-    return old_ids_by_new_key
+def _preview(quarantine: Quarantine) -> tuple[set[str], set[str]]:
+    """Return the new fingerprints of what the quarantine covers, and those of its test's likely bugs.
+
+    A likely bug failed more than once in one way, and never proved a flake. A failure that struck only
+    once doesn't count: every repeat of a flake looks so, if the old rules left a random name in it.
+    """
+    failures = Failure.objects.filter(test__in=quarantine.test.all_ids())
+    by_fingerprint = (
+        failures.counted().values("fingerprint").annotate(times=Count("pk"), proofs=Count("evidence"))
+    )
+    bug_ids = by_fingerprint.filter(times__gt=1, proofs=0).values("fingerprint")
+    covered_ids = _ids(quarantine.fingerprints.all())
+    covered = failures.filter(fingerprint__in=covered_ids)
+    bugs = failures.filter(fingerprint__in=bug_ids).exclude(fingerprint__in=covered_ids)
+    return _new_keys(covered), _new_keys(bugs)
+
+
+def _new_keys(failures: QuerySet[Failure]) -> set[str]:
+    keys: set[str] = set()
+    for batch in _sign_failures(failures):
+        keys.update(failure.signature.fingerprint for failure in batch)
+    return keys
 
 
 def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Regrouped) -> None:
@@ -124,7 +147,7 @@ def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Re
     placed: dict[tuple[int, str, tuple[str, ...]], int] = {}  # spares placing the same signature again
     signature_by_new_id: dict[int, Signature] = {}
     new_id_by_old_id: dict[int, int] = {}
-    for failures in _sign_failures(old_ids):
+    for failures in _sign_failures(Failure.objects.filter(fingerprint__in=old_ids)):
         new_id_by_failure: dict[int, int] = {}
         with transaction.atomic():
             lock_repository(repository.pk)
@@ -147,10 +170,9 @@ def _regroup_fingerprints(repository: Repository, old_ids: list[int], result: Re
     _retire_old_fingerprints(repository, old_ids, signature_by_new_id, new_id_by_old_id)
 
 
-def _sign_failures(fingerprint_ids: Collection[int]) -> Iterator[list[_SignedFailure]]:
-    """Yield the failures of these fingerprints in batches, each with its signature by the present rules."""
-    failure_ids = _ids(Failure.objects.filter(fingerprint__in=fingerprint_ids))
-    for batch in bulk.batches(failure_ids, FAILURES_AT_ONCE):
+def _sign_failures(failures: QuerySet[Failure]) -> Iterator[list[_SignedFailure]]:
+    """Yield the failures in batches, each with its signature by the present rules."""
+    for batch in bulk.batches(_ids(failures), FAILURES_AT_ONCE):
         signed = []
         for failure in Failure.objects.filter(pk__in=batch).select_related("test").order_by("pk"):
             signature = grouping.compute_signature(failure.as_read)
@@ -176,6 +198,8 @@ def _place_new_fingerprint(old_id: int, signature: Signature) -> int:
     elif old.cluster_id < new.cluster_id:
         merge_clusters(old.cluster, new.cluster)
     note_replacement(old, new, signature.cluster_keys)
+    # Of a quarantine that began just now. The earlier ones have already let go of the old fingerprint.
+    new.quarantines.add(*old.quarantines.all())
     return new.pk
 
 

@@ -22,6 +22,7 @@ from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
+from ingest.upgrades import regroup_before_storing
 
 logger = logging.getLogger(__name__)
 
@@ -120,6 +121,7 @@ def process_upload(item: InboxItem, upload: dict[str, Any]) -> None:
     assert item.repository
     files = _parse_upload(item, upload)
     metadata = UploadMetadata(**upload["origin"])
+    regroup_before_storing(item.repository, files)
     # This is the slow part, so it is done before the transaction takes the write lock.
     prepared = store.prepare_files(item.repository, files)
     with transaction.atomic():

@@ -4,13 +4,16 @@ It goes through the inbox a few seconds at a time, so the service starts at once
 """
 
 import logging
+from collections.abc import Iterable
 from datetime import timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 
+from analysis.files import FileResult
 from history import links, regrouping, stored_secrets
 from history.models import Repository
+from history.store.tests import ids_of
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from work_queue.queue import Postponed
@@ -38,6 +41,22 @@ def take_regrouping_turn(repository: Repository) -> None:
     inbox.work_one(Q(kind="regroup", repository=repository))
 
 
+def regroup_before_storing(repository: Repository, files: Iterable[FileResult]) -> None:
+    """Regroup what these files' failures will be compared with, if the worker hasn't got to it yet.
+
+    Otherwise a known flake would be called new, since its fingerprint would differ from the stored one.
+    """
+    failures = []
+    for file in files:
+        if file.reading:
+            failures += file.reading.failures
+    if not failures or not regrouping.outdated(repository).exists():
+        return
+    test_ids = ids_of(repository, [failure.test for failure in failures if failure.test])
+    causes = {failure.cause.value for failure in failures if failure.test is None}
+    _log_narrowed(repository, regrouping.regroup_earlier_failures(repository, test_ids.tolist(), causes))
+
+
 def redact_item(item: InboxItem) -> None:
     """Redact stored text for one turn. The item comes back until there is none left."""
     stored_secrets.redact_stored_text(REDACTING_SECONDS)
@@ -50,11 +69,14 @@ def regroup_item(item: InboxItem) -> None:
     """Regroup a repository's failures for one turn. The item comes back until there are none left."""
     repository = item.repository
     assert repository
-    result = regrouping.regroup(repository, REGROUPING_SECONDS)
-    for quarantine in result.narrowed:
-        logger.warning("%s: %s", regrouping.NARROWED, links.to_test(repository, quarantine.test_id))
+    _log_narrowed(repository, regrouping.regroup(repository, REGROUPING_SECONDS))
     if regrouping.outdated(repository).exists():
         raise Postponed(timezone.now() + PAUSE)
+
+
+def _log_narrowed(repository: Repository, result: regrouping.Regrouped) -> None:
+    for quarantine in result.narrowed:
+        logger.warning("%s: %s", regrouping.NARROWED, links.to_test(repository, quarantine.test_id))
 
 
 def _schedule(kind: str, key: str, repository: Repository | None) -> None:

@@ -10,6 +10,7 @@ from history.store import job_matching
 from history.store.job_matching import Artifact
 from history.store.rows import update_changed
 from ingest.github.artifacts import PendingArtifacts
+from ingest.upgrades import regroup_before_storing
 
 # What we couldn't download is stored as a `Report` with an error. Its digest is made up.
 LISTING_DIGEST = "unread:artifacts"
@@ -69,6 +70,7 @@ class Batch:
 
     def prepare(self) -> None:
         """Do the slow part of storing the batch. Call it before `record`, outside any transaction."""
+        regroup_before_storing(self.attempt.run.repository, self.files)
         self.prepared = store.prepare_files(self.attempt.run.repository, self.files)
 
     def record(self) -> None:
