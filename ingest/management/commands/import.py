@@ -14,8 +14,10 @@ from history.commands import Command as BaseCommand
 from history.commands import add_repository, full_name
 from history.models import Repository
 from ingest.batches import RunFiles, in_batches, submit_batch
+from ingest.clones import read_clone
 from ingest.files import UploadMetadata, wait_for
 from ingest.finishing import finish_run
+from ingest.git import Clone, GitError
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
@@ -44,6 +46,8 @@ class Command(BaseCommand):
         )
         parser.add_argument("--pr", type=int, metavar="N")
         parser.add_argument("--finished", action="store_true", help="with --run: no more jobs will follow")
+        parser.add_argument("--git", type=Path, metavar="CLONE", help="tells what each commit changed")
+        parser.add_argument("--base", default="", metavar="REF", help="with --git: what a change aims at")
 
     def handle(self, *_: Any, **options: Any) -> None:
         name = full_name(options["repo"])
@@ -59,6 +63,8 @@ class Command(BaseCommand):
         except ValueError as error:
             raise CommandError(f"--{error}") from None
         runs = _find_runs(metadata, options["paths"], options["history"])
+        commits = {run.metadata.commit for run in runs} - {""}
+        clone = _open_clone(options["git"], commits, options["base"])
         is_new = not Repository.objects.named(name).exists()
         repository = add_repository(name)
         try:
@@ -70,6 +76,8 @@ class Command(BaseCommand):
             raise CommandError("Nothing was imported: give JUnit XML reports or CI logs.")
         if options["finished"] and metadata.run:
             finish_run(repository, metadata)
+        if clone:
+            self._read_clone(repository, clone, commits, options["base"])
         summarise_now(repository)
         tests = count(repository.tests.count(), "test")
         total = count(repository.runs.count(), "run")
@@ -91,6 +99,33 @@ class Command(BaseCommand):
                     refused += 1
                 progress.advance(task, len(batch))
         return refused
+
+    def _read_clone(self, repository: Repository, clone: Clone, commits: set[str], base: str) -> None:
+        repository.refresh_from_db()  # the runs may have corrected its default branch
+        try:
+            notes = read_clone(repository, clone, commits, base)
+        except GitError as error:
+            summarise_now(repository)
+            raise CommandError(f"The files went in, but not all that changed. {error}") from None
+        for note in notes:
+            self.stderr.write(note)
+
+
+def _open_clone(path: Path | None, commits: set[str], base: str) -> Clone | None:
+    """Check --git and --base before anything is stored."""
+    if path is None:
+        if base:
+            raise CommandError("--base names a branch or a commit of a clone: give --git too.")
+        return None
+    if not commits:
+        raise CommandError("--git needs each run's commit: give --commit, or put it in each entry's name.")
+    try:
+        clone = Clone(path)
+    except GitError as error:
+        raise CommandError(str(error)) from None
+    if base and not clone.resolve([base, f"origin/{base}"]):
+        raise CommandError(f"{path} has no branch or commit {base}: fetch it first.")
+    return clone
 
 
 def _with_modification_time(run: RunFiles) -> RunFiles:
