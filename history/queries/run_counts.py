@@ -56,8 +56,8 @@ class RunCounter:
         named = IdCounts.add(rollup.named for rollup in rollups)
         unnamed = Counter[int]()
         for rollup in rollups:
-            for variant_id, count in rollup.unnamed.items():
-                unnamed[int(variant_id)] += count
+            for json_key, count in rollup.unnamed.items():
+                unnamed[int(json_key)] += count
 
         renamed = {}  # by index in `test_ids`, a renamed test's old ids
         for index, test_id in enumerate(test_ids.tolist()):
