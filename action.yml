@@ -20,6 +20,9 @@ inputs:
   working-directory:
     description: Where to run the test command. `files` stay relative to the workspace.
     default: .
+  path-prefix:
+    description: In a monorepo, the folder in which the tests ran, such as services/api. It keeps two services' tests apart.
+    default: ""
   finished:
     description: "`true` says that every other job of this run has reported."
     default: "false"
@@ -71,6 +74,7 @@ runs:
         FLAKEBOARD_TRUST: ${{ inputs.trust }}
         FLAKEBOARD_DRY_RUN: ${{ inputs.dry-run }}
         FLAKEBOARD_JOB: ${{ inputs.job }}
+        FLAKEBOARD_PATH_PREFIX: ${{ inputs.path-prefix }}
         FLAKEBOARD_REPOSITORY: ${{ inputs.repository }}
         FLAKEBOARD_MATRIX: ${{ join(matrix.*, ', ') }}
         FLAKEBOARD_MATRIX_JSON: ${{ toJSON(matrix) }}

@@ -87,6 +87,7 @@ describe_job() {
   add_parameter branch "$branch"
   add_parameter pr "$FLAKEBOARD_PR"
   add_parameter runner "$RUNNER_NAME"
+  if [[ -n $FLAKEBOARD_PATH_PREFIX ]]; then add_parameter path_prefix "$FLAKEBOARD_PATH_PREFIX"; fi
   if [[ $FLAKEBOARD_FINISHED == true ]]; then add_parameter finished true; fi
 }
 

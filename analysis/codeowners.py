@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from analysis.results import TestName
+from analysis.roots import working_folder
 
 LARGEST_FILE = 3_000_000  # GitHub ignores a larger one
 _ANY_DEPTH = "**"
@@ -81,6 +82,8 @@ class CodeOwners:
 
     def of_test(self, test: TestName) -> tuple[str, ...]:
         path = likely_file(test)
+        if not path and working_folder(test):
+            path = f"{working_folder(test)}/*"  # whichever file it is in, it is in this folder
         if not path:
             return ()
         return self.of_path(path)
@@ -135,8 +138,14 @@ def likely_file(test: TestName) -> str:
 
     If the runner reported no file, it is guessed from the class by the language's conventions.
     """
-    if test.file:
-        return in_checkout(test.file)
+    path = in_checkout(test.file) or _guess_file(test)
+    folder = working_folder(test)
+    if not folder or in_checkout(test.file) != test.file:  # an absolute path holds the folder already
+        return path
+    return f"{folder}/{path}" if path else ""
+
+
+def _guess_file(test: TestName) -> str:
     classname = test.classname
     if not classname:
         return ""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 
 from analysis.codeowners import in_checkout
 from analysis.results import TestName
+from analysis.roots import working_folder
 
 Tests = Sequence[TestName]
 
@@ -30,7 +31,11 @@ def repeat_command(test: TestName, repeats: int, earlier: Tests = ()) -> str | N
     if build_words is None:
         return None
     command = shlex.join(build_words([*earlier, test]))
-    return f"for i in $(seq {repeats}); do {command} || break; done"
+    loop = f"for i in $(seq {repeats}); do {command} || break; done"
+    folder = working_folder(test)
+    if folder:
+        return f"(cd {shlex.quote(_operand(folder))} && {loop})"
+    return loop
 
 
 def _pytest(tests: Tests) -> list[str]:
@@ -137,7 +142,7 @@ def _select_by_title(tests: Tests, option: str) -> list[str]:
     """Return the arguments for a JavaScript runner: a pattern for the titles, and the files."""
     title = tests[-1].title
     if _SCRIPT_FILE.fullmatch(title):  # the file failed as a whole
-        return [_operand(in_checkout(title))]
+        return [_file_operand(tests[-1], title)]
     patterns = []
     for test in tests:
         parts = _TITLE_GAP.split(test.title)
@@ -208,10 +213,18 @@ def _file_operands(tests: Tests) -> list[str]:
     for test in tests:
         if not test.file:
             return []
-        file = _operand(in_checkout(test.file))
+        file = _file_operand(test, test.file)
         if file not in files:
             files.append(file)
     return files
+
+
+def _file_operand(test: TestName, file: str) -> str:
+    """Return a file's path from the folder in which the test's command runs."""
+    path = in_checkout(file)
+    if working_folder(test):
+        path = path.removeprefix(f"{working_folder(test)}/")
+    return _operand(path)
 
 
 def _operand(word: str) -> str:

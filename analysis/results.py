@@ -60,6 +60,7 @@ class TestName(NamedTuple):
     classname: str = ""
     title: str = ""  # the test's own name
     runner: str = ""  # such as "pytest"; empty when the input doesn't tell
+    root: str = ""  # the folder in which the runner ran, if it says. See `analysis.roots`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +138,7 @@ class ParsedFile:
     # Of a report, the runners that wrote it, with "" for one that we don't recognise.
     # Of a log, those that reached their summary.
     runners: set[str] = field(default_factory=set)
+    roots: dict[str, set[str]] = field(default_factory=dict)  # by runner; only those that were printed
     log: LogFacts | None = None  # None for a report
 
 

@@ -17,6 +17,7 @@ from django.utils import timezone
 
 from analysis.files import FileResult, read_file
 from analysis.results import NotTestOutput
+from analysis.roots import root_of_prefix
 from history import outbox, store
 from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
@@ -45,6 +46,7 @@ class UploadMetadata:
     label: str = ""  # a readable start for the run's key, when there is no `run`
     is_live: bool = False  # sent as the job ends, and not imported later, so the bot may comment on it
     dated: float | None = None  # seconds since the epoch, for files that hold no date
+    path_prefix: str = ""  # in a monorepo, the folder in which the tests ran
 
     def __post_init__(self) -> None:
         """Raise ValueError if a field is invalid. Its message begins with the field's name."""
@@ -60,6 +62,10 @@ class UploadMetadata:
             text = getattr(self, name)
             if not text.isprintable() or len(text) > 300:
                 raise ValueError(f"{name} must be one line of at most 300 characters.")
+        try:
+            root_of_prefix(self.path_prefix)
+        except ValueError as error:
+            raise ValueError(f"path_prefix {error}") from None
 
 
 Origin = UploadMetadata  # its name in the first release
@@ -211,7 +217,7 @@ def store_files(
             attempt, metadata.job, started_at=started, finished_at=started, runner_name=metadata.runner
         )
         for file in files:
-            store.record_file(job, file, prepared)
+            store.record_file(job, file, prepared, root_of_prefix(metadata.path_prefix))
         # Without a run's id, no other job can add to it.
         if metadata.run:
             store.update_missing_jobs(attempt)
@@ -275,6 +281,8 @@ def _key_by_content(metadata: UploadMetadata, files: Sequence[FileResult]) -> st
     """Make a key for a run that has no id, such that sending the same files again adds nothing."""
     content = [metadata.commit, metadata.branch, str(metadata.pr)]
     content += sorted(file.digest for file in files)
+    if metadata.path_prefix:
+        content.append(metadata.path_prefix)
     digest = hashlib.sha256("\n".join(content).encode()).hexdigest()
     if metadata.label:
         return f"{metadata.label[:150]}-{digest[:6]}"

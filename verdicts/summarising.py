@@ -60,7 +60,7 @@ class _Changes:
 def summarise(repository: Repository) -> None:
     """Rebuild what the repository's pending updates affect. `ingest.summaries` queues and calls this."""
     _recount_marked_runs(repository)
-    updates = list(repository.pending_updates.all())
+    updates = list(repository.pending_updates.filter(needs_recount=False))
     if not updates:
         return
     started = time.monotonic()

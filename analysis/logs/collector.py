@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import nan
 from typing import NamedTuple
 
+from analysis.logs.folders import FolderFinder
 from analysis.logs.sections import Section, Sections
 from analysis.logs.steps import Step
 from analysis.results import Outcome, TestName, Unreadable
@@ -17,6 +18,8 @@ _MAX_FAILED_TESTS = 25_000
 _MAX_RUNNING_TESTS = 1_000
 _MAX_SECTIONS_OF_A_TEST = 6
 
+# These don't say where they run, but the package manager that starts them may.
+_RUN_BY_PACKAGE_SCRIPTS = frozenset({"ava", "jasmine", "jest", "mocha", "node", "playwright", "tap"})
 _FAILED_OUTCOMES = (Outcome.FAILED, Outcome.RETRIED)
 
 
@@ -51,28 +54,43 @@ class ResultCollector:
     def __init__(self, step: Step) -> None:
         self.step = step  # the one being read
         self.sections = Sections()
+        self.folders = FolderFinder()
         self.tests: list[TestName] = []
         self.outcomes = bytearray()
         self.seconds: list[float] = []
-        self.failed_tests: dict[str, FailedTest] = {}  # by key
+        self.failed_tests: dict[TestName, FailedTest] = {}  # by its name in `tests`
         self.invocations: list[Invocation] = []
         self.has_room = True  # for passes
         self.overflowed = False  # something other than a pass went unrecorded
-        self._tests_by_key: dict[str, TestName] = {}
+        self._tests_by_key: dict[str, TestName] = {}  # the latest, if several roots have the key
+        self._namesakes: dict[tuple[str, str], TestName] = {}  # the others, by key and root
         self._key_characters = 0
 
     def begin(self, runner: str, line_number: int, *, is_retry: bool = False) -> "Invocation":
         """Return a new invocation of the named runner in the current step."""
         invocation = Invocation(self, runner, self.step, self.step.attempt, line_number, is_retry)
+        invocation.first_line = line_number
+        if runner in _RUN_BY_PACKAGE_SCRIPTS:
+            invocation.root = self.folders.root_of_script(self._end_of_last_invocation(), line_number)
         if len(self.invocations) < _MAX_INVOCATIONS:
             self.invocations.append(invocation)
         else:
             self.overflowed = True
         return invocation
 
-    def add_try(self, test: TestName, outcome: Outcome, seconds: float) -> int | None:
+    def _end_of_last_invocation(self) -> int:
+        if self.invocations:
+            return max(self.invocations[-1].line_number, self.step.first_line)
+        return self.step.first_line
+
+    def add_try(self, test: TestName, outcome: Outcome, seconds: float, root: str) -> int | None:
         """Add a try and return its position, or None if there is no room for it."""
         known_test = self._tests_by_key.get(test.key)
+        if root and known_test and known_test.root not in ("", root):
+            self._namesakes[test.key, known_test.root] = known_test
+            known_test = self._namesakes.get((test.key, root))
+            if known_test:
+                self._tests_by_key[test.key] = known_test
         is_full = len(self.tests) >= _MAX_TRIES
         if known_test is None and not is_full:
             is_full = len(self._tests_by_key) >= _MAX_TESTS or self._key_characters >= _MAX_KEY_CHARACTERS
@@ -85,8 +103,8 @@ class ResultCollector:
             if len(self.tests) >= _MAX_TRIES + 4 * _MAX_FAILED_TESTS:
                 raise Unreadable(f"The log tells of more than the limit of {_MAX_TRIES:,} tries.")
         if known_test is None:
-            known_test = test
-            self._tests_by_key[test.key] = test
+            known_test = test._replace(root=root) if root else test
+            self._tests_by_key[test.key] = known_test
             self._key_characters += len(test.key)
         self.tests.append(known_test)
         self.outcomes.append(outcome)
@@ -94,11 +112,11 @@ class ResultCollector:
         return len(self.tests) - 1
 
     def get_or_add_failed_test(self, test: TestName) -> FailedTest:
-        if test.key not in self.failed_tests:
+        if test not in self.failed_tests:
             if len(self.failed_tests) >= _MAX_FAILED_TESTS:
                 raise Unreadable(f"The log names more than the limit of {_MAX_FAILED_TESTS:,} failed tests.")
-            self.failed_tests[test.key] = FailedTest(test)
-        return self.failed_tests[test.key]
+            self.failed_tests[test] = FailedTest(test)
+        return self.failed_tests[test]
 
     def finished_runners(self) -> set[str]:
         """Return the names of the runners that reached their summary."""
@@ -123,6 +141,10 @@ class Invocation:
     attempt: int  # of the step, where an action retries its command
     line_number: int  # where it began or, once finished, where it ended
     is_retry: bool
+    first_line: int = 0
+    root: str = ""  # see `analysis.roots`
+    has_named_folder: bool = False
+    has_several_roots: bool = False  # it is the mingled output of runs in different folders
     finished: bool = False
     stopped_early: bool = False  # some tests may never have run
     aborted: bool = False  # the tool certainly gave up, as after --bail or a crash
@@ -141,7 +163,7 @@ class Invocation:
     def record(self, test: TestName, outcome: Outcome, seconds: float, line_number: int) -> None:
         if self.running:
             self.running.pop(test.key, None)
-        position = self.collector.add_try(test, outcome, seconds)
+        position = self.collector.add_try(test, outcome, seconds, self.root)
         if position is None:
             self.unnamed_passes += 1
             return
@@ -170,7 +192,7 @@ class Invocation:
     def add_failure(self, test: TestName, section: Section) -> Section:
         if test.key not in self.last_failed_try:
             self.record(test, Outcome.FAILED, nan, section.line_number)
-        failed_test = self.collector.failed_tests[test.key]
+        failed_test = self.collector.failed_tests[self.collector.tests[self.last_failed_try[test.key]]]
         if len(failed_test.printed) >= _MAX_SECTIONS_OF_A_TEST:
             del failed_test.printed[_MAX_SECTIONS_OF_A_TEST // 2]  # the first and the last tell most
         failed_test.printed.append(PrintedFailure(section, self, len(failed_test.tries)))
@@ -198,13 +220,20 @@ class Invocation:
         else:
             self.running.clear()
 
+    def note_folder(self, folder: str) -> None:
+        root = self.collector.folders.root_of(folder)
+        if self.has_named_folder and root != self.root:
+            self.has_several_roots = True
+        self.has_named_folder = True
+        self.root = root
+
     def note_aborted(self) -> None:
         self.aborted = True
         self.stopped_early = True
 
     def _add_failed_try(self, test: TestName, position: int, line_number: int) -> None:
         self.last_failed_try[test.key] = position
-        failed_test = self.collector.get_or_add_failed_test(test)
+        failed_test = self.collector.get_or_add_failed_test(self.collector.tests[position])
         failed_test.tries.append(FailedTryInLog(position, self))
         if not failed_test.printed:
             # So that it has an excerpt even if nothing more is printed about it.

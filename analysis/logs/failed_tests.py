@@ -17,7 +17,7 @@ def build_test_failures(
     """
     failures = []
     ignored_tests = set()
-    for key, failed_test in collector.failed_tests.items():
+    for failed_test in collector.failed_tests.values():
         unretried = collector.unretried_tries(failed_test)
         fails_the_job = False
         for position, invocation in unretried:
@@ -29,13 +29,13 @@ def build_test_failures(
             printed = [entry for entry in failed_test.printed if entry.invocation.step in counted_steps]
             failures.append(_build_failure(collector, failed_test, printed or failed_test.printed, window))
         elif unretried:
-            ignored_tests.add(key)
+            ignored_tests.add(failed_test.test)
         else:
             failures.append(_build_failure(collector, failed_test, failed_test.printed, window))
 
     if ignored_tests:
         for position, test in enumerate(collector.tests):
-            if test.key in ignored_tests:
+            if test in ignored_tests:
                 collector.outcomes[position] = Outcome.SKIPPED
     return failures
 

@@ -7,6 +7,7 @@ from analysis.logs.decoding import Decoder
 from analysis.logs.early_stops import apply_fail_fast_options, find_early_stop, note_tests_left_out_by_steps
 from analysis.logs.failures import find_failures
 from analysis.logs.prefixes import PrefixRemover
+from analysis.logs.roots import add_roots
 from analysis.logs.scan import Scan
 from analysis.results import Cases, Cause, Failure, NotTestOutput, Outcome, ParsedFile
 
@@ -44,7 +45,7 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         facts.line_hashes = scan.line_hashes.pack()
 
     outcomes = collector.outcomes
-    return ParsedFile(
+    parsed = ParsedFile(
         tests=collector.tests,
         outcomes=outcomes,
         seconds=collector.seconds,
@@ -60,6 +61,8 @@ def read_log(stream: BinaryIO, *, stopped: Cause | None = None, failed: bool | N
         runners=collector.finished_runners(),
         log=facts,
     )
+    add_roots(parsed, collector)
+    return parsed
 
 
 def _unnamed_tests_passed(collector: ResultCollector, failures: list[Failure]) -> bool:

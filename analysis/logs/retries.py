@@ -21,7 +21,8 @@ def resolve_open_retries(collector: ResultCollector) -> None:
 
     The next try passed if the runner reached its summary with unnamed passes. Otherwise the test failed.
     """
-    for key, failed_test in collector.failed_tests.items():
+    for failed_test in collector.failed_tests.values():
+        key = failed_test.test.key
         position, invocation = failed_test.tries[-1]
         if collector.outcomes[position] != Outcome.RETRIED or invocation.last_try[key] != position:
             continue
@@ -39,6 +40,8 @@ def mark_repeated_tries(collector: ResultCollector, *, job_failed: bool) -> set[
     repeated_steps = set()
     invocations = collector.invocations
     for repeat in _find_declared_retries(invocations) + _find_repeated_commands(invocations):
+        if _ran_in_other_folders(repeat):
+            continue  # two services, each with the same command
         earlier_step = repeat.earlier[0].step
         later_step = repeat.later[0].step
         is_another_step = later_step is not earlier_step
@@ -48,6 +51,12 @@ def mark_repeated_tries(collector: ResultCollector, *, job_failed: bool) -> set[
         if is_another_step and _all_complete(repeat.later):
             repeated_steps.add(earlier_step)
     return repeated_steps
+
+
+def _ran_in_other_folders(repeat: _Repeat) -> bool:
+    earlier_roots = {invocation.root for invocation in repeat.earlier if invocation.root}
+    later_roots = {invocation.root for invocation in repeat.later if invocation.root}
+    return bool(earlier_roots and later_roots) and earlier_roots.isdisjoint(later_roots)
 
 
 def _find_declared_retries(invocations: list[Invocation]) -> list[_Repeat]:

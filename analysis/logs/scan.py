@@ -112,6 +112,7 @@ class Scan:
         first_line = self._next_line
         self._next_line += text.count("\n")
         if not self.step.is_clean_up:
+            self.collector.folders.read(text, first_line)
             self._runners.read(text, first_line, self._next_line - 1, self.window)
 
     def _read_heading(self, text: str) -> str:

@@ -22,6 +22,7 @@ router = Router(tags=["tests"])
 class TestSummary(Schema):
     id: int
     name: str
+    folder: str = Field(description="In a monorepo, the folder that `name` starts from. Otherwise empty.")
     url: str
     state: State
     runs: int = Field(description="First tries in the period that passed or failed.")
@@ -40,6 +41,7 @@ class TestSummary(Schema):
         return cls(
             id=test.pk,
             name=test.name,
+            folder=test.folder,
             url=links.to_test(repository, test.pk),
             state=State(test.state),
             runs=rate.runs,

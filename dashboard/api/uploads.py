@@ -36,6 +36,7 @@ class Described(Schema):
     branch: str = Field("", description="Without it or `pr`, the default branch.")
     pr: str = Field("", description="The pull request's number.")
     runner: str = Field("", description="The machine's name.")
+    path_prefix: str = Field("", description="In a monorepo, the folder in which the tests ran.")
     finished: Literal["", "0", "1", "false", "true"] = Field(
         "", description="`true` if every other job of this run has reported."
     )

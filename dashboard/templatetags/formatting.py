@@ -152,15 +152,20 @@ def own_name(test: Test) -> str:
 
 @register.filter
 def location(test: Test) -> str:
-    """Return what comes before a test's own name: its file or class."""
-    return test.name.removesuffix(own_name(test)).rstrip(" .:#>›/")
+    """Return what comes before a test's own name: its file or class, after its folder in a monorepo."""
+    container = test.name.removesuffix(own_name(test)).rstrip(" .:#>›/")
+    if not test.folder or not container:
+        return test.folder or container
+    if test.file and container.startswith(test.file):
+        return f"{test.folder}/{container}"
+    return f"{test.folder} › {container}"
 
 
 @register.filter
 def short_location(test: Test) -> str:
     """Return a test's file or class without its folders or packages, which would fill a narrow list."""
     whole = location(test)
-    if " " in whole:
+    if " " in whole or test.folder:
         return whole
     if "/" in whole:
         return whole.rpartition("/")[2]

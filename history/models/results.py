@@ -2,7 +2,9 @@ from collections.abc import Iterable
 
 from django.db import models
 
+from analysis.codeowners import likely_file
 from analysis.results import TestName
+from analysis.roots import working_folder
 from analysis.stats.enums import State
 from history.expressions import Among
 from history.models.repositories import Repository
@@ -35,7 +37,7 @@ class TestQuerySet(models.QuerySet["Test"]):
 
 
 class Test(Triaged):
-    """A test case. Its other fields are as the files give them, and `key` identifies it across runs."""
+    """A test case. Its other fields are as the files give them, and `key` and `root` identify it."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="tests", db_index=False)
     key = models.TextField()
@@ -44,6 +46,7 @@ class Test(Triaged):
     classname = models.TextField(default="")
     title = models.TextField(default="")
     runner = models.TextField(default="")
+    root = models.TextField(default="")  # see `analysis.roots`; empty until a runner or a sender names it
     # Set on the old name of a renamed test: its history then counts as the other's.
     joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
 
@@ -57,7 +60,7 @@ class Test(Triaged):
     objects = TestQuerySet.as_manager()
 
     class Meta:
-        constraints = [models.UniqueConstraint("repository", "key", name="test_key")]
+        constraints = [models.UniqueConstraint("repository", "key", "root", name="test_key_in_root")]
         indexes = [
             models.Index(fields=["repository", "state"]),
             models.Index(fields=["repository", "recheck_in"]),
@@ -79,7 +82,17 @@ class Test(Triaged):
 
     @property
     def identity(self) -> TestName:
-        return TestName(self.key, self.name, self.file, self.classname, self.title, self.runner)
+        return TestName(self.key, self.name, self.file, self.classname, self.title, self.runner, self.root)
+
+    @property
+    def folder(self) -> str:
+        """The folder of a monorepo that the test's name starts from, or "" for the repository's top."""
+        return working_folder(self.identity)
+
+    @property
+    def path(self) -> str:
+        """The test's file from the repository's top. It is a guess if the runner named no file."""
+        return likely_file(self.identity)
 
 
 class TestSetQuerySet(models.QuerySet["TestSet"]):
@@ -115,6 +128,8 @@ class Report(models.Model):
     cases = models.IntegerField(default=0)  # how many test cases it counts, named or not
     others_passed = models.BooleanField(default=False)  # tests that the log doesn't name passed
     runners = models.JSONField(default=list)  # the names of the test runners that it comes from
+    roots = models.JSONField(default=dict)  # by runner, the root folders that it or its sender names
+    moved_to_root = models.TextField(default="")  # see `history.store.roots`
     early_stop = models.SmallIntegerField(default=0)  # an `analysis.results.EarlyStop`
     tries = models.BinaryField(default=b"")  # see `history.packing.Tries`
     line_hashes = models.BinaryField(default=b"")  # of a green log; see `history.store.green_diff`

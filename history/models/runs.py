@@ -98,6 +98,7 @@ class Variant(models.Model):
     name = models.TextField()
     is_matched = models.BooleanField(default=True)  # False: holds reports that fit no job
     known_tests = models.BinaryField(default=b"")  # an IdSet of every test seen to run here
+    roots = models.JSONField(default=dict)  # by runner, the root folders that its logs have named
 
     objects = VariantQuerySet.as_manager()
 

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from analysis.results import TestName
 from analysis.stats.enums import State
@@ -128,7 +128,7 @@ def _search_ids(repository: Repository, search: TestSearch, ranked_ids: list[int
     """Return the ids of the tests that fit the search text. Owners are looked for only in `ranked_ids`."""
     tests = repository.tests.current()
     for word in search.words:
-        tests = tests.filter(has_word("name", word))
+        tests = tests.filter(Q(has_word("name", word)) | Q(has_word("root", word)))
     if not search.owners:
         return list(tests.values_list("pk", flat=True))
 

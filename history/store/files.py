@@ -21,6 +21,7 @@ from analysis.grouping import compute_signature
 from history import bulk, packing
 from history.models import Failure, Job, Report, Repository
 from history.store.clusters import SIGNATURES_AT_ONCE, fingerprint_ids
+from history.store.roots import apply_path_prefix
 from history.store.rows import update_changed
 from history.store.tests import ids_of
 
@@ -59,10 +60,11 @@ def prepare_files(repository: Repository, files: Iterable[FileResult]) -> Prepar
     return prepared
 
 
-def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = None) -> Report:
+def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = None, root: str = "") -> Report:
     """Store a file of a job, unless the job has it already. Call it inside `updating_attempt(job.attempt)`.
 
     A file that couldn't be read is stored with the reason. One that isn't in `prepared` is prepared here.
+    `root` is the folder in which the file's sender says that its tests ran.
     """
     stored = Report.objects.filter(job=job, digest=file.digest).first()
     if stored:
@@ -81,6 +83,7 @@ def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = Non
     report.cases = max(prepared_file.try_count, sum(parsed.cases))
     report.others_passed = parsed.others_passed
     report.runners = sorted(parsed.runners)
+    report.roots = {runner: sorted(roots) for runner, roots in parsed.roots.items()}
     report.early_stop = parsed.early_stop
     if parsed.log:
         report.is_log = True
@@ -90,6 +93,8 @@ def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = Non
         report.tells_of_other_jobs = parsed.log.tells_of_other_jobs
     report.save()
     _insert_failures(job, report.pk, prepared_file.failures)
+    if root:
+        apply_path_prefix(job.attempt.run.repository, report, root)
     if parsed.log:
         _record_log_facts(job, parsed.log)
     return report

@@ -23,6 +23,7 @@ from history.store.files import record_placeholder_failure
 from history.store.green_diff import explain_failures
 from history.store.job_files import JobFiles, load_job_files
 from history.store.job_matching import merge_placeholder_jobs
+from history.store.roots import move_files_to_roots
 from history.store.rows import update_changed
 
 
@@ -42,6 +43,8 @@ def updating_attempt(attempt: Attempt) -> Iterator[None]:
 def finalise_attempt(attempt: Attempt) -> None:
     """Store what follows from the attempt's files, and ask for its run to be summarised."""
     jobs = _load_and_merge_jobs(attempt)
+    if move_files_to_roots(attempt.run.repository, jobs):
+        jobs = load_job_files(attempt)
     _finalise_jobs(attempt, jobs)
     if any(_has_unknown_failure(job_files) for job_files in jobs):
         explain_failures(Failure.objects.filter(job__attempt=attempt))

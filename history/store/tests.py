@@ -1,15 +1,15 @@
 """Finds the ids of tests by their names, and adds the tests that are new."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
 
+from analysis import roots
 from analysis.results import TestName
 from history import bulk
 from history.models import Repository, Test
@@ -23,8 +23,12 @@ MOST_CACHED_LISTS = 16  # for each repository
 SHORTEST_CACHED_LIST = 1000  # shorter lists are as quick to look up name by name
 
 
-class _StoredTest(NamedTuple):
-    id: int
+_Identity = tuple[str, str]  # a name's key and root
+
+
+@dataclass(slots=True)
+class _StoredTest:
+    id: int  # 0 until it is inserted
     name: TestName
 
 
@@ -74,42 +78,113 @@ def ids_of(repository: Repository, names: Sequence[TestName]) -> Ints:
 
 
 def _find_or_add(repository: Repository, names: list[TestName]) -> list[int]:
-    best_names: dict[str, TestName] = {}  # by key
+    best_names: dict[_Identity, TestName] = {}
     for name in names:
-        if name.key not in best_names or _is_better(name, best_names[name.key]):
-            best_names[name.key] = name
+        best = best_names.get((name.key, name.root))
+        if best is None or _is_better(name, best):
+            best_names[name.key, name.root] = name
 
-    stored = _load(repository, list(best_names))
-    for key, name in best_names.items():
-        if key not in stored or _is_better(name, stored[key].name):
-            stored = _save(repository, best_names)
+    stored = _StoredTests(repository, best_names.values())
+    ids = {}
+    for identity, name in best_names.items():
+        test = stored.find(name)
+        if test is None or _improved(test.name, name) != test.name:
+            ids = _save(repository, best_names)
             break
-    return [stored[name.key].id for name in names]
+        ids[identity] = test.id
+    return [ids[name.key, name.root] for name in names]
 
 
 @transaction.atomic(savepoint=False)
-def _save(repository: Repository, names: dict[str, TestName]) -> dict[str, _StoredTest]:
-    """Add the tests that are new, and improve the names of the others. Return them all, by key."""
+def _save(repository: Repository, names: dict[_Identity, TestName]) -> dict[_Identity, int]:
+    """Add the tests that are new, and improve the names of the others. Return the ids of them all."""
     lock_repository(repository.pk)
-    stored = _load(repository, list(names))  # again, since another worker may have been quicker
-    new_names = []
+    stored = _StoredTests(repository, names.values())  # again, since another worker may have been quicker
+    tests = {}
+    new_tests = []
     improved_rows = []
-    for key, name in names.items():
-        if key not in stored:
-            new_names.append(name)
-        elif _is_better(name, stored[key].name):
-            improved_rows.append((*name, stored[key].id))
+    for identity, name in names.items():
+        test = stored.find(name)
+        if test is None:
+            test = stored.add(_StoredTest(0, _as_stored(name)))
+            new_tests.append(test)
+        elif _improved(test.name, name) != test.name:
+            test.name = _improved(test.name, name)
+            improved_rows.append((*test.name, test.id))
+        tests[identity] = test
     bulk.update(Test, improved_rows, TestName._fields)
-    bulk.insert(Test, new_names, TestName._fields, repository_id=repository.pk)
-    return stored | _load(repository, [name.key for name in new_names])
+    bulk.insert(Test, [test.name for test in new_tests], TestName._fields, repository_id=repository.pk)
+    _read_new_ids(repository, new_tests)
+    return {identity: test.id for identity, test in tests.items()}
 
 
-def _load(repository: Repository, keys: list[str]) -> dict[str, _StoredTest]:
-    tests = Test.objects.filter(repository=repository, key__in=keys)
-    stored = {}
-    for test_id, *name_fields in tests.values_list("pk", *TestName._fields):
-        name = TestName(*name_fields)
-        stored[name.key] = _StoredTest(test_id, name)
+def _read_new_ids(repository: Repository, new_tests: list[_StoredTest]) -> None:
+    rows = Test.objects.filter(repository=repository, key__in=[test.name.key for test in new_tests])
+    ids = {(key, root): test_id for test_id, key, root in rows.values_list("pk", "key", "root")}
+    for test in new_tests:
+        test.id = ids[test.name.key, test.name.root]
+
+
+class _StoredTests:
+    """The stored tests that some names may stand for. Several services may have a test of one name."""
+
+    def __init__(self, repository: Repository, names: Iterable[TestName]) -> None:
+        self._by_key: dict[str, list[_StoredTest]] = {}  # the oldest first
+        keys = set()
+        for name in names:
+            keys |= roots.possible_keys(name)
+        for batch in bulk.batches(keys):
+            rows = Test.objects.filter(repository=repository, key__in=batch).values_list(
+                "pk", *TestName._fields
+            )
+            for test_id, *name_fields in sorted(rows):
+                self.add(_StoredTest(test_id, TestName(*name_fields)))
+
+    def add(self, test: _StoredTest) -> _StoredTest:
+        self._by_key.setdefault(test.name.key, []).append(test)
+        return test
+
+    def find(self, name: TestName) -> _StoredTest | None:
+        if roots.is_known(name.root):
+            return self._find_in_root(name)
+        namesakes = self._by_key.get(name.key)
+        if not namesakes:
+            return None
+        for test in namesakes:
+            # A container's /app/services/api is services/api.
+            if test.name.root and name.root.endswith(f"/{test.name.root}"):
+                return test
+        return namesakes[0]
+
+    def _find_in_root(self, name: TestName) -> _StoredTest | None:
+        """Return the root's test, or else one of that name whose root isn't known yet."""
+        candidates = list(self._by_key.get(name.key, []))
+        for key in roots.possible_keys(name) - {name.key}:
+            candidates += self._by_key.get(key, [])
+        for test in candidates:
+            if test.name.root and roots.key_from_top(test.name) == roots.key_from_top(name):
+                return test
+        for test in candidates:
+            if not test.name.root and test.name.key == name.key:
+                return test
+        return None
+
+
+def _as_stored(name: TestName) -> TestName:
+    """Return the name without its root, if that doesn't say where in the repository the test is."""
+    if name.root and not roots.is_known(name.root):
+        return name._replace(root=roots.UNKNOWN)
+    return name
+
+
+def _improved(stored: TestName, name: TestName) -> TestName:
+    """Return the stored name with whatever another name for the same test adds. A root is set only once."""
+    if name == stored or name.key != stored.key:
+        return stored
+    name = name._replace(root=stored.root or _as_stored(name).root)
+    stored = stored._replace(root=name.root)
+    if _is_better(name, stored):
+        return name
     return stored
 
 

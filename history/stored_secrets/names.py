@@ -46,8 +46,9 @@ def _rename_test(test_id: int) -> None:
     test.refresh_from_db()
     name = from_parts(
         _redact_part(test.classname), _redact_part(test.title), _redact_part(test.file), test.runner
-    )
-    namesake = Test.objects.filter(repository=test.repository_id, key=name.key).exclude(pk=test.pk).first()
+    )._replace(root=test.root)
+    in_same_root = Test.objects.filter(repository=test.repository_id, root=test.root)
+    namesake = in_same_root.filter(key=name.key).exclude(pk=test.pk).first()
     if namesake is None:
         update_changed(test, **name._asdict())
     else:

@@ -128,9 +128,11 @@ def commands_in(output):
 
 
 def test_an_upload_says_where_it_came_from(act):
-    done = act({"junit.xml": run_suite("flake").report}, context={"join(matrix.*, ', ')": "ubuntu, 3.11"})
+    matrix = {"join(matrix.*, ', ')": "ubuntu, 3.11"}
+    done = act({"junit.xml": run_suite("flake").report}, context=matrix, path_prefix="services/api")
     assert (done.returncode, commands_in(done.stdout), done.stderr) == (0, [], "")
     job = Job.objects.get(attempt__run__key="77")
+    assert job.failures.get().test.root == "services/api"
     run = job.attempt.run
     assert (job.name, job.runner_name, job.attempt.number) == ("test (ubuntu, 3.11)", "GitHub Actions 12", 2)
     assert (run.workflow, run.sha, run.branch, run.pull.number) == ("ci.yml", HEAD, "fix/café & co", 5)

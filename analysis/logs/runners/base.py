@@ -133,6 +133,10 @@ class Runner:
         invocation = self._latest_invocation()
         invocation.finish(self.line_number, unnamed_passes=unnamed_passes, stopped_early=stopped_early)
 
+    def note_folder(self, folder: str) -> None:
+        """Note the folder from which the tool says that it names its tests. Call it before `record`."""
+        self.current_invocation().note_folder(folder)
+
     def note_aborted(self) -> None:
         """Note that the tool says that it gave up before the last test, as after --bail or a crash.
 

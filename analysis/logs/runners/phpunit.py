@@ -58,6 +58,14 @@ class PHPUnit(PatternRunner):
         self._in_failure_list = False
         self._ran_every_test = False
 
+    @on(
+        r"Configuration: ++(.+)[/\\]phpunit[.\w]{4,9}",
+        "Configuration: /home/runner/work/shop/shop/phpunit.xml",
+    )
+    def _on_configuration(self, folder: str) -> None:
+        if self.parallel_runs:
+            self.note_folder(folder)
+
     @on(r"[.FEWRSIDN]*+ ++\d++ / \d++ \(100%\)", ".SFE.FF      7 / 7 (100%)")
     def _on_progress_complete(self) -> None:
         self._ran_every_test = True

@@ -138,6 +138,8 @@ class Pytest(Runner):
                 session.dump_lines.append(line)
         elif line.startswith(("___", "―――", "run-last-failure: rerun")):
             self._read_heading_or_rerun_notice(line)
+        elif line.startswith("rootdir: ") and self.in_progress and not session.current_file:
+            self.note_folder(line.removeprefix("rootdir: ").partition(", ")[0])
         elif ".py " in line or "atal " in line or "+++" in line:  # "atal " fits "Fatal " and "fatal "
             self._read_file_progress_or_dump(line)
 

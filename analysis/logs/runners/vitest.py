@@ -56,9 +56,10 @@ class Vitest(PatternRunner):
         if not line.startswith(" "):
             self._file = ""
 
-    @on(r" ++RUN  v\d.*", " RUN  v3.2.4 /home/runner/work/shop/shop")
-    def _on_run_start(self) -> None:
+    @on(r" ++RUN  v\d\S*+(.*)", " RUN  v3.2.4 /home/runner/work/shop/shop")
+    def _on_run_start(self, folder: str) -> None:
         self.begin_parallel_run()
+        self.note_folder(folder)
         self._stopped_early = False
 
     @on(r" [✓❯↓×] (.+) \(\d++ tests?\b[^()]*+\).{0,40}", " ❯ test/cart.test.js (6 tests | 3 failed) 25ms")

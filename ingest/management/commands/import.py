@@ -45,11 +45,14 @@ class Command(BaseCommand):
             "--job", default=UploadMetadata.job, metavar="NAME", help='such as "test (linux)"'
         )
         parser.add_argument("--pr", type=int, metavar="N")
+        parser.add_argument(
+            "--path-prefix", default="", metavar="DIR", help="in a monorepo: where the tests ran"
+        )
         parser.add_argument("--finished", action="store_true", help="with --run: no more jobs will follow")
         parser.add_argument("--git", type=Path, metavar="CLONE", help="tells what each commit changed")
         parser.add_argument("--base", default="", metavar="REF", help="with --git: what a change aims at")
 
-    def handle(self, *_: Any, **options: Any) -> None:
+    def handle(self, *_arguments: Any, **options: Any) -> None:
         name = full_name(options["repo"])
         try:
             metadata = UploadMetadata(
@@ -59,9 +62,11 @@ class Command(BaseCommand):
                 commit=options["commit"].lower(),
                 branch=options["branch"],
                 pr=options["pr"],
+                path_prefix=options["path_prefix"],
             )
         except ValueError as error:
-            raise CommandError(f"--{error}") from None
+            field, _, problem = str(error).partition(" ")
+            raise CommandError(f"--{field.replace('_', '-')} {problem}") from None
         runs = _find_runs(metadata, options["paths"], options["history"])
         commits = {run.metadata.commit for run in runs} - {""}
         clone = _open_clone(options["git"], commits, options["base"])
