@@ -66,8 +66,8 @@ class Client:
         self.budget = Budget(auth.key if auth else "anonymous")
         self._needs_small_pages = False
 
-    def get(self, path: str, **query: Any) -> Any:
-        return _parse_json(self._request("GET", path, params=query))
+    def get(self, path: str, *, retry: bool = True, **query: Any) -> Any:
+        return _parse_json(self._request("GET", path, retry, params=query))
 
     def post(self, path: str, body: Json | None = None) -> Any:
         return _parse_json(self._request("POST", path, retry=False, json=body))

@@ -23,7 +23,7 @@ NEEDED_FOR = {
     "Actions: write": "re-running failed jobs",
     "Checks: read": "telling a timeout from a cancellation (fine-grained tokens never have it)",
     "Checks: write": "the check run",
-    "Contents: read": "the order of commits, and CODEOWNERS",
+    "Contents: read": "what changed, the order of commits, and CODEOWNERS",
     "Issues: write": "opening issues",
     "Pull requests: read": "joining runs to pull requests",
     "Pull requests: write": "the comment",

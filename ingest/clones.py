@@ -69,10 +69,10 @@ def _base_tips(clone: Clone, run: Run, base: str) -> list[str]:
     """Return the tips of the change's base branch. Either the local or the remote one may be behind."""
     if base:
         names = [base]
-    elif run.pull and run.pull.base_branch:
-        names = [run.pull.base_branch]
+    elif run.base_branch == run.repository.default_branch:
+        names = [run.base_branch, "origin/HEAD", "master"]  # the first may be only our guess
     else:
-        names = [run.repository.default_branch, "origin/HEAD", "master"]  # the first may be only our guess
+        names = [run.base_branch]
     for name in names:
         tips = clone.resolve([name, f"origin/{name}"])
         if tips:

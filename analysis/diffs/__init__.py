@@ -5,7 +5,7 @@ those to a `Diff`.
 """
 
 from analysis.diffs.combining import combine
-from analysis.diffs.github import read_github_files
+from analysis.diffs.github import read_comparison, read_github_files
 from analysis.diffs.model import ChangedFile, Diff, FileStatus, Hunk, Rename
 from analysis.diffs.unified import NotADiff, read_diff, read_diff_lines
 
@@ -17,6 +17,7 @@ __all__ = [
     "NotADiff",
     "Rename",
     "combine",
+    "read_comparison",
     "read_diff",
     "read_diff_lines",
     "read_github_files",

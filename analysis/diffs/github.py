@@ -16,6 +16,14 @@ _STATUSES = {
 # A file that was only moved has no patch and no counts. But nor has any file once a reply holds about
 # 20,000 lines of patches. Below half of that, we take a move at its word.
 _LINES_SURELY_SENT = 10_000
+MOST_FILES_IN_A_REPLY = 300  # a comparison ends there, and nothing says that it was cut off
+
+
+def read_comparison(comparison: dict[str, Any]) -> tuple[Diff, str]:
+    """Return the diff of `compare/BASE...HEAD`, and the merge base from which it starts."""
+    entries = comparison.get("files") or []
+    diff = read_github_files(entries, is_complete=len(entries) < MOST_FILES_IN_A_REPLY)
+    return diff, comparison["merge_base_commit"]["sha"]
 
 
 def read_github_files(entries: list[dict[str, Any]], is_complete: bool) -> Diff:

@@ -64,6 +64,13 @@ class Run(models.Model):
             models.Index(fields=["repository", "base_sha"], name="run_base"),
         ]
 
+    @property
+    def base_branch(self) -> str:
+        """The branch that the run's change aims at."""
+        if self.pull and self.pull.base_branch:
+            return self.pull.base_branch
+        return self.repository.default_branch
+
 
 class Attempt(models.Model):
     """A run's first execution, which is number 1, or one of its re-runs."""

@@ -1,14 +1,13 @@
 """Fetches the commits of tracked branches. We keep each branch's first-parent history."""
 
 from datetime import datetime
-from urllib.parse import quote
 
 from github_api.client import Json
 from github_api.errors import BadCredential, NotFound, Refused
 from history import store
-from history.models import Repository, Run
+from history.models import Repository
 from history.store import CommitFacts
-from ingest.github import work
+from ingest.github import diffs, work
 from ingest.github.handlers import COMMITS
 from ingest.github.payloads import clean_text
 from ingest.github.work import Priority, Task
@@ -31,25 +30,6 @@ def ensure_stored(task: Task, branch: str, sha: str) -> None:
         _update_branch(task, branch)
 
 
-def base_branch(run: Run) -> str:
-    if run.pull and run.pull.base_branch:
-        return run.pull.base_branch
-    return run.repository.default_branch
-
-
-def merge_base(task: Task, run: Run) -> str:
-    """Return the commit at which a pushed branch left its base, or "" if that can no longer be told."""
-    try:
-        comparison = task.client.get(f"compare/{quote(base_branch(run))}...{run.sha}", per_page=1)
-    except (NotFound, Refused):
-        return ""
-    sha: str = comparison["merge_base_commit"]["sha"]
-    # Once the branch is merged, its own commit is the answer, and would excuse its own failures.
-    if sha == run.sha:
-        return ""
-    return sha
-
-
 def _update_branch(task: Task, branch: str) -> None:
     try:
         commits = _list_new_commits(task, branch)
@@ -59,6 +39,7 @@ def _update_branch(task: Task, branch: str) -> None:
         return
     if commits:
         store.record_commits(task.repository, branch, commits[0].sha, commits)
+        diffs.queue_commit_diffs(task.repository, branch)
 
 
 def _list_new_commits(task: Task, branch: str) -> list[CommitFacts]:

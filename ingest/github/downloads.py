@@ -135,7 +135,7 @@ class AttemptDownloader:
         """A live failure is judged at once, so we must know by then where its base is on the branch."""
         if self.is_live and base_sha not in self._checked_base_shas:
             self._checked_base_shas.add(base_sha)
-            commits.ensure_stored(self.task, commits.base_branch(self.attempt.run), base_sha)
+            commits.ensure_stored(self.task, self.attempt.run.base_branch, base_sha)
 
     def _fetch_remaining_artifacts(self) -> None:
         """Fetch the attempt's other artifacts, but for those that a running job's log may yet name."""

@@ -3,6 +3,8 @@
 REPOSITORY = "github.repository"
 LISTING = "github.listing"
 COMMITS = "github.line"
+COMMIT_DIFFS = "github.commit_diffs"
+CHANGE_DIFF = "github.change_diff"
 RUN = "github.run"
 PULL = "github.pull"
 POLL = "github.poll"
@@ -14,6 +16,8 @@ HANDLERS = {
     REPOSITORY: "ingest.github.repositories.refresh",
     LISTING: "ingest.github.listing.backfill",
     COMMITS: "ingest.github.commits.fetch",
+    COMMIT_DIFFS: "ingest.github.diffs.fetch_commit_diffs",
+    CHANGE_DIFF: "ingest.github.diffs.fetch_change_diff",
     RUN: "ingest.github.runs.fetch",
     PULL: "ingest.github.pulls.fetch",
     POLL: "ingest.github.polling.poll",

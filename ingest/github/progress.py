@@ -12,13 +12,14 @@ from github_api.errors import BadCredential
 from github_api.models import Connection, Quota
 from history.models import Job, Repository, Run
 from ingest.github import work
-from ingest.github.handlers import COMMITS, LISTING, REPOSITORY, RUN
+from ingest.github.handlers import CHANGE_DIFF, COMMIT_DIFFS, COMMITS, LISTING, REPOSITORY, RUN
 from ingest.inbox import inbox
 
 # The inbox items that make up a backfill.
-BACKFILL = Q(kind__in=(REPOSITORY, LISTING, COMMITS, RUN), priority__gt=work.Priority.LIVE)
+_BACKFILL_KINDS = (REPOSITORY, LISTING, COMMITS, COMMIT_DIFFS, CHANGE_DIFF, RUN)
+BACKFILL = Q(kind__in=_BACKFILL_KINDS, priority__gt=work.Priority.LIVE)
 REQUESTS_PER_JOB = 1.5  # a log, and now and then an artifact
-REQUESTS_PER_RUN = 2  # its jobs, and its artifacts
+REQUESTS_PER_RUN = 2.5  # its jobs, its artifacts, and often a diff
 RUNS_TO_ESTIMATE_FROM = 50
 
 

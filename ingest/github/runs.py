@@ -13,8 +13,8 @@ from django.db import transaction
 
 from github_api.errors import NotFound
 from history import outbox, store
-from history.models import Attempt, Job, PullRequest, Run
-from ingest.github import commits, jobs, pulls, work
+from history.models import Attempt, Failure, Job, PullRequest, Run
+from ingest.github import commits, diffs, jobs, pulls, work
 from ingest.github.artifacts import PendingArtifacts
 from ingest.github.downloads import AttemptDownloader
 from ingest.github.fetch_budget import FetchBudget
@@ -60,16 +60,11 @@ def _fetch_run(task: Task) -> None:
     if payload.get("again"):
         _forget_refusals(task, run)
 
-    attempts, facts_of_unfinished = _record_attempts(task, run, facts)
-    artifacts = PendingArtifacts(task.client, run, attempts)
     budget = FetchBudget(task)
-    for attempt in attempts:
-        listing = jobs.JobListing()
-        if attempt.number in facts_of_unfinished:
-            listing = jobs.list_jobs(task.client, attempt, facts_of_unfinished[attempt.number])
-        if listing.lags_since:
-            budget.recheck_later(listing.lags_since)
-        AttemptDownloader(task, attempt, listing, artifacts, budget).run()
+    attempts = _fetch_attempts(task, run, facts, budget)
+    if not run.is_tracked and Failure.objects.filter(job__attempt__run=run).exists():
+        run.refresh_from_db(fields=["base_sha"])  # from its logs
+        diffs.ensure_change_diff(task, run)
 
     # A sync may reach a new run before a poll does, and the bot must still comment. So a run that isn't
     # live also counts, unless it is from before comments were turned on.
@@ -86,6 +81,30 @@ def _fetch_run(task: Task) -> None:
         task.continue_later(min(budget.deferred_priorities), _next_payload(facts, is_live))
     elif is_live and _has_all_jobs(attempts[-1]):
         outbox.attempt_analysed(attempts[-1])
+
+
+def _fetch_attempts(task: Task, run: Run, facts: RunFacts, budget: FetchBudget) -> list[Attempt]:
+    """Store the run's attempts with their jobs and files, and return them, the oldest first."""
+    is_live = bool(task.item.payload.get("live"))
+    attempts, facts_of_unfinished = _record_attempts(task, run, facts)
+    artifacts = PendingArtifacts(task.client, run, attempts)
+    for attempt in attempts:
+        listing = jobs.JobListing()
+        if attempt.number in facts_of_unfinished:
+            listing = jobs.list_jobs(task.client, attempt, facts_of_unfinished[attempt.number])
+        if listing.lags_since:
+            budget.recheck_later(listing.lags_since)
+        # Storing a failure starts the comment, so the diff comes first. A merged change has no comment to
+        # write, and needs the base that its log names.
+        if is_live and _has_red_job(listing) and not (run.pull and run.pull.merged_at):
+            diffs.ensure_change_diff(task, run)
+        AttemptDownloader(task, attempt, listing, artifacts, budget).run()
+    return attempts
+
+
+def _has_red_job(listing: jobs.JobListing) -> bool:
+    counted = [job for job in listing.new_jobs if job.stop != Job.Stop.DISMISSED]
+    return any(job.conclusion in Job.RED_CONCLUSIONS for job in counted)
 
 
 def _next_payload(facts: RunFacts, is_live: bool) -> dict[str, object]:
@@ -122,18 +141,15 @@ def _record_run(task: Task, facts: RunFacts, is_live: bool) -> Run:
         pull=pull,
     )
 
-    # The log of a push doesn't name its base. We ask for it only where there may be a failure to judge.
+    # The log of a push doesn't name its base, but its diff does. We ask only if there may be a failure.
     may_have_failures = facts.is_red or facts.attempt > 1 or not facts.conclusion
-    if facts.event == "push" and may_have_failures and not run.is_tracked and not run.base_sha:
-        base_sha = commits.merge_base(task, run)
-        run = store.record_run(
-            repository, run.key, created_at=run.created_at, from_github=True, base_sha=base_sha
-        )
+    if facts.event == "push" and may_have_failures and not run.base_sha:
+        diffs.ensure_change_diff(task, run)
 
     if is_live and run.is_tracked:
         commits.ensure_stored(task, run.branch, run.sha)
     elif is_live:
-        commits.ensure_stored(task, commits.base_branch(run), run.base_sha)
+        commits.ensure_stored(task, run.base_branch, run.base_sha)
     return run
 
 

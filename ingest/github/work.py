@@ -113,6 +113,10 @@ def put(kind: str, repository: Repository, name: object = "", payload: Any = Non
     inbox.put(kind, item_key(repository, name), repository, payload, **options)
 
 
+def is_queued(kind: str, repository: Repository, name: object) -> bool:
+    return inbox.items.filter(kind=kind, key=item_key(repository, name)).exists()
+
+
 def item_key(repository: Repository, name: object) -> str:
     return f"{repository.pk}:{name}"[:250]
 

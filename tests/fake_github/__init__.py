@@ -9,6 +9,7 @@ known traps, and notes in `offences` what GitHub would hold against us.
     shop.push(job("test", {"test_pay": None}))  # a commit on main, and its run
     pull = shop.open_pull(fork="visitor")
     run = pull.push(job("test", {"test_pay": "E   KeyError: 'rate'"}))
+    pull.push(job("test", {}), files={"cart.py": ("before", "after")})  # see diffs.py
     run.rerun(job("test", {"test_pay": None}))
     body, headers = github.webhook("workflow_run", run)
     github.inject("POST issues/.*/comments", lost_reply)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from urllib.parse import urlencode
 
-from tests.fake_github import shapes
+from tests.fake_github import diffs, shapes
 from tests.fake_github.jobs import log_of
 from tests.fake_github.wire import Reply, error
 from tests.fake_github.world import new_id, real_now
@@ -178,7 +178,23 @@ class RepositoryRoutes:
     @route(r"GET compare/(.+)\.\.\.(.+)", "contents")
     def compare(self, *refs):
         base, head = (self.repo.ancestors(self.repo.branches.get(ref, ref)) for ref in refs)
-        return Reply({"merge_base_commit": shapes.commit(next(each for each in head if each in base))})
+        merge_base = next(commit for commit in head if commit in base)
+        files = list(self.repo.files_between(base[0].sha, head[0].sha).items())[:300]
+        return Reply({"merge_base_commit": shapes.commit(merge_base), "files": diffs.entries(files)})
+
+    @route(r"GET commits/(\w{40})", "contents")
+    def get_commit(self, sha):
+        commit = self.repo.commits[sha]
+        files = self._page_of_files(commit.files)
+        return Reply(shapes.commit(commit) | {"files": files.body}, headers=files.headers)
+
+    @route(r"GET pulls/(\d+)/files", "pull_requests")
+    def list_pull_files(self, number):
+        return self._page_of_files(self.pull(number).files)
+
+    def _page_of_files(self, files):
+        reply = self.page(list(files.items())[:3000])
+        return Reply(diffs.entries(reply.body), headers=reply.headers)
 
     @route("GET contents/(.+)", "contents")
     def get_file(self, path):

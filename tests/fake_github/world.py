@@ -22,6 +22,7 @@ class Commit:
     parents: list
     at: datetime
     title: str
+    files: dict  # that it changed from its first parent; see `diffs.py`
 
 
 @dataclass
@@ -111,12 +112,14 @@ class Pull:
     sha: str = ""
     closed: datetime | None = None
     merge_sha: str = ""
+    merged_files: dict = field(default_factory=dict)
     is_fork_deleted: bool = False
     comments: list = field(default_factory=list)  # as GitHub lists them
 
-    def push(self, *jobs, **options):
+    def push(self, *jobs, files=(), **options):
         """A new head, and its run."""
-        self.sha = self.repository.commit(self._ref, parent=self.sha or self.repository.branches[self.base])
+        parent = self.sha or self.repository.branches[self.base]
+        self.sha = self.repository.commit(self._ref, parent=parent, files=files)
         self.updated = self.repository.now
         return self.run(*jobs, **options)
 
@@ -140,8 +143,18 @@ class Pull:
         self.closed = self.updated = self.repository.now
 
     def merge(self):
-        self.merge_sha = self.repository.commit(self.base, f"Merge #{self.number}", also=self.sha)
+        self.merged_files = files = self.files
+        self.merge_sha = self.repository.commit(
+            self.base, f"Merge #{self.number}", also=self.sha, files=files
+        )
         self.closed = self.updated = self.repository.now
+
+    @property
+    def files(self):
+        """What its present head changes."""
+        return self.merged_files or self.repository.files_between(
+            self.repository.branches[self.base], self.sha
+        )
 
     @property
     def _ref(self):
@@ -165,18 +178,19 @@ class Repository:
         self.former_names.append(self.full_name)
         self.full_name = full_name
 
-    def commit(self, branch=None, title="Change", parent=None, also=None):
+    def commit(self, branch=None, title="Change", parent=None, also=None, files=()):
         branch = branch or self.default_branch
         self.now += timedelta(seconds=1)
         sha = hashlib.sha1(str(new_id()).encode()).hexdigest()
         first = parent or self.branches.get(branch) or self.branches.get(self.default_branch)
-        self.commits[sha] = Commit(sha, [each for each in (first, also) if each], self.now, title)
+        parents = [parent for parent in (first, also) if parent]
+        self.commits[sha] = Commit(sha, parents, self.now, title, dict(files))
         self.branches[branch] = sha
         return sha
 
-    def push(self, *jobs, branch=None, **options):
+    def push(self, *jobs, branch=None, files=(), **options):
         """A commit, and its run."""
-        self.commit(branch)
+        self.commit(branch, files=files)
         return self.run(*jobs, branch=branch, **options)
 
     def run(self, *jobs, sha=None, branch=None, event="push", workflow="ci.yml", outcome=None, **fields):
@@ -195,6 +209,15 @@ class Repository:
         pull.sha = self.branches.get(pull._ref, self.branches[base])
         self.pulls.append(pull)
         return pull
+
+    def files_between(self, base, head):
+        """What the commits changed that `head` has and `base` lacks."""
+        in_base = {commit.sha for commit in self.ancestors(base)}
+        files = {}
+        for commit in reversed(self.ancestors(head)):
+            if commit.sha not in in_base:
+                files |= commit.files
+        return files
 
     def ancestors(self, sha):
         """It and all under it, side branches included, the newest first."""
