@@ -44,6 +44,9 @@ inputs:
   repository:
     description: OWNER/NAME on the server.
     default: ${{ github.repository }}
+  github-token:
+    description: Reads from GitHub what changed, which is sent with the reports. It goes only to GitHub. Empty sends no diff.
+    default: ${{ github.token }}
 
 runs:
   using: composite
@@ -80,3 +83,9 @@ runs:
         FLAKEBOARD_MATRIX_JSON: ${{ toJSON(matrix) }}
         FLAKEBOARD_PR: ${{ github.event.pull_request.number }}
         FLAKEBOARD_HEAD: ${{ github.event.pull_request.head.sha }}
+        FLAKEBOARD_GITHUB_TOKEN: ${{ inputs.github-token }}
+        FLAKEBOARD_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+        FLAKEBOARD_BEFORE: ${{ github.event.before }}
+        FLAKEBOARD_DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        FLAKEBOARD_JOB_STATUS: ${{ job.status }}
+        FLAKEBOARD_MATRIX_INDEX: ${{ strategy.job-index }}

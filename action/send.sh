@@ -4,10 +4,11 @@
 mode=${FLAKEBOARD_MODE:-upload}
 outcome=${FLAKEBOARD_RUN_OUTCOME:-$FLAKEBOARD_OUTCOME} # the first is set if the action ran the tests
 scratch=${RUNNER_TEMP//\\//}/flakeboard-$$
-most_parts=500 # that the server takes in one request
+most_parts=499 # that the server takes in one request, beside the diff
 longest_job_name=300 # that the server takes
 files=()
 query=""
+diff_query="" # set once there is a diff to send
 
 is_red() {
   [[ ($mode == gate || -n $FLAKEBOARD_RUN_OUTCOME) && $outcome != success ]]
@@ -29,16 +30,22 @@ show() {
   printf '::stop-commands::%s\n%s\n::%s::\n' "$pause" "$1" "$pause"
 }
 
-add_parameter() {
-  local LC_ALL=C encoded="" character index
-  for ((index = 0; index < ${#2}; index++)); do
-    character=${2:index:1}
+# Sets `encoded`, for a URL.
+encode() {
+  local LC_ALL=C character index
+  encoded=""
+  for ((index = 0; index < ${#1}; index++)); do
+    character=${1:index:1}
     if [[ $character != [a-zA-Z0-9._-] ]]; then
       printf -v character %d "'$character"
       printf -v character %%%02X $((character & 255))
     fi
     encoded+=$character
   done
+}
+
+add_parameter() {
+  encode "$2"
   query+="${query:+&}$1=$encoded"
 }
 
@@ -139,6 +146,44 @@ quote() {
   quoted+=\"
 }
 
+# Sets `base` to what this job's commit is compared with, if anything, and `diff_of` to what that covers.
+choose_base() {
+  base="" diff_of=change
+  if [[ -n $FLAKEBOARD_BASE ]]; then
+    base=$FLAKEBOARD_BASE
+  elif [[ $GITHUB_REF_TYPE == tag ]]; then
+    return
+  elif [[ $GITHUB_REF_NAME == "$FLAKEBOARD_DEFAULT_BRANCH" || $GITHUB_REF_PROTECTED == true ]]; then
+    # Before a branch's first push there is only a SHA of zeros.
+    if [[ $GITHUB_EVENT_NAME == push && $FLAKEBOARD_BEFORE == *[1-9a-f]* ]]; then
+      base=$FLAKEBOARD_BEFORE diff_of=push
+    fi
+  elif [[ $GITHUB_EVENT_NAME == push || $GITHUB_EVENT_NAME == workflow_dispatch ]]; then
+    base=$FLAKEBOARD_DEFAULT_BRANCH
+  fi
+}
+
+# Asks GitHub, since a checkout is usually too shallow to tell, and fetching more would change it.
+fetch_diff() {
+  local base diff_of status
+  choose_base
+  if [[ -z $base || -z $FLAKEBOARD_GITHUB_TOKEN ]]; then return; fi
+  # A repository's workflows share 1,000 requests an hour, so of a matrix's green jobs only the first asks.
+  if [[ $outcome != failure && $FLAKEBOARD_JOB_STATUS != failure && ${FLAKEBOARD_MATRIX_INDEX:-0} != 0 ]]; then return; fi
+  encode "$base"
+  quote "Authorization: Bearer $FLAKEBOARD_GITHUB_TOKEN"
+  status=$(echo "header = $quoted" | curl --disable --config - --silent --globoff --connect-timeout 10 --max-time 20 \
+    --max-filesize 20000000 --header "Accept: application/vnd.github+json" --output "$scratch.diff" --write-out '%{http_code}' \
+    --url "$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/compare/$encoded...${FLAKEBOARD_HEAD:-$GITHUB_SHA}?per_page=1") || status=nothing
+  if [[ $status != 200 ]]; then
+    echo "Flakeboard won't know what changed: GitHub answered $status. The job needs the permission contents: read."
+  elif [[ $diff_of == push ]]; then
+    diff_query="&diff_of=push&base=$base"
+  else
+    diff_query="&diff_of=change"
+  fi
+}
+
 # Given on standard input, which keeps the token out of the process list and has no limit of length.
 curl_options() {
   local file
@@ -149,6 +194,11 @@ curl_options() {
     quote "file=@$quoted"
     echo "form = $quoted"
   done
+  if [[ -n $diff_query ]]; then
+    quote "$scratch.diff"
+    quote "diff=@$quoted"
+    echo "form = $quoted"
+  fi
 }
 
 # Sets `answer`, or gives up.
@@ -157,9 +207,12 @@ send() {
   status=$(curl_options | curl --disable --config - --request POST --silent --show-error --globoff \
     --connect-timeout 10 --max-time 180 --retry 2 --retry-max-time 20 \
     --header "Accept: text/plain" --output "$scratch.answer" --write-out '%{http_code}' \
-    --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query") || give_up "The server can't be reached."
+    --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query$diff_query") || give_up "The server can't be reached."
   answer=$(<"$scratch.answer")
-  if [[ $status != "$2" ]]; then
+  if [[ -n $diff_query && ($status == 400 || $status == 413) ]]; then
+    diff_query="" # an older server knows no diff, and a proxy may find it too large
+    send "$@"
+  elif [[ $status != "$2" ]]; then
     show "${answer:0:500}"
     give_up "The server answered $status."
   fi
@@ -195,12 +248,14 @@ fi
 describe_job
 if [[ $mode == gate ]]; then
   find_files
+  fetch_diff
   gate
 elif [[ $FLAKEBOARD_FINISHED == true && -z $FLAKEBOARD_FILES$FLAKEBOARD_RUN_OUTCOME ]]; then
   send finish 202
   echo "Flakeboard knows that the run is finished."
 else
   find_files
+  fetch_diff
   send uploads 202
   echo "The reports are with Flakeboard."
   if is_red; then give_up "The test command failed."; fi

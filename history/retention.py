@@ -1,4 +1,4 @@
-"""Deletes old passes and log text. Failures, evidence, daily rollups and triage stay."""
+"""Deletes old passes, log text and diffs. Failures, evidence, daily rollups and triage stay."""
 
 import logging
 from datetime import UTC, date, datetime, time, timedelta
@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import Exists, Min, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from analysis.diffs.packing import unpack_files
 from history import bulk
 from history.models import Evidence, Failure, Job, Report, Repository, Run
 
@@ -45,6 +46,7 @@ def _prune_repository(repository: Repository, received_before: datetime) -> None
     for batch in bulk.batches(run_ids, RUNS_AT_ONCE):
         _prune_runs(batch)
     repository.test_sets.filter(jobs=None).delete()
+    _prune_commit_diffs(repository, kept_from)
     fields = {"repository": repository.full_name, "runs": len(run_ids), "before": pruned_before}
     logger.info("Pruned old runs", extra=fields)
 
@@ -73,10 +75,27 @@ def _prune_runs(run_ids: list[int]) -> None:
     jobs.update(test_set=None)
 
 
+def _prune_commit_diffs(repository: Repository, received_before: datetime) -> None:
+    """Delete the old diffs of commits that have no run left. A change's diff is deleted with its run.
+
+    One with a rename stays, since the failures from before the rename do.
+    """
+    has_run = Exists(repository.runs.filter(sha=OuterRef("sha")))
+    old = repository.diffs.filter(~has_run, run=None, received_at__lt=received_before)
+    unneeded = []
+    for pk, packed_files in old.values_list("pk", "packed_files").iterator(OTHER_ROWS_AT_ONCE):
+        files = unpack_files(bytes(packed_files))
+        if not any(file.renames or file.path != file.old_path for file in files):
+            unneeded.append(pk)
+    for batch in bulk.batches(unneeded, OTHER_ROWS_AT_ONCE):
+        repository.diffs.filter(pk__in=batch).delete()
+
+
 def delete_repository(repository: Repository) -> None:
     """Delete a repository in batches, so that other work goes on. If it is cut short, call it again."""
     repository.tests.exclude(joined_to=None).update(joined_to=None)
     _delete_in_batches(repository.runs.all(), RUNS_AT_ONCE)
+    _delete_in_batches(repository.diffs.all(), OTHER_ROWS_AT_ONCE)
     for rows in (repository.rollups, repository.test_sets, repository.tests, repository.clusters):
         _delete_in_batches(rows.all(), OTHER_ROWS_AT_ONCE)
     repository.delete()

@@ -16,13 +16,14 @@ from django.db.models import Q
 from django.utils import timezone
 
 from analysis.files import FileResult, read_file
-from analysis.results import NotTestOutput
+from analysis.results import NotTestOutput, Unreadable
 from analysis.roots import root_of_prefix
 from history import outbox, store
 from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
+from ingest.sent_diffs import SentDiff, record_sent_diff
 from ingest.upgrades import regroup_before_storing
 
 logger = logging.getLogger(__name__)
@@ -72,13 +73,19 @@ Origin = UploadMetadata  # its name in the first release
 
 
 def submit(
-    repository: Repository, metadata: UploadMetadata, files: Iterable[tuple[str, BinaryIO]]
+    repository: Repository,
+    metadata: UploadMetadata,
+    files: Iterable[tuple[str, BinaryIO]],
+    diff: SentDiff | None = None,
 ) -> InboxItem:
     """Save an upload in the inbox and return its item. Once this returns, the files can't be lost."""
     priority = InboxItem.Priority.LIVE if metadata.is_live else InboxItem.Priority.FAILED_JOBS
     with transaction.atomic():
         item = inbox.add("files", repository, priority=priority)
-        inbox.set_payload(item, save_upload(item, metadata, files))
+        upload = save_upload(item, metadata, files)
+        if diff:
+            upload["diff"] = diff.as_json()
+        inbox.set_payload(item, upload)
     return item
 
 
@@ -131,7 +138,13 @@ def process_upload(item: InboxItem, upload: dict[str, Any]) -> None:
     # This is the slow part, so it is done before the transaction takes the write lock.
     prepared = store.prepare_files(item.repository, files)
     with transaction.atomic():
-        store_files(item.repository, metadata, files, item.created_at, prepared)
+        attempt = store_files(item.repository, metadata, files, item.created_at, prepared)
+        if "diff" in upload:
+            diff = SentDiff.from_json(upload["diff"])
+            if diff.problem:
+                files.append(FileResult("diff", "", None, Unreadable(diff.problem)))
+            elif attempt:
+                record_sent_diff(attempt.run, diff)
         record_refusals(item, files)
     # Whoever imports files is told on the spot, but CI had its answer before they were read.
     if metadata.is_live:

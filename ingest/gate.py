@@ -14,6 +14,7 @@ from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Report, Repository, Run
 from ingest.files import UploadMetadata, run_key, submit, wait_for
 from ingest.finishing import finish_run
+from ingest.sent_diffs import SentDiff
 from verdicts.gate import GateDecision, SentFiles, check_files
 
 UNREADABLE_FILES_NAMED = 3
@@ -28,12 +29,15 @@ class GateRequest:
 
 
 def decide(
-    repository: Repository, request: GateRequest, files: Sequence[tuple[str, BinaryIO]]
+    repository: Repository,
+    request: GateRequest,
+    files: Sequence[tuple[str, BinaryIO]],
+    diff: SentDiff | None = None,
 ) -> GateDecision:
     runners_by_digest, problems = _read_files(files)
     digests = set(runners_by_digest)
     metadata = _fill_in_metadata(request.metadata, digests)
-    wait_for(submit(repository, metadata, files))
+    wait_for(submit(repository, metadata, files, diff))
     if not request.metadata.run:
         finish_run(repository, metadata)  # we named this run, so no other job can add to it
 

@@ -4,13 +4,14 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
+from django.utils.datastructures import MultiValueDict
 
 from analysis.limits import MB, UPLOAD_BYTES
 from ingest.files import UploadMetadata
@@ -20,6 +21,12 @@ Files = list[tuple[str, BinaryIO]]
 TOO_LARGE = f"An upload may be at most {UPLOAD_BYTES // MB} MB as sent: zip the files, or send them apart."
 CUT_SHORT = "The upload was cut short: send it again."
 NO_FILE = "There is no file in this request: use curl's `--data-binary @FILE`, or `-F file=@FILE`."
+DIFF_PART = "diff"  # the name of the part that says what changed; all others hold reports and logs
+
+
+class Upload(NamedTuple):
+    files: Files
+    diff: BinaryIO | None = None
 
 
 class BadUpload(Exception):
@@ -60,7 +67,7 @@ def _parse_number(text: str) -> int:
 
 
 @contextmanager
-def receive_files(request: HttpRequest) -> Iterator[Files]:
+def receive_upload(request: HttpRequest) -> Iterator[Upload]:
     """Yield a request's files: the parts of a multipart body, or else the body itself, of any type.
 
     The whole body has arrived before this yields, so a slow sender never holds a transaction open.
@@ -76,12 +83,26 @@ def receive_files(request: HttpRequest) -> Iterator[Files]:
             raise BadUpload(CUT_SHORT)
         body.seek(0)
         if request.content_type == "multipart/form-data":
-            parts = _parse_multipart(request, body)
-            for part in parts:
-                open_files.enter_context(part)
-            yield with_names(parts)
+            yield _sort_parts(_parse_multipart(request, body), open_files)
         else:
-            yield [("upload", body)]
+            yield Upload([("upload", body)])
+
+
+def _sort_parts(fields: MultiValueDict[str, UploadedFile], open_files: ExitStack) -> Upload:
+    files = []
+    diffs = []
+    for name, parts in fields.lists():
+        for part in parts:
+            open_files.enter_context(part)
+        if name == DIFF_PART:
+            diffs = with_names(parts)
+        else:
+            files += with_names(parts)
+    if not files:
+        raise BadUpload(NO_FILE)
+    if len(diffs) > 1:
+        raise BadUpload("An upload may have only one diff.")
+    return Upload(files, diffs[0][1] if diffs else None)
 
 
 def with_names(parts: Iterable[UploadedFile]) -> Files:
@@ -101,7 +122,7 @@ def _content_length(request: HttpRequest) -> int:
     return int(header)
 
 
-def _parse_multipart(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]:
+def _parse_multipart(request: HttpRequest, body: BinaryIO) -> MultiValueDict[str, UploadedFile]:
     try:
         _, fields = request.parse_file_upload(request.META, body)
     except TooManyFilesSent:
@@ -111,9 +132,4 @@ def _parse_multipart(request: HttpRequest, body: BinaryIO) -> list[UploadedFile]
         ) from None
     except (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent):
         raise BadUpload("The multipart body can't be read: send each file with `-F file=@FILE`.") from None
-    if not fields:
-        raise BadUpload(NO_FILE)
-    parts: list[UploadedFile] = []
-    for name in fields:
-        parts.extend(fields.getlist(name))
-    return parts
+    return fields

@@ -82,4 +82,5 @@ def _sorted_names(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def _clean(name: str) -> str:
-    return redact_start(name, limits.NAME_CHARACTERS)
+    storable = name.encode(errors="replace").decode()  # JSON can hold half of a character
+    return redact_start(storable, limits.NAME_CHARACTERS)

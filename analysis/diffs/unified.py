@@ -12,8 +12,17 @@ from analysis.diffs.patches import Patch, SectionReader
 
 _NO_FILE = "/dev/null"
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-# The lines between "diff --git" and the first section that tell us nothing.
+# The lines between "diff --git" and the first section that tell us nothing more.
 _OTHER_HEADERS = ("index ", "old mode ", "new mode ", "similarity index ", "dissimilarity index ")
+# After one of these, a file needs no section: it is only moved, has a new mode, or is binary or empty.
+_ENOUGH_WITHOUT_SECTIONS = (
+    "similarity index 100%",
+    "new mode ",
+    "Binary files ",
+    "GIT binary patch",
+    "new file mode ",
+    "deleted file mode ",
+)
 
 
 class NotADiff(Exception):
@@ -32,7 +41,7 @@ def read_diff(content: bytes) -> Diff:
         text = _COLOUR.sub("", text)
     diff = read_diff_lines(io.StringIO(text, newline="\n"))
     if not diff.files:
-        raise NotADiff("it is not a unified diff: make one with `git diff BASE...HEAD`")
+        raise NotADiff("It is not a unified diff, such as `git diff BASE...HEAD` prints.")
     return diff
 
 
@@ -54,9 +63,13 @@ class _FileHeader:
         self.old_path = self.path
         self.status = FileStatus.MODIFIED
         self.has_other_text = False  # a binary file, or a patch that isn't against the file's past
+        self.needs_sections = True
 
     def take(self, line: str) -> bool:
         """Take the line if it belongs to the header, and return whether it did."""
+        if line.startswith(_ENOUGH_WITHOUT_SECTIONS):
+            self.needs_sections = False
+
         if line.startswith("rename from "):
             self.old_path = _unquote(line.removeprefix("rename from "))
         elif line.startswith("rename to "):
@@ -72,6 +85,7 @@ class _FileHeader:
         elif line.startswith("deleted file mode "):
             self.status = FileStatus.REMOVED
         elif line.startswith(("--- ", "+++ ")):
+            self.needs_sections = True
             if not self.is_from_git:
                 self._take_plain_path(line)
         else:
@@ -130,9 +144,10 @@ class _DiffReader:
 
         if not header.is_from_git and not reader.line_count:
             return  # a line of prose that starts with dashes
-        if reader.is_inside_section or not header.path or len(self.patches) >= limits.DIFF_FILES:
+        is_cut_off = reader.is_inside_section or (header.needs_sections and not reader.line_count)
+        if is_cut_off or not header.path or len(self.patches) >= limits.DIFF_FILES:
             self.is_complete = False
-        if header.has_other_text or (not sections and header.status != FileStatus.RENAMED):
+        if is_cut_off or header.has_other_text or (not sections and header.status != FileStatus.RENAMED):
             sections = None
         if header.path and len(self.patches) < limits.DIFF_FILES:
             self.patches.append(Patch(header.path, header.old_path, header.status, sections))

@@ -62,8 +62,8 @@ def judge(
         is_dry_run=options.dry_run,
     )
     try:
-        with uploads.receive_files(request) as files:
-            decision = gate.decide(repository, gate_request, files)
+        with uploads.receive_upload(request) as sent:
+            decision = gate.decide(repository, gate_request, sent.files, job.read_diff(sent))
     except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
     if job.finishes_run:

@@ -7,6 +7,7 @@ from dashboard.api.auth import needs_token, repository_of
 from ingest import uploads
 from ingest.files import UploadMetadata, submit
 from ingest.finishing import submit_finish
+from ingest.sent_diffs import SHA, SentDiff, read_sent_diff
 
 router = Router(tags=["uploads"], auth=needs_token)
 
@@ -18,7 +19,10 @@ FILES_AS_BODY = {
         "content": {
             "application/octet-stream": {"schema": _FILE},
             "multipart/form-data": {
-                "schema": {"type": "object", "properties": {"file": {"type": "array", "items": _FILE}}}
+                "schema": {
+                    "type": "object",
+                    "properties": {"file": {"type": "array", "items": _FILE}, "diff": _FILE},
+                }
             },
         },
     }
@@ -40,9 +44,21 @@ class Described(Schema):
     finished: Literal["", "0", "1", "false", "true"] = Field(
         "", description="`true` if every other job of this run has reported."
     )
+    base: str = Field("", description="The whole SHA of the commit at which the part `diff` starts.")
+    diff_of: Literal["", "change", "push"] = Field(
+        "", description="What the diff covers. By default a `push` on a tracked branch, or else the `change`."
+    )
 
     def metadata(self) -> UploadMetadata:
-        return uploads.parse_metadata(self.model_dump(exclude={"finished"}))
+        return uploads.parse_metadata(self.model_dump(exclude={"finished", "base", "diff_of"}))
+
+    def read_diff(self, sent: uploads.Upload) -> SentDiff | None:
+        base = self.base.strip().lower()
+        if base and not SHA.fullmatch(base):
+            raise uploads.BadUpload("The parameter base must be a whole SHA, as `git rev-parse` prints it.")
+        if sent.diff is None:
+            return None
+        return read_sent_diff(sent.diff, base, self.diff_of)
 
     @property
     def finishes_run(self) -> bool:
@@ -69,11 +85,11 @@ def upload(
     """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
     refuse_unknown_parameters(request)
     metadata = job.metadata()
-    with uploads.receive_files(request) as files:
-        submit(repository_of(request), metadata, files)
+    with uploads.receive_upload(request) as sent:
+        submit(repository_of(request), metadata, sent.files, job.read_diff(sent))
     if job.finishes_run:
         submit_finish(repository_of(request), metadata)
-    return Status(202, Accepted(files=len(files)))
+    return Status(202, Accepted(files=len(sent.files)))
 
 
 @router.post("/finish", response={202: Accepted})

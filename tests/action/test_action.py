@@ -8,28 +8,39 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import yaml
 
 from analysis.logs import read_log
+from dashboard.api.uploads import Described
+from history.diffs import diffs_of_runs
 from history.models import Job, Report, Run
 from ingest import tokens
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from tests.builders import job_log, junit, trace
+from tests.fake_github import FakeGitHub, bad_gateway
 from tests.flaky_suite import SUITE, flaky_history, quarantine, run_suite
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 HEAD = "c" * 40
+BASE = "github.event.pull_request.base.sha || github.event.merge_group.base_sha"
 CONTEXT = {
     "github.repository": "acme/shop",
     "github.event.pull_request.number": "5",
     "github.event.pull_request.head.sha": HEAD,
     "join(matrix.*, ', ')": "",
     "toJSON(matrix)": "null",
+    "github.token": "",
+    BASE: "",
+    "github.event.before": "",
+    "github.event.repository.default_branch": "main",
+    "job.status": "success",
+    "strategy.job-index": "0",
 }
 RUNNER = {
     "GITHUB_ACTION_PATH": str(ROOT),
@@ -329,3 +340,44 @@ def test_the_log_reader_knows_what_the_gate_prints(act, history, closed_port):
     assert gate(files="junit.xml\nmissing.xml") == ["test_pay", "the gate"]
     assert gate(run_suite("both").report, "2") == ["test_pay", "the gate"]
     assert gate(run_suite("flake", "-k", "pay").report, "3") == ["test_pay", "the gate"]
+
+
+def test_what_changed_is_sent_if_github_and_the_server_allow(act, monkeypatch):
+    """One test for all the cases, since each live server costs a second."""
+    run_ids = iter(range(100, 200))
+
+    def sent(head, context=(), runner=()):
+        run_id = str(next(run_ids))
+        runner = {"GITHUB_RUN_ID": run_id, "GITHUB_SHA": head, **of_github, **dict(runner)}
+        context = {"github.token": github.token, "github.event.pull_request.head.sha": head, **dict(context)}
+        done = act({"junit.xml": junit({"test_pay": None})}, context=context, runner=runner)
+        assert (done.returncode, commands_in(done.stdout), done.stderr) == (0, [], "")
+        assert github.token not in done.stdout
+        run = Run.objects.get(key=run_id)
+        diff = diffs_of_runs(run.repository, [run]).get(run.pk)
+        return diff and [file.path for file in diff.files]
+
+    def commit(branch, path):
+        return shop.commit(branch, files={path: ("a = 1", "a = 2")})
+
+    with closing(FakeGitHub()) as github:
+        shop = github.add_repository("acme/shop")
+        of_github = {"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": "acme/shop"}
+        pull = {BASE: shop.branches["main"]}
+        push = {"GITHUB_EVENT_NAME": "push", "GITHUB_HEAD_REF": ""}
+
+        assert sent(commit("change", "one.py"), pull) == ["one.py"]
+        branch_push = push | {"GITHUB_REF_NAME": "change"}
+        assert sent(commit("change", "two.py"), NO_PULL, branch_push) == ["one.py", "two.py"]
+        before = NO_PULL | {"github.event.before": shop.branches["main"]}
+        assert sent(commit("main", "main.py"), before, push | ON_MAIN) == ["main.py"]
+
+        later_job = pull | {"strategy.job-index": "3"}
+        assert sent(commit("green", "a.py"), later_job) is None
+        assert "b.py" in sent(commit("red", "b.py"), later_job | {"job.status": "failure"})
+
+        github.inject("GET compare/.*", bad_gateway)
+        assert sent(commit("unlucky", "c.py"), pull) is None
+
+        monkeypatch.delitem(Described.model_fields, "diff_of")  # so it is refused, as by an older server
+        assert sent(commit("older", "d.py"), pull) is None

@@ -1,10 +1,14 @@
+from datetime import timedelta
+
 import pytest
+from django.utils import timezone
 
 from analysis.diffs import Diff
 from analysis.stats.jobs import FOREVER
 from history import store
 from history.diffs import are_diffs_complete, commit_diffs, diffs_of_runs
-from history.models import Job
+from history.models import Job, StoredDiff
+from history.retention import delete_repository, prune
 from tests.builders import TIMEOUT, History, diff
 
 pytestmark = pytest.mark.django_db
@@ -92,3 +96,21 @@ def test_the_diff_of_a_push_serves_its_run_but_not_as_one_commits():
     history.touched(red, diff("b.py"))
     store.record_commit_diffs(history.repository, [push])
     assert commit_diffs(history.repository, "main", -FOREVER, FOREVER)[-1].diff == diff("b.py")
+
+
+def test_retention_keeps_only_the_diffs_that_failures_still_need(time_machine):
+    history = History()
+    history.touched(history.main(), diff("green.py"))
+    history.touched(history.pull(1), diff("green_pull.py"))
+    history.touched(history.main({"test_pay": TIMEOUT}), diff("red.py"))
+    history.touched(history.pull(2, {"test_pay": TIMEOUT}), diff("red_pull.py"))
+    history.touched(history.commit(), diff(files={"renamed.py": ("def a(): pass", "def b(): pass")}))
+    history.summarise()
+
+    time_machine.move_to(timezone.now() + timedelta(days=40))
+    prune(days=30)
+
+    kept = StoredDiff.objects.values_list("file_names", flat=True)
+    assert sorted(kept) == ["/red.py/", "/red_pull.py/", "/renamed.py/"]
+    delete_repository(history.repository)
+    assert not StoredDiff.objects.exists()

@@ -128,7 +128,7 @@ def test_an_upload_of_just_the_limit_is_never_whole_in_memory(tmp_path):
             "POST", URL, **{"CONTENT_LENGTH": UPLOAD_BYTES, "wsgi.input": body}
         )
         tracemalloc.start()
-        with uploads.receive_files(request) as [(_, stream)]:
+        with uploads.receive_upload(request) as ([(_, stream)], _):
             size, peak = stream.seek(0, io.SEEK_END), tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert size == UPLOAD_BYTES
