@@ -1,4 +1,4 @@
-"""Verdicts, states and kinds of evidence. docs/verdicts.md defines them. Their values are stored."""
+"""Verdicts, leans, states and kinds of evidence. docs/verdicts.md defines them. Their values are stored."""
 
 from enum import StrEnum
 
@@ -27,6 +27,14 @@ MOST_URGENT_FIRST = (
     Verdict.KNOWN_FLAKE,
     Verdict.INFRASTRUCTURE,
 )
+
+
+class Lean(StrEnum):
+    """Where to look first. Unlike a verdict it may be wrong, so it never lets a build through."""
+
+    YOURS = "yours"
+    UNCLEAR = "unclear"
+    NOT_YOURS = "not_yours"
 
 
 class State(StrEnum):

@@ -60,7 +60,7 @@ def _direct_evidence(timeline: Timeline, failure: FailedTry) -> Evidence | None:
     if failure.info.passed_on_retry:
         return Evidence(failure, Proof.RETRY, failed_in.finished, failed_in)
     for other in timeline.on_same_commit(failure):
-        if not isinstance(other, PassedTry) or not _repeats_the_job(other, failed_in):
+        if not isinstance(other, PassedTry) or not repeats_the_job(other, failed_in):
             continue
         # A pass before the failure won't do: the world may have changed for good in between.
         passed_in = other.job
@@ -71,7 +71,7 @@ def _direct_evidence(timeline: Timeline, failure: FailedTry) -> Evidence | None:
     return None
 
 
-def _repeats_the_job(passed: PassedTry, failed_in: JobRun) -> bool:
+def repeats_the_job(passed: PassedTry, failed_in: JobRun) -> bool:
     """True if a pass on the same commit surely ran the same test, on the same code, in the same variant."""
     passed_in = passed.job
     if passed_in.variant != failed_in.variant or not passed_in.is_matched:

@@ -33,7 +33,12 @@ def links_to_evidence(oldest_first: Sequence[Evidence]) -> tuple[Link, ...]:
 
 def links_to_failures(oldest_first: Sequence[FailedTry]) -> tuple[Link, ...]:
     """Return links to the newest few failures."""
-    return _first_links((failure.job, "failed") for failure in reversed(oldest_first))
+    return links_to_jobs([failure.job for failure in oldest_first])
+
+
+def links_to_jobs(oldest_first: Sequence[JobRun], what_happened: str = "failed") -> tuple[Link, ...]:
+    """Return links to the newest few jobs."""
+    return _first_links((job, what_happened) for job in reversed(oldest_first))
 
 
 def _first_links(events: Iterable[tuple[JobRun, str]]) -> tuple[Link, ...]:

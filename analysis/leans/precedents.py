@@ -1,0 +1,119 @@
+"""Looks for earlier failures that are like this one, and that this change had no part in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from analysis.leans.clues import Clue
+from analysis.leans.errors import Error
+from analysis.stats.jobs import JobRun
+from analysis.stats.links import links_to_jobs
+from analysis.wording import count
+
+DAY = 24 * 3600
+
+
+@dataclass(frozen=True, slots=True)
+class Precedent:
+    """A failure, as it is compared with those before and after it."""
+
+    job: JobRun
+    test: int
+    suite: str  # the test's class or file
+    package: tuple[str, ...]  # see `package_of`
+    error: Error
+
+
+class Likeness(IntEnum):
+    """How much an earlier failure is like this one, the most first."""
+
+    SAME_TEST = 1  # the same error in the same test
+    SAME_ERROR = 2  # in another test
+    SIMILAR = 3
+    OTHER_ERROR = 4  # worth a mention, and no reason to look away from the change
+    NONE = 5
+
+
+class Match(NamedTuple):
+    likeness: Likeness
+    clue: Clue | None = None
+
+
+def best_match(failure: Precedent, own: Sequence[Precedent], others: Sequence[Precedent]) -> Match:
+    """`own` are the test's failures that came and went, and `others` are other tests'. Both are in order."""
+    error = failure.error
+    same = [earlier for earlier in own if error.is_same_in_one_test(earlier.error)]
+    if same:
+        words = f"It has failed this way {_times(same)} without this change, and then passed."
+        return _match(Likeness.SAME_TEST, words, same)
+    if not error.has_test:
+        return Match(Likeness.NONE)
+
+    same = [earlier for earlier in others if error.is_same_in_any_test(earlier.error)]
+    if same:
+        return _match(Likeness.SAME_ERROR, f"The same error hit {_other_tests(same, failure)}.", same)
+    return _similar_error(failure, own, others) or _other_error(failure, own, others)
+
+
+def _similar_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[Precedent]) -> Match | None:
+    error = failure.error
+    if error.trouble:
+        similar = [earlier for earlier in own if earlier.error.trouble == error.trouble]
+        if similar:
+            words = f"It looks like {error.trouble}, which this test has had {_times(similar)} before."
+            return _match(Likeness.SIMILAR, words, similar)
+        similar = [earlier for earlier in others if earlier.error.trouble == error.trouble]
+        if similar:
+            words = f"It looks like {error.trouble}, which also hit {_other_tests(similar, failure)}."
+            return _match(Likeness.SIMILAR, words, similar)
+
+    similar = [earlier for earlier in _in_suite(failure, others) if earlier.error.title == error.title]
+    if similar:
+        words = f"In its class or file, a similar error hit {_other_tests(similar, failure)}."
+        return _match(Likeness.SIMILAR, words, similar)
+    return None
+
+
+def _other_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[Precedent]) -> Match:
+    """Look for signs that the test, or its neighbours, fail now and then."""
+    # A wrong value shows where it is used, however far away it was made, so even a flaky test may have found
+    # a bug. Other errors show where they arise, so their trace tells more.
+    likeness = Likeness.OTHER_ERROR if failure.error.suggests_wrong_value else Likeness.SIMILAR
+    if own:
+        words = f"It has failed in other ways {_times(own)} without this change, and then passed."
+        return _match(likeness, words, own)
+    in_suite = _in_suite(failure, others)
+    if in_suite:
+        words = f"In its class or file, other errors hit {_other_tests(in_suite, failure)}."
+        return _match(likeness, words, in_suite)
+    if failure.package and not failure.error.suggests_wrong_value:
+        in_package = [earlier for earlier in others if earlier.package == failure.package]
+        if in_package:
+            words = f"In its package, other errors hit {_other_tests(in_package, failure)}."
+            return _match(likeness, words, in_package)
+    return Match(Likeness.NONE)
+
+
+def _in_suite(failure: Precedent, others: Sequence[Precedent]) -> list[Precedent]:
+    if not failure.suite:
+        return []
+    return [earlier for earlier in others if earlier.suite == failure.suite]
+
+
+def _match(likeness: Likeness, words: str, precedents: Sequence[Precedent]) -> Match:
+    links = links_to_jobs([precedent.job for precedent in precedents])
+    return Match(likeness, Clue(words, links=links))
+
+
+def _times(precedents: Sequence[Precedent]) -> str:
+    runs = {precedent.job.run for precedent in precedents}
+    return "once" if len(runs) == 1 else count(len(runs), "time")
+
+
+def _other_tests(precedents: Sequence[Precedent], failure: Precedent) -> str:
+    """For example "3 other tests in the 12 days before"."""
+    tests = {precedent.test for precedent in precedents}
+    days = int((failure.job.attempt_finished - precedents[0].job.finished) // DAY) + 1
+    period = "day" if days == 1 else count(days, "day")
+    return f"{count(len(tests), 'other test')} in the {period} before"

@@ -1,0 +1,228 @@
+"""The rules that give a failure its lean. docs/leans.md gives them in words.
+
+Like a verdict, a lean uses only what had finished when the failure's attempt finished.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from analysis.diffs import Diff
+from analysis.leans.clues import PATH, Clue, Leaning
+from analysis.leans.files import FileKind, kind_of
+from analysis.leans.nearness import Nearness, Touch, nearest_file
+from analysis.leans.precedents import Likeness, Match
+from analysis.leans.sites import FailureSite
+from analysis.leans.track_record import TrackRecord
+from analysis.results import Cause
+from analysis.stats.enums import Lean, Verdict
+
+# These fail the same way each time that they are given the same code.
+_REPEATABLE_CAUSES = {Cause.BUILD: "A build", Cause.LINT: "A lint check"}
+_SHARED = (Nearness.FIXTURE, Nearness.DEPENDENCIES, Nearness.SETUP)
+_NO_DIFF = Clue("We don't know which files this change touches.")
+_PART_OF_DIFF = Clue("We know only some of the files that this change touches.")
+_EMPTY_DIFF = Clue("No file has changed since the run before.")
+_ONLY_DOCS = Clue("Your change touches only documentation.")
+_NOT_NEAR_TEST = Clue("Your change touches neither this test, its package nor a file in its trace.")
+_NOT_NEAR_JOB = Clue("Your change touches no file that this failure's output names.")
+_CLUE_OF_VERDICT = {
+    Verdict.KNOWN_FLAKE: Clue("It is a known flake."),
+    Verdict.BROKEN_ON_BASE: Clue("It also fails without this change."),
+    Verdict.INFRASTRUCTURE: Clue("The infrastructure failed, and no test."),
+}
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is known of one failure. The two functions do work that many failures don't need."""
+
+    verdict: Verdict
+    cause: Cause
+    diff: Diff  # what the change touched; `Diff()` if we don't know
+    record: TrackRecord
+    locate: Callable[[], FailureSite]
+    find_match: Callable[[], Match]
+
+
+def lean_of(facts: Facts) -> Leaning:
+    """Return the lean of the first rule that fits."""
+    rules = _Rules(facts)
+    for rule in (
+        rules.excused,
+        rules.passed_on_this_commit,
+        rules.touches_its_code,
+        rules.cannot_flake,
+        rules.keeps_failing,
+        rules.only_docs_changed,
+        rules.seen_before,
+    ):
+        leaning = rule()
+        if leaning:
+            return _within_verdict(leaning, facts)
+    return rules.never_seen()
+
+
+def lean_of_verdict(verdict: Verdict) -> Leaning:
+    """Return the lean of a failure of which only the verdict is known, as when its history is gone."""
+    if verdict.excuses:
+        return Leaning(Lean.NOT_YOURS, (_CLUE_OF_VERDICT[verdict], _NO_DIFF))
+    return Leaning(Lean.UNCLEAR, (_NO_DIFF,))
+
+
+def _within_verdict(leaning: Leaning, facts: Facts) -> Leaning:
+    """What we couldn't judge, and what a person said never to excuse, doesn't lean away from the change."""
+    if leaning.lean is not Lean.NOT_YOURS or facts.verdict.excuses:
+        return leaning
+    if facts.verdict is Verdict.UNKNOWN or facts.record.never_excuse:
+        return Leaning(Lean.UNCLEAR, leaning.clues)
+    return leaning
+
+
+def _leaning(lean: Lean, *clues: Clue | None) -> Leaning:
+    return Leaning(lean, tuple(clue for clue in clues if clue))
+
+
+class _Rules:
+    """The rules, applied to one failure. Each returns a leaning, or None if it doesn't fit."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.record = facts.record
+        self.diff = facts.diff
+
+    def excused(self) -> Leaning | None:
+        verdict = self.facts.verdict
+        if not verdict.excuses:
+            return None
+        if verdict is not Verdict.KNOWN_FLAKE:
+            return _leaning(Lean.NOT_YOURS, _CLUE_OF_VERDICT[verdict])
+        if self.is_its_code:
+            return _leaning(Lean.UNCLEAR, self.diff_clue, Clue("A bug there could look just like the flake."))
+        return _leaning(Lean.NOT_YOURS, _CLUE_OF_VERDICT[verdict], self.diff_clue)
+
+    def passed_on_this_commit(self) -> Leaning | None:
+        passed = self.record.passed_on_this_commit
+        if not passed:
+            return None
+        # It flakes, but an unmerged change to its code may be what made it flaky.
+        if self.is_its_code and not self.record.is_tracked:
+            return _leaning(Lean.UNCLEAR, passed, self.diff_clue)
+        return _leaning(Lean.NOT_YOURS, passed)
+
+    def touches_its_code(self) -> Leaning | None:
+        if not self.is_its_code:
+            return None
+        if self.record.keeps_failing:
+            return _leaning(Lean.YOURS, self.diff_clue, self.record.keeps_failing)
+        likeness = self.match.likeness
+        error = self.record.error
+        is_familiar = (
+            likeness is Likeness.SAME_TEST
+            or (likeness is Likeness.SAME_ERROR and not error.suggests_wrong_value)
+            or (likeness is Likeness.SIMILAR and error.trouble)
+        )
+        if is_familiar:
+            return _leaning(Lean.UNCLEAR, self.diff_clue, self.match.clue)
+        return _leaning(Lean.YOURS, self.diff_clue)
+
+    def cannot_flake(self) -> Leaning | None:
+        step = _REPEATABLE_CAUSES.get(self.facts.cause)
+        if not step:
+            return None
+        clue = Clue(f"{step} seldom fails by chance.")
+        if self.touch is None or self.record.fails_on_base:
+            return _leaning(Lean.UNCLEAR, clue, self.record.fails_on_base, self.diff_clue)
+        return _leaning(Lean.YOURS, clue, self.diff_clue if self.is_near or self.is_shared else None)
+
+    def keeps_failing(self) -> Leaning | None:
+        """A re-run is unlikely to mend these, so none is called a probable flake."""
+        record = self.record
+        if record.fails_on_base:
+            return _leaning(Lean.UNCLEAR, record.fails_on_base, self.diff_clue)
+        if not record.keeps_failing:
+            return None
+        may_be_the_cause = self.touch and self.touch.nearness is not Nearness.DOCS
+        if may_be_the_cause and self.match.likeness > Likeness.SAME_ERROR:
+            is_linked = self.is_near or self.is_shared
+            return _leaning(Lean.YOURS, record.keeps_failing, self.diff_clue if is_linked else None)
+        return _leaning(Lean.UNCLEAR, record.keeps_failing, self.match.clue, self.diff_clue)
+
+    def only_docs_changed(self) -> Leaning | None:
+        if self.diff.is_complete and self.touch and self.touch.nearness is Nearness.DOCS:
+            return _leaning(Lean.NOT_YOURS, self.diff_clue, self.match.clue)
+        return None
+
+    def seen_before(self) -> Leaning | None:
+        likeness = self.match.likeness
+        if likeness > Likeness.SIMILAR:
+            return None
+        is_weak = likeness is Likeness.SIMILAR
+        if not self.diff.is_complete or (is_weak and (self.is_near or self.changes_only_shared_files)):
+            return _leaning(Lean.UNCLEAR, self.match.clue, self.diff_clue)
+        return _leaning(Lean.NOT_YOURS, self.match.clue, self.diff_clue)
+
+    def never_seen(self) -> Leaning:
+        if self.is_near or (self.changes_only_shared_files and self.match.likeness is Likeness.NONE):
+            return _leaning(Lean.YOURS, self.diff_clue)
+        return _leaning(Lean.UNCLEAR, self.diff_clue, self.match.clue)
+
+    # What the rules look at.
+
+    @cached_property
+    def site(self) -> FailureSite:
+        return self.facts.locate()
+
+    @cached_property
+    def touch(self) -> Touch | None:
+        if not self.diff.files:
+            return None
+        return nearest_file(self.site, self.diff)
+
+    @cached_property
+    def match(self) -> Match:
+        # When much of a job fails together, that some of its tests have flaked says nothing.
+        if self.record.is_incident or self.facts.cause in _REPEATABLE_CAUSES:
+            return Match(Likeness.NONE)
+        return self.facts.find_match()
+
+    @property
+    def is_its_code(self) -> bool:
+        """True if the change touches the test, its trace or its subject, or what stands for a trace."""
+        if self.touch is None:
+            return False
+        if self.touch.nearness is Nearness.OUTPUT:
+            # Beside its trace, a test's output may hold any amount of logging.
+            return not (self.site.has_test and self.site.trace_files)
+        return self.touch.nearness <= Nearness.SUBJECT
+
+    @property
+    def is_near(self) -> bool:
+        return self.touch is not None and self.touch.nearness <= Nearness.PACKAGE
+
+    @property
+    def is_shared(self) -> bool:
+        return self.touch is not None and self.touch.nearness in _SHARED
+
+    @property
+    def changes_only_shared_files(self) -> bool:
+        """True for a change such as an upgrade of a dependency, which could break a test anywhere."""
+        if not self.is_shared or not self.diff.is_complete:
+            return False
+        return all(kind_of(file.path) not in (FileKind.CODE, FileKind.TEST) for file in self.diff.files)
+
+    @cached_property
+    def diff_clue(self) -> Clue:
+        """What the change touched, as seen from this failure."""
+        touch = self.touch
+        if touch and self.is_near:
+            return Clue(f"You changed {PATH}, {touch.relation}.", touch.path)
+        if not self.diff.is_complete:
+            return _PART_OF_DIFF if touch else _NO_DIFF
+        if touch is None:
+            return _EMPTY_DIFF
+        if self.is_shared:
+            return Clue(f"The nearest file that you changed is {PATH}, {touch.relation}.", touch.path)
+        if touch.nearness is Nearness.DOCS:
+            return _ONLY_DOCS
+        return _NOT_NEAR_TEST if self.site.has_test else _NOT_NEAR_JOB
