@@ -70,6 +70,8 @@ _LAYOUT_FOLDERS = _TEST_FOLDERS | _FIXTURE_FOLDERS | {
     "", ".", "..", "src", "source", "main", "lib", "app", "include", "java", "kotlin", "scala", "groovy",
     "resources", "unit", "unittests", "integration", "integrationtests", "functional", "feature", "support",
 }  # fmt: skip
+# Despite their names, test_utils.py and BaseTest.java usually hold what other tests use.
+_HELPER = re.compile(r"^(?:base|abstract)|(?:base|common|helpers?|utils?|setup|support|fixtures?)$")
 # test_cart, TestCart, ITestCart
 _TEST_PREFIX = re.compile(r"^(?:tests?[_-]|I?Test(?=[A-Z]))")
 # cart_test, cart.spec, CartTests, CartIT
@@ -86,7 +88,7 @@ def kind_of(path: str) -> FileKind:
     if _dependency_language(path):
         return FileKind.DEPENDENCIES
     if language_of(path) and is_named_like_a_test(stem_of(path)):
-        return FileKind.TEST
+        return FileKind.FIXTURE if _HELPER.search(subject_of(stem_of(path))) else FileKind.TEST
     if _TEST_FOLDERS.intersection(folders) and not name.startswith("readme."):
         return FileKind.FIXTURE
     if _SETUP_FILE.fullmatch(name):

@@ -29,7 +29,8 @@ class Nearness(IntEnum):
     DEPENDENCIES = 7
     SETUP = 8
     OTHER_CODE = 9
-    DOCS = 10
+    OTHER_TEST = 10  # in another package
+    DOCS = 11
 
 
 _RELATIONS = {
@@ -42,6 +43,7 @@ _RELATIONS = {
     Nearness.DEPENDENCIES: "which sets dependencies",
     Nearness.SETUP: "which sets how the code is built and run",
     Nearness.OTHER_CODE: "which has no link to this failure that we can see",
+    Nearness.OTHER_TEST: "which holds other tests",
     Nearness.DOCS: "which is documentation",
 }
 
@@ -94,6 +96,8 @@ def _nearness_by_path(site: FailureSite, path: str) -> Nearness:
         return Nearness.DOCS if site.has_test and not site.is_about_docs else Nearness.OTHER_CODE
     if kind is FileKind.SETUP:
         return Nearness.SETUP
+    if kind is FileKind.TEST and site.has_test and not _is_in_package(site, path):
+        return Nearness.OTHER_TEST
     if kind is FileKind.TEST or not is_same_language:
         return Nearness.OTHER_CODE
     if kind is FileKind.DEPENDENCIES:

@@ -24,6 +24,7 @@ _NO_DIFF = Clue("We don't know which files this change touches.")
 _PART_OF_DIFF = Clue("We know only some of the files that this change touches.")
 _EMPTY_DIFF = Clue("No file has changed since the run before.")
 _ONLY_DOCS = Clue("Your change touches only documentation.")
+_ONLY_OTHER_TESTS = Clue("The only code that your change touches is that of other tests.")
 _NOT_NEAR_TEST = Clue("Your change touches neither this test, its package nor a file in its trace.")
 _NOT_NEAR_JOB = Clue("Your change touches no file that this failure's output names.")
 _CLUE_OF_VERDICT = {
@@ -54,7 +55,7 @@ def lean_of(facts: Facts) -> Leaning:
         rules.touches_its_code,
         rules.cannot_flake,
         rules.keeps_failing,
-        rules.only_docs_changed,
+        rules.no_code_changed,
         rules.seen_before,
     ):
         leaning = rule()
@@ -148,8 +149,8 @@ class _Rules:
             return _leaning(Lean.YOURS, record.keeps_failing, self.diff_clue if is_linked else None)
         return _leaning(Lean.UNCLEAR, record.keeps_failing, self.match.clue, self.diff_clue)
 
-    def only_docs_changed(self) -> Leaning | None:
-        if self.diff.is_complete and self.touch and self.touch.nearness is Nearness.DOCS:
+    def no_code_changed(self) -> Leaning | None:
+        if self.diff.is_complete and self.touch and self.touch.nearness >= Nearness.OTHER_TEST:
             return _leaning(Lean.NOT_YOURS, self.diff_clue, self.match.clue)
         return None
 
@@ -223,6 +224,8 @@ class _Rules:
             return _EMPTY_DIFF
         if self.is_shared:
             return Clue(f"The nearest file that you changed is {PATH}, {touch.relation}.", touch.path)
+        if touch.nearness is Nearness.OTHER_TEST:
+            return _ONLY_OTHER_TESTS
         if touch.nearness is Nearness.DOCS:
             return _ONLY_DOCS
         return _NOT_NEAR_TEST if self.site.has_test else _NOT_NEAR_JOB
