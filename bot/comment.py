@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
+from analysis.leans.clues import GAPS_IN_DIFF, Clue
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from bot.markdown import code, fenced, folded, link
@@ -11,37 +13,54 @@ from bot.short_traces import short_trace
 from bot.summary import Summary
 from history import links
 from history.models import Attempt, Failure, Job, Quarantine
-from verdicts.answers import NOUNS, describe_missing_data, describe_unexplained_recoveries, groups_shown_as
+from history.queries.failures import headline
+from verdicts.answers import (
+    NOUNS,
+    describe_confirmed_flakes,
+    describe_missing_data,
+    describe_unexplained_recoveries,
+    groups_shown_as,
+)
+from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
 from verdicts.flake_rates import describe_rate
 from verdicts.gate import quarantines_of
-from verdicts.run_status import RunStatus
 
 MARKER = "<!-- flakeboard -->"
 MOST_BYTES = 60_000  # GitHub takes 65,535 for a check run, and as many characters for a comment
 ERRORS_IN_FULL = (8, 3, 1)  # for each verdict; we try them in turn until the comment fits
 LIST_ITEMS_PER_ERROR = 3  # a list may be this many times as long
 NAMES_SHOWN = 3
-LONGEST_TEST_NAME = 160
+LONGEST_NAME = 160
 END_OF_LONG_NAME = 150
 LONGEST_JOB_NAME = 80
 
 _SIGNS = {
-    RunStatus.NEW: "🔴",
-    RunStatus.UNSURE: "🟠",
-    RunStatus.RUNNING: "⏳",
-    RunStatus.NEW_FLAKE: "🔴",
-    RunStatus.EXCUSED: "🔵",
-    RunStatus.PASSED: "✅",
+    DisplayStatus.YOURS: "🔴",
+    DisplayStatus.NEW: "🔴",
+    DisplayStatus.UNSURE: "🟠",
+    DisplayStatus.RUNNING: "⏳",
+    DisplayStatus.NEW_FLAKE: "🔴",
+    DisplayStatus.PROBABLE_FLAKE: "🟡",
+    DisplayStatus.EXCUSED: "🔵",
+    DisplayStatus.PASSED: "✅",
 }
 # Failures that may be the author's are shown in full, each under a label.
-_LABELS = {Verdict.NEW: "New", Verdict.UNKNOWN: "Unexplained", Verdict.NEW_FLAKE: "Possible new flake"}
+_LABELS = {
+    DisplayVerdict.YOURS: "Probably yours",
+    DisplayVerdict.NEW: "New",
+    DisplayVerdict.UNKNOWN: "Unexplained",
+    DisplayVerdict.TOUCHED_FLAKE: "Known flake, in code that you changed",
+    DisplayVerdict.NEW_FLAKE: "Possible new flake",
+    DisplayVerdict.PROBABLE_FLAKE: "Probably a flake",
+}
 # The others are folded away, under a title with this note.
 _FOLDED_NOTES = {
-    Verdict.BROKEN_ON_BASE: "rebase once the base is mended",
-    Verdict.KNOWN_FLAKE: "seen before, outside this change",
-    Verdict.INFRASTRUCTURE: "no test is to blame",
+    DisplayVerdict.BROKEN_ON_BASE: "rebase once the base is mended",
+    DisplayVerdict.KNOWN_FLAKE: "seen before, outside this change",
+    DisplayVerdict.INFRASTRUCTURE: "no test is to blame",
 }
+_GONE_ON_RERUN = "It didn't fail on the re-run, but is no known flake: this change may have brought it."
 
 
 def render(summary: Summary) -> str:
@@ -68,17 +87,17 @@ class _CommentWriter:
 
     def paragraphs(self) -> Iterator[str]:
         assessment = self.assessment
-        if assessment.is_green or not (assessment.failing or assessment.new_flakes):
+        if assessment.is_green or not (assessment.failing or assessment.suspect_flakes):
             yield self._one_line_comment()
             return
 
-        yield f"### {_SIGNS[assessment.status]} {self.summary.headline}"
-        for verdict in _LABELS:
-            yield from self._failures_in_full(verdict)
-        for verdict, note in _FOLDED_NOTES.items():
-            groups = groups_shown_as(assessment, verdict)
+        yield f"### {_SIGNS[assessment.shown_as]} {self.summary.headline}"
+        for shown_as in _LABELS:
+            yield from self._failures_in_full(shown_as)
+        for shown_as, note in _FOLDED_NOTES.items():
+            groups = groups_shown_as(assessment, shown_as)
             if groups:
-                title = f"<b>{count(len(groups), NOUNS[verdict])}</b>: {note}"
+                title = f"<b>{count(len(groups), NOUNS[shown_as])}</b>: {note}"
                 yield folded(title, self._failure_list(groups))
         yield from self._notes()
         commit = self._commit_link(self.summary.sha)
@@ -87,7 +106,7 @@ class _CommentWriter:
     def _one_line_comment(self) -> str:
         summary = self.summary
         assessment = self.assessment
-        status = RunStatus.PASSED if assessment.is_green else assessment.status
+        status = DisplayStatus.PASSED if assessment.is_green else assessment.shown_as
         line = f"{_SIGNS[status]} **{summary.headline}** on {self._commit_link(summary.sha)}"
         if assessment.is_green and summary.rerun_attempts:
             line += ", after Flakeboard re-ran the failed jobs"
@@ -97,31 +116,31 @@ class _CommentWriter:
             line += f" {count(len(assessment.failing), 'known failure')} blocked nothing."
         if assessment.unexplained_recoveries:
             line += f" {describe_unexplained_recoveries(assessment)} when tried again."
-        new_flakes = assessment.new_flakes + summary.earlier_flakes
+        confirmed_flakes = describe_confirmed_flakes(assessment)
+        if confirmed_flakes:
+            line += f" {confirmed_flakes}"
+        new_flakes = assessment.suspect_flakes + summary.earlier_flakes
         if new_flakes:
-            failed = "failed" if assessment.new_flakes else "failed on an earlier push"
+            failed = "failed" if assessment.suspect_flakes else "failed on an earlier push"
             line += (
                 f" ⚠️ This change may have brought a flake: {self._names(new_flakes)} {failed}, then passed."
             )
         return f"{line} {self._page_link('Details')}"
 
-    def _failures_in_full(self, verdict: Verdict) -> Iterator[str]:
+    def _failures_in_full(self, shown_as: DisplayVerdict) -> Iterator[str]:
         """Show each error once, with its trace, however many tests it hit."""
         groups_by_error = defaultdict(list)
-        for group in groups_shown_as(self.assessment, verdict):
+        for group in groups_shown_as(self.assessment, shown_as):
             groups_by_error[group.first.fingerprint.pk].append(group)
         errors = list(groups_by_error.values())
 
         for group, *other_tests in errors[: self.errors_in_full]:
             judged = group.first
-            reason = judged.reason
-            if verdict is Verdict.NEW_FLAKE and not judged.failure.passed_on_retry:
-                reason = (
-                    "It didn't fail on the re-run, but is no known flake: this change may have brought it."
-                )
-            facts = " · ".join(self._failure_facts(judged))
-            yield f"**{_LABELS[verdict]}:** {self._name_and_jobs(group)}\\\n{reason} {facts}".rstrip()
-            trace = short_trace(judged.failure)
+            if shown_as is DisplayVerdict.NEW_FLAKE and not judged.failure.passed_on_retry:
+                judged = replace(judged, reason=_GONE_ON_RERUN)
+            words = " ".join([self._sentences(judged), " · ".join(self._failure_facts(judged))])
+            yield f"**{_LABELS[shown_as]}:** {self._name_and_jobs(group)}\\\n{words}".rstrip()
+            trace = [headline(judged.failure)] if judged.is_probable_flake else short_trace(judged.failure)
             if trace:
                 yield fenced(trace)
             if other_tests:
@@ -142,7 +161,8 @@ class _CommentWriter:
             if judged.verdict is Verdict.KNOWN_FLAKE:
                 facts += self._flake_facts(judged)
             facts += self._failure_facts(judged)
-            lines = [self._name_and_jobs(group), code(judged.fingerprint.title), judged.reason]
+            words = judged.reason if judged.shown_as.is_all_clear else self._sentences(judged)
+            lines = [self._name_and_jobs(group), code(headline(judged.failure)), words]
             if facts:
                 lines.append(" · ".join(facts))
             items.append("- " + "\\\n  ".join(lines))
@@ -150,6 +170,21 @@ class _CommentWriter:
             more = f"{len(groups) - len(shown):,} more"
             items.append(f"- and {self._page_link(more)}")
         return "\n".join(items)
+
+    def _sentences(self, judged: FailureVerdict) -> str:
+        clues = [clue for clue in judged.sentences if clue not in GAPS_IN_DIFF]  # those are in the notes
+        return " ".join(self._clue(judged, clue) for clue in clues)
+
+    def _clue(self, judged: FailureVerdict, clue: Clue) -> str:
+        text = clue.words
+        if clue.path:
+            url = links.to_changed_file(self.repository, judged.failure.job.attempt.run, clue.path)
+            text = f"{clue.before_path}{link(code(_end_of(clue.path)), url)}{clue.after_path}"
+        if clue.links:
+            latest = clue.links[0]
+            url = links.to_attempt(self.repository, latest.run, latest.attempt)
+            text = f"{text.removesuffix('.')} ({link('see', url)})."
+        return text
 
     def _flake_facts(self, judged: FailureVerdict) -> list[str]:
         facts = []
@@ -171,7 +206,7 @@ class _CommentWriter:
         quarantine = self._quarantines.get(judged.failure.pk)
         if quarantine:
             facts.append(f"Quarantined until {quarantine.expires_at:%Y-%m-%d}")
-        if judged.links:
+        if judged.links and not judged.is_probable_flake:  # its clues have links of their own
             facts.append(link("Evidence", self._attempt_url(judged.failure.job.attempt)))
         return facts
 
@@ -186,6 +221,9 @@ class _CommentWriter:
         if self.summary.earlier_flakes:
             names = self._names(self.summary.earlier_flakes)
             yield f"⚠️ This change may have brought a flake: {names} failed on an earlier push, then passed."
+        for gap in GAPS_IN_DIFF:
+            if any(gap in judged.clues for judged in self.assessment.blocking):
+                yield gap.words
         if self.assessment.missing_data:
             reasons = ", and ".join(describe_missing_data(self.assessment))
             yield f"There may be failures that we haven't seen: {reasons}."
@@ -195,10 +233,7 @@ class _CommentWriter:
     def _name(self, judged: FailureVerdict) -> str:
         """A link to the test or, if no test is to blame, to the failed step's cluster."""
         if judged.test:
-            name = judged.test.name
-            if len(name) >= LONGEST_TEST_NAME:
-                name = f"…{name[-END_OF_LONG_NAME:]}"  # the end of a name tells more than its folders
-            return link(code(name), links.to_test(self.repository, judged.test.pk))
+            return link(code(_end_of(judged.test.name)), links.to_test(self.repository, judged.test.pk))
         step = judged.failure.as_read.step or judged.failure.job.failed_step
         label = f"step {code(step)}" if step else "a failure"
         return link(label, links.to_cluster(self.repository, judged.fingerprint.cluster_id))
@@ -245,6 +280,13 @@ def _first_seen_in(judged: FailureVerdict) -> str:
     else:
         failures = failures.filter(test=None)
     return failures.order_by("at").values_list("job__attempt__run__sha", flat=True).first() or ""
+
+
+def _end_of(name: str) -> str:
+    """Shorten a long path or test name. Its end tells more than its folders."""
+    if len(name) >= LONGEST_NAME:
+        return f"…{name[-END_OF_LONG_NAME:]}"
+    return name
 
 
 def _list_in_words(shown: list[str], total: int) -> str:

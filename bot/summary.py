@@ -36,7 +36,7 @@ class Summary:
     def deserves_comment(self) -> bool:
         """True if it is worth a new comment, which notifies people. An existing one is always edited."""
         assessment = self.assessment
-        if assessment.status is RunStatus.NEW or assessment.new_flakes:
+        if assessment.status is RunStatus.NEW or assessment.suspect_flakes:
             return True
         # GitHub emails a new comment but not its edits, so we wait for logs that may change the answer.
         if assessment.awaiting_logs and not assessment.failing_as(Verdict.UNKNOWN):
@@ -49,7 +49,7 @@ class Summary:
 
     @property
     def is_ahead_of_stored_verdicts(self) -> bool:
-        """True if a verdict has changed, and summarising has yet to store that."""
+        """True if a verdict or a lean has changed, and summarising has yet to store that."""
         failures = self.assessment.blocking + self.assessment.recovered
         return any(judged.replaces_stored_verdict for judged in failures)
 

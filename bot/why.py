@@ -6,14 +6,15 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from analysis.stats.enums import Verdict
 from analysis.wording import one_line, printable
 from bot.short_traces import short_trace
 from bot.summary import Summary, of_pull, of_run
 from history import links
 from history.commands import find_repository
 from history.models import Repository, Run
+from history.queries.failures import headline
 from verdicts.answers import NOUNS, describe_missing_data
+from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
 from verdicts.flake_rates import describe_rate
 from verdicts.run_status import group_by_failure_mode
@@ -21,6 +22,12 @@ from verdicts.run_status import group_by_failure_mode
 FAILURES_SHOWN = 20  # of each verdict
 LONGEST_NAME = 300
 LONGEST_TRACE_LINE = 200
+
+_LABELS = NOUNS | {
+    DisplayVerdict.YOURS: "probably yours",
+    DisplayVerdict.TOUCHED_FLAKE: "known flake, in code that you changed",
+    DisplayVerdict.PROBABLE_FLAKE: "probably a flake",
+}
 
 # /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
 _RUN_OR_PULL_PATH = re.compile(
@@ -109,9 +116,12 @@ def _failure_as_json(repository: Repository, judged: FailureVerdict, is_blocking
         "test": judged.test.name if judged.test else None,
         "verdict": judged.verdict.value,
         "reason": judged.reason,
+        "lean": judged.lean.value,
+        "clues": [clue.sentence for clue in judged.clues],
         "later": judged.later or None,
         "cluster": judged.fingerprint.cluster_id,
         "error": judged.fingerprint.title,
+        "message": headline(judged.failure),
         "still_failing": is_blocking,
         "evidence": evidence,
     }
@@ -125,15 +135,14 @@ def as_lines(summary: Summary) -> Iterator[str]:
 
 def _lines(summary: Summary) -> Iterator[str]:
     assessment = summary.assessment
-    headline = summary.headline
-    yield headline
+    first_line = summary.headline
+    yield first_line
     for phrase in describe_missing_data(assessment):
-        if phrase not in headline:
+        if phrase not in first_line:
             yield f"{phrase.capitalize()}."
 
-    for verdict in NOUNS:
-        if verdict is not Verdict.NEW_FLAKE:  # those have passed since, and so come last
-            yield from _section_lines(summary, assessment.failing_as(verdict))
+    for shown_as in DisplayVerdict:
+        yield from _section_lines(summary, assessment.failing_shown_as(shown_as))
     yield from _section_lines(summary, group_by_failure_mode(assessment.recovered))
 
     yield ""
@@ -153,7 +162,7 @@ def _section_lines(summary: Summary, groups: list[FailureGroup]) -> Iterator[str
 def _failure_lines(summary: Summary, group: FailureGroup) -> Iterator[str]:
     judged = group.first
     first_job, *other_jobs = group.jobs
-    label = NOUNS[judged.verdict].upper()
+    label = _LABELS[judged.shown_as].upper()
     if not group.is_blocking:
         label += " (earlier try)"
     name = judged.test.name if judged.test else first_job.name
@@ -163,15 +172,18 @@ def _failure_lines(summary: Summary, group: FailureGroup) -> Iterator[str]:
     if other_jobs:
         where += f" and {len(other_jobs):,} more"
     yield f"  in {where}, attempt {first_job.attempt.number}"
-    yield f"  {judged.reason} {judged.later}"
+    for clue in judged.sentences:
+        yield f"  {clue.sentence}"
+    if judged.later:
+        yield f"  {judged.later}"
     rate = summary.flake_rates.get(judged.failure.pk)
     if rate:
         yield f"  {describe_rate(rate)}."
-    for link in judged.links:
+    for link in judged.all_links:
         yield f"  {link.label}: {links.to_attempt(summary.repository, link.run, link.attempt)}"
 
     trace = []
-    if group.is_blocking and not judged.verdict.excuses:
+    if group.is_blocking and not judged.shown_as.is_all_clear:
         trace = short_trace(judged.failure)
-    for line in trace or [judged.fingerprint.title]:
+    for line in trace or [headline(judged.failure)]:
         yield f"  | {line[:LONGEST_TRACE_LINE].expandtabs(4)}"

@@ -1,14 +1,15 @@
-"""Compares each stored verdict with what happened next. Verdicts never look ahead, so none is replayed."""
+"""Compares each stored verdict and lean with what happened next. Neither looks ahead, so none is replayed."""
 
 from collections import Counter
 from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Lean, Verdict
 from analysis.stats.jobs import JobRun
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, ended_red
+from analysis.wording import percent
 from history.models import Repository
 from history.timelines.loader import TimelineLoader
 
@@ -26,6 +27,9 @@ class LaterOutcome(StrEnum):
     NOT_TRIED = "not tried again"
 
 
+_RIGHT_IF = {Lean.NOT_YOURS: LaterOutcome.PASSED, Lean.YOURS: LaterOutcome.FAILED_AGAIN}
+
+
 @dataclass(frozen=True)
 class DoubtfulExcuse:
     """A failure that was expected to pass on a re-run, and then failed every time that it was tried."""
@@ -39,9 +43,35 @@ class DoubtfulExcuse:
 
 
 @dataclass(frozen=True)
+class LeanScore:
+    """What became of the failures that had one lean, and that no verdict excused."""
+
+    lean: Lean
+    outcomes: Counter[LaterOutcome]
+
+    @property
+    def tried_again(self) -> int:
+        return self.outcomes[LaterOutcome.PASSED] + self.outcomes[LaterOutcome.FAILED_AGAIN]
+
+    @property
+    def right(self) -> int:
+        if self.lean not in _RIGHT_IF:
+            return 0
+        return self.outcomes[_RIGHT_IF[self.lean]]
+
+    @property
+    def how_often_right(self) -> str:
+        """For example "9 of 10 (90%)". Empty for `unclear`, and if none was tried again."""
+        if self.lean not in _RIGHT_IF or not self.tried_again:
+            return ""
+        return f"{self.right:,} of {self.tried_again:,} ({percent(self.right / self.tried_again)})"
+
+
+@dataclass(frozen=True)
 class Backtest:
     counts: dict[tuple[Verdict, LaterOutcome], int]  # of failures that made a job red
     doubtful_excuses: tuple[DoubtfulExcuse, ...]  # the newest few
+    leans: tuple[LeanScore, ...] = ()
 
     def count(self, *verdicts: Verdict, outcome: LaterOutcome | None = None) -> int:
         """Count the failures with one of these verdicts and this outcome. What isn't given may be any."""
@@ -81,10 +111,14 @@ class Backtest:
 
 
 def backtest(repository: Repository) -> Backtest:
-    """Check the verdict of every failure that made a job red, as far back as retention has kept passes."""
+    """Check every failure that made a job red, as far back as retention has kept passes."""
     loader = TimelineLoader(repository)
     failed_test_ids = repository.failures.counted().values_list("test", flat=True).distinct()
     counts: Counter[tuple[Verdict, LaterOutcome]] = Counter()
+    # Excused failures are left out of the leans' scores, which they would flatter.
+    with_leans = repository.failures.counted().exclude(verdict__in=_EXCUSING).exclude(lean="")
+    stored_leans = dict(with_leans.values_list("pk", "lean"))
+    scores = {lean: LeanScore(lean, Counter()) for lean in Lean}
     doubtful = []
     for history in loader.histories(map(loader.canonical, failed_test_ids)):
         timeline = history.assessment.timeline
@@ -95,6 +129,8 @@ def backtest(repository: Repository) -> Backtest:
             verdict = Verdict(stored_verdict)
             outcome = _later_outcome(failure, timeline)
             counts[verdict, outcome] += 1
+            if failure.info.id in stored_leans:
+                scores[Lean(stored_leans[failure.info.id])].outcomes[outcome] += 1
             if verdict in _EXPECTED_TO_PASS and outcome is LaterOutcome.FAILED_AGAIN:
                 excuse = DoubtfulExcuse(
                     failure_id=failure.info.id,
@@ -106,7 +142,7 @@ def backtest(repository: Repository) -> Backtest:
                 )
                 doubtful.append(excuse)
     doubtful.sort(key=attrgetter("finished"), reverse=True)
-    return Backtest(dict(counts), tuple(doubtful[:MOST_EXCUSES_LISTED]))
+    return Backtest(dict(counts), tuple(doubtful[:MOST_EXCUSES_LISTED]), tuple(scores.values()))
 
 
 def _later_outcome(failure: FailedTry, timeline: Timeline) -> LaterOutcome:

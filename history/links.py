@@ -1,10 +1,11 @@
 """Absolute URLs of our pages, for comments and issues. Published text holds them, so they never change."""
 
+from hashlib import sha256
 from urllib.parse import quote
 
 from django.conf import settings
 
-from history.models import Repository
+from history.models import Repository, Run
 
 
 def to_repository(repository: Repository) -> str:
@@ -25,3 +26,14 @@ def to_attempt(repository: Repository, run_key: str, number: int) -> str:
 
 def to_pull(repository: Repository, number: int) -> str:
     return f"{to_repository(repository)}/pulls/{number}"
+
+
+def to_changed_file(repository: Repository, run: Run, path: str) -> str:
+    """Return where GitHub shows a file that the run's change touched. Empty if we know of no such page."""
+    if not repository.web_url or not run.sha:
+        return ""
+    if run.pull and not run.is_tracked:
+        anchor = sha256(path.encode(errors="replace")).hexdigest()
+        return f"{repository.web_url}/pull/{run.pull.number}/files#diff-{anchor}"
+    # The run may follow several commits, and the file's history shows the one that touched it.
+    return f"{repository.web_url}/commits/{run.sha}/{quote(path, errors='replace')}"

@@ -3,26 +3,32 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Lean
 from analysis.wording import count
+from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup
 from verdicts.outcomes import RunOutcome
 from verdicts.run_status import MissingData, RunAssessment, RunStatus, group_by_failure_mode
 
-# What a failure with each verdict is called, the most urgent first.
+PROBABLY_A_FLAKE = "Probably a flake: re-run to confirm"
+# What we count failures as, the most urgent first.
 NOUNS = {
-    Verdict.NEW: "new failure",
-    Verdict.UNKNOWN: "unexplained failure",
-    Verdict.NEW_FLAKE: "possible new flake",
-    Verdict.BROKEN_ON_BASE: "base-branch failure",
-    Verdict.KNOWN_FLAKE: "known flake",
-    Verdict.INFRASTRUCTURE: "infrastructure failure",
+    DisplayVerdict.YOURS: "failure",
+    DisplayVerdict.NEW: "new failure",
+    DisplayVerdict.UNKNOWN: "unexplained failure",
+    DisplayVerdict.TOUCHED_FLAKE: "known flake",
+    DisplayVerdict.NEW_FLAKE: "possible new flake",
+    DisplayVerdict.PROBABLE_FLAKE: "probable flake",
+    DisplayVerdict.BROKEN_ON_BASE: "base-branch failure",
+    DisplayVerdict.KNOWN_FLAKE: "known flake",
+    DisplayVerdict.INFRASTRUCTURE: "infrastructure failure",
 }
-# How "1 failure" and "2 failures" go on, for each verdict that excuses them.
+# How "1 failure" and "2 failures" go on, for those that the author needn't start with.
 _EXCUSES = {
-    Verdict.KNOWN_FLAKE: ("is a known flake", "are known flakes"),
-    Verdict.INFRASTRUCTURE: ("comes from the infrastructure", "come from the infrastructure"),
-    Verdict.BROKEN_ON_BASE: ("also happens without this change", "also happen without this change"),
+    DisplayVerdict.PROBABLE_FLAKE: ("is probably a flake", "are probably flakes"),
+    DisplayVerdict.KNOWN_FLAKE: ("is a known flake", "are known flakes"),
+    DisplayVerdict.INFRASTRUCTURE: ("comes from the infrastructure", "come from the infrastructure"),
+    DisplayVerdict.BROKEN_ON_BASE: ("also happens without this change", "also happen without this change"),
 }
 
 
@@ -67,23 +73,30 @@ _MISSING_DATA = {
 @dataclass(frozen=True)
 class Answer:
     status: RunStatus
+    shown_as: DisplayStatus
+    lean: Lean | None
     headline: str
     advice: str
 
 
 def answer_to(assessment: RunAssessment) -> Answer:
-    match assessment.status:
-        case RunStatus.NEW:
+    match assessment.shown_as:
+        case DisplayStatus.YOURS:
+            return _yours(assessment)
+        case DisplayStatus.NEW:
             return _new(assessment)
-        case RunStatus.UNSURE:
+        case DisplayStatus.UNSURE:
             return _unsure(assessment)
-        case RunStatus.RUNNING:
+        case DisplayStatus.RUNNING:
             return _running(assessment)
-        case RunStatus.NEW_FLAKE:
+        case DisplayStatus.NEW_FLAKE:
             return _new_flake(assessment)
-        case RunStatus.EXCUSED:
+        case DisplayStatus.PROBABLE_FLAKE:
+            advice = "Nothing is proven yet. If it fails the same way again, treat it as real."
+            return _answer(assessment, PROBABLY_A_FLAKE, _list_excuses(assessment), advice)
+        case DisplayStatus.EXCUSED:
             return _answer(assessment, "Probably not yours", *_advice_when_excused(assessment))
-        case RunStatus.PASSED:
+        case DisplayStatus.PASSED:
             return _passed(assessment)
 
 
@@ -93,42 +106,63 @@ def one_line_answer(assessment: RunAssessment, is_being_rerun: bool = False) -> 
         return "All green"
     counts = count_by_verdict(assessment)
     counts_so_far = f"{counts} so far" if assessment.is_waiting else counts
-    match assessment.status:
-        case RunStatus.UNSURE if assessment.failing_as(Verdict.UNKNOWN):
+    match assessment.shown_as:
+        case DisplayStatus.UNSURE if assessment.is_in_doubt:
             return f"We can't tell if it is yours: {counts_so_far}"
-        case RunStatus.UNSURE if counts:
+        case DisplayStatus.UNSURE if counts:
             return f"{counts}, but {_why_unsure(assessment)}"
-        case RunStatus.UNSURE:
+        case DisplayStatus.UNSURE:
             return f"We can't tell: {_why_unsure(assessment)}"
-        case RunStatus.RUNNING if counts:
+        case DisplayStatus.RUNNING if counts:
             return f"Still running: {counts_so_far}"
-        case RunStatus.RUNNING:
+        case DisplayStatus.RUNNING:
             return "Waiting for the runs to finish"
-        case RunStatus.EXCUSED if assessment.failing_as(Verdict.BROKEN_ON_BASE):
+        case DisplayStatus.PROBABLE_FLAKE:
+            headline = "Probably a flake: being re-run to confirm" if is_being_rerun else PROBABLY_A_FLAKE
+            return headline if len(assessment.failing) == 1 else f"{headline} ({counts})"
+        case DisplayStatus.EXCUSED if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE):
             return f"Nothing here looks like yours: {counts}"
-        case RunStatus.EXCUSED if is_being_rerun:
+        case DisplayStatus.EXCUSED if is_being_rerun:
             return f"Nothing here looks like yours: {counts}, being re-run"
-        case RunStatus.EXCUSED:
+        case DisplayStatus.EXCUSED:
             return f"Nothing here looks like yours: {counts}, safe to re-run"
         case _:
             return counts_so_far
 
 
-def groups_shown_as(assessment: RunAssessment, verdict: Verdict) -> list[FailureGroup]:
+def groups_shown_as(assessment: RunAssessment, shown_as: DisplayVerdict) -> list[FailureGroup]:
     """The failures that are listed under one of `NOUNS`."""
-    if verdict is Verdict.NEW_FLAKE:
-        return assessment.new_flakes
-    return assessment.failing_as(verdict)
+    if shown_as is DisplayVerdict.NEW_FLAKE:
+        return assessment.suspect_flakes
+    return assessment.failing_shown_as(shown_as)
 
 
 def count_by_verdict(assessment: RunAssessment) -> str:
-    """For example "1 new failure, 2 known flakes"."""
+    """For example "1 failure that is probably yours, 2 known flakes"."""
     counts = []
-    for verdict, noun in NOUNS.items():
-        groups = groups_shown_as(assessment, verdict)
+    for shown_as in NOUNS:
+        groups = groups_shown_as(assessment, shown_as)
         if groups:
-            counts.append(count(len(groups), noun))
+            counts.append(_count_failures(len(groups), shown_as))
     return ", ".join(counts)
+
+
+def describe_confirmed_flakes(assessment: RunAssessment) -> str:
+    """A sentence on the new flakes that lean not yours, or an empty one."""
+    confirmed = len(assessment.new_flakes) - len(assessment.suspect_flakes)
+    if not confirmed:
+        return ""
+    return f"{count(confirmed, 'flake')}, probably not from this change, went away when tried again."
+
+
+def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
+    counted = count(number, NOUNS[shown_as])
+    if shown_as is DisplayVerdict.YOURS:
+        verb = "is" if number == 1 else "are"
+        return f"{counted} that {verb} probably yours"
+    if shown_as is DisplayVerdict.TOUCHED_FLAKE:
+        return f"{counted} in code that you changed"
+    return counted
 
 
 def describe_missing_data(assessment: RunAssessment) -> list[str]:
@@ -152,30 +186,59 @@ def _why_unsure(assessment: RunAssessment) -> str:
 
 def _answer(assessment: RunAssessment, headline: str, *sentences: str) -> Answer:
     """Empty sentences are left out."""
-    return Answer(assessment.status, headline, " ".join(filter(None, sentences)))
+    advice = " ".join(filter(None, sentences))
+    return Answer(assessment.status, assessment.shown_as, assessment.lean, headline, advice)
+
+
+def _yours(assessment: RunAssessment) -> Answer:
+    yours = len(assessment.failing_shown_as(DisplayVerdict.YOURS))
+    them = "it" if yours == 1 else "them"
+    advice = [f"The clues point at this change, so start with {them}."]
+    new = len(assessment.failing_shown_as(DisplayVerdict.NEW))
+    if new:
+        advice.append(f"Nothing excuses {count(new, 'other failure')} either.")
+    return _answer(assessment, f"Probably yours: {count(yours, 'failure')}", *advice, *_the_rest(assessment))
 
 
 def _new(assessment: RunAssessment) -> Answer:
-    new = len(assessment.failing_as(Verdict.NEW))
-    unknown = len(assessment.failing_as(Verdict.UNKNOWN))
+    new = len(assessment.failing_shown_as(DisplayVerdict.NEW))
     them = "it" if new == 1 else "them"
-    advice = [
-        f"Nothing in the history excuses {them}, so start there.",
-        _list_excuses(assessment, "other failure"),
-    ]
+    advice = f"Nothing in the history excuses {them}, so start there."
+    return _answer(
+        assessment, f"This may be yours: {count(new, 'new failure')}", advice, *_the_rest(assessment)
+    )
+
+
+def _the_rest(assessment: RunAssessment) -> list[str]:
+    """Sentences on what is less urgent than a new failure."""
+    sentences = [_list_excuses(assessment, "other failure"), _mention_touched_flakes(assessment)]
+    unknown = len(assessment.failing_shown_as(DisplayVerdict.UNKNOWN))
     if unknown:
-        advice.append(f"We can't judge {count(unknown, 'other failure')}.")
+        sentences.append(f"We can't judge {count(unknown, 'other failure')}.")
     if assessment.is_waiting:
-        advice.append("Some jobs are still running.")
-    return _answer(assessment, f"This may be yours: {count(new, 'new failure')}", *advice)
+        sentences.append("Some jobs are still running.")
+    return sentences
+
+
+def _mention_touched_flakes(assessment: RunAssessment) -> str:
+    touched = len(assessment.failing_shown_as(DisplayVerdict.TOUCHED_FLAKE))
+    if not touched:
+        return ""
+    return f"You changed the code of {count(touched, 'known flake')}."
 
 
 def _unsure(assessment: RunAssessment) -> Answer:
-    unknown = len(assessment.failing_as(Verdict.UNKNOWN))
+    others = _list_excuses(assessment, "other failure")
+    unknown = len(assessment.failing_shown_as(DisplayVerdict.UNKNOWN))
     if unknown:
         headline = f"We can't tell: {count(unknown, 'failure')} couldn't be judged"
         advice = "Read the log, and treat it as a real failure until you know better."
-        return _answer(assessment, headline, advice, _list_excuses(assessment, "other failure"))
+        return _answer(assessment, headline, advice, others, _mention_touched_flakes(assessment))
+    touched = len(assessment.failing_shown_as(DisplayVerdict.TOUCHED_FLAKE))
+    if touched:
+        headline = f"We can't tell: {_count_failures(touched, DisplayVerdict.TOUCHED_FLAKE)}"
+        advice = "A bug there could look just like the flake. Read the error, and re-run the job to find out."
+        return _answer(assessment, headline, advice, others)
     if assessment.missing_data:
         return _data_is_missing(assessment)
 
@@ -184,7 +247,7 @@ def _unsure(assessment: RunAssessment) -> Answer:
         headline = f"{_how_it_passed(assessment)}, but we can't tell why it failed first"
         return _answer(assessment, headline, went_away)
     headline = "We can't tell why it failed first"
-    return _answer(assessment, headline, went_away, _list_excuses(assessment, "other failure"))
+    return _answer(assessment, headline, went_away, others)
 
 
 def _data_is_missing(assessment: RunAssessment) -> Answer:
@@ -220,14 +283,14 @@ def _new_flake(assessment: RunAssessment) -> Answer:
     if not assessment.has_passed:
         headline = "The red jobs are explained, but this change may have brought a flake"
         return _answer(assessment, headline, *_advice_when_excused(assessment))
-    failures = count(len(assessment.new_flakes), "failure")
+    failures = count(len(assessment.suspect_flakes), "failure")
     headline = f"{_how_it_passed(assessment)}, but this change may have brought a flake"
     advice = f"{failures} went away when tried again, but had no history of flaking."
     return _answer(assessment, headline, advice)
 
 
 def _advice_when_excused(assessment: RunAssessment) -> list[str]:
-    if assessment.failing_as(Verdict.BROKEN_ON_BASE):
+    if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE):
         next_step = "Rebase once the base is mended: a broken test can't check this change."
     else:
         next_step = "Re-run the failed jobs to be sure."
@@ -235,12 +298,14 @@ def _advice_when_excused(assessment: RunAssessment) -> list[str]:
 
 
 def _passed(assessment: RunAssessment) -> Answer:
-    recovered = group_by_failure_mode(assessment.recovered)
+    known = len(group_by_failure_mode(assessment.recovered)) - len(assessment.new_flakes)
     advice = []
     if assessment.failing:
         advice.append(f"{count(len(assessment.failing), 'known failure')} blocked nothing.")
-    if recovered:
-        advice.append(f"{count(len(recovered), 'known failure')} went away when tried again.")
+    if known:
+        advice.append(f"{count(known, 'known failure')} went away when tried again.")
+    if assessment.new_flakes:
+        advice.append(describe_confirmed_flakes(assessment))
     if not advice:
         advice.append("Nothing failed.")
     return _answer(assessment, _how_it_passed(assessment), *advice)
@@ -261,8 +326,8 @@ def _name_runs(assessment: RunAssessment, number: int) -> str:
 def _list_excuses(assessment: RunAssessment, noun: str = "failure") -> str:
     """For example "1 failure is a known flake, and 2 failures come from the infrastructure."."""
     clauses = []
-    for verdict, (for_one, for_several) in _EXCUSES.items():
-        number = len(assessment.failing_as(verdict))
+    for shown_as, (for_one, for_several) in _EXCUSES.items():
+        number = len(assessment.failing_shown_as(shown_as))
         if number == 1:
             clauses.append(f"{count(number, noun)} {for_one}")
         elif number > 1:

@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 def record(repository: Repository, events: list[Event], reworded: Collection[int] = ()) -> None:
     """Call it in the transaction that makes the changes, so that a crash can't separate them.
 
-    `reworded` are the ids of failures that got their first verdict, or only another reason for it. That is
-    no event, but a comment may quote the reason.
+    `reworded` are the ids of failures that got their first verdict, or another reason or clue. That is
+    no event, but a comment may quote it.
     """
     Event.objects.bulk_create(events, batch_size=100)
 

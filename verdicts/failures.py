@@ -1,4 +1,4 @@
-"""The verdict of each failure. Ask here, and never read a failure's `verdict` column: it may be outdated."""
+"""The verdict and the lean of each failure. Ask here, and never read their columns: they may be outdated."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -6,31 +6,79 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Prefetch, Q, QuerySet
 
-from analysis.stats.enums import MOST_URGENT_FIRST, Proof, Verdict
+from analysis.leans import Clue, Leaning
+from analysis.leans.rules import lean_of_verdict
+from analysis.stats.enums import Lean, Proof, Verdict
 from analysis.stats.verdicts import Judgement, Link
 from history.expressions import Among
 from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Report, Repository, Test
 from history.store.deduplication import distinct_failure_ids
 from history.timelines.loader import TimelineLoader
-from verdicts.judging import load_batches
-from verdicts.storing import stored_judgement
+from verdicts.display import DisplayVerdict, display_verdict
+from verdicts.judging import Conclusion, load_batches
+from verdicts.storing import stored_conclusion
 
 # A failure that we can't compare with anything, as in a run older than retention, is never an all-clear.
-_HISTORY_IS_GONE = Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept.")
+_HISTORY_IS_GONE = Conclusion(
+    Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept."),
+    lean_of_verdict(Verdict.UNKNOWN),
+)
 _FILES_DISAGREE = "This job's files tell of it failing in more than one way."
+_URGENCY = {shown_as: position for position, shown_as in enumerate(DisplayVerdict)}
 
 
 @dataclass(frozen=True)
 class FailureVerdict:
-    """A stored failure with the rules' `Judgement` of it. Variables that hold one are called `judged`."""
+    """A stored failure with the rules' `Conclusion` on it. Variables that hold one are called `judged`."""
 
     failure: Failure  # with its job, attempt, run, test, fingerprint and cluster loaded
     verdict: Verdict
     reason: str
     links: tuple[Link, ...]
     later: str  # what we have learned since its attempt finished, or empty
+    leaning: Leaning
     matches_flake: bool = False  # see `Judgement.matches_flake`
-    replaces_stored_verdict: bool = False  # it was judged just now, and differs from the stored one
+    replaces_stored_verdict: bool = False  # it was judged just now, and the stored verdict or lean differs
+
+    @property
+    def lean(self) -> Lean:
+        return self.leaning.lean
+
+    @property
+    def clues(self) -> tuple[Clue, ...]:
+        return self.leaning.clues
+
+    @property
+    def shown_as(self) -> DisplayVerdict:
+        return display_verdict(self.verdict, self.lean)
+
+    @property
+    def is_probable_flake(self) -> bool:
+        """True if nothing is proven, but it leans not yours. A re-run would tell."""
+        return self.shown_as is DisplayVerdict.PROBABLE_FLAKE
+
+    @property
+    def sentences(self) -> tuple[Clue, ...]:
+        """What we tell a reader: the verdict's reason and the clues, the weightiest first."""
+        reason = Clue(self.reason)
+        if self.shown_as.is_all_clear:
+            return (reason, *self.clues[1:])  # the first clue only names the verdict
+        if self.shown_as in (DisplayVerdict.PROBABLE_FLAKE, DisplayVerdict.TOUCHED_FLAKE):
+            return self.clues  # the reason would point the other way
+        if self.lean is Lean.YOURS:
+            return (*self.clues, reason)
+        return (reason, *self.clues)
+
+    @property
+    def all_links(self) -> list[Link]:
+        """The links of its verdict and of its clues, one to each attempt."""
+        links = list(self.links)
+        for clue in self.clues:
+            links += clue.links
+        by_attempt: dict[tuple[str, int], Link] = {}
+        for link in links:
+            by_attempt.setdefault((link.run, link.attempt), link)
+        return list(by_attempt.values())
 
     @property
     def test(self) -> Test | None:
@@ -70,13 +118,17 @@ class FailureGroup:
         return self.first.verdict
 
     @property
+    def shown_as(self) -> DisplayVerdict:
+        return self.first.shown_as
+
+    @property
     def jobs(self) -> list[Job]:
         return list(dict.fromkeys(judged.failure.job for judged in self.members))
 
 
 def urgency_of(judged: FailureVerdict | FailureGroup) -> int:
-    """A sort key that puts the most urgent verdicts first."""
-    return MOST_URGENT_FIRST.index(judged.verdict)
+    """A sort key that puts the most urgent failures first, starting with those that lean yours."""
+    return _URGENCY[judged.shown_as]
 
 
 def verdicts_of(repository: Repository, attempts: Iterable[Attempt]) -> list[FailureVerdict]:
@@ -100,23 +152,34 @@ def verdicts_in_reports(repository: Repository, reports: list[Report]) -> list[F
     # If another file of the job describes the same failure, that one may be the one that is counted.
     results = []
     for failure in _load(Failure.objects.filter(Among("pk", distinct_failure_ids(reports)))):
-        uncounted = FailureVerdict(failure, Verdict.UNKNOWN, _FILES_DISAGREE, links=(), later="")
+        leaning = Leaning(Lean.UNCLEAR, (Clue("We can't tell which of its errors to go by."),))
+        uncounted = FailureVerdict(
+            failure, Verdict.UNKNOWN, _FILES_DISAGREE, links=(), later="", leaning=leaning
+        )
         results.append(counted.get(_identity(uncounted), uncounted))
     return sorted(results, key=_display_order)
 
 
-def count_verdicts(repository: Repository, attempts: list[Attempt]) -> dict[int, Counter[Verdict]]:
-    """By run id, how many failures of these attempts have each verdict. Quicker than `verdicts_of`."""
-    counts: defaultdict[int, Counter[Verdict]] = defaultdict(Counter)
+def count_verdicts(
+    repository: Repository, attempts: list[Attempt]
+) -> dict[int, Counter[tuple[Verdict, Lean]]]:
+    """By run id, how many failures have each verdict and lean. Quicker than `verdicts_of`."""
+    counts: defaultdict[int, Counter[tuple[Verdict, Lean]]] = defaultdict(Counter)
     may_be_outdated = _has_pending_updates(repository, attempts)
     failures = Failure.objects.counted().filter(job__attempt__in=attempts)
-    if may_be_outdated or failures.filter(verdict="").exists():
+    if may_be_outdated or failures.filter(Q(verdict="") | Q(lean="")).exists():
         for judged in verdicts_of(repository, attempts):
-            counts[judged.failure.job.attempt.run_id][judged.verdict] += 1
+            counts[judged.failure.job.attempt.run_id][judged.verdict, judged.lean] += 1
         return counts
 
-    for run_id, verdict, number in failures.values_list("job__attempt__run", "verdict").annotate(Count("pk")):
-        counts[run_id][Verdict(verdict or Verdict.UNKNOWN)] += number
+    rows = (
+        failures.exclude(verdict="")
+        .exclude(lean="")
+        .values_list("job__attempt__run", "verdict", "lean")
+        .annotate(Count("pk"))
+    )
+    for run_id, verdict, lean, number in rows:
+        counts[run_id][Verdict(verdict), Lean(lean)] += number
     return counts
 
 
@@ -128,7 +191,7 @@ def _identity(judged: FailureVerdict) -> tuple[object, ...]:
 def _load(failures: QuerySet[Failure]) -> list[Failure]:
     return list(
         failures.select_related("test__joined_to", "fingerprint__cluster", "evidence__passed_in__attempt")
-        .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run")))
+        .prefetch_related(Prefetch("job", Job.objects.select_related("attempt__run__pull")))
         .defer("packed_excerpt", "fingerprint__features")
     )
 
@@ -140,20 +203,22 @@ def _with_verdicts(
     # would take the old verdicts that we had loaded for current ones.
     may_be_outdated = _has_pending_updates(repository, attempts)
     failures = _load(counted_failures)
-    judgements = _current_judgements(repository, failures, may_be_outdated)
+    conclusions = _current_conclusions(repository, failures, may_be_outdated)
     flaky_modes = _flaky_failure_modes(failures)
 
     results = []
     for failure in failures:
-        judgement = judgements[failure.pk]
+        judgement, leaning = conclusions[failure.pk]
+        has_changed = failure.verdict not in ("", judgement.verdict) or failure.lean not in ("", leaning.lean)
         judged = FailureVerdict(
             failure=failure,
             verdict=judgement.verdict,
             reason=judgement.reason,
             links=judgement.links,
             later=_learned_later(failure, judgement.verdict, flaky_modes),
+            leaning=leaning,
             matches_flake=judgement.matches_flake,
-            replaces_stored_verdict=failure.verdict not in ("", judgement.verdict),
+            replaces_stored_verdict=has_changed,
         )
         results.append(judged)
     return sorted(results, key=_display_order)
@@ -168,36 +233,38 @@ def _has_pending_updates(repository: Repository, attempts: list[Attempt]) -> boo
     return repository.pending_updates.filter(could_matter).exists()
 
 
-def _current_judgements(
+def _current_conclusions(
     repository: Repository, failures: list[Failure], may_be_outdated: bool
-) -> dict[int, Judgement]:
-    """A judgement for each of the failures, by its id."""
-    judgements = {}
+) -> dict[int, Conclusion]:
+    """A conclusion for each of the failures, by its id."""
+    conclusions = {}
     to_judge = []
     for failure in failures:
         if failure.verdict:
-            judgements[failure.pk] = stored_judgement(failure.verdict, failure.explanation)
+            conclusions[failure.pk] = stored_conclusion(failure.verdict, failure.lean, failure.explanation)
         else:
-            judgements[failure.pk] = _HISTORY_IS_GONE  # unless judging it finds its history
+            conclusions[failure.pk] = _HISTORY_IS_GONE  # unless judging it finds its history
         if may_be_outdated or not failure.verdict:
             to_judge.append(failure)
     if to_judge:
-        judgements.update(_judge_now(repository, to_judge))
-    return judgements
+        conclusions.update(_judge_now(repository, to_judge))
+    return conclusions
 
 
-def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Judgement]:
+def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Conclusion]:
     """Judge failures without storing anything: only summarising writes, so that no two writers race."""
     loader = TimelineLoader(repository)
     test_ids = {loader.canonical(failure.test_id) for failure in failures}
     failure_ids = {failure.pk for failure in failures}
-    judgements = {}
+    conclusions = {}
     for batch in load_batches(loader, test_ids):
+        to_judge = []
         for history in batch.histories:
             for failed_try in history.assessment.timeline.failures:
                 if failed_try.info.id in failure_ids:
-                    judgements[failed_try.info.id] = batch.judge(failed_try, history)
-    return judgements
+                    to_judge.append((failed_try, history))
+        conclusions.update(batch.conclude(to_judge))
+    return conclusions
 
 
 def _flaky_failure_modes(failures: list[Failure]) -> set[tuple[int, int]]:

@@ -13,8 +13,9 @@ from analysis.wording import count
 from history.expressions import Among
 from history.models import Job, Quarantine, Report, Repository, Run
 from verdicts.absent_jobs import count_absent_jobs
-from verdicts.answers import describe_missing_data
+from verdicts.answers import PROBABLY_A_FLAKE, describe_missing_data
 from verdicts.completeness import missing_tests_reason
+from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureVerdict, verdicts_in_reports
 from verdicts.run_detail import RunDetail
 
@@ -179,12 +180,18 @@ def _check_failure(
         return False, 'Someone marked this "never excuse".'
     if quarantine and not judged.verdict.excuses:
         return False, f"It is quarantined, but the flake doesn't explain this failure. {judged.reason}"
+    is_touched = judged.shown_as is DisplayVerdict.TOUCHED_FLAKE
     if quarantine:
-        return True, f"This way of failing is quarantined until {quarantine.expires_at:%Y-%m-%d}."
+        warning = " This change touches its code, so read the error." if is_touched else ""
+        return True, f"This way of failing is quarantined until {quarantine.expires_at:%Y-%m-%d}.{warning}"
+    if is_touched:
+        return False, "It fails like a known flake, but this change touches its code: re-run the job."
     if judged.verdict is Verdict.KNOWN_FLAKE and trusts_flakes:
         return True, "It is a known flake, and this gate trusts those."
     if judged.verdict is Verdict.KNOWN_FLAKE:
         return False, "It is a known flake that isn't quarantined: re-run the job."
+    if judged.is_probable_flake:
+        return False, f"{PROBABLY_A_FLAKE}."
     return False, judged.reason
 
 

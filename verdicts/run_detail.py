@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 from django.db.models import Q
 
-from analysis.stats.enums import Verdict
+from analysis.leans import Clue, Leaning
+from analysis.stats.enums import Lean, Verdict
 from history.models import Attempt, Failure, Job, PullRequest, Report, Repository, Run
 from verdicts.answers import Answer, answer_to
 from verdicts.current_runs import current_runs, runs_on_head
+from verdicts.display import DisplayStatus
 from verdicts.failures import FailureGroup, FailureVerdict, urgency_of, verdicts_of
 from verdicts.outcomes import RunOutcome, outcome_of
 from verdicts.run_status import (
     RunAssessment,
-    RunStatus,
     assess_run,
     combine,
     group_by_failure_mode,
@@ -29,7 +30,7 @@ EARLIER_ATTEMPTS_SEARCHED = 20
 class AttemptDetail:
     attempt: Attempt
     outcome: RunOutcome
-    groups: list[FailureGroup]  # the most urgent first; all failures of a group have one verdict
+    groups: list[FailureGroup]  # the most urgent first; all failures of a group have one verdict and lean
     unread_files: list[Report]  # with their jobs
 
 
@@ -132,7 +133,8 @@ def new_flakes_of_earlier_pushes(repository: Repository, detail: PullDetail) -> 
     new_flakes = []
     for judged in verdicts_of(repository, attempts[:EARLIER_ATTEMPTS_SEARCHED]):
         has_flaked = judged.failure.passed_on_retry or hasattr(judged.failure, "evidence")
-        if has_flaked and looks_like_new_flake(judged) and judged.failure_mode not in shown_anyway:
+        is_suspect = looks_like_new_flake(judged) and judged.lean is not Lean.NOT_YOURS
+        if has_flaked and is_suspect and judged.failure_mode not in shown_anyway:
             new_flakes.append(judged)
     return group_by_failure_mode(new_flakes)
 
@@ -156,12 +158,13 @@ def _as_part_of_pull(judged: FailureVerdict) -> FailureVerdict:
     """
     if judged.verdict is Verdict.BROKEN_ON_BASE and judged.failure.job.attempt.run.is_tracked:
         reason = "It also fails on an earlier commit of the branch that this pull request would merge."
-        return replace(judged, verdict=Verdict.UNKNOWN, reason=reason)
+        leaning = Leaning(Lean.UNCLEAR, (Clue("The commit that broke it may be part of this pull request."),))
+        return replace(judged, verdict=Verdict.UNKNOWN, reason=reason, leaning=leaning)
     return judged
 
 
 def _most_urgent_run_first(detail: RunDetail) -> tuple[int, str]:
-    return list(RunStatus).index(detail.assessment.status), detail.run.workflow
+    return list(DisplayStatus).index(detail.assessment.shown_as), detail.run.workflow
 
 
 def _describe_run(
@@ -202,7 +205,7 @@ def _group_failures_of(
         if judged.failure.job.attempt_id != attempt.pk:
             continue
         is_blocking = judged.failure.pk in blocking_ids
-        key = (judged.failure_mode, judged.verdict, is_blocking)
+        key = (judged.failure_mode, judged.verdict, judged.lean, is_blocking)
         if key not in groups:
             groups[key] = FailureGroup([], is_blocking)
         groups[key].members.append(judged)

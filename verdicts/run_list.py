@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from django.db.models import Exists, OuterRef, Q
 
-from analysis.stats.enums import MOST_URGENT_FIRST, Verdict
+from analysis.stats.enums import MOST_URGENT_FIRST, Lean, Verdict
 from history.models import Attempt, Job, Repository, Run
 from history.queries.scope import RunScope
+from verdicts.display import DisplayVerdict, display_verdict
 from verdicts.failures import count_verdicts
 from verdicts.outcomes import RunOutcome, outcome_of
 
@@ -22,7 +23,23 @@ class RunRow:
     run: Run
     outcome: RunOutcome
     attempts: int
-    verdicts: list[tuple[Verdict, int]]  # failures over all attempts, the most urgent first
+    failures: Counter[tuple[Verdict, Lean]]  # over all attempts
+
+    @property
+    def verdicts(self) -> list[tuple[Verdict, int]]:
+        """How many failures have each verdict, the most urgent first."""
+        counts = Counter(verdict for verdict, _ in self.failures.elements())
+        return [(verdict, counts[verdict]) for verdict in MOST_URGENT_FIRST if verdict in counts]
+
+    @property
+    def leans(self) -> Counter[Lean]:
+        return Counter(lean for _, lean in self.failures.elements())
+
+    @property
+    def shown_as(self) -> list[tuple[DisplayVerdict, int]]:
+        """How many failures are shown in each way, the most urgent first."""
+        counts = Counter(display_verdict(verdict, lean) for verdict, lean in self.failures.elements())
+        return [(shown_as, counts[shown_as]) for shown_as in DisplayVerdict if shown_as in counts]
 
 
 def describe_runs(repository: Repository, runs: Sequence[Run]) -> list[RunRow]:
@@ -34,8 +51,7 @@ def describe_runs(repository: Repository, runs: Sequence[Run]) -> list[RunRow]:
     rows = []
     for run in runs:
         counts = verdict_counts.get(run.pk, Counter())
-        verdicts = [(verdict, counts[verdict]) for verdict in MOST_URGENT_FIRST if verdict in counts]
-        rows.append(RunRow(run, outcomes[run.pk], last_numbers.get(run.pk, 0), verdicts))
+        rows.append(RunRow(run, outcomes[run.pk], last_numbers.get(run.pk, 0), counts))
     return rows
 
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Lean, Verdict
 from history.models import Attempt, Job, Report
+from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict, urgency_of
 from verdicts.outcomes import RunOutcome, current_jobs, missing_jobs_of, outcome_of
 
@@ -50,15 +51,51 @@ class RunAssessment:
 
     @cached_property
     def status(self) -> RunStatus:
-        if self.failing_as(Verdict.NEW):
+        if any(judged.verdict is Verdict.NEW for judged in self.blocking):
             return RunStatus.NEW
-        if self.failing_as(Verdict.UNKNOWN):
+        return self._status_apart_from_new_failures(self.new_flakes)
+
+    @cached_property
+    def shown_as(self) -> DisplayStatus:
+        """The status that we put into words. Unlike `status`, it believes the leans."""
+        if self.failing_shown_as(DisplayVerdict.YOURS):
+            return DisplayStatus.YOURS
+        if self.failing_shown_as(DisplayVerdict.NEW):
+            return DisplayStatus.NEW
+        status = self._status_apart_from_new_failures(self.suspect_flakes)
+        is_all_clear = status in (RunStatus.EXCUSED, RunStatus.PASSED)
+        if is_all_clear and self.failing_shown_as(DisplayVerdict.PROBABLE_FLAKE):
+            return DisplayStatus.PROBABLE_FLAKE
+        return DisplayStatus(status.value)
+
+    @property
+    def lean(self) -> Lean | None:
+        """The lean of the blocking failures together. None if there are none."""
+        leans = {judged.lean for judged in self.blocking}
+        if not leans:
+            return None
+        if Lean.YOURS in leans:
+            return Lean.YOURS
+        if Lean.UNCLEAR in leans or self.missing_data or self.is_waiting:
+            return Lean.UNCLEAR
+        return Lean.NOT_YOURS
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """True if a blocking failure couldn't be judged, or is a known flake whose code was changed."""
+        for judged in self.blocking:
+            if judged.verdict is Verdict.UNKNOWN or judged.shown_as is DisplayVerdict.TOUCHED_FLAKE:
+                return True
+        return False
+
+    def _status_apart_from_new_failures(self, new_flakes: list[FailureGroup]) -> RunStatus:
+        if self.is_in_doubt:
             return RunStatus.UNSURE
         if self.is_waiting:
             return RunStatus.RUNNING
         if self.missing_data:
             return RunStatus.UNSURE
-        if self.new_flakes:
+        if new_flakes:
             return RunStatus.NEW_FLAKE
         if self.unexplained_recoveries:
             return RunStatus.UNSURE
@@ -71,7 +108,7 @@ class RunAssessment:
         """True if nothing is left to fix or wait for. What passed on a re-run may still deserve a look."""
         if not self.has_passed or self.missing_data:
             return False
-        return all(judged.verdict.excuses for judged in self.blocking)
+        return all(judged.shown_as.is_all_clear for judged in self.blocking)
 
     @property
     def is_waiting(self) -> bool:
@@ -94,10 +131,19 @@ class RunAssessment:
     def failing_as(self, verdict: Verdict) -> list[FailureGroup]:
         return [group for group in self.failing if group.verdict is verdict]
 
+    def failing_shown_as(self, shown_as: DisplayVerdict) -> list[FailureGroup]:
+        return [group for group in self.failing if group.shown_as is shown_as]
+
     @cached_property
     def new_flakes(self) -> list[FailureGroup]:
         """Failures that nothing excused, and that didn't come back when tried again."""
         return group_by_failure_mode(filter(looks_like_new_flake, self._recovered_without_excuse))
+
+    @cached_property
+    def suspect_flakes(self) -> list[FailureGroup]:
+        """The new flakes that the change may have brought: all but those that lean not yours."""
+        new_flakes = filter(looks_like_new_flake, self._recovered_without_excuse)
+        return group_by_failure_mode(judged for judged in new_flakes if judged.lean is not Lean.NOT_YOURS)
 
     @cached_property
     def unexplained_recoveries(self) -> list[FailureGroup]:

@@ -1,6 +1,6 @@
-"""Stores what the rules conclude about tests: evidence, verdicts, failure modes and states.
+"""Stores what the rules conclude about tests: evidence, verdicts, leans, failure modes and states.
 
-Each verdict or state that changes gets an `Event`, in the same transaction.
+Each verdict, lean or state that changes gets an `Event`, in the same transaction.
 """
 
 from collections import defaultdict
@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from django.db import connection, transaction
 from django.utils import timezone
 
-from analysis.stats.enums import State, Verdict
+from analysis.leans import Clue, Leaning
+from analysis.leans.rules import lean_of_verdict
+from analysis.stats.enums import Lean, State, Verdict
 from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, Link
 from history import bulk
@@ -18,7 +20,7 @@ from history.expressions import Among
 from history.models import Event, Evidence, Failure, FailureMode, Job, PendingUpdate, Quarantine, Test
 from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
 from verdicts import events
-from verdicts.judging import TestBatch
+from verdicts.judging import Conclusion, TestBatch
 
 
 class _TestUpdate(NamedTuple):
@@ -29,14 +31,31 @@ class _TestUpdate(NamedTuple):
     pk: int
 
 
-def stored_judgement(verdict: str, explanation: dict[str, Any]) -> Judgement:
-    """Read a failure's `verdict` and `explanation` columns."""
-    links = tuple(Link(*link) for link in explanation["links"])
-    return Judgement(Verdict(verdict), explanation["reason"], links, explanation.get("matches_flake", False))
+def stored_conclusion(verdict: str, lean: str, explanation: dict[str, Any]) -> Conclusion:
+    """Read a failure's `verdict`, `lean` and `explanation` columns. The verdict must not be empty."""
+    links = _as_links(explanation["links"])
+    judgement = Judgement(
+        Verdict(verdict), explanation["reason"], links, explanation.get("matches_flake", False)
+    )
+    if not lean:  # an earlier version judged it
+        return Conclusion(judgement, lean_of_verdict(judgement.verdict))
+    clues = []
+    for words, path, clue_links in explanation["clues"]:
+        clues.append(Clue(words, path, _as_links(clue_links)))
+    return Conclusion(judgement, Leaning(Lean(lean), tuple(clues)))
 
 
-def _as_explanation(judgement: Judgement) -> dict[str, Any]:
-    explanation: dict[str, Any] = {"reason": judgement.reason, "links": judgement.links}
+def _as_links(stored: list[list[Any]]) -> tuple[Link, ...]:
+    return tuple(Link(*link) for link in stored)
+
+
+def _as_explanation(conclusion: Conclusion) -> dict[str, Any]:
+    judgement, leaning = conclusion
+    explanation: dict[str, Any] = {
+        "reason": judgement.reason,
+        "links": judgement.links,
+        "clues": leaning.clues,
+    }
     if judgement.matches_flake:
         explanation["matches_flake"] = True
     return explanation
@@ -48,7 +67,7 @@ class BatchWriter:
     def __init__(self, batch: TestBatch) -> None:
         self._batch = batch
         self._repository = batch.loader.repository
-        self._judgements: dict[int, Judgement] = {}  # by failure id
+        self._to_judge: list[tuple[FailedTry, TestHistory]] = []
         self._flag_updates: list[tuple[bool, bool, int]] = []
         self._outdated_evidence: list[int] = []  # failure ids
         self._new_evidence: list[tuple[Any, ...]] = []
@@ -68,10 +87,7 @@ class BatchWriter:
             self._add_flags(failure, history)
             self._add_evidence(failure, history)
             if not row.verdict or failure.job.attempt_finished >= rejudge_since:
-                judgement = self._batch.judge(failure, history)
-                self._judgements[row.pk] = judgement
-                if judgement.verdict != row.verdict:
-                    self._jobs_with_outdated_rollups.add(row.job_id)
+                self._to_judge.append((failure, history))
 
         if history.test_id != JOB_FAILURES:
             rows = self._oldest_first(history)
@@ -148,13 +164,22 @@ class BatchWriter:
             )
             self._failure_modes.append(mode)
 
-    @transaction.atomic
     def save(self) -> None:
+        # Judging comes first, so that it holds no write lock.
+        conclusions = self._batch.conclude(self._to_judge)
+        for failure, history in self._to_judge:
+            row = history.rows[failure.info.id]
+            if conclusions[row.pk].judgement.verdict != row.verdict:
+                self._jobs_with_outdated_rollups.add(row.job_id)
+        self._write(conclusions)
+
+    @transaction.atomic
+    def _write(self, conclusions: dict[int, Conclusion]) -> None:
         self._mark_outdated_rollups()
         bulk.update(Failure, self._flag_updates, ["is_flake", "is_first_try"])
         Evidence.objects.filter(Among("failure", self._outdated_evidence)).delete()
         bulk.insert(Evidence, self._new_evidence, ["failure_id", "proof", "at", "passed_in_id"])
-        self._save_verdicts()
+        self._save_conclusions(conclusions)
         self._save_tests()
         events.record(self._repository, self._events, self._reworded_failures)
 
@@ -171,19 +196,23 @@ class BatchWriter:
         updates = [PendingUpdate(repository=self._repository, day=day) for day in days]
         PendingUpdate.objects.bulk_create(updates)
 
-    def _save_verdicts(self) -> None:
-        failures = Failure.objects.filter(Among("pk", self._judgements))
+    def _save_conclusions(self, conclusions: dict[int, Conclusion]) -> None:
+        failures = Failure.objects.filter(Among("pk", conclusions))
         updates = []
-        for pk, old_verdict, old_explanation in failures.values_list("pk", "verdict", "explanation"):
-            judgement = self._judgements[pk]
-            if old_verdict and judgement == stored_judgement(old_verdict, old_explanation):
+        for pk, verdict, lean, explanation in failures.values_list("pk", "verdict", "lean", "explanation"):
+            new = conclusions[pk]
+            old = stored_conclusion(verdict, lean, explanation) if verdict else None
+            if lean and new == old:
                 continue
-            updates.append((judgement.verdict.value, _as_explanation(judgement), pk))
-            if old_verdict and old_verdict != judgement.verdict:
-                self._add_event(Event.Kind.VERDICT_CHANGED, old_verdict, judgement.verdict, failure_id=pk)
-            else:
-                self._reworded_failures.append(pk)
-        bulk.update(Failure, updates, ["verdict", "explanation"])
+            updates.append((new.judgement.verdict.value, new.leaning.lean.value, _as_explanation(new), pk))
+            if old and not lean and old.judgement == new.judgement:
+                continue  # an upgrade has added the lean, which is no reason to touch a comment
+            if verdict and verdict != new.judgement.verdict:
+                self._add_event(Event.Kind.VERDICT_CHANGED, verdict, new.judgement.verdict, failure_id=pk)
+            if lean and lean != new.leaning.lean:
+                self._add_event(Event.Kind.LEAN_CHANGED, lean, new.leaning.lean, failure_id=pk)
+            self._reworded_failures.append(pk)
+        bulk.update(Failure, updates, ["verdict", "lean", "explanation"])
 
     def _save_tests(self) -> None:
         test_ids = [update.pk for update in self._test_updates]

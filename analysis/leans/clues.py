@@ -31,6 +31,12 @@ class Clue(NamedTuple):
         return self.words.replace(PATH, f"{ticks}{printable(self.path)}{ticks}")
 
 
+NO_DIFF = Clue("We don't know which files this change touches.")
+PART_OF_DIFF = Clue("We know only some of the files that this change touches.")
+# These are about a whole change, so a comment says them once.
+GAPS_IN_DIFF = (NO_DIFF, PART_OF_DIFF)
+
+
 class Leaning(NamedTuple):
     lean: Lean
     clues: tuple[Clue, ...]  # the one that weighs most comes first

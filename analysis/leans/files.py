@@ -3,6 +3,7 @@
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 
 class FileKind(Enum):
@@ -80,8 +81,20 @@ _TEST_SUFFIX = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
-def kind_of(path: str) -> FileKind:
+class FileTraits(NamedTuple):
+    kind: FileKind
+    language: str
+    subject: str
+    package: tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)  # each failure of a run asks about the same files
+def traits_of(path: str) -> FileTraits:
+    folder = folder_of(path)
+    return FileTraits(_kind_of(path), language_of(path), subject_of(stem_of(path)), package_of(folder))
+
+
+def _kind_of(path: str) -> FileKind:
     *folders, name = path.lower().split("/")
     if _FIXTURE_FOLDERS.intersection(folders) or _FIXTURE_FILE.fullmatch(name):
         return FileKind.FIXTURE

@@ -4,7 +4,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from analysis.diffs import ChangedFile, Diff
-from analysis.leans.files import FileKind, folder_of, kind_of, language_of, package_of, stem_of, subject_of
+from analysis.leans.files import FileKind, FileTraits, traits_of
 from analysis.leans.sites import FailureSite
 
 # Two packages count as one if so many of their last names agree. Their first names are often those of a
@@ -72,9 +72,9 @@ def nearest_file(site: FailureSite, diff: Diff) -> Touch | None:
             for file in _files_at(site, diff, printed):
                 touches.append(Touch(nearness, file.path))
     for file in diff.files:
-        # A file that was moved away is missed where it used to be.
-        nearness = min(_nearness_by_path(site, file.path), _nearness_by_path(site, file.old_path))
-        touches.append(Touch(nearness, file.path))
+        touches.append(Touch(_nearness_by_traits(site, traits_of(file.path)), file.path))
+        if file.old_path != file.path:  # it may be missed where it used to be
+            touches.append(Touch(_nearness_by_traits(site, traits_of(file.old_path)), file.path))
     return min(touches, key=lambda touch: touch.nearness, default=None)
 
 
@@ -82,45 +82,47 @@ def _files_at(site: FailureSite, diff: Diff, printed: str) -> list[ChangedFile]:
     files = diff.files_at(printed)
     # Go prints a test's file without its folder, and many packages have a handler_test.go.
     if printed.endswith("_test.go") and "/" not in printed and site.package:
-        return [file for file in files if _is_in_package(site, file.path)]
+        return [file for file in files if _is_in_package(site, traits_of(file.path))]
+    # Another service of a monorepo may have a tests/test_health.py too. A JVM's paths start at no folder.
+    if site.folder and site.language != "jvm" and not printed.startswith(("/", "../")):
+        return [file for file in files if file.path == printed or file.path.startswith(f"{site.folder}/")]
     return files
 
 
-def _nearness_by_path(site: FailureSite, path: str) -> Nearness:
-    kind = kind_of(path)
-    is_same_language = not site.language or language_of(path) in ("", site.language)
-    if _is_subject(site, path, kind) and is_same_language:
+def _nearness_by_traits(site: FailureSite, file: FileTraits) -> Nearness:
+    kind = file.kind
+    is_same_language = not site.language or file.language in ("", site.language)
+    if _is_subject(site, file) and is_same_language:
         return Nearness.SUBJECT
     if kind is FileKind.DOCS:
         # A job with no test to blame may well be the one that builds or checks the documentation.
         return Nearness.DOCS if site.has_test and not site.is_about_docs else Nearness.OTHER_CODE
     if kind is FileKind.SETUP:
         return Nearness.SETUP
-    if kind is FileKind.TEST and site.has_test and not _is_in_package(site, path):
+    if kind is FileKind.TEST and site.has_test and not _is_in_package(site, file):
         return Nearness.OTHER_TEST
     if kind is FileKind.TEST or not is_same_language:
         return Nearness.OTHER_CODE
     if kind is FileKind.DEPENDENCIES:
         return Nearness.DEPENDENCIES
-    if _is_in_package(site, path):
+    if _is_in_package(site, file):
         return Nearness.PACKAGE
     if kind is FileKind.FIXTURE:
         return Nearness.FIXTURE
     return Nearness.OTHER_CODE
 
 
-def _is_subject(site: FailureSite, path: str, kind: FileKind) -> bool:
-    subject = subject_of(stem_of(path))
-    if subject not in site.subjects:
+def _is_subject(site: FailureSite, file: FileTraits) -> bool:
+    if file.subject not in site.subjects:
         return False
-    if kind is FileKind.TEST or subject in _COMMON_SUBJECTS:
+    if file.kind is FileKind.TEST or file.subject in _COMMON_SUBJECTS:
         # Another package's test of the same name is only a namesake.
-        return not site.package or _is_in_package(site, path)
+        return not site.package or _is_in_package(site, file)
     return True
 
 
-def _is_in_package(site: FailureSite, path: str) -> bool:
-    package = package_of(folder_of(path))
+def _is_in_package(site: FailureSite, file: FileTraits) -> bool:
+    package = file.package
     compared = min(PACKAGE_NAMES_COMPARED, len(package), len(site.package))
     if compared:
         return package[-compared:] == site.package[-compared:]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, auto
 from typing import NamedTuple
 
 from analysis.leans.clues import Clue
@@ -25,14 +25,16 @@ class Precedent:
     error: Error
 
 
-class Likeness(IntEnum):
-    """How much an earlier failure is like this one, the most first."""
+class Likeness(Enum):
+    """In what way earlier failures are like this one."""
 
-    SAME_TEST = 1  # the same error in the same test
-    SAME_ERROR = 2  # in another test
-    SIMILAR = 3
-    OTHER_ERROR = 4  # worth a mention, and no reason to look away from the change
-    NONE = 5
+    SAME_TEST = auto()  # the same error in the same test
+    SAME_ERROR = auto()  # in another test
+    SAME_CHECK = auto()  # another test got a wrong value at the same place
+    SAME_TROUBLE = auto()  # such as another timeout
+    SIMILAR = auto()
+    OTHER_ERROR = auto()  # worth a mention, and no reason to look away from the change
+    NONE = auto()
 
 
 class Match(NamedTuple):
@@ -52,7 +54,8 @@ def best_match(failure: Precedent, own: Sequence[Precedent], others: Sequence[Pr
 
     same = [earlier for earlier in others if error.is_same_in_any_test(earlier.error)]
     if same:
-        return _match(Likeness.SAME_ERROR, f"The same error hit {_other_tests(same, failure)}.", same)
+        likeness = Likeness.SAME_CHECK if error.suggests_wrong_value else Likeness.SAME_ERROR
+        return _match(likeness, f"The same error hit {_other_tests(same, failure)}.", same)
     return _similar_error(failure, own, others) or _other_error(failure, own, others)
 
 
@@ -62,11 +65,11 @@ def _similar_error(failure: Precedent, own: Sequence[Precedent], others: Sequenc
         similar = [earlier for earlier in own if earlier.error.trouble == error.trouble]
         if similar:
             words = f"It looks like {error.trouble}, which this test has had {_times(similar)} before."
-            return _match(Likeness.SIMILAR, words, similar)
+            return _match(Likeness.SAME_TROUBLE, words, similar)
         similar = [earlier for earlier in others if earlier.error.trouble == error.trouble]
         if similar:
             words = f"It looks like {error.trouble}, which also hit {_other_tests(similar, failure)}."
-            return _match(Likeness.SIMILAR, words, similar)
+            return _match(Likeness.SAME_TROUBLE, words, similar)
 
     similar = [earlier for earlier in _in_suite(failure, others) if earlier.error.title == error.title]
     if similar:

@@ -8,20 +8,25 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.diffs import Diff
-from analysis.leans.clues import PATH, Clue, Leaning
-from analysis.leans.files import FileKind, kind_of
+from analysis.leans.clues import NO_DIFF, PART_OF_DIFF, PATH, Clue, Leaning
+from analysis.leans.files import FileKind, traits_of
 from analysis.leans.nearness import Nearness, Touch, nearest_file
 from analysis.leans.precedents import Likeness, Match
 from analysis.leans.sites import FailureSite
 from analysis.leans.track_record import TrackRecord
 from analysis.results import Cause
 from analysis.stats.enums import Lean, Verdict
+from analysis.stats.verdicts import Judgement
 
 # These fail the same way each time that they are given the same code.
 _REPEATABLE_CAUSES = {Cause.BUILD: "A build", Cause.LINT: "A lint check"}
 _SHARED = (Nearness.FIXTURE, Nearness.DEPENDENCIES, Nearness.SETUP)
-_NO_DIFF = Clue("We don't know which files this change touches.")
-_PART_OF_DIFF = Clue("We know only some of the files that this change touches.")
+# Earlier failures that are so like this one that they outweigh a change in the test's package.
+_STRONG = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_CHECK)
+# These count only if the change is far from the failure.
+_WEAK = (Likeness.SAME_TROUBLE, Likeness.SIMILAR)
+# With these, even a change to the failure's own code may have nothing to do with it.
+_RAISES_DOUBT = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_TROUBLE)
 _EMPTY_DIFF = Clue("No file has changed since the run before.")
 _ONLY_DOCS = Clue("Your change touches only documentation.")
 _ONLY_OTHER_TESTS = Clue("The only code that your change touches is that of other tests.")
@@ -38,8 +43,7 @@ _CLUE_OF_VERDICT = {
 class Facts:
     """What is known of one failure. The two functions do work that many failures don't need."""
 
-    verdict: Verdict
-    cause: Cause
+    judgement: Judgement
     diff: Diff  # what the change touched; `Diff()` if we don't know
     record: TrackRecord
     locate: Callable[[], FailureSite]
@@ -67,15 +71,16 @@ def lean_of(facts: Facts) -> Leaning:
 def lean_of_verdict(verdict: Verdict) -> Leaning:
     """Return the lean of a failure of which only the verdict is known, as when its history is gone."""
     if verdict.excuses:
-        return Leaning(Lean.NOT_YOURS, (_CLUE_OF_VERDICT[verdict], _NO_DIFF))
-    return Leaning(Lean.UNCLEAR, (_NO_DIFF,))
+        return Leaning(Lean.NOT_YOURS, (_CLUE_OF_VERDICT[verdict],))
+    return Leaning(Lean.UNCLEAR, (NO_DIFF,))
 
 
 def _within_verdict(leaning: Leaning, facts: Facts) -> Leaning:
-    """What we couldn't judge, and what a person said never to excuse, doesn't lean away from the change."""
-    if leaning.lean is not Lean.NOT_YOURS or facts.verdict.excuses:
+    """Some failures never lean away from the change, because their verdict has a reason to doubt them."""
+    judgement = facts.judgement
+    if leaning.lean is not Lean.NOT_YOURS or judgement.verdict.excuses:
         return leaning
-    if facts.verdict is Verdict.UNKNOWN or facts.record.never_excuse:
+    if judgement.verdict is Verdict.UNKNOWN or judgement.matches_flake or facts.record.is_never_excused:
         return Leaning(Lean.UNCLEAR, leaning.clues)
     return leaning
 
@@ -93,7 +98,7 @@ class _Rules:
         self.diff = facts.diff
 
     def excused(self) -> Leaning | None:
-        verdict = self.facts.verdict
+        verdict = self.facts.judgement.verdict
         if not verdict.excuses:
             return None
         if verdict is not Verdict.KNOWN_FLAKE:
@@ -107,7 +112,7 @@ class _Rules:
         if not passed:
             return None
         # It flakes, but an unmerged change to its code may be what made it flaky.
-        if self.is_its_code and not self.record.is_tracked:
+        if self.is_its_code and not self.record.job.is_tracked:
             return _leaning(Lean.UNCLEAR, passed, self.diff_clue)
         return _leaning(Lean.NOT_YOURS, passed)
 
@@ -116,19 +121,12 @@ class _Rules:
             return None
         if self.record.keeps_failing:
             return _leaning(Lean.YOURS, self.diff_clue, self.record.keeps_failing)
-        likeness = self.match.likeness
-        error = self.record.error
-        is_familiar = (
-            likeness is Likeness.SAME_TEST
-            or (likeness is Likeness.SAME_ERROR and not error.suggests_wrong_value)
-            or (likeness is Likeness.SIMILAR and error.trouble)
-        )
-        if is_familiar:
+        if self.match.likeness in _RAISES_DOUBT:
             return _leaning(Lean.UNCLEAR, self.diff_clue, self.match.clue)
         return _leaning(Lean.YOURS, self.diff_clue)
 
     def cannot_flake(self) -> Leaning | None:
-        step = _REPEATABLE_CAUSES.get(self.facts.cause)
+        step = _REPEATABLE_CAUSES.get(self.record.failure.info.cause)
         if not step:
             return None
         clue = Clue(f"{step} seldom fails by chance.")
@@ -144,7 +142,7 @@ class _Rules:
         if not record.keeps_failing:
             return None
         may_be_the_cause = self.touch and self.touch.nearness is not Nearness.DOCS
-        if may_be_the_cause and self.match.likeness > Likeness.SAME_ERROR:
+        if may_be_the_cause and self.match.likeness not in _STRONG:
             is_linked = self.is_near or self.is_shared
             return _leaning(Lean.YOURS, record.keeps_failing, self.diff_clue if is_linked else None)
         return _leaning(Lean.UNCLEAR, record.keeps_failing, self.match.clue, self.diff_clue)
@@ -156,9 +154,9 @@ class _Rules:
 
     def seen_before(self) -> Leaning | None:
         likeness = self.match.likeness
-        if likeness > Likeness.SIMILAR:
+        is_weak = likeness in _WEAK
+        if not is_weak and likeness not in _STRONG:
             return None
-        is_weak = likeness is Likeness.SIMILAR
         if not self.diff.is_complete or (is_weak and (self.is_near or self.changes_only_shared_files)):
             return _leaning(Lean.UNCLEAR, self.match.clue, self.diff_clue)
         return _leaning(Lean.NOT_YOURS, self.match.clue, self.diff_clue)
@@ -182,8 +180,9 @@ class _Rules:
 
     @cached_property
     def match(self) -> Match:
-        # When much of a job fails together, that some of its tests have flaked says nothing.
-        if self.record.is_incident or self.facts.cause in _REPEATABLE_CAUSES:
+        # With no diff, no match could change the lean. And when much of a job fails together, it says
+        # nothing that some of its tests have flaked.
+        if not self.diff.files or self.record.job.is_incident:
             return Match(Likeness.NONE)
         return self.facts.find_match()
 
@@ -210,7 +209,9 @@ class _Rules:
         """True for a change such as an upgrade of a dependency, which could break a test anywhere."""
         if not self.is_shared or not self.diff.is_complete:
             return False
-        return all(kind_of(file.path) not in (FileKind.CODE, FileKind.TEST) for file in self.diff.files)
+        return all(
+            traits_of(file.path).kind not in (FileKind.CODE, FileKind.TEST) for file in self.diff.files
+        )
 
     @cached_property
     def diff_clue(self) -> Clue:
@@ -219,7 +220,7 @@ class _Rules:
         if touch and self.is_near:
             return Clue(f"You changed {PATH}, {touch.relation}.", touch.path)
         if not self.diff.is_complete:
-            return _PART_OF_DIFF if touch else _NO_DIFF
+            return PART_OF_DIFF if touch else NO_DIFF
         if touch is None:
             return _EMPTY_DIFF
         if self.is_shared:

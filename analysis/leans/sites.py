@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from analysis.leans.files import folder_of, is_named_like_a_test, language_of, package_of, stem_of, subject_of
 from analysis.results import Failure, TestName
+from analysis.roots import working_folder
 from analysis.traces import Frame, Trace, find_traces
 
 # shop/cart.py, C:\shop\Cart.cs, schema.sql. A match starts only where a word does, so the time is linear.
@@ -12,7 +13,9 @@ _WORD_WITH_DOT = re.compile(r"(?<![\w./\\@-])[\w/\\@-]*+\.[\w./\\@-]++")
 # Shop.Tests.CartTests, Shop\CartTest, shop::cart::tests, shop.CartTest$Empty
 _NAME_SEPARATOR = re.compile(r"::|[./\\$+]")
 # test_readme_examples, tests/test_docs.py, doctest
-_ABOUT_DOCS = re.compile(r"(?i)readme|changelog|licen[cs]e|markdown|doctest|documentation|(?<![a-z])docs?(?![a-z])")
+_ABOUT_DOCS = re.compile(
+    r"(?i)readme|changelog|licen[cs]e|markdown|doctest|documentation|(?<![a-z])docs?(?![a-z])"
+)
 _RUST_RUNNERS = ("cargo", "nextest")
 
 
@@ -27,11 +30,11 @@ class FailureSite:
     test_files: tuple[str, ...] = ()  # paths, or dotted names, that may stand for the test's file
     subjects: frozenset[str] = frozenset()  # what the test is named after; see `subject_of`
     package: tuple[str, ...] = ()  # see `package_of`
+    folder: str = ""  # of a monorepo's service, from which its runner prints paths
     is_about_docs: bool = False  # its name suggests that it reads the documentation
 
 
-def locate(failure: Failure, test_path: str = "") -> FailureSite:
-    """`test_path` is the test's file from the top of the repository, where the caller knows it."""
+def locate(failure: Failure) -> FailureSite:
     traces = find_traces(failure.text)
     frames = []
     for trace in traces:
@@ -45,15 +48,16 @@ def locate(failure: Failure, test_path: str = "") -> FailureSite:
     if test is None:
         return FailureSite(language, trace_files, named_files)
 
-    test_file = test_path or test.file or _outermost_test_file(trace_files)
+    test_file = test.file or _outermost_test_file(trace_files)
     return FailureSite(
         language=language_of(test_file) or language or ("go" if test.runner == "go" else ""),
         trace_files=trace_files,
         named_files=named_files,
         has_test=True,
-        test_files=_test_files(test, test_path or test.file),
+        test_files=_test_files(test),
         subjects=_subjects(test, test_file),
         package=package_of_test(test, test_file),
+        folder=working_folder(test),
         is_about_docs=bool(_ABOUT_DOCS.search(test.name)),
     )
 
@@ -82,9 +86,9 @@ def _outermost_test_file(trace_files: tuple[str, ...]) -> str:
     return ""
 
 
-def _test_files(test: TestName, path: str) -> tuple[str, ...]:
-    if path:
-        return (path,)
+def _test_files(test: TestName) -> tuple[str, ...]:
+    if test.file:
+        return (test.file,)
     if test.runner == "go" or not test.classname:
         return ()
     # Of tests.test_cart.TestCart, the file is tests.test_cart; of shop.CartTest.Empty, it is shop.CartTest.

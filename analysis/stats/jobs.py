@@ -53,3 +53,11 @@ class JobRun:
             return True
         # A pull request's own branch is tracked if it is long-lived, as `develop` is.
         return other.is_tracked and other.branch == self.head_branch
+
+    def may_learn_from(self, other: "JobRun") -> bool:
+        """True if what happened in the other job may speak for this one.
+
+        A change can't vouch for itself, and a stranger's unmerged fork could plant any result.
+        """
+        is_unmerged_fork = other.is_fork and other.merged > self.attempt_finished
+        return not is_unmerged_fork and not self.shares_change_with(other)

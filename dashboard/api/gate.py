@@ -93,8 +93,10 @@ def _as_text(repository: Repository, answer: GateAnswer) -> str:
             f"{'BLOCKS' if failure.blocks else 'PASSES'}  {one_line(failure.test or failure.job)}",
             f"  error: {one_line(failure.error)}",
             f"  why:   {failure.ruling}",
-            f"  more:  {links.to_cluster(repository, failure.cluster)}",
         ]
+        for clue in failure.clues:
+            lines.append(f"  clue:  {one_line(clue, 500)}")
+        lines.append(f"  more:  {links.to_cluster(repository, failure.cluster)}")
     if len(answer.failures) > FAILURES_PRINTED:
         lines += ["", f"And {len(answer.failures) - FAILURES_PRINTED:,} more."]
     text = "\n".join(lines) + "\n"

@@ -5,7 +5,7 @@ from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema
 from ninja.errors import HttpError
 
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Lean, Verdict
 from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Text
 from dashboard.api.verdicts import JudgedFailure
@@ -50,6 +50,7 @@ class RunFacts(Schema):
 
 class RunSummary(RunFacts):
     verdicts: dict[Verdict, int] = Field(description="Its failures, over all attempts.")
+    leans: dict[Lean, int] = Field(description="The same failures, by their lean.")
 
 
 class RunList(Schema):
@@ -61,12 +62,13 @@ class Answer(Schema):
     """Is it mine? Only the standings `excused` and `passed` are an all-clear."""
 
     standing: RunStatus
+    lean: Lean | None = Field(description="Of the failures that still block. Null if none does.")
     headline: str
     advice: str
 
     @classmethod
     def of(cls, answer: answers.Answer) -> Self:
-        return cls(standing=answer.status, headline=answer.headline, advice=answer.advice)
+        return cls(standing=answer.status, lean=answer.lean, headline=answer.headline, advice=answer.advice)
 
 
 class UnreadFile(Schema):
@@ -135,7 +137,8 @@ def list_runs(
     count, runs = find_runs(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
     items = []
     for row in describe_runs(repository, runs):
-        items.append(RunSummary.of(repository, row.run, row.outcome, verdicts=dict(row.verdicts)))
+        counts = {"verdicts": dict(row.verdicts), "leans": dict(row.leans)}
+        items.append(RunSummary.of(repository, row.run, row.outcome, **counts))
     return RunList(count=count, items=items)
 
 

@@ -9,7 +9,8 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from analysis.results import Cause
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Lean, Verdict
+from analysis.stats.links import Link
 from history import links
 from history.models import Repository
 from verdicts.failures import FailureVerdict
@@ -21,6 +22,11 @@ class EvidenceLink(BaseModel):
     attempt: int
     url: str
 
+    @classmethod
+    def of(cls, repository: Repository, link: Link) -> Self:
+        url = links.to_attempt(repository, link.run, link.attempt)
+        return cls(label=link.label, run=link.run, attempt=link.attempt, url=url)
+
 
 class JudgedFailure(BaseModel):
     job: str
@@ -28,6 +34,9 @@ class JudgedFailure(BaseModel):
     test_id: int | None
     verdict: Verdict
     reason: str
+    lean: Lean = Field(description="Where to look first. It may be wrong, and lets nothing through.")
+    clues: list[str] = Field(description="The reasons for the lean, a sentence each.")
+    clue_evidence: list[EvidenceLink] = Field(description="The attempts that the clues speak of.")
     later: str | None = Field(description="What was learned after the attempt finished.")
     evidence: list[EvidenceLink]
     cluster: int
@@ -37,18 +46,20 @@ class JudgedFailure(BaseModel):
 
     @classmethod
     def of(cls, repository: Repository, judged: FailureVerdict) -> Self:
-        evidence = []
-        for link in judged.links:
-            url = links.to_attempt(repository, link.run, link.attempt)
-            evidence.append(EvidenceLink(label=link.label, run=link.run, attempt=link.attempt, url=url))
+        clue_evidence = []
+        for clue in judged.clues:
+            clue_evidence += [EvidenceLink.of(repository, link) for link in clue.links]
         return cls(
             job=judged.failure.job.name,
             test=judged.test.name if judged.test else None,
             test_id=judged.test.pk if judged.test else None,
             verdict=judged.verdict,
             reason=judged.reason,
+            lean=judged.lean,
+            clues=[clue.sentence for clue in judged.clues],
+            clue_evidence=clue_evidence,
             later=judged.later or None,
-            evidence=evidence,
+            evidence=[EvidenceLink.of(repository, link) for link in judged.links],
             cluster=judged.fingerprint.cluster_id,
             error=judged.fingerprint.title,
             cause=Cause(judged.failure.cause),

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from analysis.stats.enums import State, Verdict
+from analysis.stats.enums import MOST_URGENT_FIRST, Lean, State
 from analysis.stats.kinds import Kind
+from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.outcomes import RunOutcome
-from verdicts.run_status import RunStatus
 
 
 class Label(NamedTuple):
@@ -14,13 +14,32 @@ class Label(NamedTuple):
     explanation: str = ""  # shown as a tooltip
 
 
-VERDICTS = {
-    Verdict.NEW: Label("New", "bad", "Nothing in the history excuses it."),
-    Verdict.UNKNOWN: Label("Unknown", "plain", "We couldn't read or judge it. Treat it as real."),
-    Verdict.NEW_FLAKE: Label("New flake", "odd", "It passed on retry, but had never flaked this way."),
-    Verdict.BROKEN_ON_BASE: Label("Broken on base", "info", "It fails the same way without this change."),
-    Verdict.KNOWN_FLAKE: Label("Known flake", "warn", "It has flaked the same way outside this change."),
-    Verdict.INFRASTRUCTURE: Label("Infrastructure", "teal", "The network, the disk or the runner failed."),
+DISPLAY_VERDICTS = {
+    DisplayVerdict.YOURS: Label(
+        "Probably yours", "bad", "Nothing excuses it, and the clues point at this change."
+    ),
+    DisplayVerdict.NEW: Label("New", "bad", "Nothing in the history excuses it."),
+    DisplayVerdict.UNKNOWN: Label("Unknown", "plain", "We couldn't read or judge it. Treat it as real."),
+    DisplayVerdict.TOUCHED_FLAKE: Label(
+        "Flake or yours", "odd", "A known flake, in code that this change touches."
+    ),
+    DisplayVerdict.NEW_FLAKE: Label("New flake", "odd", "It passed on retry, but had never flaked this way."),
+    DisplayVerdict.PROBABLE_FLAKE: Label("Probably a flake", "warn", "It isn't proven: re-run to confirm."),
+    DisplayVerdict.BROKEN_ON_BASE: Label(
+        "Broken on base", "info", "It fails the same way without this change."
+    ),
+    DisplayVerdict.KNOWN_FLAKE: Label(
+        "Known flake", "warn", "It has flaked the same way outside this change."
+    ),
+    DisplayVerdict.INFRASTRUCTURE: Label(
+        "Infrastructure", "teal", "The network, the disk or the runner failed."
+    ),
+}
+VERDICTS = {verdict: DISPLAY_VERDICTS[DisplayVerdict(verdict)] for verdict in MOST_URGENT_FIRST}
+LEANS = {
+    Lean.YOURS: Label("Yours", "bad"),
+    Lean.UNCLEAR: Label("Unclear", "plain"),
+    Lean.NOT_YOURS: Label("Not yours", "warn"),
 }
 STATES = {
     State.BROKEN: Label("Broken", "bad", "It fails steadily on the default branch."),
@@ -48,10 +67,12 @@ KINDS = {
 }
 # Here the text is the symbol that stands before an answer.
 RUN_STATUSES = {
-    RunStatus.NEW: Label("!", "bad"),
-    RunStatus.UNSURE: Label("?", "plain"),
-    RunStatus.RUNNING: Label("…", "info"),
-    RunStatus.NEW_FLAKE: Label("!", "odd"),
-    RunStatus.EXCUSED: Label("↻", "warn"),
-    RunStatus.PASSED: Label("✓", "good"),
+    DisplayStatus.YOURS: Label("!", "bad"),
+    DisplayStatus.NEW: Label("!", "bad"),
+    DisplayStatus.UNSURE: Label("?", "plain"),
+    DisplayStatus.RUNNING: Label("…", "info"),
+    DisplayStatus.NEW_FLAKE: Label("!", "odd"),
+    DisplayStatus.PROBABLE_FLAKE: Label("↻", "warn"),
+    DisplayStatus.EXCUSED: Label("↻", "warn"),
+    DisplayStatus.PASSED: Label("✓", "good"),
 }

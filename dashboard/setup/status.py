@@ -51,7 +51,11 @@ def run_backtest(request: HttpRequest, repository: Repository) -> HttpResponse:
         counts = [result.count(verdict, outcome=outcome) for outcome in LaterOutcome]
         if any(counts):
             rows.append((verdict, counts))
-    context = {"repository": repository, "backtest": result, "rows": rows}
+    lean_rows = []
+    for score in result.leans:
+        if score.outcomes:
+            lean_rows.append((score, [score.outcomes[outcome] for outcome in LaterOutcome]))
+    context = {"repository": repository, "backtest": result, "rows": rows, "lean_rows": lean_rows}
     return render(request, "setup/backtest.html", context)
 
 

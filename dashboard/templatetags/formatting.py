@@ -12,16 +12,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from analysis import wording
-from analysis.stats.enums import State, Verdict
+from analysis.stats.enums import Lean, State
 from analysis.stats.kinds import Kind
 from analysis.stats.rates import Rate
 from dashboard.pages import labels, numbers
 from dashboard.pages.labels import Label
-from history.models import Fingerprint, Job, Run, Test
+from history.models import Failure, Fingerprint, Job, Run, Test
 from history.queries.failures import headline
 from history.queries.recent_results import Result
+from verdicts.display import DisplayStatus, DisplayVerdict, display_verdict
 from verdicts.outcomes import RunOutcome
-from verdicts.run_status import RunStatus
 
 register = template.Library()
 
@@ -41,11 +41,22 @@ _BAR_SPACING = 4
 
 @register.filter
 def verdict(value: str, times: int = 0) -> SafeString:
-    """Show a verdict's badge. A failure that hasn't been judged yet shows as unknown."""
-    label = labels.VERDICTS[Verdict(value or Verdict.UNKNOWN)]
+    """Show the badge of a `DisplayVerdict`, or of a `Verdict`, whose values are among those."""
+    label = labels.DISPLAY_VERDICTS[DisplayVerdict(value)]
     if times > 1:
         label = label._replace(text=f"{label.text} ×{times:,}")
     return _badge(label)
+
+
+@register.filter
+def stored_verdict(failure: Failure) -> SafeString:
+    """A failure that hasn't been judged yet shows as unknown."""
+    return verdict(display_verdict(failure.verdict, failure.lean))
+
+
+@register.filter
+def lean(value: Lean) -> SafeString:
+    return _badge(labels.LEANS[value])
 
 
 @register.filter
@@ -71,7 +82,7 @@ def _badge(label: Label) -> SafeString:
 
 
 @register.filter
-def status_label(value: RunStatus) -> Label:
+def status_label(value: DisplayStatus) -> Label:
     return labels.RUN_STATUSES[value]
 
 

@@ -9,8 +9,11 @@ from django.template import Context
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from analysis.leans import Clue
 from dashboard.access import is_admin
 from dashboard.pages.page_urls import page_url
+from history import links
+from history.models import Run
 from history.queries.recent_results import GridCell
 
 register = template.Library()
@@ -42,6 +45,18 @@ def commit(context: Context, sha: str) -> SafeString:
     if web_url and sha:
         return format_html('<a href="{}/commit/{}" class="mono">{}</a>', web_url, quote(sha), sha[:7])
     return format_html('<code title="{}">{}</code>', sha, sha[:7])
+
+
+@register.simple_tag(takes_context=True)
+def clue(context: Context, value: Clue, run: Run) -> SafeString:
+    """Show a clue. The file that it names is a link if the repository is on GitHub."""
+    if not value.path:
+        return format_html("{}", value.words)
+    path = format_html("<code>{}</code>", value.path)
+    url = links.to_changed_file(context["repository"], run, value.path)
+    if url:
+        path = format_html('<a href="{}">{}</a>', url, path)
+    return format_html("{}{}{}", value.before_path, path, value.after_path)
 
 
 @register.simple_tag(takes_context=True)

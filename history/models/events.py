@@ -11,14 +11,15 @@ class Event(models.Model):
 
     class Kind(models.TextChoices):
         VERDICT_CHANGED = "verdict_changed"
+        LEAN_CHANGED = "lean_changed"
         STATE_CHANGED = "state_changed"
         QUARANTINE_EXPIRED = "quarantine_expired"
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="events", db_index=False)
     kind = models.TextField(choices=Kind)
-    failure = models.ForeignKey(Failure, models.CASCADE, null=True, related_name="events")  # for a verdict
+    failure = models.ForeignKey(Failure, models.CASCADE, null=True, related_name="events")  # verdict, lean
     test = models.ForeignKey(Test, models.CASCADE, null=True, related_name="events")  # for the other kinds
-    old = models.TextField(default="")  # a verdict or a state
+    old = models.TextField(default="")  # a verdict, a lean or a state
     new = models.TextField(default="")
     at = models.DateTimeField(default=timezone.now)
 

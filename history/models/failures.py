@@ -1,7 +1,7 @@
 from django.db import models
 
 from analysis import results
-from analysis.stats.enums import Proof, Verdict
+from analysis.stats.enums import Lean, Proof, Verdict
 from history import packing
 from history.models.repositories import Repository
 from history.models.results import Report, Test
@@ -91,7 +91,8 @@ class Failure(models.Model):
     is_flake = models.BooleanField(default=False)
     is_first_try = models.BooleanField(default=True)  # of its test, in its run and variant
     verdict = models.TextField(choices=[(verdict, verdict) for verdict in Verdict], default="")
-    explanation = models.JSONField(default=dict, db_column="grounds")
+    lean = models.TextField(choices=[(lean, lean) for lean in Lean], default="")
+    explanation = models.JSONField(default=dict, db_column="grounds")  # of both
 
     packed_text = models.BinaryField(default=b"")
     packed_excerpt = models.BinaryField(default=b"")  # emptied by retention

@@ -5,7 +5,8 @@ from typing import TypeVar
 from django.db.models import QuerySet
 
 from analysis import results
-from analysis.grouping import compute_signature
+from analysis.grouping.primary_trace import primary_trace
+from analysis.wording import one_line
 from history import packing
 from history.models import Cluster, Failure, Test
 
@@ -33,18 +34,20 @@ def latest_failures(failures: QuerySet[Failure], limit: int) -> list[Failure]:
 
 
 def headline(failure: Failure) -> str:
-    """Return the title of the failure's fingerprint, with the real values in place of masks like <n>."""
-    title = failure.fingerprint.title
-    if "<" not in title:
-        return title
+    """Return the error as this very failure printed it, on one line.
+
+    Its fingerprint's title masks the values, but `0 == 40` in place of the usual `10 == 40` is worth seeing.
+    """
     # `failure.as_read` would cost a query, because lists of failures leave the excerpt unloaded.
     output = packing.unpack_json(failure.packed_text)
-    signature = compute_signature(results.Failure(None, results.Cause(failure.cause), **output))
-    message = signature.message.strip().partition("\n")[0]
-    exception = signature.exception.rpartition(".")[2]
-    if message and exception:
+    trace = primary_trace(results.Failure(None, results.Cause(failure.cause), **output))
+    message = one_line(trace.message, _LONGEST_HEADLINE)
+    if not message:
+        return failure.fingerprint.title
+    exception = trace.exception.rpartition(".")[2]
+    if exception:
         return shorten(f"{exception}: {message}", _LONGEST_HEADLINE)
-    return shorten(message or title, _LONGEST_HEADLINE)
+    return message
 
 
 def shorten(text: str, length: int) -> str:

@@ -13,7 +13,7 @@ from history.commands import find_repository
 
 
 class Command(BaseCommand):
-    help = "Compare each verdict in a repository's history with what happened next."
+    help = "Compare each verdict and lean in a repository's history with what happened next."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", metavar="OWNER/NAME")
@@ -24,12 +24,14 @@ class Command(BaseCommand):
             result = backtest(repository)
         lines = [
             f"{repository.full_name}: {count(result.failures, 'failure')} that made a job red.",
-            _table(result),
+            _verdict_table(result),
             f"Excused: {result.excused:,}",
             f"  and then passed on that code: {result.excused_then_passed:,}",
             f"  as flake or infrastructure, but tried again in vain: {result.excused_never_passed:,}",
             f"Flakes called new: {result.flakes_called_new:,}",
             f"Can't be known, as nobody ran that code again: {result.unknowable:,}",
+            "\nThe leans of the failures that nothing excused:",
+            _lean_table(result).rstrip(),
         ]
         if result.doubtful_excuses:
             lines.append("\nThe latest excuses that never passed:")
@@ -42,7 +44,7 @@ class Command(BaseCommand):
         self.stdout.write("\n".join(lines))
 
 
-def _table(result: Backtest) -> str:
+def _verdict_table(result: Backtest) -> str:
     table = Table("Verdict", box=None, pad_edge=False)
     for outcome in LaterOutcome:
         table.add_column(outcome.capitalize(), justify="right")
@@ -51,6 +53,21 @@ def _table(result: Backtest) -> str:
         for outcome in LaterOutcome:
             cells.append(f"{result.count(verdict, outcome=outcome):,}")
         table.add_row(*cells)
+    return _as_text(table)
+
+
+def _lean_table(result: Backtest) -> str:
+    table = Table("Lean", box=None, pad_edge=False)
+    for outcome in LaterOutcome:
+        table.add_column(outcome.capitalize(), justify="right")
+    table.add_column("Right", justify="right")
+    for score in result.leans:
+        counts = [f"{score.outcomes[outcome]:,}" for outcome in LaterOutcome]
+        table.add_row(score.lean.value, *counts, score.how_often_right or "-")
+    return _as_text(table)
+
+
+def _as_text(table: Table) -> str:
     console = Console()
     with console.capture() as capture:
         console.print(table)
