@@ -119,5 +119,8 @@ def test_only_a_change_is_an_event(history):
 
     triage.set_never_excuse(history.test(), True, by="admin")
     history.summarise()
-    event = Event.objects.get(failure__job__attempt=red)
-    assert (event.kind, event.old, event.new) == ("verdict_changed", "known_flake", "new")
+    events = Event.objects.filter(failure__job__attempt=red).order_by("pk")
+    assert list(events.values_list("kind", "old", "new")) == [
+        ("verdict_changed", "known_flake", "new"),
+        ("lean_changed", "not_yours", "unclear"),
+    ]
