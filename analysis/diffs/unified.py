@@ -117,9 +117,10 @@ class _DiffReader:
         self._sections = SectionReader()
 
     def take(self, line: str) -> None:
+        if self._header and self._sections.take(line):
+            return
+        line = line.rstrip(" ")
         if self._header:
-            if self._sections.take(line):
-                return
             if not self._sections.line_count and self._header.take(line):
                 return
             self.end_file()

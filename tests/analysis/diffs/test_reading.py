@@ -43,11 +43,12 @@ def test_every_kind_of_file_that_git_shows(name):
     "content",
     [
         GIT_DIFF.replace(b"\n", b"\r\n"),
+        GIT_DIFF.replace(b"\n", b" \n"),
         GIT_DIFF.decode().encode("utf-16"),
         GIT_DIFF.decode().encode("utf-8-sig"),
         b"".join(b"\x1b[1m%s\x1b[m\n" % line for line in GIT_DIFF.split(b"\n")[:-1]),
     ],
-    ids=["crlf", "utf-16", "bom", "colour"],
+    ids=["crlf", "spaces", "utf-16", "bom", "colour"],
 )
 def test_a_diff_reads_the_same_however_a_shell_saved_it(content):
     assert read_diff(content) == read_diff(GIT_DIFF)
