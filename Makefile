@@ -11,7 +11,7 @@ demo: .venv/runtime
 	@$(BIN)/flakeboard serve --port $(PORT) --demo
 
 test: setup
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 setup: .venv/development
 

@@ -31,4 +31,5 @@ jobs:
           cache: pip
       - run: .ci/run
         env:
+          ALL_ON_POSTGRES: "1"
           TEST_POSTGRES_URL: postgres://postgres@127.0.0.1:5432/postgres
