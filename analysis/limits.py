@@ -9,6 +9,7 @@ REPORT_DEPTH = 200
 REPORT_TAG_BYTES = 8 * MB  # the XML parser reads a tag from its start again whenever more of it arrives
 
 LOG_BYTES = 512 * MB
+LOG_JOBS = 2000  # in the log of a whole run; one matrix has up to 256
 LOG_LINE_BYTES = 64 * KB  # a longer line is cut, not refused
 
 ARCHIVE_BYTES = 1024 * MB  # unpacked

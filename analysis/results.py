@@ -105,6 +105,7 @@ class LogFacts:
     image_version: str = ""
     artifact_ids: list[int] = field(default_factory=list)
     unnamed_passes: int = 0  # passes with no name in the log; a lower bound, except for pytest
+    unnamed_retries: int = 0  # tries that were run again, of tests that the log doesn't name
     is_summary_job: bool = False  # it did no work, and failed only to say that other jobs had
     tells_of_other_jobs: bool = False  # and says so, unlike a bare `exit 1`
     # Of a green log: what `analysis.logs.explain` compares an unexplained failure with.

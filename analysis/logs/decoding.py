@@ -20,11 +20,11 @@ _SAMPLE_BYTES = 4 * KB  # at least this much is looked at to tell how lines end
 _MAX_UNFINISHED_LINE = 2 * LOG_LINE_BYTES
 
 # 2026-01-06T08:12:35.0000000Z
-_STAMP = r"2...-..-..T..:..:..\........Z"  # dots match a third faster than digits
-_TIMESTAMP = re.compile(rf"\n{_STAMP} ?", re.ASCII)
+STAMP = r"2...-..-..T..:..:..\........Z"  # dots match a third faster than digits
+_TIMESTAMP = re.compile(rf"\n{STAMP} ?", re.ASCII)
 # `gh run view --log` puts the job and the step first: test<TAB>Run pytest<TAB>2026-01-06T08:12:35.0000000Z
-_COLUMNS_AND_TIMESTAMP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?:{_STAMP} ?)?", re.ASCII)
-_FIRST_TIMESTAMP = re.compile(rf"\n(?P<columns>[^\t\n]++\t[^\t\n]++\t)?(?P<time>{_STAMP})", re.ASCII)
+_COLUMNS_AND_TIMESTAMP = re.compile(rf"\n[^\t\n]++\t[^\t\n]++\t(?:{STAMP} ?)?", re.ASCII)
+_FIRST_TIMESTAMP = re.compile(rf"\n(?P<columns>[^\t\n]++\t[^\t\n]++\t)?(?P<time>{STAMP})", re.ASCII)
 # ESC[1;31m. Nearly all escape sequences are colours, and this pattern is twice as fast as the general one.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*+m")
 # Terminal escape sequences, by their first character. Copying a log can turn ESC into "^[" or U+FFFD.
@@ -37,55 +37,55 @@ _ESCAPE_SEQUENCES = {
 }
 
 
-class Decoder:
-    """Reads one log. Once its blocks have been read, `started_at` holds its first timestamp."""
+def read_blocks(stream: BinaryIO) -> Iterator[str]:
+    """Yields the log as blocks of whole lines, which are yet to be cleaned."""
+    unfinished_line = "\n"
+    for chunk in _read_text(stream):
+        text = unfinished_line + chunk
+        last_newline = text.rfind("\n")
+        unfinished_line = _shorten_unfinished_line(text[last_newline:])
+        if last_newline > 0:
+            yield text[:last_newline]
+    if unfinished_line != "\n":
+        yield unfinished_line
 
-    def __init__(self, stream: BinaryIO) -> None:
+def _read_text(stream: BinaryIO) -> Iterator[str]:
+    """Yields the log as pieces of text without NULs. A piece may end in the middle of a line."""
+    chunks = _read_bytes(stream)
+    sample = b""
+    for chunk in chunks:
+        sample += chunk
+        if len(sample) >= _SAMPLE_BYTES:
+            break
+    # A whole block without a newline is more likely to be a progress bar.
+    lines_end_with_carriage_return = b"\n" not in sample and len(sample) < BLOCK_BYTES
+    for text in decode_chunks(chain([sample], chunks)):
+        if lines_end_with_carriage_return:
+            text = text.replace("\r", "\n")
+        if "\0" in text:
+            text = text.replace("\0", "")
+        yield text
+
+def _read_bytes(stream: BinaryIO) -> Iterator[bytes]:
+    size = 0
+    while True:
+        chunk = stream.read(BLOCK_BYTES)
+        if not chunk:
+            return
+        size += len(chunk)
+        if size > LOG_BYTES:
+            raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
+        yield chunk
+
+
+class Cleaner:
+    """Cleans the blocks of one job's log. Afterwards, `started_at` holds its first timestamp."""
+
+    def __init__(self) -> None:
         self.started_at: datetime | None = None
-        self._stream = stream
         self._timestamp_pattern: re.Pattern[str] | None = None
 
-    def blocks(self) -> Iterator[str]:
-        """Yields the log as cleaned blocks of whole lines."""
-        unfinished_line = "\n"
-        for chunk in self._read_text():
-            text = unfinished_line + chunk
-            last_newline = text.rfind("\n")
-            unfinished_line = _shorten_unfinished_line(text[last_newline:])
-            if last_newline > 0:
-                yield self._clean(text[:last_newline])
-        if unfinished_line != "\n":
-            yield self._clean(unfinished_line)
-
-    def _read_text(self) -> Iterator[str]:
-        """Yields the log as pieces of text without NULs. A piece may end in the middle of a line."""
-        chunks = self._read_bytes()
-        sample = b""
-        for chunk in chunks:
-            sample += chunk
-            if len(sample) >= _SAMPLE_BYTES:
-                break
-        # A whole block without a newline is more likely to be a progress bar.
-        lines_end_with_carriage_return = b"\n" not in sample and len(sample) < BLOCK_BYTES
-        for text in decode_chunks(chain([sample], chunks)):
-            if lines_end_with_carriage_return:
-                text = text.replace("\r", "\n")
-            if "\0" in text:
-                text = text.replace("\0", "")
-            yield text
-
-    def _read_bytes(self) -> Iterator[bytes]:
-        size = 0
-        while True:
-            chunk = self._stream.read(BLOCK_BYTES)
-            if not chunk:
-                return
-            size += len(chunk)
-            if size > LOG_BYTES:
-                raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
-            yield chunk
-
-    def _clean(self, text: str) -> str:
+    def clean(self, text: str) -> str:
         """Cleans a block. Each `in` test spares a slower pass over a block that doesn't need it."""
         if "\ufeff" in text:  # logs that were joined together keep their byte-order marks
             text = text.replace("\ufeff", "")
@@ -99,6 +99,7 @@ class Decoder:
         text = self._remove_timestamps(text)
         if "\r" in text:
             text = text.replace("\r\n", "\n").removesuffix("\r")
+        text = _remove_padding(text)
         if "\r" in text:
             text = "\n".join([_last_redraw(line) for line in text.split("\n")])
         return _cut_long_lines(text)
@@ -130,6 +131,27 @@ def _restore_spaces(line: str) -> str:
     if " " in line:
         return line
     return line.replace("\xa0", " ")
+
+
+def _remove_padding(text: str) -> str:
+    """Removes the spaces that copying from a terminal adds to the end of each line.
+
+    A runner's own are kept where they can be told apart, so that the log reads exactly like the original.
+    """
+    if not _most_lines_end_with_a_space(text):
+        return text
+    text = text.replace(" \n", "\n").removesuffix(" ")
+    if not _most_lines_end_with_a_space(text):
+        return text
+    # The lines were filled up to the width of the window.
+    return "\n".join([line.rstrip(" ") for line in text.split("\n")])
+
+
+def _most_lines_end_with_a_space(text: str) -> bool:
+    padded_lines = text.count(" \n")
+    if text.endswith(" "):
+        padded_lines += 1
+    return padded_lines > 0 and padded_lines > text.count("\n") / 2
 
 
 def _last_redraw(line: str) -> str:

@@ -8,7 +8,7 @@ _MAX_PREFIX_CHARACTERS = 100
 # These can be nothing but prefixes.
 _CERTAIN = (
     r"#\d++ \d++\.\d++(?: |(?=\n))"  # BuildKit: "#19 11.02 "
-    r"|\((?:\w++ )?pid=\d++(?:, ip=[\d.]++)?\) "  # Ray: "(Worker pid=478) "
+    r"|\((?:\w++ )?pid=\d++(?:, ip=[\d.]++)?\)(?: |(?=\n))"  # Ray: "(Worker pid=478) "
 )
 # These look like ordinary text, so one counts only once it has stood alone on a line, where
 # the program printed an empty one, or before several lines in a row.

@@ -52,7 +52,7 @@ class Minitest(PatternRunner):
         self._failure_heading_line = None if kind == "Skipped" else self.line_number
 
     @on(
-        r"([A-Z][^#]*+)#(.+?) = (?:([\d.]++ s) = ([.SFE]))?",
+        r"([A-Z][^#]*+)#(.+?) =(?: ([\d.]++ s) = ([.SFE])| ?)",
         "CartTest#test_adds_prices = 0.00 s = .",
         "CartTest#test_waits_for_payment = ",
     )

@@ -85,7 +85,7 @@ class SectionReader:
             line = line.lstrip()
             self._has_text = bool(line)
         section.add(line)
-        if not line.startswith("E "):
+        if line[:2] not in ("E ", "E"):
             self._error_lines = []
         elif len(self._error_lines) < _MAX_MESSAGE_LINES:
             self._error_lines.append(line[1:_MAX_MESSAGE_LINE_LENGTH])
