@@ -1,6 +1,7 @@
 """Finds the reports and logs in whatever file it is given. See docs/reports.md."""
 
 import codecs
+import hashlib
 import io
 import os
 import re
@@ -12,10 +13,11 @@ from typing import BinaryIO, NamedTuple
 
 from analysis import archives
 from analysis.archives import ArchiveTooLarge, UnpackBudget
+from analysis.file_retries import mark_retries
 from analysis.junit import read_report
 from analysis.junit.errors import check_size
 from analysis.limits import ARCHIVE_DEPTH, LOG_BYTES, MB
-from analysis.logs import read_log
+from analysis.logs import read_jobs
 from analysis.redaction import redact
 from analysis.results import NotTestOutput, ParsedFile, Unreadable
 from analysis.source import Source
@@ -48,6 +50,8 @@ _SOURCE_OR_DATA_SUFFIX = re.compile(
 # Zip files that hold a program.
 _PACKAGE_SUFFIXES = frozenset({".aab", ".aar", ".apk", ".ipa", ".jar", ".nupkg", ".war", ".whl"})
 
+_Jobs = list[tuple[str, ParsedFile]]  # each with its name, which only `gh run view --log` gives
+
 
 class FileResult(NamedTuple):
     """One report or log: either what was read in it, or the error that says why nothing was."""
@@ -56,6 +60,7 @@ class FileResult(NamedTuple):
     digest: str  # SHA-256 of the unpacked bytes; after an error, of those that were read
     reading: ParsedFile | None
     error: Unreadable | None
+    job: str = ""  # set only for the parts of a log that holds several jobs
 
 
 def read_file(
@@ -76,6 +81,11 @@ def read_file(
         yield result
     if not (found_any or reports_only or in_folder):
         yield FileResult(name, "", None, NotTestOutput("The archive holds no report and no log."))
+
+
+def link_retries(results: Iterable[FileResult]) -> None:
+    """Marks the failures that another of these files ran again. Give it all that was sent for one job."""
+    mark_retries((result.name, result.reading) for result in results if result.reading and not result.job)
 
 
 def walk(paths: Iterable[Path]) -> Iterator[Path]:
@@ -121,9 +131,9 @@ class _FileReader:
             if archives.is_archive(source.head) or archives.is_gzip(source.head):
                 yield from self._read_archive(name, source, depth)
             else:
-                parsed = self._read_report_or_log(name, source, is_member=is_member)
+                jobs = self._read_report_or_log(name, source, is_member=is_member)
                 source.drain()
-                yield FileResult(name, source.digest, parsed, None)
+                yield from _results_of_jobs(name, source.digest, jobs)
         except Unreadable as error:
             if isinstance(error, ArchiveTooLarge) and depth > 0:
                 raise  # the outermost archive reports it
@@ -144,13 +154,13 @@ class _FileReader:
                 continue
             yield from self.read(f"{name}/{_safe_name(str(path))}", member.open, depth + 1)
 
-    def _read_report_or_log(self, name: str, source: Source, *, is_member: bool) -> ParsedFile:
+    def _read_report_or_log(self, name: str, source: Source, *, is_member: bool) -> _Jobs:
         """Reads a file that is no archive. `is_member` means that it was found in an archive or a folder."""
         suffix = PurePosixPath(name.lower().removesuffix(".gz")).suffix
         head_with_nuls = "".join(decode_chunks([source.head])).lstrip("\ufeff\0 \t\r\n")
         head = head_with_nuls.replace("\0", "")  # as the readers will see it
         if suffix == ".xml" or _XML_START.match(head):
-            return _read_xml(source, head, is_member=is_member)
+            return [("", _read_xml(source, head, is_member=is_member))]
 
         if self.reports_only:
             raise NotTestOutput
@@ -159,11 +169,24 @@ class _FileReader:
         _check_is_text(source, head_with_nuls)
         if source.size > LOG_BYTES:
             raise Unreadable(f"The log is larger than the limit of {LOG_BYTES // MB} MB.")
-        log = read_log(source.stream)
-        looks_like_a_log = log.tests or log.failures or _GITHUB_LOG_LINE.match(head)
+        jobs = read_jobs(source.stream)
+        job, log = jobs[0]
+        looks_like_a_log = job or log.tests or log.failures or _GITHUB_LOG_LINE.match(head)
         if is_member and not looks_like_a_log:
             raise NotTestOutput
-        return log
+        return jobs
+
+
+def _results_of_jobs(name: str, digest: str, jobs: _Jobs) -> Iterator[FileResult]:
+    """Yields a file's result or, for the log of a whole run, one for each job."""
+    if len(jobs) == 1:
+        yield FileResult(name, digest, jobs[0][1], None)
+        return
+    for number, (job, log) in enumerate(jobs):
+        # The job's name is redacted when it is stored, in a way that keeps the legs of a matrix apart.
+        job_name = printable(job.strip()[:_MAX_FILE_NAME], replacement="\ufffd")
+        part_digest = hashlib.sha256(f"{digest} {number}".encode()).hexdigest()
+        yield FileResult(f"{name}/{_safe_name(job_name)}", part_digest, log, None, job_name)
 
 
 def _read_xml(source: Source, head: str, *, is_member: bool) -> ParsedFile:

@@ -133,6 +133,7 @@ class ParsedFile:
     failures: list[Failure] = field(default_factory=list)  # at most one per test; the main failure first
     cases: Cases = field(default_factory=Cases)
     started_at: datetime | None = None
+    host: str = ""  # the machine that wrote a report, if it says
     # True if the tests that aren't listed passed: every runner finished, and some passes had no name.
     others_passed: bool = False
     early_stop: EarlyStop = EarlyStop.NO

@@ -15,7 +15,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from analysis.files import FileResult, read_file
+from analysis.files import FileResult, link_retries, read_file
 from analysis.results import NotTestOutput, Unreadable
 from analysis.roots import root_of_prefix
 from history import outbox, store
@@ -180,6 +180,7 @@ def _parse_upload(item: InboxItem, upload: dict[str, Any]) -> list[FileResult]:
     if names and not files:
         error = NotTestOutput("Neither this nor any file beside it is a test report or a log.")
         return [FileResult(names[0], "", None, error)]
+    link_retries(files)
     return files
 
 
@@ -215,7 +216,7 @@ def store_files(
 ) -> Attempt | None:
     """Store parsed files as one job, and return its attempt, or None if no file is test output.
 
-    A broken report is stored too, as an unknown failure.
+    The log of a whole run brings its own jobs. A broken report is stored too, as an unknown failure.
     """
     files = [file for file in files if not isinstance(file.error, NotTestOutput)]
     if not files:
@@ -226,17 +227,31 @@ def store_files(
     runs_on_github = metadata.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key)
     attempt = store.record_attempt(run, metadata.attempt, started_at=started, is_complete=not runs_on_github)
     with store.updating_attempt(attempt):
-        job = store.record_job(
-            attempt, metadata.job, started_at=started, finished_at=started, runner_name=metadata.runner
-        )
-        for file in files:
-            store.record_file(job, file, prepared, root_of_prefix(metadata.path_prefix))
+        for name, files_of_job in _group_by_job(files).items():
+            runner_name = "" if name else metadata.runner
+            job = store.record_job(
+                attempt,
+                name or metadata.job,
+                started_at=started,
+                finished_at=started,
+                runner_name=runner_name,
+            )
+            for file in files_of_job:
+                store.record_file(job, file, prepared, root_of_prefix(metadata.path_prefix))
         # Without a run's id, no other job can add to it.
         if metadata.run:
             store.update_missing_jobs(attempt)
     if metadata.is_live and run.pull:
         outbox.pull_changed(run.pull)
     return attempt
+
+
+def _group_by_job(files: Sequence[FileResult]) -> dict[str, list[FileResult]]:
+    """Return the files by the name of their job, with "" for the job that the upload describes."""
+    by_job: dict[str, list[FileResult]] = {}
+    for file in files:
+        by_job.setdefault(file.job, []).append(file)
+    return by_job
 
 
 def _start_time(metadata: UploadMetadata, files: Sequence[FileResult], received: datetime) -> datetime:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from analysis.files import FileResult, read_file, walk
+from analysis.files import FileResult, link_retries, read_file, walk
 from analysis.grouping import Grouped, Signature, compute_signature, group
 from analysis.results import Cases, Cause, Failure, Unreadable
-from analysis.wording import printable
+from analysis.wording import count, printable
 
 _LONGEST_LINE = 200
 
@@ -30,16 +31,20 @@ class Preview:
     file: str
     files_read: int = 0
     cases: Cases = field(default_factory=Cases)
+    unnamed_passes: int = 0  # at least so many
+    unnamed_retries: int = 0
     failures: list[PreviewedFailure] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
 def read(names: Sequence[str]) -> list[Preview]:
     """Read each named file or folder, and group the failures of all of them together."""
+    results_by_argument = [list(_read_files(Path(name))) for name in names]
+    link_retries(chain.from_iterable(results_by_argument))
     previews = []
     failures = []
-    for name in names:
-        preview = _read_argument(name)
+    for name, results in zip(names, results_by_argument, strict=True):
+        preview = _preview_argument(name, results)
         previews.append(preview)
         failures.extend(preview.failures)
     groups = group([previewed.signature for previewed in failures])
@@ -48,12 +53,15 @@ def read(names: Sequence[str]) -> list[Preview]:
     return previews
 
 
-def _read_argument(name: str) -> Preview:
+def _preview_argument(name: str, results: list[FileResult]) -> Preview:
     preview = Preview(name)
-    for result in _read_files(Path(name)):
+    for result in results:
         if result.reading:
             preview.files_read += 1
             preview.cases = _add_cases(preview.cases, result.reading.cases)
+            if result.reading.log:
+                preview.unnamed_passes += result.reading.log.unnamed_passes
+                preview.unnamed_retries += result.reading.log.unnamed_retries
             for failure in result.reading.failures:
                 preview.failures.append(PreviewedFailure(result.name, failure, compute_signature(failure)))
         elif Path(result.name) == Path(name):
@@ -84,6 +92,8 @@ def as_json(preview: Preview) -> dict[str, Any]:
         "file": preview.file,
         "error": " ".join(preview.errors) or None,
         "cases": preview.cases._asdict(),
+        "unnamed_passes": preview.unnamed_passes,
+        "unnamed_retries": preview.unnamed_retries,
         "failures": [_failure_as_json(previewed) for previewed in preview.failures],
     }
 
@@ -109,6 +119,9 @@ def as_text(preview: Preview) -> str:
     lines = [f"{preview.file}: {_summary(preview)}"]
     for error in preview.errors:
         lines.append(f"  ERROR   {error}")
+    if preview.unnamed_retries:
+        retries = count(preview.unnamed_retries, "time")
+        lines.append(f"  FLAKY   pytest ran a test again {retries}, but names it only with -rR or -v")
     for previewed in preview.failures:
         lines.append(_heading(previewed.failure))
         for detail in _details(previewed, show_file=preview.files_read > 1):
@@ -121,9 +134,11 @@ def _summary(preview: Preview) -> str:
     if not preview.files_read:
         return "not read"
     counts = []
-    for outcome, count in preview.cases._asdict().items():
-        if count:
-            counts.append(f"{count:,} {outcome}")
+    for outcome, number in preview.cases._asdict().items():
+        if number:
+            counts.append(f"{number:,} {outcome}")
+    if preview.unnamed_passes:
+        counts.append(f"at least {preview.unnamed_passes:,} passed without being named")
     summary = ", ".join(counts) or "no tests"
     if preview.files_read > 1:
         summary += f" in {preview.files_read} files"

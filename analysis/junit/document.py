@@ -39,6 +39,7 @@ class Suite:
     declared_tests: str = ""  # its `tests` attribute
     case_layout: str = ""  # the same for its first case
     has_go_version: bool = False
+    counts_flakes_as_passes: bool = False  # so a case with flaky="true" passed in the end, as in Flank
     output: str = ""  # kept only if a failure in it has no text
 
     @property
@@ -69,7 +70,9 @@ class Document:
     seconds: list[float] = field(default_factory=list)
     outcomes: bytearray = field(default_factory=bytearray)
     case_failures: dict[int, list[FailureElement]] = field(default_factory=dict)  # by the case's index
+    flaky_cases: set[int] = field(default_factory=set)  # marked as having passed on a retry
     case_ranges: list[CaseRange] = field(default_factory=list)
     suite_failures: dict[Suite, list[FailureElement]] = field(default_factory=dict)
     started_at: datetime | None = None
+    host: str = ""
     failure_limit: int = 0  # Surefire's skipAfterFailureCount, where the report's properties give it

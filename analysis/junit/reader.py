@@ -70,7 +70,7 @@ class _Reader:
             failed=document.outcomes.count(Outcome.FAILED),
             skipped=document.outcomes.count(Outcome.SKIPPED),
         )
-        self._result = ParsedFile(cases=counts, started_at=document.started_at)
+        self._result = ParsedFile(cases=counts, started_at=document.started_at, host=document.host)
         self._tests = LazyTestNames([], [], [], [])  # one for each try in the result
         self._cases_with_failures = sorted(document.case_failures)
         self._failed_tests: dict[str, _FailedTest] = {}  # by the test's key
@@ -160,7 +160,8 @@ class _Reader:
         elements = self._document.case_failures.get(case, [])
         failures = [element for element in elements if not element.is_retry]
         if case in retries.teardowns:
-            failed_test.final_failures += failures
+            if failed_test.final_failures:  # if not, the try that it belongs to was run again
+                failed_test.final_failures += failures
             return
 
         for element in elements:

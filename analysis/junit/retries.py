@@ -44,6 +44,9 @@ def find_retries(document: Document, case_range: CaseRange, tests: LazyTestNames
         retries.teardowns.update(_find_teardowns(document, repeats))
         repeats = _without_cases(repeats, retries.teardowns)
         retried_tests = _find_pytest_retries(document, case_range, repeats, every_test_repeats)
+        retried_tests += _find_pytest_failures_then_pass(
+            document, repeats, len(tests) - len(retries.teardowns)
+        )
     else:
         retried_tests = _find_failed_then_repeated(document, repeats, runner, every_test_repeats)
     for cases in retried_tests:
@@ -110,6 +113,23 @@ def _find_pytest_retries(
             continue
         are_adjacent = cases[-1] - cases[0] == len(earlier_cases)
         if not suite_counts_every_case or (are_adjacent and not every_test_repeats):
+            retried_tests.append(cases)
+    return retried_tests
+
+
+def _find_pytest_failures_then_pass(document: Document, repeats: _Repeats, case_count: int) -> _Repeats:
+    """Returns the retries of the plugins that keep each failed try: fail, fail, pass.
+
+    Only what failed is run again. If a pass is repeated too, or every test is, they were just run twice.
+    """
+    repeats = [cases for cases in repeats if len(cases) > 1]
+    if sum(map(len, repeats)) == case_count:
+        return []
+    retried_tests = []
+    for cases in repeats:
+        if not _all_have_outcome(document, cases[:-1], Outcome.FAILED):
+            return []
+        if document.outcomes[cases[-1]] == Outcome.PASSED:
             retried_tests.append(cases)
     return retried_tests
 

@@ -37,6 +37,10 @@ def scan(stream: BinaryIO) -> Document:
     return _Scanner().scan(stream)
 
 
+def _declares_no_failures(suite: Attributes) -> bool:
+    return suite.get("failures") == "0" and suite.get("errors", "0") == "0"
+
+
 class _Scanner:
     def __init__(self) -> None:
         self._document = Document()
@@ -138,7 +142,7 @@ class _Scanner:
         self._pending_cases.append(attributes)
         if case == self._range_start:
             self._start_case_range(attributes)
-        if "status" in attributes or "result" in attributes:
+        if "status" in attributes or "result" in attributes or "flaky" in attributes:
             self._read_status(case, attributes)
 
     def _add_simple_cases(self, cases: SimpleCases) -> None:
@@ -168,6 +172,8 @@ class _Scanner:
     def _read_status(self, case: int, attributes: Attributes) -> None:
         """Reads the outcome that some runners give in an attribute of the case."""
         status = attributes.get("status", "").lower()
+        if attributes.get("flaky") == "true" and self._suite and self._suite.counts_flakes_as_passes:
+            self._document.flaky_cases.add(case)
         if status in _FAILED_STATUSES:
             self._outcomes[case] = Outcome.FAILED
             self._document.case_failures[case] = []
@@ -221,7 +227,9 @@ class _Scanner:
             layout=self._intern(" ".join(attributes)),
             file=shorten_suite_name(attributes.get("file") or attributes.get("filepath", "")),
             declared_tests=attributes.get("tests", ""),
+            counts_flakes_as_passes="flakes" in attributes or _declares_no_failures(attributes),
         )
+        self._document.host = attributes.get("hostname", self._document.host)
         return self._suite
 
     def _start_case_range(self, first_case: Attributes) -> None:
@@ -246,9 +254,12 @@ class _Scanner:
             self._document.started_at = moment
 
     def _start_failure(self, tag: str, attributes: Attributes, parent: Element) -> Element:
+        is_retry = tag in _RETRY_TAGS
         if isinstance(parent, int):
             siblings = self._document.case_failures.setdefault(parent, [])
-            if tag in _FAILURE_TAGS:
+            if parent in self._document.flaky_cases:  # Flank keeps each failed try as a plain <failure>
+                is_retry = True
+            if not is_retry:
                 self._outcomes[parent] = Outcome.FAILED
         elif isinstance(parent, Suite) and tag in _FAILURE_TAGS:
             siblings = self._document.suite_failures.setdefault(parent, [])
@@ -257,7 +268,7 @@ class _Scanner:
         if len(siblings) >= _MAX_FAILURES_PER_CASE:
             return tag
         failure = FailureElement(
-            is_retry=tag in _RETRY_TAGS,
+            is_retry=is_retry,
             message=clean_failure_text(attributes.get("message", "")),
             exception=clean_failure_text(attributes.get("type", "")),
         )

@@ -149,7 +149,9 @@ class Invocation:
     stopped_early: bool = False  # some tests may never have run
     aborted: bool = False  # the tool certainly gave up, as after --bail or a crash
     unnamed_passes: int = 0  # at least so many
+    unnamed_retries: int = 0
     recorded_passes: int = 0
+    recorded_retries: int = 0
     # These three are by the test's key. The first two give a position in the collector's lists.
     last_try: dict[str, int] = field(default_factory=dict)
     last_failed_try: dict[str, int] = field(default_factory=dict)
@@ -173,6 +175,8 @@ class Invocation:
             self.recorded_passes += 1
         elif outcome is not Outcome.SKIPPED:
             self._add_failed_try(test, position, line_number)
+            if outcome is Outcome.RETRIED:
+                self.recorded_retries += 1
 
     def correct_outcome(self, test: TestName, outcome: Outcome, line_number: int) -> None:
         previous_outcome = self.last_outcome(test)
@@ -203,6 +207,14 @@ class Invocation:
         if position is None:
             return None
         return Outcome(self.collector.outcomes[position])
+
+    def count_failed_tests(self) -> int:
+        """Return how many tests have a failed try that no retry followed."""
+        failed = 0
+        for position in self.last_failed_try.values():
+            if self.collector.outcomes[position] == Outcome.FAILED:
+                failed += 1
+        return failed
 
     def mark_running(self, test: TestName | None, line_number: int) -> None:
         if test is None or len(self.running) >= _MAX_RUNNING_TESTS:

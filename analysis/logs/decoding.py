@@ -49,6 +49,7 @@ def read_blocks(stream: BinaryIO) -> Iterator[str]:
     if unfinished_line != "\n":
         yield unfinished_line
 
+
 def _read_text(stream: BinaryIO) -> Iterator[str]:
     """Yields the log as pieces of text without NULs. A piece may end in the middle of a line."""
     chunks = _read_bytes(stream)
@@ -65,6 +66,7 @@ def _read_text(stream: BinaryIO) -> Iterator[str]:
         if "\0" in text:
             text = text.replace("\0", "")
         yield text
+
 
 def _read_bytes(stream: BinaryIO) -> Iterator[bytes]:
     size = 0

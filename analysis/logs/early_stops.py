@@ -7,7 +7,7 @@ from analysis.logs.collector import Invocation, ResultCollector
 from analysis.logs.commands import count_test_commands
 from analysis.logs.steps import Step
 from analysis.logs.task_runners import find_tasks_left_out
-from analysis.results import EarlyStop, Outcome
+from analysis.results import EarlyStop
 
 # These runners print an ordinary summary when they stop at a failure, so only the command tells.
 # A pattern's group, if it has one, is the number of failures at which the runner stops.
@@ -38,7 +38,7 @@ def apply_fail_fast_options(collector: ResultCollector) -> None:
         limit = 1
         if option.lastindex:
             limit = int(option[1])
-        if _count_failed_tests(invocation) >= limit:
+        if invocation.count_failed_tests() >= limit:
             invocation.note_aborted()
 
 
@@ -52,7 +52,7 @@ def note_tests_left_out_by_steps(collector: ResultCollector) -> None:
         by_step[invocation.step].append(invocation)
 
     for step, invocations in by_step.items():
-        failed = [invocation for invocation in invocations if _count_failed_tests(invocation)]
+        failed = [invocation for invocation in invocations if invocation.count_failed_tests()]
         if not failed or not step.failure_line:
             continue
         left_out = find_tasks_left_out(step)
@@ -71,7 +71,7 @@ def find_early_stop(collector: ResultCollector) -> EarlyStop:
     # A build that gives up says so after its last module, which needn't be the one that failed.
     failed_steps = set()
     for invocation in collector.invocations:
-        if _count_failed_tests(invocation):
+        if invocation.count_failed_tests():
             failed_steps.add((invocation.step, invocation.attempt))
 
     early_stop = EarlyStop.NO
@@ -82,11 +82,3 @@ def find_early_stop(collector: ResultCollector) -> EarlyStop:
             return EarlyStop.CERTAIN
         early_stop = EarlyStop.POSSIBLE
     return early_stop
-
-
-def _count_failed_tests(invocation: Invocation) -> int:
-    failed = 0
-    for index in invocation.last_failed_try.values():
-        if invocation.collector.outcomes[index] == Outcome.FAILED:
-            failed += 1
-    return failed

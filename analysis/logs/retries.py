@@ -65,7 +65,7 @@ def _find_declared_retries(invocations: list[Invocation]) -> list[_Repeat]:
     previous_by_runner: dict[str, Invocation] = {}
     for invocation in invocations:
         previous = previous_by_runner.get(invocation.runner)
-        if invocation.is_retry and previous:
+        if invocation.is_retry and previous and previous.step.job == invocation.step.job:
             repeats.append(_Repeat([previous], [invocation]))
         previous_by_runner[invocation.runner] = invocation
     return repeats
@@ -78,10 +78,10 @@ def _find_repeated_commands(invocations: list[Invocation]) -> list[_Repeat]:
         by_attempt[invocation.step, invocation.attempt].append(invocation)
 
     repeats = []
-    previous_by_command: dict[tuple[str, int], list[Invocation]] = {}
+    previous_by_command: dict[tuple[int, str, int], list[Invocation]] = {}
     for later in by_attempt.values():
         step = later[0].step
-        command = (step.name, step.heading_checksum)
+        command = (step.job, step.name, step.heading_checksum)
         earlier = previous_by_command.get(command)
         # Two steps that both passed may be one command in two working directories.
         if earlier and (earlier[0].step is step or earlier[0].step.failure_line):

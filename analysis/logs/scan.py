@@ -38,6 +38,7 @@ class Scan:
         self.line_hashes = LineHashes()
         self.summary_job = SummaryJobDetector()
         self._runners = RunnerPool(self.collector)
+        self._job = 0
         self._next_line = 1
         self._in_heading = False
         self._in_hook_heading = False
@@ -78,7 +79,9 @@ class Scan:
         elif match["heading"]:
             self._start_heading(match["heading"].strip(), match["next_line"] or "")
         elif match["set_up"]:
-            if self.step.name:
+            if self.step.is_clean_up:
+                self._job += 1
+            elif self.step.name:
                 return False  # a step is printing another job's log
             self._open_step(steps.SET_UP)
         elif match["post"]:
@@ -136,7 +139,7 @@ class Scan:
 
     def _open_step(self, name: str) -> None:
         self._close_step()
-        self.step = Step(name, self._next_line + 1)
+        self.step = Step(name, self._next_line + 1, job=self._job)
         self.collector.step = self.step
         self.reached_clean_up = self.step.is_clean_up
 

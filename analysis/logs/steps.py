@@ -74,6 +74,7 @@ class Step:
     last_line: int = 0
     heading: str = ""  # the lines below its name: script, shell, inputs and environment
     heading_checksum: int = 0  # equal for a command that is repeated
+    job: int = 0  # counts the jobs before its own, where several logs were joined
     attempt: int = 0  # counts the repeats of an action that retries a command
     last_error: ErrorLine | None = None
     exit_line: ErrorLine | None = None

@@ -91,10 +91,28 @@ def _deduplicate_one_test(descriptions: list[ReportedFailure], log_ids: set[int]
         return failure.passed_on_retry, failure.is_generic, is_from_log, failure.fingerprint_key
 
     kept: list[ReportedFailure] = []
-    for failure in sorted(descriptions, key=best_first):
+    for failure in sorted(_without_retried(descriptions, log_ids), key=best_first):
         if not any(_is_duplicate(failure, better, log_ids) for better in kept):
             kept.append(failure)
     return kept
+
+
+def _without_retried(descriptions: list[ReportedFailure], log_ids: set[int]) -> list[ReportedFailure]:
+    """Leave out a report's failure if the log shows that very error passing on a retry.
+
+    In `pytest --junitxml=report.xml || pytest --lf`, the report knows only of the first try.
+    """
+    retried_keys = set()
+    for failure in descriptions:
+        if failure.report_id in log_ids:
+            if not failure.passed_on_retry or failure.is_generic:
+                return descriptions
+            retried_keys.add(failure.fingerprint_key)
+    return [
+        failure
+        for failure in descriptions
+        if failure.passed_on_retry or failure.fingerprint_key not in retried_keys
+    ]
 
 
 def _is_duplicate(failure: ReportedFailure, better: ReportedFailure, log_ids: set[int]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from analysis.files import FileResult, read_file
+from analysis.files import FileResult, link_retries, read_file
 from analysis.limits import MB, UPLOAD_BYTES
 from analysis.results import Unreadable
 from github_api.client import Client
@@ -72,11 +72,13 @@ class PendingArtifacts:
             raise Unreadable(f"The artifact is larger than the limit of {MOST_BYTES // MB} MB.")
         try:
             with self.client.download(f"actions/artifacts/{artifact.id}/zip", MOST_BYTES) as file:
-                return list(read_file(artifact.name, file, reports_only=True))
+                files = list(read_file(artifact.name, file, reports_only=True))
         except NotFound:
             return None
         except Refused as error:
             raise Unreadable(explain_refusal(self.client, error)) from None
+        link_retries(files)
+        return files
 
     def record_fetched(self, artifact: Artifact, files: list[FileResult]) -> None:
         """Remember that we have this artifact, and whether its name is one that holds reports."""

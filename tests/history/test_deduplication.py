@@ -2,6 +2,8 @@
 
 import io
 
+import pytest
+
 from analysis.files import read_file
 from history import store
 from history.models import Failure
@@ -49,3 +51,12 @@ def test_a_report_explains_a_failed_test_step_but_no_other_step(history):
     assert store.distinct_failure_ids([log, report]) == failure_ids(report)
     log, report = store_files(history, job_log("make deploy", "oh no"), junit({"test_pay": TIMEOUT}))
     assert store.distinct_failure_ids([log, report]) == failure_ids(log) + failure_ids(report)
+
+
+@pytest.mark.parametrize(("in_report", "passed_on_retry"), [(TIMEOUT, True), (KEY_ERROR, False)])
+def test_a_log_tells_that_the_failure_in_a_report_passed_on_retry(history, in_report, passed_on_retry):
+    first = ["=== FAILURES ===", "___ test_pay ___", *TIMEOUT.splitlines(), "=== short test summary info ==="]
+    first += ["FAILED tests/test_shop.py::test_pay", "1 failed, 1 passed in 0.1s"]
+    log = job_log("pytest -q || pytest -q --lf", *first, "1 passed in 0.1s", red=False)
+    store_files(history, log, junit({"test_pay": in_report, "test_cart": None}))
+    assert [failure.passed_on_retry for failure in Failure.objects.counted()] == [passed_on_retry]

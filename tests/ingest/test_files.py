@@ -103,3 +103,14 @@ def test_our_clock_may_be_a_little_ahead_of_githubs(history, seconds, jobs):
     at = attempt.jobs.get().finished_at + timedelta(seconds=seconds)
     upload(history, RED, at=at, run=attempt.run.key, job="unit", runner="one")
     assert sorted(failed_jobs()) == jobs
+
+
+def test_a_whole_runs_log_is_stored_as_its_jobs_and_proves_no_flake(history):
+    lines = []
+    for name, failed in (("test (3.11)", {"test_pay": KEY_ERROR}), ("test (3.12)", {})):
+        lines += [f"{name}\tRun pytest\t{line}\n" for line in quiet_pytest_log(failed).decode().splitlines()]
+    files = list(read_file("run.log", io.BytesIO("".join(lines).encode())))
+    attempt = store_files(history.repository, UploadMetadata(run="7"), files, history.now)
+
+    assert dict(attempt.jobs.values_list("name", "is_red")) == {"test (3.11)": True, "test (3.12)": False}
+    assert history.verdicts(attempt) == ["unknown"]

@@ -76,3 +76,12 @@ def test_a_narrow_encoding_loses_characters_and_not_the_output(folder):
     out = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     call_command("parse", "a.xml", stdout=out)
     assert b"FAILED  Cart.??" in out.buffer.getvalue()
+
+
+def test_reruns_that_a_log_only_counts_are_shown(capsys, folder):
+    (folder / "quiet.log").write_text("2 passed, 1 rerun in 0.02s\n")
+    call_command("parse", "quiet.log")
+    assert capsys.readouterr().out.splitlines() == [
+        "quiet.log: at least 2 passed without being named",
+        "  FLAKY   pytest ran a test again 1 time, but names it only with -rR or -v",
+    ]

@@ -14,6 +14,7 @@ from collections import defaultdict
 from typing import ClassVar, NamedTuple
 
 from analysis.logs.collector import ResultCollector
+from analysis.logs.runners import ginkgo
 from analysis.logs.runners.go_package import WHOLE_PACKAGE, Package, Result
 from analysis.logs.runners.rules import PatternRunner, on
 from analysis.results import Outcome
@@ -27,7 +28,14 @@ class _RunningTest(NamedTuple):
 
 class GoTest(PatternRunner):
     name = "go"
-    markers: ClassVar[tuple[str, ...]] = ("=== RUN ", "--- FAIL: ", "\nok  \t", "\nFAIL\t", '"Action":"')
+    markers: ClassVar[tuple[str, ...]] = (
+        "=== RUN ",
+        "--- FAIL: ",
+        "\nok  \t",
+        "\nFAIL\t",
+        '"Action":"',
+        *ginkgo.MARKERS,
+    )
     lookback = 300  # a package that panics is named only after its stacks
 
     def __init__(self, collector: ResultCollector) -> None:
@@ -80,6 +88,14 @@ class GoTest(PatternRunner):
             self._end_package(path, package, line, has_failed=line.startswith("FAIL"))
         else:
             self._read_package_line(path, self._json_packages[path], line)
+
+    @on(r"Test Suite Passed", "Test Suite Passed")
+    def _on_ginkgo_passed(self) -> None:
+        """Reads the last line of the ginkgo command, which names no package and no spec that passed."""
+        package = self._package
+        self._package = Package()
+        self._end_package("", package, "", has_failed=False)
+        self._finish_run()
 
     def end(self) -> None:
         # A test binary that is run directly, or by the ginkgo command, never names its package.
@@ -142,8 +158,8 @@ class GoTest(PatternRunner):
             self.record(test, result.outcome, result.seconds)
             if result.outcome is Outcome.FAILED:
                 self._has_failures = True
-                if result.output:
-                    self.add_buffered_failure(test, result.output)
+            if result.output:
+                self.add_buffered_failure(test, result.output)
 
     def _record_whole_package_failures(self) -> None:
         for path, results in self._whole_package_failures.items():

@@ -13,7 +13,7 @@ import re
 from dataclasses import dataclass
 from math import nan
 
-from analysis.logs.runners.ginkgo import GinkgoReader
+from analysis.logs.runners.ginkgo import FailedSpec, GinkgoReader
 from analysis.logs.runners.rules import BufferedOutput, can_buffer
 from analysis.results import Outcome
 from analysis.subtests import lines_printed_by_test, parents_of
@@ -90,6 +90,9 @@ class Package:
     def results(self, *, has_failed: bool) -> list[Result]:
         """Returns every try, except those of tests that failed only because a subtest did."""
         results = list(self._results)
+        self._ginkgo.end_suite()
+        for test_name, specs in self._ginkgo.passed_suites:
+            results += _tries_of_specs(test_name, specs)
         if has_failed:
             results += self._fail_unfinished_tests()
         failed = {result.name: result for result in results if result.outcome is Outcome.FAILED}
@@ -136,6 +139,8 @@ class Package:
         self._crash_output = None
         self._printing_test = ""
         output = self._outputs.pop(name, None)
+        if outcome is Outcome.PASSED and self._ginkgo.saw_suite:
+            self._results += _tries_of_specs(name, self._ginkgo.pop_failed_specs())
         if outcome is Outcome.FAILED:
             if output is None or not output.lines:
                 output = self._race_report() or BufferedOutput(line_number + 1)
@@ -151,9 +156,8 @@ class Package:
         self._outputs[name] = output
         self._printing_test = name
         specs = self._ginkgo.pop_failed_specs()
-        for spec in specs:
-            self._results.append(Result(f"{name}/{spec.name}", Outcome.FAILED, output=spec.output))
-        if specs:
+        self._results += _tries_of_specs(name, specs)
+        if any(not spec.passed_on_retry for spec in specs):
             self._results.append(Result(name, Outcome.FAILED, seconds))  # its output is all the specs'
         else:
             self._results.append(Result(name, Outcome.FAILED, seconds, output))
@@ -218,6 +222,21 @@ class Package:
         for line in crash.lines:
             output.add(line)
         return True
+
+
+def _tries_of_specs(test_name: str, specs: list[FailedSpec]) -> list[Result]:
+    """Returns the tries of Ginkgo's specs, as subtests of the Go test that ran them."""
+    results = []
+    for spec in specs:
+        name = f"{test_name}/{spec.name}"
+        for _ in range(spec.failed_tries - 1):
+            results.append(Result(name, Outcome.RETRIED))
+        if spec.passed_on_retry:
+            results.append(Result(name, Outcome.RETRIED, output=spec.output))
+            results.append(Result(name, Outcome.PASSED))
+        else:
+            results.append(Result(name, Outcome.FAILED, output=spec.output))
+    return results
 
 
 def merge_parents_into_subtests(failed: dict[str, Result]) -> set[str]:

@@ -19,8 +19,8 @@ from collections import Counter
 
 from analysis.identity import from_pytest
 from analysis.logs.collector import ResultCollector
+from analysis.logs.runners import pytest_commands, pytest_names
 from analysis.logs.runners import pytest_lines as lines
-from analysis.logs.runners import pytest_names
 from analysis.logs.runners.base import Runner, Section
 from analysis.logs.runners.pytest_sections import HEADING, SectionReader
 from analysis.logs.runners.pytest_session import Session
@@ -40,6 +40,7 @@ class Pytest(Runner):
         "= ERRORS =",
         " short test summary info ",
         "  [100%]",
+        " rerun in ",
         "___ test_",
         "___ Test",
         "Fatal Python error",
@@ -249,7 +250,11 @@ class Pytest(Runner):
             return
         self._mark_started_tests()
         self._add_failures()
-        self.current_invocation()
+        invocation = self.current_invocation()
+        tests_run = totals["passed"] + totals["skipped"] + invocation.count_failed_tests()
+        invocation.is_retry = pytest_commands.is_retry(invocation, tests_run)
+        retries = totals["rerun"] + totals["retried"]
+        invocation.unnamed_retries = max(retries - invocation.recorded_retries, 0)
         if session.is_interrupted:
             self.note_aborted()
         if session.coverage_failure_line:

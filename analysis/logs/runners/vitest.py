@@ -16,7 +16,6 @@ For example:
 """
 
 import re
-from math import nan
 
 from analysis.logs.collector import ResultCollector
 from analysis.logs.runners.base import Section
@@ -30,6 +29,7 @@ _STATISTICS = re.compile(r"(?: {1,2}(?:[\d.]++m?s|\((?:retry|repeat) x\d++\)|\d+
 _MAX_STATISTICS_LENGTH = 80
 # (retry x1)
 _RETRIES = re.compile(r"\(retry x(?P<count>\d\d?)\)")
+_OUTCOMES = {"✓": Outcome.PASSED, "↓": Outcome.SKIPPED, "×": Outcome.FAILED}
 _UNHANDLED_HEADINGS = (" Unhandled Rejection", " Uncaught Exception", " Unhandled Error ")
 _MAX_OPEN_SECTIONS = 200
 _MAX_LISTED_FAILURES = 2000
@@ -42,7 +42,8 @@ class Vitest(PatternRunner):
     def __init__(self, collector: ResultCollector) -> None:
         super().__init__(collector)
         self._file = ""  # whose tests are being listed
-        self._listed_failures: dict[TestName, float] = {}  # with their seconds, until their errors come
+        self._in_listed_error = False  # in that list, where an error's further lines aren't indented
+        self._listed_failures: dict[TestName, str] = {}  # with their statistics, until their errors come
         self._open_sections: list[Section] = []  # tests that failed alike get one error between them
         self._unhandled_error: Section | None = None
         self._stopped_early = False
@@ -53,7 +54,9 @@ class Vitest(PatternRunner):
         for section in self._open_sections:
             section.add(line)
         self.section = None
-        if not line.startswith(" "):
+        if line.startswith("     → "):
+            self._in_listed_error = True
+        elif not line.startswith(" ") and not self._in_listed_error:
             self._file = ""
 
     @on(r" ++RUN  v\d\S*+(.*)", " RUN  v3.2.4 /home/runner/work/shop/shop")
@@ -65,6 +68,7 @@ class Vitest(PatternRunner):
     @on(r" [✓❯↓×] (.+) \(\d++ tests?\b[^()]*+\).{0,40}", " ❯ test/cart.test.js (6 tests | 3 failed) 25ms")
     def _on_file_result(self, location: str) -> None:
         self._file = _parse_file(location)
+        self._in_listed_error = False
 
     @on(
         r"( |   )([✓↓×]) (.+)",
@@ -80,18 +84,23 @@ class Vitest(PatternRunner):
             self.read_unmatched(self.line)
             return
 
-        seconds = parse_duration(statistics)
-        if mark == "×":
-            if len(self._listed_failures) < _MAX_LISTED_FAILURES:
-                self._listed_failures[test] = seconds
-            else:
-                self.record(test, Outcome.FAILED, seconds)
+        self._in_listed_error = False
+        if mark == "×" and len(self._listed_failures) < _MAX_LISTED_FAILURES:
+            self._listed_failures[test] = statistics
+        else:
+            self._record_retries(test, statistics)
+            self.record(test, _OUTCOMES[mark], parse_duration(statistics))
+
+    @on(r" {5,}+✓ (.+ \(retry x\d++\).{0,40})", "       ✓ reserves 9ms (retry x2)")
+    def _on_nested_retry(self, rest: str) -> None:
+        """Reads the default reporter of Vitest 4, which indents a test in place of naming its suites."""
+        if not self._file or self._open_sections or self.finished:
+            self.read_unmatched(self.line)
             return
-        retries = _RETRIES.search(statistics)
-        if retries:
-            for _ in range(int(retries["count"])):
-                self.record(test, Outcome.RETRIED)
-        self.record(test, Outcome.PASSED if mark == "✓" else Outcome.SKIPPED, seconds)
+        title, statistics = _split_off_statistics(rest)
+        test = self.make_test("", f"… > {title}", self._file)
+        self._record_retries(test, statistics)
+        self.record(test, Outcome.PASSED, parse_duration(statistics))
 
     @on(
         r" FAIL  (.+)",
@@ -104,7 +113,7 @@ class Vitest(PatternRunner):
             return
         if self.section is None:  # it is set only if no text has come since the last heading
             self._open_sections = []
-        section = self.open_failure(test, self._listed_failures.pop(test, nan))
+        section = self._open_listed_failure(test, self._listed_failures.pop(test, ""))
         if len(self._open_sections) < _MAX_OPEN_SECTIONS:
             self._open_sections.append(section)
 
@@ -151,9 +160,19 @@ class Vitest(PatternRunner):
 
     def end(self) -> None:
         # Errors are printed last, so a run that was cut short has only listed its failures.
-        for test, seconds in self._listed_failures.items():
-            self.open_failure(test, seconds)
+        for test, statistics in self._listed_failures.items():
+            self._open_listed_failure(test, statistics)
         super().end()
+
+    def _open_listed_failure(self, test: TestName, statistics: str) -> Section:
+        self._record_retries(test, statistics)
+        return self.open_failure(test, parse_duration(statistics))
+
+    def _record_retries(self, test: TestName, statistics: str) -> None:
+        retries = _RETRIES.search(statistics)
+        if retries:
+            for _ in range(int(retries["count"])):
+                self.record(test, Outcome.RETRIED)
 
     def _record_unhandled_error(self, title: str, file: str = "") -> None:
         """Records an error outside any test as a failure, so that it can't hide behind a flaky test."""

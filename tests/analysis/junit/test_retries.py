@@ -151,3 +151,29 @@ def test_a_flake_does_not_hide_a_failure_of_the_same_name():
     flaky = '<testcase classname="shop.CartTest" name="total"><flakyFailure>flake</flakyFailure></testcase>'
     (failure,) = read('name="shop"', flaky + cases("F", "total")).failures
     assert (failure.passed_on_retry, failure.text) == (False, "try 1")
+
+
+@pytest.mark.parametrize(
+    ("suite", "expected"),
+    [('failures="1" flakes="1"', ("RRP", [(True, 2)])), ('failures="1"', ("F", [(False, 1)]))],
+)
+def test_flank_marks_a_case_that_passed_in_the_end_and_leaves_it_out_of_the_failures(suite, expected):
+    case = '<testcase classname="Cart" name="total" flaky="true"><failure/><failure/></testcase>'
+    assert summary(read(suite, case)) == expected
+
+
+TEARDOWN = (
+    '<testcase classname="shop.CartTest" name="test_a"><error message="failed on teardown"/></testcase>'
+)
+
+
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [
+        pytest.param(cases("P", "test_b"), ("RP", [(True, 1)]), id="the rest ran once"),
+        pytest.param(cases("PP", "test_b") + cases("P", "test_c"), ("FP", [(False, 1)]), id="a pass too"),
+    ],
+)
+def test_a_failure_its_teardown_and_a_pass_are_a_retry_if_pytest_repeated_only_failures(others, expected):
+    body = cases("F", "test_a") + TEARDOWN + others + cases("P", "test_a")
+    assert summary(read('name="pytest"', body), "test_a") == expected

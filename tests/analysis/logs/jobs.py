@@ -31,7 +31,7 @@ KeyError: 'tea'"""
 def step(command, *output, env=""):
     details = ["with:"] if "@" in command else [f"\x1b[36;1m{command}\x1b[0m", "shell: /usr/bin/bash -e {0}"]
     details += ["env:", f"  {env}"] if env else []
-    return "\n".join([f"##[group]Run {command}", *details, "##[endgroup]", *output])
+    return "\n".join([f"##[group]Run {command.splitlines()[0]}", *details, "##[endgroup]", *output])
 
 
 def job(*steps, ends=True):

@@ -138,7 +138,7 @@ def test_any_jumble_of_lines_gives_a_sound_reading(lines, stopped, failed):
 
 
 def test_a_long_line_is_cut_and_the_rest_is_read():
-    blocks = decoding.Decoder(io.BytesIO(b"a\n" + b"x" * MB + b"\nb\n")).blocks()
+    blocks = map(decoding.Cleaner().clean, decoding.read_blocks(io.BytesIO(b"a\n" + b"x" * MB + b"\nb\n")))
     assert "".join(blocks).split("\n") == ["", "a", "x" * LOG_LINE_BYTES, "b"]
 
 

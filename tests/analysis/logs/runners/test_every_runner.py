@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from analysis.grouping import compute_signature
 from analysis.logs.runners.rules import BufferedOutput, PatternRunner, parse_counts, parse_duration
 from analysis.logs.runners.table import RUNNERS
 from analysis.results import Cause, Outcome
+from tests.analysis.logs.jobs import EXIT, job, read, step
 from tests.analysis.logs.runners.samples import LOGS, failed, flaked, green, hung, printed, red
 
 RULED = [runner for runner in RUNNERS if issubclass(runner, PatternRunner)]
@@ -176,3 +178,15 @@ def test_buffered_output_keeps_both_ends_within_bounds():
 
     assert (held.lines[0], held.lines[-1]) == ("line 0", "line 49999")
     assert len(held.lines) < 25_000
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_spaces_at_the_ends_of_lines_change_nothing(name):
+    lines = job(step("make test", printed(name), EXIT)).split("\n")
+    clean = read("\n".join(lines))
+    assert read("".join(f"{line} \n" for line in lines[:-1])).failures == clean.failures
+
+    filled = read("\n".join(line.ljust(200) for line in lines))
+    assert (filled.tests, filled.outcomes) == (clean.tests, clean.outcomes)
+    for failure, original in zip(filled.failures, clean.failures, strict=True):
+        assert compute_signature(failure).fingerprint == compute_signature(original).fingerprint
