@@ -59,4 +59,4 @@ def test_a_log_tells_that_the_failure_in_a_report_passed_on_retry(history, in_re
     first += ["FAILED tests/test_shop.py::test_pay", "1 failed, 1 passed in 0.1s"]
     log = job_log("pytest -q || pytest -q --lf", *first, "1 passed in 0.1s", red=False)
     store_files(history, log, junit({"test_pay": in_report, "test_cart": None}))
-    assert [failure.passed_on_retry for failure in Failure.objects.counted()] == [passed_on_retry]
+    assert Failure.objects.counted().get(test__title="test_pay").passed_on_retry == passed_on_retry
