@@ -92,14 +92,16 @@ def _files_at(site: FailureSite, diff: Diff, printed: str) -> list[ChangedFile]:
 def _nearness_by_traits(site: FailureSite, file: FileTraits) -> Nearness:
     kind = file.kind
     is_same_language = not site.language or file.language in ("", site.language)
+    # A job with no test to blame may well be the one that builds or checks the documentation.
+    if kind is FileKind.DOCS and site.has_test and not site.is_about_docs:
+        return Nearness.DOCS
     if _is_subject(site, file) and is_same_language:
         return Nearness.SUBJECT
     if kind is FileKind.DOCS:
-        # A job with no test to blame may well be the one that builds or checks the documentation.
-        return Nearness.DOCS if site.has_test and not site.is_about_docs else Nearness.OTHER_CODE
+        return Nearness.OTHER_CODE
     if kind is FileKind.SETUP:
         return Nearness.SETUP
-    if kind is FileKind.TEST and site.has_test and not _is_in_package(site, file):
+    if kind is FileKind.TEST and site.knows_test_file and not _is_in_package(site, file):
         return Nearness.OTHER_TEST
     if kind is FileKind.TEST or not is_same_language:
         return Nearness.OTHER_CODE

@@ -31,7 +31,7 @@ _EMPTY_DIFF = Clue("No file has changed since the run before.")
 _ONLY_DOCS = Clue("Your change touches only documentation.")
 _ONLY_OTHER_TESTS = Clue("The only code that your change touches is that of other tests.")
 _NOT_NEAR_TEST = Clue("Your change touches neither this test, its package nor a file in its trace.")
-_NOT_NEAR_JOB = Clue("Your change touches no file that this failure's output names.")
+_NO_LINK = Clue("We see no link between this failure and the files that you changed.")
 _CLUE_OF_VERDICT = {
     Verdict.KNOWN_FLAKE: Clue("It is a known flake."),
     Verdict.BROKEN_ON_BASE: Clue("It also fails without this change."),
@@ -229,4 +229,4 @@ class _Rules:
             return _ONLY_OTHER_TESTS
         if touch.nearness is Nearness.DOCS:
             return _ONLY_DOCS
-        return _NOT_NEAR_TEST if self.site.has_test else _NOT_NEAR_JOB
+        return _NOT_NEAR_TEST if self.site.knows_test_file else _NO_LINK

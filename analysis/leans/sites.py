@@ -27,6 +27,7 @@ class FailureSite:
     trace_files: tuple[str, ...]  # the project's own, innermost first
     named_files: tuple[str, ...]  # every word of the output that may be a file's name
     has_test: bool = False
+    knows_test_file: bool = False  # well enough to say that a changed file isn't it
     test_files: tuple[str, ...] = ()  # paths, or dotted names, that may stand for the test's file
     subjects: frozenset[str] = frozenset()  # what the test is named after; see `subject_of`
     package: tuple[str, ...] = ()  # see `package_of`
@@ -54,6 +55,7 @@ def locate(failure: Failure) -> FailureSite:
         trace_files=trace_files,
         named_files=named_files,
         has_test=True,
+        knows_test_file=bool(test_file) or _follows_from_name(test),
         test_files=_test_files(test),
         subjects=_subjects(test, test_file),
         package=package_of_test(test, test_file),
@@ -84,6 +86,13 @@ def _outermost_test_file(trace_files: tuple[str, ...]) -> str:
         if is_named_like_a_test(stem_of(path)):
             return path
     return ""
+
+
+def _follows_from_name(test: TestName) -> bool:
+    """True if the test's name has its package, or a class or module that a file would be named after."""
+    if test.runner == "go":
+        return True
+    return " " not in test.classname and any(map(is_named_like_a_test, _NAME_SEPARATOR.split(test.classname)))
 
 
 def _test_files(test: TestName) -> tuple[str, ...]:

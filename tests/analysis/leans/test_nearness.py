@@ -64,7 +64,7 @@ def test_an_assertion_leads_to_its_test_and_its_subject(log, test_file, code, ma
 @pytest.mark.parametrize(
     ("log", "path"),
     [
-        ("maven/default.log", "core/src/main/java/shop/Cart.java"),
+        ("gradle/full.log", "core/src/main/java/shop/Cart.java"),
         ("cargo/default.log", "src/lib.rs"),
         ("jest/default.log", "web/src/cart.js"),
         ("phpunit/default.log", "src/Cart.php"),
@@ -125,7 +125,12 @@ def test_a_namesake_elsewhere_is_not_the_failures_file():
     assert nearness(models, "users/models.py") is Nearness.OTHER_CODE
     in_service = Failure(PYTEST.test._replace(root="services/api"), Cause.TEST, ASSERTION)
     assert nearness(in_service, "services/api/tests/payments/test_refund.py") is Nearness.TEST
-    assert nearness(in_service, "services/billing/tests/payments/test_refund.py") > Nearness.SUBJECT
+    assert nearness(in_service, "services/billing/tests/payments/test_refund.py") > Nearness.TRACE
+
+
+def test_a_test_whose_file_we_dont_know_may_be_in_any_changed_test_file():
+    hang = Failure(identity.from_parts("checkout page", "loads", runner="mocha"), Cause.TEST, "Timeout")
+    assert nearness(hang, "test/browser.test.js") is Nearness.OTHER_CODE
 
 
 def test_documentation_is_code_to_what_checks_it():
