@@ -53,9 +53,7 @@ def _line_use(frame: Frame, error: NormalisedTrace) -> LineUse:
     if frame is innermost:
         is_telling = _is_message_the_same_on_other_lines(error)
     else:
-        # The code's own callers are told apart by their names. A test calls the same helper many times.
-        is_check = error.is_assertion or error.is_wait or is_test_code(innermost)
-        is_telling = is_check and (is_test_code(frame) or frame is error.own_frames[0])
+        is_telling = _may_call_twice(frame, error)
     if is_telling:
         return LineUse.PREFERRED
     return LineUse.NONE
@@ -67,6 +65,18 @@ def _is_message_the_same_on_other_lines(error: NormalisedTrace) -> bool:
         return error.is_default_message or not error.is_raised_by_own_code
     # An assertion with default wording either needs its line anyway, or has its expected value to go by.
     return error.is_default_message and not error.is_assertion
+
+
+def _may_call_twice(caller: Frame, error: NormalisedTrace) -> bool:
+    """True if another call from this function could fail alike, and would be another fault.
+
+    A test calls one helper for many checks and waits. An error in the code under test is the same fault
+    whichever line of the test set it off.
+    """
+    if error.is_assertion:
+        return True
+    is_test = is_test_code(caller) or caller is error.own_frames[0]
+    return is_test and (error.is_wait or is_test_code(error.own_frames[-1]))
 
 
 def _without_repeats(parts: list[Part]) -> list[Part]:

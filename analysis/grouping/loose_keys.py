@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from analysis.grouping.signature import LineUse, Part, PartKind, Signature, hash_parts
 
-_ERROR_LABELS = ("exception", "message", "root cause", "root cause's message")
+_ERROR_LABELS = ("exception", "message", "detail", "root cause", "root cause's message")
 
 
 def place_key(signature: Signature) -> str:

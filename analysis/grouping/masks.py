@@ -14,7 +14,9 @@ _TEMPORARY_FOLDER = re.compile(r"(?i)/(?:tmp|temp|_temp|var/folders/[^/]++/[^/]+
 # What stands before a number that is a code: HTTP 404 is not HTTP 503, nor ORA-00060 ORA-00942.
 _BEFORE_CODE = re.compile(
     r"(?i:errno|error|status|code|signal|http(?:/[\d.]++)?|response|sqlstate|exited with)"
-    r"(?: of| was| is)?[ :=\[(<\"']{1,3}$|\b(?!PID)[A-Z]{3,10}-$"
+    r"(?: of| was| is)?[ :=\[(<\"']{1,3}$"
+    # A prefix alone doesn't tell a code from an id such as ORD-4711, so it is a known one or follows "error".
+    r"|(?:\b(?:ORA|PLS|TNS|SQL|HTTP|ERR|ERROR|SHA|ISO|RFC|CVE)|(?i:error|code)[ :=\[(\"']{1,3}[A-Z]{2,10})-$"
 )
 # What stands after an HTTP status: 503 Service Unavailable
 _AFTER_HTTP_STATUS = re.compile(
@@ -23,9 +25,12 @@ _AFTER_HTTP_STATUS = re.compile(
 )
 _MAX_CODE_LENGTH = 5
 # 12, -0.5, 1e-09
-_NUMBER = re.compile(r"-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?")
+_NUMBER = re.compile(r"[-+]?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?")
 # Diagnostics such as F401 and TS2345, and types such as int64.
-_NAME_WITH_DIGITS = re.compile(r"[A-Z]{1,4}\d{3,4}|[1-4]D|(?:u?int|float|complex|[iuf])(?:8|16|32|64|128)")
+_NAME_WITH_DIGITS = re.compile(
+    r"[A-Z]{1,4}\d{3}|(?:[A-Z]{1,2}|PL[CERW]|MSB|LNK|IDE)\d{4}"
+    r"|[1-4]D|(?:u?int|float|complex|[iuf])(?:8|16|32|64|128)"
+)
 # 9fceb02
 _HEXADECIMAL = re.compile(r"[0-9a-f]{6,}+|[0-9A-F]{6,}+")
 _DIGITS = re.compile(r"\d++")
@@ -41,7 +46,7 @@ def _mask_absolute_path(match: re.Match[str]) -> str:
         return f"<path>/{name}"
     # In /tmp/x7k2p9/out.zip the folder's name is generated, and a person chose the file's.
     is_in_subfolder = "/" in path[temporary_folder.end() :].rstrip("/")
-    if is_in_subfolder and "." in name and not name.startswith(("tmp", ".tmp")):
+    if is_in_subfolder and "." in name and not name.startswith(("tmp", ".")):
         return f"<tmp>/{name}"
     return "<tmp>"
 
@@ -103,11 +108,18 @@ _MONTH = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z| ?[+-]\d\d:?\d\d)?"
 _PRERELEASE = r"(?:[-.+]?(?:a|b|rc|dev|post|alpha|beta)\.?\d++)?"
 _UNIT = r"[nuµm]?s|sec(?:ond)?s?|milli(?:second)?s?|min(?:ute)?s?"
-_SIGN = r"(?:(?<![\w>)\]])-(?=\d))?"
+_SIGN = r"(?:(?<![\w>)\]])[-+](?=\d))?"
 _FRACTION = r"\d++(?:\.\d++(?:[eE][-+]?\d++)?|[eE][-+]\d++)(?![A-Za-z])"
+# Kubernetes makes up names from these characters, so that they spell no word.
+_POD = "[bcdfghjklmnpqrstvwxz2456789]"
+_WORDS_WITHOUT_VOWELS = "https|smtps|mssql|pgsql|xhtml|sshfs|tmpfs|btrfs"
 
 # They apply in this order, so a later mask doesn't see what an earlier one replaced.
 MASKS = (
+    # Where Go's clean-up met a late writer: TempDir RemoveAll cleanup: unlinkat /tmp/TestPay123/001/a.db
+    Mask(r"(?<=TempDir RemoveAll cleanup: )\w++ \S+(?=: )", "<tmp>", needs="TempDir"),
+    # What Capybara saw in place of what it looked for: . Also found "adder", which matched the selector…
+    Mask(r"\.? Also found \".*", "", needs="Also found"),
     # A query string: /cart?page=2
     Mask(r"(?<=\w\?)\w{1,40}+=[^\s'\"<>)]*+", "<query>", needs="?"),
     # A Windows path: D:\a\shop\shop\prices.json
@@ -132,6 +144,9 @@ MASKS = (
     Mask(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)", "<date>", needs="-"),
     # The host name of a CI machine: fv-az123-456
     Mask(r"\b(?:fv-az[\w-]++|runnervm\w++|ip(?:-\d{1,3}){4})", "<host>"),
+    # The end of a pod's name, with or without its replica set's hash: ledger-6c9d7f8b54-wqzvn
+    Mask(rf"(?<=[a-z0-9]-)(?:{_POD}{{6,10}}+(?=-{_POD}{{5}}\b)|{_POD}{{8,10}}+\b)", "<id>", needs="-"),
+    Mask(rf"(?<=[a-z0-9>]-)(?!{_WORDS_WITHOUT_VOWELS}){_POD}{{5}}(?![A-Za-z0-9])", "<id>", needs="-"),
     # 10.1.0.4
     Mask(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", "<ip>", needs="."),
     # 4.7.0rc1

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from analysis.grouping.details import find_details
 from analysis.grouping.frames import function_name
 from analysis.grouping.messages import has_default_wording, mask_message, message_shape
 from analysis.traces import Frame, Trace
@@ -16,7 +17,9 @@ _HELPER_FUNCTION = re.compile(
 )
 # What a wait says when it gives up, in its exception's name or its message:
 # ConditionTimeoutException, Timed out after 5.001s, Condition never satisfied
-_WAIT = re.compile(r"(?i)time[d ]*+out|deadline|never satisfied|not fulfilled")
+_WAIT = re.compile(
+    r"(?i)time[d ]*+out|deadline|\bwait(?:ed|ing)\b|\bin time\b|\bnever\b|gave up|not (?:met|fulfilled)|^failed after"
+)
 # JUnit's comparison: expected:<3> but was:<2>
 # The expected value stands in the source, so it tells assertions apart, and unlike a line number it doesn't
 # drift. A lone word, such as true or OK, is expected by too many assertions for that, and doesn't match.
@@ -31,6 +34,7 @@ class NormalisedTrace(NamedTuple):
     exception: str
     masked_message: str  # see `mask_message`
     message_shape: str  # see `message_shape`
+    details: tuple[str, ...]  # see `find_details`
     is_default_message: bool  # the message is an assertion library's wording, not the test author's
     is_assertion: bool  # the test found something wrong, as opposed to the code raising an error
     is_wait: bool  # something waited, and gave up
@@ -73,6 +77,7 @@ def normalise(trace: Trace) -> NormalisedTrace:
         exception=exception,
         masked_message=masked_message,
         message_shape=shape,
+        details=find_details(trace.message),
         is_default_message=is_default_message,
         is_assertion=is_assertion,
         is_wait=bool(_WAIT.search(f"{exception} {masked_message}")),

@@ -59,6 +59,9 @@ def _error_parts(trace: Trace, normalised: NormalisedTrace) -> list[Part]:
         Part("message", normalised.masked_message, PartKind.MESSAGE),
         Part("expected", normalised.expected_number),
     ]
+    for detail in normalised.details:
+        if detail not in normalised.masked_message:
+            parts.append(Part("detail", detail, PartKind.MESSAGE))
     parts += path_parts(normalised)
     parts += _status_code_parts(trace, normalised)
     parts += _root_cause_parts(trace, normalised)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from analysis.grouping.messages import is_uninformative, mask_message
 from analysis.grouping.untraced import find_error_message, trace_from_message
 from analysis.results import ERROR_SEPARATOR, Cause, Failure
-from analysis.traces import Frame, Role, Trace, find_traces, main_trace
+from analysis.traces import Frame, Role, Trace, find_traces, main_trace, rust
 
-_MAX_FURTHER_TEXTS = 50  # of a test that failed many times, as in subtests
+_RUST_RUNNERS = ("cargo", "nextest")
 
 
 def primary_trace(failure: Failure) -> Trace:
@@ -15,22 +15,15 @@ def primary_trace(failure: Failure) -> Trace:
 
     Any further errors become its members, so that none can hide behind the first.
     """
-    first_text, *further_texts = failure.text.split(ERROR_SEPARATOR, _MAX_FURTHER_TEXTS)
-    traces = find_traces(first_text)
-    primary = _choose_trace(replace(failure, text=first_text), traces)
-
-    further_errors = []
-    if _may_hold_several_tests(failure):
-        for trace in traces:
-            if trace.role >= Role.UNCAUGHT and trace is not primary:
-                further_errors.append(trace)
-    for text in further_texts:
+    first_text, *further_texts = failure.text.split(ERROR_SEPARATOR)
+    errors = _read_errors(replace(failure, text=first_text))
+    for text in dict.fromkeys(further_texts):
         # The failure's message and exception belong to its first text.
-        further_failure = replace(failure, text=text, message="", exception="")
-        further_errors.append(_choose_trace(further_failure, find_traces(text)))
+        errors += _read_errors(replace(failure, text=text, message="", exception=""))
+
+    primary, *further_errors = errors
     if not further_errors:
         return primary
-
     members = list(primary.members)
     for error in further_errors:
         members.append(error)
@@ -46,6 +39,27 @@ def own_frames(failure: Failure) -> list[Frame]:
         for error in trace.chain:
             frames += [frame for frame in reversed(error.frames) if frame.own]
     return frames
+
+
+def _read_errors(failure: Failure) -> list[Trace]:
+    """Returns the main error in the failure's text, and then any others that count."""
+    traces = find_traces(failure.text)
+    if failure.test and failure.test.runner in _RUST_RUNNERS:
+        returned_error = rust.read_returned_error(failure.text.split("\n"), traces)
+        if returned_error:
+            traces.insert(0, returned_error)
+    main = _choose_trace(failure, traces)
+
+    # Below an error that a runner reported come the test's other errors. In plain output, traces are noise.
+    is_test_report = failure.test is not None and main.role is Role.REPORTED
+    if not is_test_report and not _may_hold_several_tests(failure):
+        return [main]
+    errors = [main]
+    for trace in traces:
+        is_within_main = main.first_line <= trace.first_line and trace.last_line <= main.last_line
+        if trace.role >= Role.UNCAUGHT and not is_within_main:
+            errors.append(trace)
+    return errors
 
 
 def _may_hold_several_tests(failure: Failure) -> bool:

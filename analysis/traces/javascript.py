@@ -42,6 +42,10 @@ _HEADER = re.compile(
 #   ● cart › applies a discount
 #   console.error
 _JEST_TITLE = re.compile(r"\s*+(?:● |console\.\w++$)")
+# Messages that Jest prints without their "Error: ", and that often quote another error.
+_OPENINGS = ("expect(", "Command failed")
+# The fields of a Playwright assertion. An "Error:" below one of them is another field.
+_PLAYWRIGHT_FIELDS = ("Locator:", "Expected", "Received", "Timeout:")
 _MAX_LINES_ABOVE_FRAMES = 300  # how far up the header is looked for
 _MAX_GAP_BEFORE_CAUSE = 20  # a cause that is this many lines below an error belongs to something else
 
@@ -138,10 +142,10 @@ def _find_header(lines: list[str], search_start: int, first_frame: int) -> int:
     while opening < first_frame and not lines[opening]:
         opening += 1
     # An error that is named further down is then only quoted in the message.
-    if _HEADER.match(lines[opening]) or lines[opening].lstrip().startswith("expect("):
+    if _HEADER.match(lines[opening]) or lines[opening].lstrip().startswith(_OPENINGS):
         return opening
     for index in reversed(range(opening, first_frame)):
-        if _HEADER.match(lines[index]):
+        if _HEADER.match(lines[index]) and not lines[index - 1].lstrip().startswith(_PLAYWRIGHT_FIELDS):
             return index
     return opening
 

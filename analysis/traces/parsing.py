@@ -12,8 +12,10 @@ _MAX_TITLE_LINES = 2
 
 
 def join_message(lines: list[str]) -> str:
-    """Joins the first `MAX_MESSAGE_LINES` lines into an error's message."""
-    return "\n".join(map(str.rstrip, lines[:MAX_MESSAGE_LINES])).strip()
+    """Joins lines into an error's message. Of a long one it keeps both ends, as the cause often comes last."""
+    if len(lines) > 2 * MAX_MESSAGE_LINES:
+        lines = [*lines[:MAX_MESSAGE_LINES], "…", *lines[-MAX_MESSAGE_LINES:]]
+    return "\n".join(map(str.rstrip, lines)).strip()
 
 
 def strip_lines(lines: list[str]) -> list[str]:
@@ -50,5 +52,5 @@ def merge_checks(checks: list[Trace]) -> Trace:
     first = checks[0]
     if len(checks) > 1:
         first.members = tuple(checks[1:])
-        first.last_line = checks[-1].last_line
+        first.last_line = max(check.last_line for check in checks)
     return first
