@@ -10,6 +10,8 @@ from analysis.grouping.signature import LineUse, Part, PartKind
 from analysis.redaction import REDACTED
 from analysis.traces import Frame
 
+_GOMEGA_COMPARISON = "Expected <"  # Expected <*v1.Pod> to be nil
+
 
 def path_parts(error: NormalisedTrace) -> list[Part]:
     """Returns the parts for the error's own frames, innermost first."""
@@ -63,6 +65,8 @@ def _is_message_the_same_on_other_lines(error: NormalisedTrace) -> bool:
     """True if a library worded the error, and would word it alike for another call in the same function."""
     if error.is_wait:
         return error.is_default_message or not error.is_raised_by_own_code
+    if _GOMEGA_COMPARISON in error.masked_message:
+        return True
     # An assertion with default wording either needs its line anyway, or has its expected value to go by.
     return error.is_default_message and not error.is_assertion
 

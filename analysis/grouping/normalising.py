@@ -18,7 +18,8 @@ _HELPER_FUNCTION = re.compile(
 # What a wait says when it gives up, in its exception's name or its message:
 # ConditionTimeoutException, Timed out after 5.001s, Condition never satisfied
 _WAIT = re.compile(
-    r"(?i)time[d ]*+out|deadline|\bwait(?:ed|ing)\b|\bin time\b|\bnever\b|gave up|not (?:met|fulfilled)|^failed after"
+    r"(?i)time[d ]*+out|deadline|gave up|not (?:met|fulfilled)"
+    r"|\b(?:wait(?:ed|ing)|in time|never|failed after)\b"
 )
 # JUnit's comparison: expected:<3> but was:<2>
 # The expected value stands in the source, so it tells assertions apart, and unlike a line number it doesn't

@@ -23,6 +23,7 @@ class FailureElement:
     """A `<failure>` or an `<error>`, or a failed try such as `<flakyFailure>`."""
 
     is_retry: bool = False
+    is_stderr: bool = False  # of a failed test, in which only its child process's error counts
     message: str = ""
     exception: str = ""
     text: str = ""

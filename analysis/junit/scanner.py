@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import BinaryIO
 from xml.parsers import expat
 
+from analysis.child_errors import find_child_error_in_report, is_about_a_process
 from analysis.junit import errors
 from analysis.junit.decoding import utf8_chunks
 from analysis.junit.document import CaseRange, Document, FailureElement, Suite, shorten_suite_name
@@ -189,7 +190,7 @@ class _Scanner:
         if tag in _FAILURE_TAGS or tag in _RETRY_TAGS:
             return self._start_failure(tag, attributes, parent)
         if tag in _OUTPUT_TAGS:
-            self._start_output(parent)
+            self._start_output(tag, parent)
         elif tag == "skipped" and isinstance(parent, int):
             if self._outcomes[parent] == _PASSED:  # a skip never hides a failure
                 self._outcomes[parent] = Outcome.SKIPPED
@@ -276,7 +277,7 @@ class _Scanner:
         self._start_capturing_text(failure)
         return failure
 
-    def _start_output(self, parent: Element) -> None:
+    def _start_output(self, tag: str, parent: Element) -> None:
         """Captures output only where a failure has no text of its own, because output is bulky."""
         if isinstance(parent, FailureElement):
             if parent is self._text_owner:
@@ -289,6 +290,9 @@ class _Scanner:
                 failures.append(FailureElement())
             if not failures[0].text:
                 self._start_capturing_text(failures[0])
+            elif tag == "system-err" and is_about_a_process(failures[0].message):
+                failures.append(FailureElement(is_stderr=True))
+                self._start_capturing_text(failures[-1])
         elif isinstance(parent, Suite) and not parent.output:
             first_two_outcomes = self._outcomes[self._range_start : self._range_start + 2]
             is_single_failed_case = first_two_outcomes == bytes([Outcome.FAILED])
@@ -307,6 +311,6 @@ class _Scanner:
         self._text_pieces.clear()
         self._text_owner = None
         if isinstance(owner, FailureElement):
-            owner.text = text
+            owner.text = find_child_error_in_report(text) if owner.is_stderr else text
         else:
             owner.output = text

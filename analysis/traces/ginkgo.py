@@ -20,7 +20,8 @@ from analysis.traces.paths import make_frame
 
 # [FAILED] Expected
 # Ginkgo 1 has no label, and starts with "Expected" alone.
-_HEADER = re.compile(r"\s*+(?:\[(?:FAILED|PANICKED)\] (?P<message>.*)|(?P<unlabelled>Expected)$)")
+# The timeline's "[FAILED] in [It] - cart_test.go:21" only announces the failure.
+_HEADER = re.compile(r"\s*+(?:\[(?:FAILED|PANICKED)\] (?!in \[)(?P<message>.*)|(?P<unlabelled>Expected)$)")
 # In [It] at: /src/shop/cart_test.go:21 @ 05/01/24 10:15:00.123
 # Ginkgo 1 prints only the path and line.
 _LOCATION = re.compile(r"\s*+(?:In \[[\w ]++\] at: )?(?P<path>\S+\.go):(?P<line>\d{1,9})(?: @ .*)?$")

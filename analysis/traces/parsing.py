@@ -12,7 +12,7 @@ _MAX_TITLE_LINES = 2
 
 
 def join_message(lines: list[str]) -> str:
-    """Joins lines into an error's message. Of a long one it keeps both ends, as the cause often comes last."""
+    """Joins lines into an error's message. A long one keeps both ends: the cause often comes last."""
     if len(lines) > 2 * MAX_MESSAGE_LINES:
         lines = [*lines[:MAX_MESSAGE_LINES], "…", *lines[-MAX_MESSAGE_LINES:]]
     return "\n".join(map(str.rstrip, lines)).strip()

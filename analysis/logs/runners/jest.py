@@ -52,6 +52,7 @@ class Jest(PatternRunner):
         self._retried_tests: list[TestName] = []  # each passed in the end, unless it is shown as failed
         self._in_failure_summary = False
         self._stopped_early = False
+        self._last_failure: tuple[TestName, Section] | None = None
 
     def read_unmatched(self, line: str) -> None:
         if line[:1] not in " \t":  # neither indented nor empty
@@ -108,11 +109,15 @@ class Jest(PatternRunner):
             test = self.make_test("", self._file, self._file)
         else:
             test = self._identify(heading, separator=" › ")
-        if self._in_failure_summary:  # which repeats failures, so this is no new try
+        if self._last_failure and self._last_failure[0] == test:  # a second error, as from `afterEach`
+            self.section = self._last_failure[1]
+            self.section.add_next_failure()
+        elif self._in_failure_summary:  # which repeats failures, so this is no new try
             self.section = self.add_failure(test)
             self.section_indent = "    "
         else:
-            self.open_failure(test, indent=4)
+            self.section = self.open_failure(test, indent=4)
+        self._last_failure = (test, self.section)
 
     @on(r" ?LOGGING RETRY ERRORS ++(.+)", " LOGGING RETRY ERRORS  Stock > is reserved")
     def _on_retried_test(self, name: str) -> None:
@@ -131,6 +136,7 @@ class Jest(PatternRunner):
     def _on_failure_summary(self) -> None:
         self.section = None
         self._in_failure_summary = True
+        self._last_failure = None
 
     @on(r"Test Suites: (.*)", "Test Suites: 1 failed, 1 of 3 total")
     def _on_file_totals(self, summary: str) -> None:
@@ -164,6 +170,7 @@ class Jest(PatternRunner):
         self.begin_if_finished()
         self._file = file
         self._file_failed = has_failed
+        self._last_failure = None
         for name, section in self._retry_errors:
             test = self._identify(name, separator=" > ")
             self.record(test, Outcome.RETRIED)

@@ -11,9 +11,11 @@ For example:
 """
 
 import re
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from analysis.child_errors import MAX_STDERR_LINES, find_child_error, is_about_a_process
 from analysis.logs.sections import Section
 
 # ______ TestCart.test_total ______
@@ -45,10 +47,14 @@ class SectionReader:
     def __init__(self, new_section: Callable[[], Section]) -> None:
         self.failures: list[FailureBlock] = []
         self._new_section = new_section
+        self._stderr: deque[str] = deque(maxlen=MAX_STDERR_LINES)  # what the failed test's process printed
         self.close()
 
     def close(self) -> None:
         """Ends the failure that is being read."""
+        if self._stderr:
+            self._add_child_error()
+        self._is_stderr = False
         self.is_captured = False  # within a test's own output, which its report leaves out
         self._current: FailureBlock | None = None
         self._has_text = False
@@ -64,6 +70,7 @@ class SectionReader:
                 return
         if first == "-" and _CAPTURED_HEADING.match(line):
             self.is_captured = True
+            self._is_stderr = " Captured stderr " in line
         elif first == " " and line.strip() == "Summary of Failures":  # pytest-pretty's table
             self.close()
         elif first == "[" and _WORKER_LINE.match(line):
@@ -72,6 +79,15 @@ class SectionReader:
             self._read_without_heading(line)
         elif not self.is_captured:
             self._add_line(self._current.section, line)
+        elif self._is_stderr:
+            self._stderr.append(line)
+
+    def _add_child_error(self) -> None:
+        if self._current and is_about_a_process(self._current.section.message):
+            error = find_child_error(list(self._stderr))
+            if error:
+                self._current.section.add_next_failure(error)
+        self._stderr.clear()
 
     def _start(self, heading: str) -> FailureBlock:
         self.close()
@@ -104,5 +120,7 @@ class SectionReader:
             self.close()
         elif self._current and not self.is_captured:
             self._current.section.add(line)
+        elif self._is_stderr:
+            self._stderr.append(line)
         elif self._current is None and line.startswith("E "):
             self._start(heading="").section.add(line)

@@ -45,6 +45,7 @@ class Vitest(PatternRunner):
         self._in_listed_error = False  # in that list, where an error's further lines aren't indented
         self._listed_failures: dict[TestName, str] = {}  # with their statistics, until their errors come
         self._open_sections: list[Section] = []  # tests that failed alike get one error between them
+        self._section_of: dict[TestName, Section] = {}  # a test's further errors come under more headings
         self._unhandled_error: Section | None = None
         self._stopped_early = False
 
@@ -62,6 +63,7 @@ class Vitest(PatternRunner):
     @on(r" ++RUN  v\d\S*+(.*)", " RUN  v3.2.4 /home/runner/work/shop/shop")
     def _on_run_start(self, folder: str) -> None:
         self.begin_parallel_run()
+        self._section_of = {}
         self.note_folder(folder)
         self._stopped_early = False
 
@@ -113,7 +115,15 @@ class Vitest(PatternRunner):
             return
         if self.section is None:  # it is set only if no text has come since the last heading
             self._open_sections = []
-        section = self._open_listed_failure(test, self._listed_failures.pop(test, ""))
+        section = self._section_of.get(test)
+        if section is None:
+            section = self._open_listed_failure(test, self._listed_failures.pop(test, ""))
+            self._section_of[test] = section
+        elif section in self._open_sections:
+            return
+        else:
+            section.add_next_failure()
+            self.section = section
         if len(self._open_sections) < _MAX_OPEN_SECTIONS:
             self._open_sections.append(section)
 

@@ -1,0 +1,41 @@
+"""Finds why a test's child process failed, in the stderr that pytest captured.
+
+"Command returned non-zero exit status 1" reads the same whatever went wrong, so the child's own error
+is added to the failure's text. Any other captured output is left out, since it differs from run to run.
+"""
+
+import re
+
+from analysis.traces import Role, find_traces
+
+MAX_STDERR_LINES = 200  # only so many of the last lines are searched
+
+# subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.
+# assert 1 == 0 where 1 = CompletedProcess(…).returncode
+_ABOUT_A_PROCESS = re.compile(r"(?i)subprocess|Process(?:Error|Pool)|return_?code|exit[_ ]?(?:code|status)")
+# fatal: repository not found
+_ERROR_LINE = re.compile(r"(?i:error|fatal): ")
+
+
+def is_about_a_process(message: str) -> bool:
+    return bool(_ABOUT_A_PROCESS.search(message))
+
+
+def find_child_error(stderr_lines: list[str]) -> str:
+    """Returns the last uncaught trace, or else the last line that states an error, or else ""."""
+    lines = stderr_lines[-MAX_STDERR_LINES:]
+    for trace in reversed(find_traces("\n".join(lines))):
+        if trace.role >= Role.UNCAUGHT:
+            return "\n".join(lines[trace.first_line : trace.last_line + 1])
+    for line in reversed(lines):
+        if _ERROR_LINE.match(line):
+            return line
+    return ""
+
+
+def find_child_error_in_report(system_err: str) -> str:
+    """Does the same for a `<system-err>` that pytest wrote. Other runners' logs have no part to match it."""
+    heading, *lines = system_err.split("\n")
+    if " Captured Err " not in heading:
+        return ""
+    return find_child_error(lines)
