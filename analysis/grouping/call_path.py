@@ -4,6 +4,8 @@ A frame is named by its function, and by its line of code if that was printed. L
 edit, so one is used only where nothing else tells two faults apart.
 """
 
+import re
+
 from analysis.grouping.frames import file_name, frame_name, is_test_code
 from analysis.grouping.normalising import NormalisedTrace
 from analysis.grouping.signature import LineUse, Part, PartKind
@@ -11,6 +13,10 @@ from analysis.redaction import REDACTED
 from analysis.traces import Frame
 
 _GOMEGA_COMPARISON = "Expected <"  # Expected <*v1.Pod> to be nil
+# How a project's own helper may say that it gave up: followers did not catch up in time
+_WORDS_OF_A_WAIT = re.compile(
+    r"(?i)\b(?:wait(?:ed|ing)|in time|within|never|still|gave up|not met|eventually)\b"
+)
 
 
 def path_parts(error: NormalisedTrace) -> list[Part]:
@@ -62,9 +68,12 @@ def _line_use(frame: Frame, error: NormalisedTrace) -> LineUse:
 
 
 def _is_message_the_same_on_other_lines(error: NormalisedTrace) -> bool:
-    """True if a library worded the error, and would word it alike for another call in the same function."""
+    """True if a library or a helper worded the error, and would word it alike for another call."""
     if error.is_wait:
         return error.is_default_message or not error.is_raised_by_own_code
+    # With no function printed, as in Go, the line may be that of a call to a helper that hid its own frame.
+    if not error.own_frames[-1].function and _WORDS_OF_A_WAIT.search(error.masked_message):
+        return True
     if _GOMEGA_COMPARISON in error.masked_message:
         return True
     # An assertion with default wording either needs its line anyway, or has its expected value to go by.

@@ -17,10 +17,7 @@ _HELPER_FUNCTION = re.compile(
 )
 # What a wait says when it gives up, in its exception's name or its message:
 # ConditionTimeoutException, Timed out after 5.001s, Condition never satisfied
-_WAIT = re.compile(
-    r"(?i)time[d ]*+out|deadline|gave up|not (?:met|fulfilled)"
-    r"|\b(?:wait(?:ed|ing)|in time|never|failed after)\b"
-)
+_WAIT = re.compile(r"(?i)time[d ]*+out|deadline|never satisfied|not fulfilled|^failed after")
 # JUnit's comparison: expected:<3> but was:<2>
 # The expected value stands in the source, so it tells assertions apart, and unlike a line number it doesn't
 # drift. A lone word, such as true or OK, is expected by too many assertions for that, and doesn't match.

@@ -4,6 +4,7 @@ Labels, values and their order are all hashed and stored, so any change here nee
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from analysis.grouping.call_path import path_parts
@@ -16,6 +17,7 @@ from analysis.traces import Trace
 
 MAX_PART_LENGTH = 300
 _MAX_LISTED_PARTS = 100  # they are stored and shown, so the rest go in as one hash
+_FURTHER_ERROR = "also:"  # opens the labels of its parts
 # assert response.status_code == 200
 _STATUS_ASSERTION = re.compile(r"(?i)status|return_?code|exit_?code|\.code\b")
 # Both numbers in: assert 503 == 200
@@ -50,6 +52,12 @@ def shorten(parts: list[Part]) -> list[Part]:
     if unlisted:
         listed.append(Part("more", f"{len(unlisted)} more parts ({hash_parts(unlisted)})"))
     return listed
+
+
+def only_adds_errors(parts: Sequence[Sequence[str]], other_parts: Sequence[Sequence[str]]) -> bool:
+    """True if a fingerprint's labels and values are those of the other, and then some of further errors."""
+    main_parts = [part for part in parts if not part[0].startswith(_FURTHER_ERROR)]
+    return len(main_parts) < len(parts) and main_parts == list(other_parts)
 
 
 def _error_parts(trace: Trace, normalised: NormalisedTrace) -> list[Part]:
@@ -121,7 +129,7 @@ def _member_parts(trace: Trace, main_parts: list[Part]) -> list[Part]:
 
     parts = []
     for values in sorted(errors):
-        parts += _relabel(errors[values], "also:")
+        parts += _relabel(errors[values], _FURTHER_ERROR)
     return parts
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
+from analysis.grouping.parts import only_adds_errors
 from analysis.results import Cause
 from history.expressions import Among
 from history.models import Failure, Report
@@ -33,6 +34,7 @@ class ReportedFailure(NamedTuple):
     is_generic: bool
     fingerprint_key: str
     exception: str
+    parts: list[list[str]]  # of its fingerprint
 
 
 def load_reported_failures(failures: QuerySet[Failure]) -> list[ReportedFailure]:
@@ -47,6 +49,7 @@ def load_reported_failures(failures: QuerySet[Failure]) -> list[ReportedFailure]
         "fingerprint__is_generic",
         "fingerprint__key",
         "fingerprint__exception",
+        "fingerprint__parts",
     )
     return [ReportedFailure._make(row) for row in rows]
 
@@ -85,6 +88,11 @@ def deduplicate(failures: Collection[ReportedFailure], log_ids: set[int]) -> lis
 def _deduplicate_one_test(descriptions: list[ReportedFailure], log_ids: set[int]) -> list[ReportedFailure]:
     if len(descriptions) == 1:
         return descriptions
+    # Only pytest's log has a child process's error, unless `junit_logging` puts it in the report too.
+    if len(descriptions) == 2:
+        for failure, other in (descriptions, reversed(descriptions)):
+            if not failure.passed_on_retry and only_adds_errors(failure.parts, other.parts):
+                return [failure]
 
     def best_first(failure: ReportedFailure) -> tuple[bool, bool, bool, str]:
         is_from_log = failure.report_id in log_ids

@@ -7,7 +7,7 @@ import pytest
 from analysis.files import read_file
 from history import store
 from history.models import Failure
-from tests.builders import KEY_ERROR, TIMEOUT, job_log, junit, quiet_pytest_log
+from tests.builders import KEY_ERROR, TIMEOUT, job_log, junit, quiet_pytest_log, trace
 
 
 def store_files(history, *bodies):
@@ -44,6 +44,16 @@ def test_another_exception_in_the_log_is_another_failure(history):
         history, quiet_pytest_log({"test_pay": KEY_ERROR}), junit({"test_pay": TIMEOUT})
     )
     assert store.distinct_failure_ids([log, report]) == failure_ids(log) + failure_ids(report)
+
+
+def test_a_log_that_has_the_child_processs_error_is_counted_in_place_of_the_report(history):
+    error = trace("subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.")
+    stderr = "\n----- Captured stderr call -----\nexporting\nfatal: the lock is held"
+    log, report = store_files(
+        history, quiet_pytest_log({"test_pay": error + stderr}), junit({"test_pay": error})
+    )
+    assert store.distinct_failure_ids([log, report]) == failure_ids(log)
+    assert Failure.objects.counted().get().as_read.text.endswith("[and also]\n\nfatal: the lock is held")
 
 
 def test_a_report_explains_a_failed_test_step_but_no_other_step(history):

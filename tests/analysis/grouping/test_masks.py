@@ -32,6 +32,15 @@ from analysis.grouping import mask
         ("off by -0.25, 1e-05 and 3", "off by <n>, <n> and <n>"),
         ("got [1, 2, 3, 4]", "got [<n>, …]"),
         ("worker7 built 9fceb02 as x7k2p9", "worker<n> built <id> as <id>"),
+        ("expected +0 to be 9", "expected <n> to be <n>"),
+        ("ORD-4711 and INV4711 are unpaid", "ORD-<n> and INV<n> are unpaid"),
+        ("pod ledger-6c9d7f8b54-wqzvn of job backup-x7k2p", "pod ledger-<id>-<id> of job backup-<id>"),
+        ("no /tmp/TestIndex72511459/001/.cache", "no <tmp>"),
+        (
+            "TempDir RemoveAll cleanup: unlinkat /mnt/t/TestIndex725/001/a.db: directory not empty",
+            "TempDir RemoveAll cleanup: <tmp>: directory not empty",
+        ),
+        ('there were no matches. Also found "adder", which matched', "there were no matches"),
     ],
 )
 def test_what_varies_becomes_a_placeholder(text, masked):
@@ -48,6 +57,8 @@ def test_what_varies_becomes_a_placeholder(text, masked):
         "[WinError 32]",
         "exit code 137",
         "ORA-00060",
+        "error PAY-1001",
+        "proxy-https is read-write",
         "F401 and TS2345",
         "int64 is not float32",
         "POST /api/orders",
@@ -63,3 +74,11 @@ def test_codes_and_names_stay(text):
 def test_a_message_is_masked_alike_whatever_its_values(port, uuid, time, seconds, address):
     text = f"job {uuid} on port {port} at {time.isoformat()} took {seconds:.2f}s in {address:#x}"
     assert mask(text) == "job <uuid> on port <n> at <time> took <duration> in <address>"
+
+
+POD_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
+
+
+@given(st.text(POD_CHARACTERS, min_size=6, max_size=10), st.text(POD_CHARACTERS, min_size=5, max_size=5))
+def test_any_pod_of_a_deployment_is_masked_alike(replica_set, suffix):
+    assert mask(f"pod ledger-{replica_set}-{suffix} is Pending") == "pod ledger-<id>-<id> is Pending"
