@@ -1,33 +1,28 @@
-"""Re-runs the failed jobs of a run that only flakes or the infrastructure made red. We never ask twice."""
+"""Re-runs the failed jobs of an attempt, if `rerun_rules` and the budget allow. We never ask twice."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
 from bot.models import Rerun
+from bot.rerun_rules import RerunDecision, decide
 from github_api.client import Client
 from github_api.connections import client_for
-from github_api.errors import NotFound, Paused, Refused
+from github_api.errors import MissingPermission, NotFound, Paused, Refused
 from history import outbox
 from history.automation import record_automation
-from history.models import Attempt, AutomationEvent, Repository
+from history.models import Attempt, AutomationEvent, Run
 from history.store.rows import lock_repository
-from verdicts.answers import count_by_verdict
-from verdicts.run_detail import load_pull
 from work_queue.models import OutboxItem
-from work_queue.queue import Postponed
 
 BUDGET_PERIOD = timedelta(days=1)
-# A run that a label starts ends within minutes. One that awaits approval may never start.
-OTHER_RUN_AWAITED_FOR = timedelta(hours=1)
-RECHECK_AFTER = timedelta(minutes=1)
 
 
 def consider(item: OutboxItem) -> None:
     """The outbox's handler for an attempt that has ended."""
     attempt = Attempt.objects.select_related("run__repository", "run__pull").filter(pk=item.key).first()
-    if attempt is None or attempt.run.repository.rerun_mode == Repository.Mode.OFF:
+    if attempt is None or not attempt.run.repository.has_reruns:
         return
     client = client_for(attempt.run.repository)
 
@@ -37,12 +32,12 @@ def consider(item: OutboxItem) -> None:
             _check_whether_it_started(client, earlier, attempt)
         return
 
-    reason = _reason_to_rerun(attempt, item.created_at)
-    if not reason or not _is_still_newest(client, attempt):
+    decision = decide(attempt, item.created_at)
+    if decision is None or not _is_still_newest(client, attempt):
         return
-    rerun = _reserve_rerun(attempt, reason)
+    rerun = _reserve_rerun(attempt, decision)
     if rerun:
-        _ask_github(client, rerun, attempt, reason)
+        _ask_github(client, rerun, attempt, decision.reason)
 
 
 def _check_whether_it_started(client: Client, rerun: Rerun, attempt: Attempt) -> None:
@@ -52,63 +47,52 @@ def _check_whether_it_started(client: Client, rerun: Rerun, attempt: Attempt) ->
         _record_result(rerun, attempt, Rerun.State.STARTED, "We asked for a re-run, and one has started.")
 
 
-def _reason_to_rerun(attempt: Attempt, queued_at: datetime) -> str:
-    """Say why the attempt deserves a re-run. Returns "" if it doesn't, and raises Postponed if not yet."""
-    run = attempt.run
-    # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
-    if not run.pull or run.pull.closed_at or attempt.conclusion != "failure" or run.event == "merge_group":
-        return ""
-
-    assessment = None
-    is_other_run_under_way = False
-    for detail in load_pull(run.repository, run.pull).runs:
-        is_same_workflow = detail.run.workflow == run.workflow and detail.run.event == run.event
-        if is_same_workflow and detail.assessment.is_waiting:
-            is_other_run_under_way = True
-        if detail.run == run and detail.last_attempt_number == attempt.number:
-            assessment = detail.assessment
-    if assessment is None or not assessment.deserves_rerun:
-        return ""
-    # In a concurrency group, a re-run would cancel that run.
-    if is_other_run_under_way:
-        if timezone.now() - queued_at > OTHER_RUN_AWAITED_FOR:
-            return ""
-        raise Postponed(timezone.now() + RECHECK_AFTER, "Another run of this workflow is under way.")
-    return f"Nothing failed but {count_by_verdict(assessment)}."
-
-
 def _is_still_newest(client: Client, attempt: Attempt) -> bool:
     """Ask GitHub, since a push or a person's re-run may not have reached us yet."""
-    assert attempt.run.pull
-    pull = client.get(f"pulls/{attempt.run.pull.number}")
-    if pull["state"] != "open" or pull["head"]["sha"] != attempt.run.sha:
+    if _newest_commit(client, attempt.run) != attempt.run.sha:
         return False
     run = client.get(f"actions/runs/{attempt.run.key}")
     return bool(run["run_attempt"] == attempt.number and run["status"] == "completed")
 
 
+def _newest_commit(client: Client, run: Run) -> str:
+    """Return the head of the run's open pull request or tracked branch, or "" if there is none.
+
+    A re-run of an older commit could cancel the newer run, or go on to deploy old code.
+    """
+    if run.pull and not run.is_tracked:
+        pull = client.get(f"pulls/{run.pull.number}")
+        return str(pull["head"]["sha"]) if pull["state"] == "open" else ""
+    try:
+        return str(client.get("commits", sha=run.branch, per_page=1)[0]["sha"])
+    except (MissingPermission, NotFound):
+        return ""
+
+
 @transaction.atomic
-def _reserve_rerun(attempt: Attempt, reason: str) -> Rerun | None:
+def _reserve_rerun(attempt: Attempt, decision: RerunDecision) -> Rerun | None:
     """Take a re-run from the budget. Returns None if nothing is to be asked of GitHub."""
     repository = attempt.run.repository
     lock_repository(repository.pk)
     if Rerun.objects.filter(attempt=attempt).exists():
         return None
-    over_budget = _why_over_budget(attempt)
+    over_budget = _why_over_budget(attempt, decision.is_dry_run)
     if over_budget:
-        _record(attempt, passed=False, reason=f"{reason} {over_budget}")
+        _record(
+            attempt, passed=False, reason=f"{decision.reason} {over_budget}", is_dry_run=decision.is_dry_run
+        )
         return None
-    if repository.rerun_mode == Repository.Mode.DRY_RUN:
+    if decision.is_dry_run:
         Rerun.objects.create(attempt=attempt, repository=repository, state=Rerun.State.DRY_RUN)
-        _record(attempt, passed=True, reason=reason)
+        _record(attempt, passed=True, reason=decision.reason, is_dry_run=True)
         return None
     return Rerun.objects.create(attempt=attempt, repository=repository, state=Rerun.State.INTENDED)
 
 
-def _why_over_budget(attempt: Attempt) -> str:
+def _why_over_budget(attempt: Attempt, is_dry_run: bool) -> str:
     """Say which budget is spent. Returns "" if none is. Dry runs have budgets of their own."""
     repository = attempt.run.repository
-    if repository.rerun_mode == Repository.Mode.DRY_RUN:
+    if is_dry_run:
         counted_states = [Rerun.State.DRY_RUN]
     else:
         counted_states = [Rerun.State.INTENDED, Rerun.State.STARTED]
@@ -141,7 +125,7 @@ def _record_result(rerun: Rerun, attempt: Attempt, state: Rerun.State, reason: s
         outbox.pull_changed(attempt.run.pull)
 
 
-def _record(attempt: Attempt, *, passed: bool, reason: str) -> None:
+def _record(attempt: Attempt, *, passed: bool, reason: str, is_dry_run: bool = False) -> None:
     repository = attempt.run.repository
     record_automation(
         repository,
@@ -150,5 +134,5 @@ def _record(attempt: Attempt, *, passed: bool, reason: str) -> None:
         attempt.number,
         passed=passed,
         reason=reason,
-        is_dry_run=repository.rerun_mode == Repository.Mode.DRY_RUN,
+        is_dry_run=is_dry_run,
     )

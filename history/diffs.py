@@ -141,17 +141,23 @@ def commit_diffs(
         rows = rows.filter(_has_any_name(touching))
         told = told.filter(Exists(rows.filter(base_sha=OuterRef("parent_sha"))))
         untold = untold.filter(Exists(rows))
-    parents = dict(told.values_list("sha", "parent_sha"))
     commits = read_commits(told, untold)[branch]
-
-    diffs = {}
-    for shas in bulk.batches(commit.sha for commit in commits):
-        for row in repository.diffs.filter(run=None, sha__in=shas):
-            diff = _unpack(row)
-            # The diff of a whole push isn't that of its last commit, once we know of the others.
-            if row.base_sha == parents.get(row.sha, row.base_sha) and not diff.is_unknown:
-                diffs[row.sha] = diff
+    diffs = diffs_of_commits(repository, branch, [commit.sha for commit in commits])
     return [CommitDiff(commit, diffs.get(commit.sha)) for commit in commits]
+
+
+def diffs_of_commits(repository: Repository, branch: str, shas: list[str]) -> dict[str, Diff]:
+    """Return the diffs of a tracked branch's commits, by SHA. A commit is left out if we don't know."""
+    diffs = {}
+    for batch in bulk.batches(shas):
+        commit = repository.commits.filter(branch=branch, sha=OuterRef("sha"))
+        # The diff of a whole push isn't that of its last commit, once we know of the others.
+        is_of_push = Exists(commit.exclude(parent_sha=OuterRef("base_sha")))
+        for row in repository.diffs.filter(~is_of_push, run=None, sha__in=batch):
+            diff = _unpack(row)
+            if not diff.is_unknown:
+                diffs[row.sha] = diff
+    return diffs
 
 
 def are_diffs_complete(repository: Repository, branch: str, after: float, until: float) -> bool:

@@ -39,10 +39,9 @@ def failures_changed(repository: Repository, failures: QuerySet[Failure]) -> Non
 def attempt_analysed(attempt: Attempt) -> None:
     """A live attempt is complete, and we have stored its logs and artifacts, which a re-run may delete."""
     run = attempt.run
-    if run.pull is None:
-        return
-    pull_changed(run.pull)
-    if run.repository.rerun_mode != Repository.Mode.OFF:
+    if run.pull:
+        pull_changed(run.pull)
+    if run.repository.has_reruns and (run.pull or (run.is_tracked and attempt.conclusion == "failure")):
         outbox.put("attempt", str(attempt.pk), run.repository)
 
 

@@ -58,6 +58,11 @@ class FailureVerdict:
         return self.shown_as is DisplayVerdict.PROBABLE_FLAKE
 
     @property
+    def is_never_excused(self) -> bool:
+        """True if somebody marked its test or its cluster "never excuse"."""
+        return bool(self.test and self.test.never_excuse) or self.fingerprint.cluster.never_excuse
+
+    @property
     def sentences(self) -> tuple[Clue, ...]:
         """What we tell a reader: the verdict's reason and the clues, the weightiest first."""
         reason = Clue(self.reason)

@@ -153,7 +153,7 @@ def quarantines_of(repository: Repository, failures: Sequence[FailureVerdict]) -
 
     quarantines = {}
     for judged in failures:
-        if judged.failure_mode in by_failure_mode and not _is_never_excused(judged):
+        if judged.failure_mode in by_failure_mode and not judged.is_never_excused:
             quarantines[judged.failure.pk] = by_failure_mode[judged.failure_mode]
     return quarantines
 
@@ -176,7 +176,7 @@ def _check_failure(
     """Return whether the failure passes, and why."""
     if judged.failure.passed_on_retry:
         return True, "It passed on retry."
-    if _is_never_excused(judged):
+    if judged.is_never_excused:
         return False, 'Someone marked this "never excuse".'
     if quarantine and not judged.verdict.excuses:
         return False, f"It is quarantined, but the flake doesn't explain this failure. {judged.reason}"
@@ -193,12 +193,6 @@ def _check_failure(
     if judged.is_probable_flake:
         return False, f"{PROBABLY_A_FLAKE}."
     return False, judged.reason
-
-
-def _is_never_excused(judged: FailureVerdict) -> bool:
-    if judged.test and judged.test.never_excuse:
-        return True
-    return judged.fingerprint.cluster.never_excuse
 
 
 def _why_job_is_incomplete(repository: Repository, run: Run, job: Job) -> str:

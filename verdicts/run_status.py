@@ -115,13 +115,25 @@ class RunAssessment:
         return not self.outcomes or RunOutcome.RUNNING in self.outcomes
 
     @property
+    def has_unread_data(self) -> bool:
+        """A re-run must not start then: cancelled jobs simply run again, but this may be a real failure."""
+        return MissingData.AWAITED_LOG in self.missing_data or MissingData.UNREAD_FILE in self.missing_data
+
+    @property
     def deserves_rerun(self) -> bool:
         """True if only known flakes and the infrastructure made it red."""
-        # Cancelled jobs simply run again, but what we haven't read may be a real failure.
-        if MissingData.AWAITED_LOG in self.missing_data or MissingData.UNREAD_FILE in self.missing_data:
-            return False
-        verdicts = {judged.verdict for judged in self.blocking}
-        return bool(verdicts) and verdicts <= {Verdict.KNOWN_FLAKE, Verdict.INFRASTRUCTURE}
+        return self.probably_deserves_rerun and not any(judged.is_probable_flake for judged in self.blocking)
+
+    @property
+    def probably_deserves_rerun(self) -> bool:
+        """True if only known flakes, probable flakes and the infrastructure made it red."""
+        for judged in self.blocking:
+            if not judged.is_probable_flake and judged.verdict not in (
+                Verdict.KNOWN_FLAKE,
+                Verdict.INFRASTRUCTURE,
+            ):
+                return False
+        return bool(self.blocking) and not self.has_unread_data
 
     @cached_property
     def failing(self) -> list[FailureGroup]:

@@ -70,10 +70,20 @@ class Fix(Schema):
     sentence: str
 
 
+class RankedSuspect(Schema):
+    commit: str
+    file: str | None = Field(description="Of the files that it changed, the nearest to the failure.")
+    reason: str
+
+
 class Diagnosis(Schema):
     """What all of its history says, whatever the period."""
 
     suspect_commits: list[str] = Field(description="Oldest first. Empty if we can name none.")
+    ranked_suspects: list[RankedSuspect] = Field(
+        description="The newest 100 of them, the likeliest first. Empty if we don't know what they changed."
+    )
+    why_first: str | None = Field(description="Why the first of `ranked_suspects` is first.")
     is_older_than_history: bool = Field(description="It may have begun before the oldest run that we have.")
     hints: list[Hint]
     owners: list[str] = Field(description="From CODEOWNERS.")
@@ -83,8 +93,15 @@ class Diagnosis(Schema):
 def diagnosis_fields(insights: Insights) -> dict[str, object]:
     """Return the values of `Diagnosis`'s fields, for a schema that inherits them."""
     suspects = insights.suspects
+    ranking = insights.suspect_ranking
+    ranked = []
+    for suspect in ranking.suspects if ranking else ():
+        file = suspect.touch.path if suspect.touch else None
+        ranked.append(RankedSuspect(commit=suspect.commit.sha, file=file, reason=suspect.reason))
     return {
         "suspect_commits": [commit.sha for commit in suspects.commits] if suspects else [],
+        "ranked_suspects": ranked,
+        "why_first": ranking.sentence if ranking else None,
         "is_older_than_history": bool(suspects and suspects.is_older_than_history),
         "hints": insights.hints,
         "owners": insights.owners,

@@ -39,7 +39,14 @@ class SettingsForm(forms.ModelForm[Repository]):
     rerun_mode = forms.ChoiceField(
         choices=MODES,
         label="Automatic re-runs",
-        help_text="Re-runs a pull request's failed jobs when nothing in them looks like the author's.",
+        help_text="Re-runs a pull request's failed jobs when only known flakes or the infrastructure failed.",
+    )
+    unproven_rerun_mode = forms.ChoiceField(
+        choices=MODES,
+        required=False,
+        label="Re-run probable flakes",
+        help_text="Also re-runs failures that lean not yours, and a tracked branch's first red run. "
+        "Each pass proves a flake. It shares the limits below.",
     )
     reruns_per_run = forms.IntegerField(min_value=0, max_value=10, label="Most re-runs of one run")
     reruns_per_day = forms.IntegerField(min_value=0, max_value=10_000, label="Most re-runs a day")
@@ -55,7 +62,14 @@ class SettingsForm(forms.ModelForm[Repository]):
 
     class Meta:
         model = Repository
-        fields = ["is_public", "check_mode", "rerun_mode", "reruns_per_run", "reruns_per_day"]
+        fields = [
+            "is_public",
+            "check_mode",
+            "rerun_mode",
+            "unproven_rerun_mode",
+            "reruns_per_run",
+            "reruns_per_day",
+        ]
         labels = {"is_public": "Anyone may read this repository"}
         help_texts = {
             "is_public": "Test names, failures and the logs around them need no sign-in. "
@@ -67,6 +81,10 @@ class SettingsForm(forms.ModelForm[Repository]):
         super().__init__(data, instance=repository, initial=initial)
         if repository.github_id or repository.is_simulated:
             del self.fields["default_branch"]
+
+    def clean_unproven_rerun_mode(self) -> str:
+        """A page that was opened before an upgrade doesn't send it."""
+        return str(self.cleaned_data["unproven_rerun_mode"] or self.instance.unproven_rerun_mode)
 
     @transaction.atomic
     def save(self, commit: bool = True) -> Repository:

@@ -24,6 +24,8 @@ class Repository(models.Model):
     # The bot comments only on attempts that finish after this, so a backfill posts nothing.
     comment_since = models.DateTimeField(null=True)
     rerun_mode = models.TextField(choices=Mode, default=Mode.OFF)
+    # Also re-runs what is unproven: failures that lean not yours, and a tracked branch's first red run.
+    unproven_rerun_mode = models.TextField(choices=Mode, default=Mode.OFF)
     reruns_per_run = models.PositiveSmallIntegerField(default=1)
     reruns_per_day = models.PositiveSmallIntegerField(default=20)
     check_mode = models.TextField(choices=Mode, default=Mode.OFF)  # on: the check run follows the gate
@@ -43,6 +45,11 @@ class Repository(models.Model):
     @property
     def name(self) -> str:
         return self.full_name.partition("/")[2]
+
+    @property
+    def has_reruns(self) -> bool:
+        """True if either kind of automatic re-run is on, or in a dry run."""
+        return self.rerun_mode != self.Mode.OFF or self.unproven_rerun_mode != self.Mode.OFF
 
 
 class Commit(models.Model):

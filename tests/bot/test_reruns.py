@@ -116,3 +116,50 @@ def test_a_refusal_is_recorded_with_its_cause(github, pull):
     assert recorded() == [("rerun", False, False)]
     assert "Actions: write" in AutomationEvent.objects.get().reason
     assert "re-ran" not in pull.comments[0]["body"]
+
+
+README = {"README.md": ("Shop", "The shop")}
+
+
+@pytest.mark.parametrize("mode, attempts", [("off", 1), ("dry_run", 1), ("on", 2)])
+def test_a_probable_flake_is_rerun_only_if_the_team_opts_in(github, pull, mode, attempts):
+    Repository.objects.update(unproven_rerun_mode=mode)
+    run = pull.push(real_job("bug"), files=README)
+    announce(github, run)
+    assert len(run.attempts) == attempts
+    assert recorded() == ([] if mode == "off" else [("rerun", True, mode == "dry_run")])
+    assert ("being re-run to confirm" in pull.comments[0]["body"]) == (mode == "on")
+
+
+def test_what_leans_yours_or_fails_again_is_not_rerun(github, shop, pull):
+    Repository.objects.update(unproven_rerun_mode="on", reruns_per_run=3)
+    announce(github, shop.open_pull().push(real_job("bug"), files={"test_shop.py": ("a", "b")}))
+    assert github.asked(RERUN) == []
+
+    run = pull.push(real_job("bug"), files=README)
+    announce(github, run)
+    announce(github, run.finish(real_job("bug")))
+    assert len(github.asked(RERUN)) == 1
+
+
+def test_only_the_first_red_run_of_a_tracked_branch_is_rerun(github, shop, repository):
+    Repository.objects.update(unproven_rerun_mode="on", reruns_per_run=3)
+    first = shop.push(real_job("bug"), files={"test_shop.py": ("a", "b")})
+    announce(github, first)
+    announce(github, first.finish(real_job("bug")))
+    announce(github, shop.push(real_job("bug")))
+    assert [request.name for request in github.asked(RERUN)] == [
+        f"POST actions/runs/{first.id}/rerun-failed-jobs"
+    ]
+    assert "the first red run of main" in AutomationEvent.objects.get().reason
+
+
+def test_a_tracked_branch_is_not_rerun_where_that_may_do_harm(github, shop, repository):
+    Repository.objects.update(unproven_rerun_mode="on")
+    red = real_job("flake")
+    announce(github, shop.push(red, job("deploy", conclusion="failure", log=410), workflow="deploy.yml"))
+    announce(github, shop.push(red, event="workflow_dispatch", workflow="release.yml"))
+    overtaken = shop.push(red)
+    shop.commit()
+    announce(github, overtaken)
+    assert (github.asked(RERUN), recorded()) == ([], [])

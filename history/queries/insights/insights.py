@@ -22,6 +22,7 @@ from history.queries.insights.durations import Durations, find_durations
 from history.queries.insights.fixes import Fix, find_fix
 from history.queries.insights.origins import Rise, Suspects, find_rise, find_suspects
 from history.queries.insights.owners import owners_of
+from history.queries.insights.ranking import Ranking, rank_suspects
 from history.queries.insights.stored_hints import causes_of
 from history.queries.insights.subject import SubjectHistory
 from history.queries.insights.variant_rates import ScopedTries, VariantRate
@@ -126,6 +127,15 @@ class Insights:
         if not fingerprints:
             return None
         return find_suspects(history.loader, Observations(list(history.assessments.values()), fingerprints))
+
+    @cached_property
+    def suspect_ranking(self) -> Ranking | None:
+        """None if there are no suspects, or if we don't know what any of them changed."""
+        if not self.suspects or not self.suspects.commits:
+            return None
+        # The first failure has the paths of the time when it began.
+        failure = self._history.failures.filter(job=self.suspects.first_job_id).order_by("pk").first()
+        return rank_suspects(self._scope.repository, self.suspects, failure) if failure else None
 
     @cached_property
     def rise(self) -> Rise | None:

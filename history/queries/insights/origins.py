@@ -1,6 +1,6 @@
 """Where a failure came from: suspect commits, and a rise in rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -33,6 +33,8 @@ class Suspects:
     sentence: str
     # It may have begun before our oldest run. Then the only commit, if any, is a pull request's merge.
     is_older_than_history: bool = False
+    merge_sha: str = ""  # the one among them whose pull request showed it first, if any
+    first_job_id: int = 0  # in which it first failed
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,9 @@ def find_suspects(loader: TimelineLoader, observations: Observations) -> Suspect
     onset = find_onset(failures, passes, commit_times, merges, absent_at)
     if onset is None:
         return None
-    return _describe(repository, branch, commits, onset)
+    merge_sha = "" if onset.merge is None else commits[onset.merge].sha
+    suspects = _describe(repository, branch, commits, onset)
+    return replace(suspects, merge_sha=merge_sha, first_job_id=failures[0].job.id)
 
 
 def _look_back_from(job: JobRun) -> float:

@@ -33,6 +33,7 @@ def test_comments_begin_when_turned_on_and_saving_again_keeps_that_moment(histor
 
 def test_modes_and_budgets_are_saved_only_when_all_are_valid(history, admin_client):
     assert saved(admin_client, rerun_mode="on", reruns_per_day=-1).rerun_mode == "off"
+    assert saved(admin_client, unproven_rerun_mode="dry_run").unproven_rerun_mode == "dry_run"
     after = saved(admin_client, rerun_mode="on", check_mode="dry_run", reruns_per_run=2, reruns_per_day=5)
     assert [getattr(after, name) for name in DEFAULTS] == ["dry_run", "on", 2, 5]
 
