@@ -2,15 +2,18 @@
 
 It did if the job's files name it as passed or failed. A quiet log names only the failures, so a job can
 also have implied passes: then every test that its variant is known to run did too, unless the job names
-it as skipped.
+it as skipped, or the test is absent from the code that the job tested (`analysis.stats.absences`).
 """
 
 from collections import Counter
+from datetime import UTC, date, datetime
 
 import numpy as np
 from django.db.models import QuerySet
 from numpy.typing import ArrayLike, NDArray
 
+from analysis.stats.absences import Absence
+from analysis.stats.jobs import FOREVER
 from history.expressions import Among
 from history.models import Job, TestSet, Variant
 from history.packing import NOTHING, IdCounts, IdSet
@@ -29,6 +32,17 @@ def executed_tests(*, named: IdSet, skipped: IdSet, known: IdSet, has_implied_pa
     if not has_implied_passes:
         return named
     return IdSet.union([named, known - skipped])
+
+
+def first_and_last_day(absence: Absence) -> tuple[date, date]:
+    """Return the days on which an absence began and ended. Only their rollups depend on it."""
+    first = date.min
+    last = date.max
+    if absence.since > -FOREVER:
+        first = datetime.fromtimestamp(absence.since, UTC).date()
+    if absence.until < FOREVER:
+        last = datetime.fromtimestamp(absence.until, UTC).date()
+    return first, last
 
 
 def count_executions(jobs: QuerySet[Job]) -> IdCounts:

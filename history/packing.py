@@ -109,6 +109,12 @@ class IdSet:
     def __and__(self, other: "IdSet") -> "IdSet":
         return self - (self - other)
 
+    def tolist(self) -> list[int]:
+        ids: list[int] = []
+        for start, stop in self.edges.reshape(-1, 2).tolist():
+            ids.extend(range(start, stop))
+        return ids
+
     def holds(self, ids: ArrayLike) -> NDArray[np.bool_]:
         """Return, for each of these ids, whether it is in the set."""
         edges_passed = self.edges.searchsorted(np.asarray(ids), "right")

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from django.db import transaction
 from django.db.models import QuerySet
 
+from analysis.stats.absences import Absence, is_absent_at
 from analysis.stats.enums import Verdict
 from history import packing
-from history.executed_tests import executed_tests
+from history.executed_tests import first_and_last_day
 from history.expressions import Seconds
 from history.models import DailyRollup, Failure, Job, Repository, TestSet
 from history.packing import NOTHING, IdCounts, IdSet
@@ -69,6 +71,7 @@ class _VariantRun(NamedTuple):
     variant_id: int
     test_set_ids: frozenset[int]
     has_implied_passes: bool
+    absent_test_ids: frozenset[int]  # only those whose absence begins or ends on the run's day
 
 
 @dataclass
@@ -77,6 +80,7 @@ class _Run:
     workflow: str
     branch: str  # empty unless it is tracked
     pull_number: int
+    created: float
     jobs: list[_JobRow] = field(default_factory=list)
     failures: list[_FailureRow] = field(default_factory=list)
 
@@ -115,7 +119,7 @@ class _Run:
                 time_lost += job.finished_at - job.started_at
         rollup.seconds_lost += int(time_lost.total_seconds())
 
-    def variant_runs(self) -> list[_VariantRun]:
+    def variant_runs(self, absent_test_ids: frozenset[int]) -> list[_VariantRun]:
         test_set_ids: dict[int, set[int]] = {}  # by variant
         with_implied_passes = set()
         for job in self.jobs:
@@ -126,7 +130,8 @@ class _Run:
                 with_implied_passes.add(job.variant_id)
         variant_runs = []
         for variant_id, ids in test_set_ids.items():
-            variant_runs.append(_VariantRun(variant_id, frozenset(ids), variant_id in with_implied_passes))
+            has_implied_passes = variant_id in with_implied_passes
+            variant_runs.append(_VariantRun(variant_id, frozenset(ids), has_implied_passes, absent_test_ids))
         return variant_runs
 
 
@@ -185,35 +190,37 @@ class RollupBuilder:
         )
         for run in runs:
             run.add_to_totals(rollup)
-        test_runs, unnamed_runs = self._count_test_runs(runs)
-        rollup.test_runs = test_runs.pack()
-        rollup.unnamed_runs = dict(unnamed_runs)
+        self._count_test_runs(rollup, runs)
         return rollup
 
-    def _count_test_runs(self, runs: list[_Run]) -> tuple[IdCounts, Counter[str]]:
-        """Return the values of `test_runs` and `unnamed_runs`.
+    def _count_test_runs(self, rollup: DailyRollup, runs: list[_Run]) -> None:
+        """Fill in `test_runs`, `unnamed_runs` and `unnamed_exceptions`.
 
         A test counts once for each run and variant, however many shards and attempts had it.
         """
         run_counts: Counter[_VariantRun] = Counter()
-        for run in runs:
-            run_counts.update(run.variant_runs())
+        for run, absent_test_ids in zip(runs, self._absent_tests(rollup, runs), strict=True):
+            run_counts.update(run.variant_runs(absent_test_ids))
 
-        weighted_sets = []
+        named_sets = []
+        exceptions = []
         unnamed_runs: Counter[str] = Counter()
         for variant_run, run_count in run_counts.items():
-            known = self._known_tests.get(variant_run.variant_id, NOTHING)
-            executed = self._executed_tests(variant_run, known)
+            named, skipped = self._named_and_skipped(variant_run)
+            named_sets.append((named, run_count))
             if variant_run.has_implied_passes:
                 # Readers add these runs to every test that the variant is known to run by then, which
                 # covers tests that we learn of later. Only the exceptions are stored by test.
                 unnamed_runs[str(variant_run.variant_id)] += run_count
-                weighted_sets.append((known - executed, -run_count))
-            else:
-                weighted_sets.append((executed, run_count))
-        return IdCounts.sum(weighted_sets), unnamed_runs
+                absent = IdSet.of(list(variant_run.absent_test_ids))
+                known = self._known_tests.get(variant_run.variant_id, NOTHING)
+                exceptions.append((IdSet.union([named, skipped, absent]) & known, run_count))
+        rollup.test_runs = IdCounts.sum(named_sets).pack()
+        rollup.unnamed_runs = dict(unnamed_runs)
+        if exceptions:
+            rollup.unnamed_exceptions = IdCounts.sum(exceptions).pack()
 
-    def _executed_tests(self, variant_run: _VariantRun, known: IdSet) -> IdSet:
+    def _named_and_skipped(self, variant_run: _VariantRun) -> tuple[IdSet, IdSet]:
         named_sets = []
         skipped_sets = []
         for test_set_id in variant_run.test_set_ids:
@@ -221,12 +228,27 @@ class RollupBuilder:
             named_sets.append(named)
             if skipped:
                 skipped_sets.append(skipped)
-        return executed_tests(
-            named=IdSet.union(named_sets),
-            skipped=IdSet.union(skipped_sets),
-            known=known,
-            has_implied_passes=variant_run.has_implied_passes,
-        )
+        return IdSet.union(named_sets), IdSet.union(skipped_sets)
+
+    def _absent_tests(self, rollup: DailyRollup, runs: list[_Run]) -> list[frozenset[int]]:
+        """Return those of each run. Readers see to the tests that were absent for the whole day."""
+        absent: list[set[int]] = [set() for _ in runs]
+        if rollup.branch in ("", self.repository.default_branch):
+            times = [run.created for run in runs]
+            for test_id, absence in self._absences_by_day.get(rollup.day, []):
+                for index in np.flatnonzero(is_absent_at([absence], times)).tolist():
+                    absent[index].add(test_id)
+        return list(map(frozenset, absent))
+
+    @cached_property
+    def _absences_by_day(self) -> dict[date, list[tuple[int, Absence]]]:
+        """The absences that begin or end on each day, with their tests' ids."""
+        by_day = defaultdict(list)
+        for test_id, absences in self.repository.absences.by_test().items():
+            for absence in absences:
+                for day in set(first_and_last_day(absence)):
+                    by_day[day].append((test_id, absence))
+        return by_day
 
 
 def _load_runs(repository: Repository, day: date) -> list[_Run]:
@@ -236,9 +258,10 @@ def _load_runs(repository: Repository, day: date) -> list[_Run]:
     jobs = Job.objects.counted().filter(attempt__run__in=day_runs)
 
     runs = {}
-    for row in day_runs.values_list("pk", "workflow", "branch", "is_tracked", "pull__number", named=True):
+    fields = ("pk", "workflow", "branch", "is_tracked", "pull__number", "created_at")
+    for row in day_runs.values_list(*fields, named=True):
         branch = row.branch if row.is_tracked else ""
-        runs[row.pk] = _Run(row.pk, row.workflow, branch, row.pull__number or 0)
+        runs[row.pk] = _Run(row.pk, row.workflow, branch, row.pull__number or 0, row.created_at.timestamp())
 
     # What is stored between these queries is left out. Its pending update has the day rebuilt again.
     runs_by_job_id = {}

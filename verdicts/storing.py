@@ -22,6 +22,8 @@ from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
 from verdicts import events
 from verdicts.judging import Conclusion, TestBatch
 
+_UNEVENTFUL_STATES = {State.HEALTHY, State.SKIPPED, State.REMOVED}
+
 
 class _TestUpdate(NamedTuple):
     state: str
@@ -219,7 +221,9 @@ class BatchWriter:
         old_states = dict(Test.objects.filter(pk__in=test_ids).values_list("pk", "state"))
         for update in self._test_updates:
             old_state = old_states.get(update.pk, update.state)
-            if update.state != old_state:
+            # Tests that never failed come and go by the hundred, and that is no news.
+            has_news = update.first_failure_id or {old_state, update.state} - _UNEVENTFUL_STATES
+            if update.state != old_state and has_news:
                 self._add_event(Event.Kind.STATE_CHANGED, old_state, update.state, test_id=update.pk)
         bulk.update(Test, self._test_updates, ["state", "state_since", "first_failure_id", "recheck_in"])
         FailureMode.objects.filter(test__in=test_ids).delete()

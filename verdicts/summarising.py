@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from analysis.stats.enums import State
 from analysis.stats.jobs import FOREVER
 from history import bulk
+from history.absences import update_absences, update_all_absences
 from history.cluster_titles import update_titles
 from history.executed_tests import count_executions
 from history.expressions import Among
@@ -118,10 +119,15 @@ def _affected_failures(repository: Repository, changes: _Changes) -> list[QueryS
 def _reassess_tests(repository: Repository, changes: _Changes, affected: list[QuerySet[Failure]]) -> None:
     loader = TimelineLoader(repository, summaries_are_fresh=True)
     triaged = {loader.canonical(test_id) for test_id in changes.triaged_test_ids}
-    test_ids = triaged | _tests_due_for_recheck(repository, changes)
+    failed = set()
     for failures in affected:
         for test_id in failures.values_list("test", flat=True).distinct():
-            test_ids.add(loader.canonical(test_id))
+            failed.add(loader.canonical(test_id))
+    if changes.is_everything:
+        update_all_absences(repository)
+    else:
+        update_absences(repository, changes.run_ids, changes.since, failed_ids=failed, triaged_ids=triaged)
+    test_ids = triaged | failed | _tests_due_for_recheck(repository, changes)
 
     for batch in load_batches(loader, test_ids):
         writer = BatchWriter(batch)
@@ -136,11 +142,11 @@ def _reassess_tests(repository: Repository, changes: _Changes, affected: list[Qu
 
 def _tests_due_for_recheck(repository: Repository, changes: _Changes) -> set[int]:
     """Count the new passes off each test's `recheck_in`, and return the tests whose state they may change."""
-    passes_left = dict(repository.tests.filter(recheck_in__gt=0).values_list("pk", "recheck_in"))
+    passes_left = dict(repository.tests.filter(recheck_in__gte=0).values_list("pk", "recheck_in"))
     if changes.is_everything or not passes_left:
         return set(passes_left)
 
-    # A broken test that was then deleted gets no passes, and stops being broken with time.
+    # A broken test whose job no longer runs gets no passes, and stops being broken with time.
     due = set(repository.tests.filter(state=State.BROKEN).values_list("pk", flat=True))
     countdowns = []
     # This count is too high: it includes failures, and jobs that an earlier summarising has counted.

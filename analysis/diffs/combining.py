@@ -38,6 +38,7 @@ def _combine_file(earlier: ChangedFile, later: ChangedFile) -> ChangedFile:
         return replace(later, old_path=earlier.old_path, status=status)
     added = set(earlier.tests_added).difference(later.tests_removed).union(later.tests_added)
     removed = set(earlier.tests_removed).difference(later.tests_added).union(later.tests_removed)
+    latest_skips = {skip.name: skip for skip in (*earlier.skips, *later.skips)}
     return ChangedFile(
         later.path,
         earlier.old_path,
@@ -45,4 +46,5 @@ def _combine_file(earlier: ChangedFile, later: ChangedFile) -> ChangedFile:
         tests_added=tuple(sorted(added)),
         tests_removed=tuple(sorted(removed)),
         functions=tuple(sorted({*earlier.functions, *later.functions})),
+        skips=tuple(latest_skips.values()),
     )

@@ -9,6 +9,7 @@ from analysis.diffs.edits import Edit, FileEdits, Line
 from analysis.diffs.model import ChangedFile, Diff, Hunk, Rename
 from analysis.diffs.patches import Patch
 from analysis.diffs.renames import find_renames, renames_between
+from analysis.diffs.skips import find_skips
 from analysis.redaction import redact_start
 
 
@@ -52,6 +53,7 @@ def _describe_file(patch: Patch, file: FileEdits, renames: set[Rename]) -> Chang
         tests_added=_sorted_names(_tests_in(added) - _tests_in(removed)),
         tests_removed=_sorted_names(_tests_in(removed) - _tests_in(added)),
         functions=_sorted_names({line.function for line in removed + added if line.function}),
+        skips=tuple(skip._replace(name=_clean(skip.name)) for skip in find_skips(file)),
     )
 
 

@@ -35,6 +35,17 @@ class Rename(NamedTuple):
     new: str
 
 
+WHOLE_FILE = ""  # in place of a name
+
+
+class Skip(NamedTuple):
+    """A marker that skips a test, a class or the `WHOLE_FILE`."""
+
+    name: str
+    is_added: bool  # or else it was taken away
+    is_certain: bool  # False if it has a condition, as `skipif` does
+
+
 @dataclass(frozen=True)
 class ChangedFile:
     """One file of a diff. If `hunks` is None we don't know which lines changed."""
@@ -49,6 +60,7 @@ class ChangedFile:
     # The functions and tests with an edit in them. A patch shows only a few lines around each edit, so
     # there may be more.
     functions: tuple[str, ...] = ()
+    skips: tuple[Skip, ...] = ()
 
     @property
     def is_edited(self) -> bool:
@@ -85,6 +97,7 @@ class ChangedFile:
             tests_added=self.tests_removed,
             tests_removed=self.tests_added,
             functions=self.functions,
+            skips=tuple(skip._replace(is_added=not skip.is_added) for skip in self.skips),
         )
 
 

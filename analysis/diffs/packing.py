@@ -4,7 +4,7 @@ import json
 import zlib
 from typing import Any
 
-from analysis.diffs.model import ChangedFile, FileStatus, Hunk, Rename
+from analysis.diffs.model import ChangedFile, FileStatus, Hunk, Rename, Skip
 
 
 def pack_files(files: tuple[ChangedFile, ...]) -> bytes:
@@ -21,6 +21,7 @@ def _unpack_file(fields: dict[str, Any]) -> ChangedFile:
             fields[name] = tuple(value)
     fields["status"] = FileStatus(fields["status"])
     fields["renames"] = tuple(map(Rename._make, fields["renames"]))
+    fields["skips"] = tuple(map(Skip._make, fields.get("skips", ())))
     if fields["hunks"] is not None:
         fields["hunks"] = tuple(map(Hunk._make, fields["hunks"]))
     return ChangedFile(**fields)

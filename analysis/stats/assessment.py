@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
+from analysis.stats.absences import Absence, current_absence
 from analysis.stats.base import BranchResults
 from analysis.stats.enums import State
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
@@ -17,11 +18,18 @@ from analysis.stats.tries import FailedTry, ended_red
 class Assessment:
     """Unlike a verdict, an assessment uses hindsight: a later re-run can make a failure a flake."""
 
-    def __init__(self, timeline: Timeline, now: float, old_evidence: Iterable[Evidence] = ()) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        now: float,
+        old_evidence: Iterable[Evidence] = (),
+        absences: Iterable[Absence] = (),
+    ) -> None:
         """`now` is when the repository's newest job finished. `find_evidence` explains `old_evidence`."""
         self.timeline = timeline
         self.modes = timeline.modes
         self._now = now
+        self._absence = current_absence(absences)
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, old_evidence)
         self.evidence_of = {evidence.failure: evidence for evidence in self.evidence}
@@ -66,6 +74,8 @@ class Assessment:
 
     @cached_property
     def state(self) -> State:
+        if self._absence:
+            return State(self._absence.reason.value)
         for episode in self._open_episodes:
             if self._is_breakage(episode) or self._fails_everywhere(episode):
                 return State.BROKEN
@@ -90,6 +100,8 @@ class Assessment:
     @property
     def state_since(self) -> float | None:
         """When the test entered its state. None for a healthy test."""
+        if self._absence:
+            return self._absence.since
         if self.state is State.BROKEN:
             return min(episode.failures[0].job.finished for episode in self._open_episodes)
         if self.state is State.RESOLVED:
@@ -101,6 +113,8 @@ class Assessment:
     @property
     def passes_until_change(self) -> int | None:
         """The fewest further passes that could change a state. None if no number of them could."""
+        if self._absence:
+            return None
         if self._open_episodes:
             return 1
         if self.progress is None or self.progress.is_resolved:

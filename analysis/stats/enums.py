@@ -43,6 +43,8 @@ class State(StrEnum):
     FLAKY = "flaky"
     BROKEN = "broken"
     RESOLVED = "resolved"
+    SKIPPED = "skipped"
+    REMOVED = "removed"
     HEALTHY = "healthy"
 
 

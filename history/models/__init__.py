@@ -1,3 +1,4 @@
+from history.models.absences import StoredAbsence, TestEdit
 from history.models.diffs import StoredDiff
 from history.models.events import Event
 from history.models.failures import (
@@ -45,10 +46,12 @@ __all__ = [
     "Roster",
     "Run",
     "StaleMark",
+    "StoredAbsence",
     "StoredDiff",
     "StoredHints",
     "Tally",
     "Test",
+    "TestEdit",
     "TestSet",
     "TriageAction",
     "Variant",

@@ -127,6 +127,7 @@ class Report(models.Model):
     error = models.TextField(default="")  # why it couldn't be read
     cases = models.IntegerField(default=0)  # how many test cases it counts, named or not
     others_passed = models.BooleanField(default=False)  # tests that the log doesn't name passed
+    unnamed_retries = models.IntegerField(default=0)  # of tests that the log doesn't name
     runners = models.JSONField(default=list)  # the names of the test runners that it comes from
     roots = models.JSONField(default=dict)  # by runner, the root folders that it or its sender names
     moved_to_root = models.TextField(default="")  # see `history.store.roots`

@@ -21,8 +21,10 @@ class DailyRollup(models.Model):
     reruns = models.IntegerField()  # attempts that followed one that only flakes had made red
     seconds_lost = models.IntegerField()  # in jobs that only flakes made red
 
-    test_runs = models.BinaryField()  # an IdCounts: for each test, how many runs it had
+    test_runs = models.BinaryField()  # an IdCounts: for each test, how many runs named it
     unnamed_runs = models.JSONField()  # by variant id: runs to add to each of the variant's known tests
+    # An IdCounts: for each test, how many of those don't count, because it was named, skipped or absent.
+    unnamed_exceptions = models.BinaryField(default=b"")
     failures = models.BinaryField()  # one row for each counted failure; see `history.rollups.FAILURE_COLUMNS`
 
     class Meta:

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from django.db.models import Q
 
+from analysis.stats.absences import is_absent_at
 from history.executed_tests import has_run
-from history.expressions import Among
-from history.models import Failure, Job, Repository, Run, Test, TestSet, Variant
+from history.expressions import Among, Seconds
+from history.models import Failure, Job, Repository, Run, StoredAbsence, Test, TestSet, Variant
 from history.packing import NOTHING, IdSet
 from history.queries.scope import RunScope
 
@@ -158,9 +161,12 @@ def _group_jobs(repository: Repository, run_ids: list[int], current_ids: dict[in
     jobs_by_kind = defaultdict(list)
     test_set_ids = set()
     jobs = Job.objects.counted().filter(attempt__run__in=run_ids)
+    absent_tests = _absent_tests(repository, run_ids, set(current_ids.values()))
     rows = jobs.values_list("pk", "attempt__run", "variant", "test_set", "implied_passes")
     for job_id, run_id, variant_id, test_set_id, implied_passes in rows:
-        jobs_by_kind[variant_id, test_set_id, bool(implied_passes)].append(JobIds(job_id, run_id, variant_id))
+        absent_ids = frozenset(absent_tests[run_id] if implied_passes else ())
+        kind = (variant_id, test_set_id, bool(implied_passes), absent_ids)
+        jobs_by_kind[kind].append(JobIds(job_id, run_id, variant_id))
         if test_set_id:
             test_set_ids.add(test_set_id)
     test_sets = TestSet.objects.unpacked(test_set_ids)
@@ -168,17 +174,33 @@ def _group_jobs(repository: Repository, run_ids: list[int], current_ids: dict[in
 
     stored_ids = np.array(list(current_ids), np.int64)
     groups = []
-    for (variant_id, test_set_id, has_implied_passes), its_jobs in jobs_by_kind.items():
+    for (variant_id, test_set_id, has_implied_passes, absent_ids), its_jobs in jobs_by_kind.items():
         named, skipped = test_sets.get(test_set_id, (NOTHING, NOTHING))
+        is_absent = np.isin(list(current_ids.values()), list(absent_ids))
         ran = has_run(
             is_named=named.holds(stored_ids),
             is_skipped=skipped.holds(stored_ids),
-            is_known=known_tests[variant_id].holds(stored_ids),
+            is_known=known_tests[variant_id].holds(stored_ids) & ~is_absent,
             has_implied_passes=has_implied_passes,
         )
         test_ids = {current_ids[stored_id] for stored_id in stored_ids[ran].tolist()}
         groups.append(_JobGroup(test_ids, its_jobs))
     return groups
+
+
+def _absent_tests(
+    repository: Repository, run_ids: list[int], test_ids: set[int]
+) -> defaultdict[int, set[int]]:
+    """Return, by run, those of the tests that its code lacked or skipped."""
+    absent = defaultdict(set)
+    absences_by_test = StoredAbsence.objects.filter(Among("test", test_ids)).by_test()
+    if absences_by_test:
+        runs = Run.objects.filter(Q(is_tracked=False) | Q(branch=repository.default_branch), pk__in=run_ids)
+        created = dict(runs.values_list("pk", Seconds("created_at")))
+        for test_id, absences in absences_by_test.items():
+            for run_id in compress(created, is_absent_at(absences, list(created.values()))):
+                absent[run_id].add(test_id)
+    return absent
 
 
 def _load_failures(groups: list[_JobGroup], current_ids: dict[int, int]) -> defaultdict[int, list[JobResult]]:

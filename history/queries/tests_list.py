@@ -28,7 +28,14 @@ _SORT_COLUMNS = {
     TestOrder.PULLS: ["pulls", "failures"],
     TestOrder.RECENT: ["last_at"],
 }
-_URGENCY = {State.BROKEN: 3, State.FLAKY: 2, State.RESOLVED: 1, State.HEALTHY: 0}
+_URGENCY = {
+    State.BROKEN: 3,
+    State.FLAKY: 2,
+    State.RESOLVED: 1,
+    State.HEALTHY: 0,
+    State.SKIPPED: -1,
+    State.REMOVED: -2,
+}
 
 
 @dataclass(frozen=True)
@@ -89,18 +96,23 @@ class _Matches:
         repository = stats.scope.repository
         states = _unhealthy_states(repository)
         table = _ranking_table(stats, failure_counts, states)
+        if not search.state:
+            # A skipped or removed test that didn't fail has no claim to stand before the healthy ones.
+            table = table[(table["urgency"] >= 0) | (table["failures"] > 0)]
+        counted_ids = set(states)
 
         self._all_ids: Sequence[int] | QuerySet[Test, int]
         if search.text:
             self._all_ids = sorted(_search_ids(repository, search, ranked_ids=table.index.tolist()))
             total = len(self._all_ids)
+            counted_ids.intersection_update(self._all_ids)
             table = table[table.index.isin(self._all_ids)]
         else:
             self._all_ids = repository.tests.current().order_by("pk").values_list("pk", flat=True)
             # Unlike `current().count()`, this reads an index and not every test.
             total = repository.tests.count() - len(Test.objects.joined_in(repository))
         self._ids_in_table = set(table.index.tolist())
-        self.state_counts = _count_states(self._ids_in_table, states, total)
+        self.state_counts = _count_states(counted_ids, states, total)
 
         self.count = total
         if search.state:

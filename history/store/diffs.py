@@ -6,9 +6,10 @@ from django.db import transaction
 from django.db.models import Min
 
 from analysis.diffs import Diff
+from analysis.diffs.edited_tests import Edit, list_edits
 from analysis.diffs.packing import pack_files
 from history import bulk
-from history.models import PendingUpdate, Repository, Run, StoredDiff
+from history.models import PendingUpdate, Repository, Run, StoredDiff, TestEdit
 from history.store.branches import note_runs_moved
 from history.store.rows import lock_repository
 
@@ -28,6 +29,7 @@ def record_run_diff(run: Run, diff: Diff, base_sha: str = "") -> None:
     row.run = run
     if not _save_if_better(row, StoredDiff.objects.filter(run=run).first()) or diff.is_unknown:
         return
+    _index_test_edits(row, diff)
     since = run.created_at
     if run.sha:
         since = repository.runs.filter(sha=run.sha).aggregate(first=Min("created_at"))["first"]
@@ -47,6 +49,7 @@ def record_commit_diffs(repository: Repository, commits: list[CommitDiffFacts]) 
             row = _new_row(repository, *commit)
             if _save_if_better(row, stored.get(commit.sha), parents.get(commit.sha)):
                 stored[commit.sha] = row
+                _index_test_edits(row, commit.diff)
                 if not commit.diff.is_unknown:
                     changed.append(commit)
         if changed:
@@ -78,6 +81,11 @@ def _save_if_better(row: StoredDiff, stored: StoredDiff | None, parent_sha: str 
         stored.delete()
     row.save()
     return True
+
+
+def _index_test_edits(row: StoredDiff, diff: Diff) -> None:
+    edits = [(edit.happening.value, edit.path, edit.subject) for edit in list_edits(diff)]
+    bulk.insert(TestEdit, edits, Edit._fields, repository_id=row.repository_id, diff_id=row.pk)
 
 
 def _worth(row: StoredDiff, parent_sha: str | None) -> tuple[bool, bool, bool]:

@@ -88,6 +88,7 @@ def record_file(job: Job, file: FileResult, prepared: PreparedFiles | None = Non
     if parsed.log:
         report.is_log = True
         report.cases += parsed.log.unnamed_passes
+        report.unnamed_retries = min(parsed.log.unnamed_retries, 2**31 - 1)
         report.line_hashes = parsed.log.line_hashes
         report.is_summary_job = parsed.log.is_summary_job
         report.tells_of_other_jobs = parsed.log.tells_of_other_jobs

@@ -5,14 +5,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from analysis.stats.passes import Passes, branch_numbers
+from analysis.stats.absences import Absence, is_absent_at
+from analysis.stats.passes import NO_BRANCH, Passes, branch_number, branch_numbers
 from analysis.stats.tries import PassSource
 from history import packing
 from history.executed_tests import has_run
 from history.models import PassSummary, TestSet
-from history.packing import NOTHING, IdSet, Ints
+from history.packing import NOTHING, IdCounts, IdSet, Ints
 from history.timelines.job_runs import JobRow
 from history.timelines.runs import RunInfo
 
@@ -25,11 +26,13 @@ LAST_FINISHED = 3
 COMMIT_TIME = 4
 BRANCH = 5  # as in `Passes`
 BASE_BRANCH = 6
-UNNAMED = 7  # the best `PassSource` that any of its jobs has for tests that it doesn't name
+UNNAMED = 7  # the best `PassSource` that any of its jobs has for tests that it doesn't name; see below
 IS_MIXED = 8  # one of its jobs is an incident, or their sources differ
 FINISHED_WELL = 9  # one of its jobs did
 COLUMNS = 10
-NO_UNNAMED_PASSES = 0  # in place of a `PassSource`
+# These two stand in place of a `PassSource`.
+NO_UNNAMED_PASSES = 0
+NAMES_ALL_TESTS = PassSource.NAMED.value  # and every job was green, so a test that isn't named didn't run
 MICROSECONDS = 1_000_000
 ID_LIMIT = 2**40  # above any test's id, so that a row and an id pack into one number
 
@@ -85,6 +88,16 @@ class SetColumn:
             held |= swaps[:length].cumsum() % 2 == 1
         return held
 
+    def at(self, row: int) -> IdSet:
+        """Return one row's set."""
+        ids, swaps = np.unique(self.ids[self.rows <= row], return_counts=True)
+        return IdSet(ids[swaps % 2 == 1])
+
+    def in_any_row(self) -> IdSet:
+        """Return the union of the rows' sets, which is that of their differences."""
+        edges = self.ids[np.lexsort([self.ids, self.rows])]
+        return IdCounts.sum([(IdSet(edges), 1)]).positive()
+
     def pack(self) -> bytes:
         # Two swaps of one id in one row undo each other.
         entries, times = np.unique(self.rows * ID_LIMIT + self.ids, return_counts=True)
@@ -105,7 +118,7 @@ class AttemptTable:
 
     columns: Ints
     ran: SetColumn
-    skipped: SetColumn  # by every job that has unnamed passes
+    skipped: SetColumn  # by every job that has unnamed passes; if none has, by any job
 
     def __len__(self) -> int:
         return int(self.columns.shape[1])
@@ -138,10 +151,24 @@ class AttemptTable:
             return self
         return AttemptTable(self.columns[:, is_kept], self.ran.select(is_kept), self.skipped.select(is_kept))
 
-    def passes(self, variant: int, test_ids: Collection[int], is_known_here: bool, since: float) -> Passes:
+    @property
+    def names_all_tests(self) -> NDArray[np.bool_]:
+        return np.asarray(self.columns[UNNAMED] == NAMES_ALL_TESTS)
+
+    def is_absent(self, absences: Sequence[Absence], default_branch: str) -> NDArray[np.bool_]:
+        """Return, for each row, whether its code lacks a test that has these absences."""
+        is_absent = is_absent_at(absences, self.columns[COMMIT_TIME] / MICROSECONDS)
+        if absences:
+            is_absent &= np.isin(self.columns[BASE_BRANCH], [NO_BRANCH, branch_number(default_branch)])
+        return is_absent
+
+    def passes(
+        self, variant: int, test_ids: Collection[int], is_known_here: ArrayLike, since: float
+    ) -> Passes:
         """Return the passes of a test, given its ids under all its names. With none, those of whole jobs.
 
         It leaves out the runs that had finished, and whose commit had landed, before `since`.
+        `is_known_here` says whether an unnamed pass may be the test's: one flag, or one for each row.
         """
         is_named = self.columns[FINISHED_WELL] == 1
         if test_ids:
@@ -150,7 +177,7 @@ class AttemptTable:
             is_named=is_named,
             is_skipped=self.skipped.holds_any(test_ids, len(self)),
             is_known=is_known_here,
-            has_implied_passes=self.columns[UNNAMED] != NO_UNNAMED_PASSES,
+            has_implied_passes=self.columns[UNNAMED] >= PassSource.IMPLIED,
         )
 
         newest = np.maximum(self.columns[LAST_FINISHED], self.columns[COMMIT_TIME]) / MICROSECONDS
@@ -216,6 +243,8 @@ class TableBuilder:
         row[COMMIT_TIME] = round(run.commit_time * MICROSECONDS)
         row[BRANCH], row[BASE_BRANCH] = branch_numbers(run.branch, run.is_tracked, run.knows_base)
         row[UNNAMED] = min(sources, default=NO_UNNAMED_PASSES)
+        if not sources and all(job.finished_well and job.test_set_id for job in shards):
+            row[UNNAMED] = NAMES_ALL_TESTS
         return row
 
     def _ran(self, shards: list[JobRow]) -> IdSet:
@@ -229,7 +258,10 @@ class TableBuilder:
         return IdSet.union(sets)
 
     def _skipped(self, shards: list[JobRow]) -> IdSet:
-        """Return the tests that every job with unnamed passes skipped."""
+        """Return the tests that every job with unnamed passes skipped or, if there is none, any job."""
+        if not any(job.unnamed_passes for job in shards):
+            skipped_sets = [self._sets_of(job)[1] for job in shards]
+            return skipped_sets[0] if len(shards) == 1 else IdSet.union(skipped_sets)
         sets = []
         for job in shards:
             _ran, skipped = self._sets_of(job)

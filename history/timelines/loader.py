@@ -15,6 +15,7 @@ from django.db.models import Max, OuterRef, Q, Subquery
 from django.utils import timezone
 
 from analysis.results import Cause
+from analysis.stats.absences import Absence
 from analysis.stats.assessment import Assessment
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import passes_that_may_end_episodes
@@ -23,7 +24,7 @@ from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, FailureInfo
 from history import bulk
 from history.expressions import Among, Seconds
-from history.models import Failure, Fingerprint, Job, Repository, Test
+from history.models import Failure, Fingerprint, Job, Repository, StoredAbsence, Test
 from history.packing import IdSet
 from history.timelines.job_runs import JobRunLoader
 from history.timelines.passes import JobGroup, JobGroupLoader, StoredPasses, groups_of
@@ -93,9 +94,15 @@ class TimelineLoader:
         present_ids = set(map(self.canonical, test_ids))
         for batch in bulk.batches(sorted(present_ids), TESTS_AT_ONCE):
             failures = self._read_failures(batch)
-            timelines = self._timelines(failures)
+            absences = StoredAbsence.objects.filter(Among("test", batch)).by_test()
+            timelines = self._timelines(failures, absences)
             for test_id in batch:
-                assessment = Assessment(timelines.pop(test_id), self.now, failures[test_id].old_evidence)
+                assessment = Assessment(
+                    timelines.pop(test_id),
+                    self.now,
+                    failures[test_id].old_evidence,
+                    absences.get(test_id, []),
+                )
                 yield TestHistory(test_id, assessment, {row.pk: row for row in failures[test_id].rows})
 
     def canonical(self, test_id: int | None) -> int:
@@ -137,7 +144,9 @@ class TimelineLoader:
             return []
         return self.names_of(test_id)
 
-    def _timelines(self, failures: dict[int, _Failures]) -> dict[int, Timeline]:
+    def _timelines(
+        self, failures: dict[int, _Failures], absences: dict[int, list[Absence]]
+    ) -> dict[int, Timeline]:
         """Return each test's timeline. The jobs that they will need are read for all the tests at once."""
         failed_jobs = []
         for own in failures.values():
@@ -159,6 +168,7 @@ class TimelineLoader:
                 self.now,
                 self._summaries,
                 self._groups,
+                absences.get(test_id, []),
             )
             passes = store.load_groups(same_commits[test_id])
             timelines[test_id] = Timeline(own.tries, passes, store, self.job_runs.runs.reverts)

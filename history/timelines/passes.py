@@ -1,12 +1,13 @@
 """Finds the jobs in which a test passed. No report is opened: each job points to the tests that it ran."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from django.db.models import F
 
+from analysis.stats.absences import Absence
 from analysis.stats.jobs import JobRun
 from analysis.stats.passes import Passes
 from analysis.stats.tries import FailedTry, PassedTry, PassSource
@@ -123,6 +124,7 @@ class StoredPasses:
         now: float,
         summaries: SummaryReader,
         groups: JobGroupLoader,
+        absences: Sequence[Absence] = (),
     ) -> None:
         """`test_ids` are the test's ids under all its names. With none, a pass is a job that finished well.
 
@@ -132,6 +134,7 @@ class StoredPasses:
         self.now = now
         self._test_ids = test_ids
         self._known_in = known_in
+        self._absences = absences
         self._summaries = summaries
         self._groups = groups
         self._listed_cache: dict[int | None, tuple[bool, bool]] = {}
@@ -142,8 +145,11 @@ class StoredPasses:
             tables = self._summaries.tables_between(variants, since, until)
         else:
             tables = self._summaries.tables(variants, since)
+        default_branch = self._groups.job_runs.repository.default_branch
         for variant, table in tables.items():
-            parts.append(table.passes(variant, self._test_ids, variant in self._known_in, since))
+            # Only these passes go by the branch's absences: on a commit where the test failed, it does run.
+            may_have_run = ~table.is_absent(self._absences, default_branch) & (variant in self._known_in)
+            parts.append(table.passes(variant, self._test_ids, may_have_run, since))
         return Passes.concatenate(parts)
 
     def variants_with_history(self, job: JobRun) -> Collection[int]:
