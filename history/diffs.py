@@ -77,6 +77,12 @@ class _Walk:
     red_variants: set[int]
     sha: str  # whose diff comes next
     diffs: list[Diff] = field(default_factory=list)  # newest first
+    # How many of them are since the workflow's last run, once we have passed one that lacks a red job.
+    since_workflow_ran: int | None = None
+
+    def give_up(self) -> None:
+        """A job that is new never ran before, and mustn't be blamed on all the commits that we went by."""
+        self.diffs = [*self.diffs[: self.since_workflow_ran], Diff()]
 
 
 def _diffs_since_previous_runs(repository: Repository, runs: list[Run]) -> dict[int, Diff]:
@@ -95,7 +101,7 @@ def _diffs_since_previous_runs(repository: Repository, runs: list[Run]) -> dict[
             if unfinished:
                 unfinished = _step_back(repository, unfinished)
         for walk in unfinished:
-            walk.diffs.append(Diff())
+            walk.give_up()
     return {walk.run.pk: combine(walk.diffs[::-1]) for walk in walks}
 
 
@@ -106,13 +112,19 @@ def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
     unfinished = []
     for walk in walks:
         row = rows.get(walk.sha)
-        walk.diffs.append(_unpack(row) if row else Diff())
-        if row is None or not row.base_sha:
+        if row is None:
+            walk.give_up()
+            continue
+        walk.diffs.append(_unpack(row))
+        if not row.base_sha:  # its sender says that it covers all that is new
             continue
         variants = tested.get((row.base_sha, walk.run.branch, walk.run.workflow))
-        if variants is None or not walk.red_variants <= variants:
-            walk.sha = row.base_sha
-            unfinished.append(walk)
+        if variants and walk.red_variants <= variants:
+            continue
+        if variants and walk.since_workflow_ran is None:
+            walk.since_workflow_ran = len(walk.diffs)
+        walk.sha = row.base_sha
+        unfinished.append(walk)
     return unfinished
 
 

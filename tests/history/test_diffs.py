@@ -47,6 +47,15 @@ def test_a_tracked_run_answers_for_every_commit_since_its_red_job_last_ran():
     assert touched_by(red) == (["cancelled.py", "never_ran.py", "other_job_ran.py", "own.py"], True)
 
 
+def test_a_new_job_is_not_blamed_on_older_commits():
+    history = History()
+    history.commit()
+    history.touched(history.main(), diff("old.py"))
+    red = history.touched(history.main(jobs={"new": {"test_pay": TIMEOUT}}), diff("ci.yml"))
+
+    assert touched_by(red) == (["ci.yml"], False)
+
+
 def test_a_missing_diff_is_never_taken_for_nothing():
     history = History()
     history.main()
