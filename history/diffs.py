@@ -107,7 +107,9 @@ def _diffs_since_previous_runs(repository: Repository, runs: list[Run]) -> dict[
 
 def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
     """Add one diff to each walk. Return the walks that have further to go."""
-    rows = {row.sha: row for row in repository.diffs.filter(run=None, sha__in={walk.sha for walk in walks})}
+    rows = {
+        row.sha: row for row in repository.diffs.of_commits().filter(sha__in={walk.sha for walk in walks})
+    }
     tested = _variants_tested(repository, {row.base_sha for row in rows.values()} - {""})
     unfinished = []
     for walk in walks:
@@ -148,7 +150,7 @@ def commit_diffs(
     to touch a file of such a name are returned, and `are_diffs_complete` tells whether that is all of them.
     """
     told, untold = commits_in_period(repository, branch, after, until)
-    rows = repository.diffs.filter(run=None, sha=OuterRef("sha"))
+    rows = repository.diffs.of_commits().filter(sha=OuterRef("sha"))
     if touching is not None:
         rows = rows.filter(_has_any_name(touching))
         told = told.filter(Exists(rows.filter(base_sha=OuterRef("parent_sha"))))
@@ -165,7 +167,7 @@ def diffs_of_commits(repository: Repository, branch: str, shas: list[str]) -> di
         commit = repository.commits.filter(branch=branch, sha=OuterRef("sha"))
         # The diff of a whole push isn't that of its last commit, once we know of the others.
         is_of_push = Exists(commit.exclude(parent_sha=OuterRef("base_sha")))
-        for row in repository.diffs.filter(~is_of_push, run=None, sha__in=batch):
+        for row in repository.diffs.of_commits().filter(~is_of_push, sha__in=batch):
             diff = _unpack(row)
             if not diff.is_unknown:
                 diffs[row.sha] = diff
@@ -175,7 +177,7 @@ def diffs_of_commits(repository: Repository, branch: str, shas: list[str]) -> di
 def are_diffs_complete(repository: Repository, branch: str, after: float, until: float) -> bool:
     """True if we know every file that the branch's commits in this period touched."""
     told, untold = commits_in_period(repository, branch, after, until)
-    complete = repository.diffs.filter(run=None, sha=OuterRef("sha"), is_complete=True)
+    complete = repository.diffs.of_commits().filter(sha=OuterRef("sha"), is_complete=True)
     if told.exclude(Exists(complete.filter(base_sha=OuterRef("parent_sha")))).exists():
         return False
     return not untold.exclude(Exists(_without_gap(repository, branch, complete))).exists()

@@ -81,7 +81,7 @@ def _prune_commit_diffs(repository: Repository, received_before: datetime) -> No
     One with a rename stays, since the failures from before the rename do.
     """
     has_run = Exists(repository.runs.filter(sha=OuterRef("sha")))
-    old = repository.diffs.filter(~has_run, run=None, received_at__lt=received_before)
+    old = repository.diffs.of_commits().filter(~has_run, received_at__lt=received_before)
     unneeded = []
     for pk, packed_files in old.values_list("pk", "packed_files").iterator(OTHER_ROWS_AT_ONCE):
         files = unpack_files(bytes(packed_files))

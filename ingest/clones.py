@@ -90,7 +90,7 @@ def _read_branch(repository: Repository, clone: Clone, branch: str, shas: set[st
         return
     store.record_commits(repository, branch, commits[0].sha, map(_cleaned, commits))
 
-    known = set(repository.diffs.filter(run=None, is_complete=True).values_list("sha", "base_sha"))
+    known = set(repository.diffs.of_commits().filter(is_complete=True).values_list("sha", "base_sha"))
     parents = {}
     for commit in commits:
         # The first commit of a history, or of a shallow clone, has nothing to be compared with.

@@ -29,7 +29,8 @@ class SentDiff:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         files, is_complete = fields["diff"]
-        return cls(**fields | {"diff": Diff(unpack_files(base64.b64decode(files)), is_complete)})
+        diff = Diff(unpack_files(base64.b64decode(files)), is_complete)
+        return cls(diff, fields["base_sha"], fields["covers"], fields["problem"])
 
 
 def read_sent_diff(stream: BinaryIO, base_sha: str, covers: str) -> SentDiff:

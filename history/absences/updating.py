@@ -78,7 +78,7 @@ def _tests_with_new_edits(repository: Repository, run_ids: Collection[int], sinc
     recent_runs = repository.runs.filter(created_at__gte=since)
     commits = repository.commits.filter(branch=repository.default_branch, landed_at__gte=since)
     shas = changed_runs.values("sha").union(recent_runs.values("sha"), commits.values("sha"))
-    edits = TestEdit.objects.filter(diff__in=repository.diffs.filter(run=None, sha__in=shas))
+    edits = TestEdit.objects.filter(diff__in=repository.diffs.of_commits().filter(sha__in=shas))
     subjects = set(edits.values_list("subject", flat=True))
     if not subjects:
         return set()

@@ -4,6 +4,12 @@ from history.models.repositories import Repository
 from history.models.runs import Run
 
 
+class StoredDiffQuerySet(models.QuerySet["StoredDiff"]):
+    def of_commits(self) -> "StoredDiffQuerySet":
+        # SQLite would read them all through the index of runs. Adding 0 makes it use that of SHAs instead.
+        return self.alias(unindexed_run=models.F("run_id") + 0).filter(unindexed_run__isnull=True)
+
+
 class StoredDiff(models.Model):
     """What changed from `base_sha` to `sha`. `history.diffs` reads these, and `history.store` writes them.
 
@@ -20,6 +26,8 @@ class StoredDiff(models.Model):
     file_names = models.TextField()  # old and new, without folders, for searching: /cart.py/test_cart.py/
     packed_files = models.BinaryField()
     received_at = models.DateTimeField(auto_now_add=True)
+
+    objects = StoredDiffQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -42,7 +42,7 @@ def record_commit_diffs(repository: Repository, commits: list[CommitDiffFacts]) 
     lock_repository(repository.pk)
     for batch in bulk.batches(commits):
         shas = [commit.sha for commit in batch]
-        stored = {row.sha: row for row in repository.diffs.filter(run=None, sha__in=shas)}
+        stored = {row.sha: row for row in repository.diffs.of_commits().filter(sha__in=shas)}
         parents = dict(repository.commits.filter(sha__in=shas).values_list("sha", "parent_sha"))
         changed = []
         for commit in batch:
@@ -57,7 +57,7 @@ def record_commit_diffs(repository: Repository, commits: list[CommitDiffFacts]) 
 
 
 def _new_row(repository: Repository, sha: str, base_sha: str, diff: Diff) -> StoredDiff:
-    names = set()
+    names: set[str] = set()
     for file in diff.files:
         names.update(path.rpartition("/")[2] for path in (file.path, file.old_path))
     return StoredDiff(

@@ -190,7 +190,7 @@ def _commits_without_diff(task: Task, branch: str) -> QuerySet[Commit]:
     if first_left_out:
         commits = commits.filter(landed_at__gt=first_left_out.landed_at)
 
-    own_diff = repository.diffs.filter(run=None, sha=OuterRef("sha"), base_sha=OuterRef("parent_sha"))
+    own_diff = repository.diffs.of_commits().filter(sha=OuterRef("sha"), base_sha=OuterRef("parent_sha"))
     return commits.exclude(parent_sha="").exclude(Exists(own_diff))
 
 
