@@ -8,6 +8,7 @@ import re
 
 from analysis.traces import Role, find_traces
 
+STDERR_HEADING = " Captured stderr "  # between dashes, in the log
 MAX_STDERR_LINES = 200  # only so many of the last lines are searched
 
 # subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.
@@ -39,3 +40,17 @@ def find_child_error_in_report(system_err: str) -> str:
     if " Captured Err " not in heading:
         return ""
     return find_child_error(lines)
+
+
+def find_child_error_in_log(lines: list[str]) -> str:
+    """Does the same for a piece of pytest's log that starts inside a failure."""
+    stderr_lines = []
+    is_stderr = False
+    for line in lines:
+        if line.startswith(("___", "===")):  # the next failure, or the summary
+            break
+        if line.startswith("-----"):
+            is_stderr = STDERR_HEADING in line
+        elif is_stderr:
+            stderr_lines.append(line)
+    return find_child_error(stderr_lines)

@@ -17,6 +17,7 @@ from django.db.models import Count, Q, QuerySet
 from analysis import grouping
 from analysis.grouping import Signature
 from history import bulk, packing
+from history.child_errors import with_child_error
 from history.expressions import Among
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
@@ -175,7 +176,7 @@ def _sign_failures(failures: QuerySet[Failure]) -> Iterator[list[_SignedFailure]
     for batch in bulk.batches(_ids(failures), FAILURES_AT_ONCE):
         signed = []
         for failure in Failure.objects.filter(pk__in=batch).select_related("test").order_by("pk"):
-            signature = grouping.compute_signature(failure.as_read)
+            signature = grouping.compute_signature(with_child_error(failure))
             signed.append(_SignedFailure(failure.pk, failure.fingerprint_id, signature))
         yield signed
 

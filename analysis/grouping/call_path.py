@@ -24,6 +24,10 @@ def path_parts(error: NormalisedTrace) -> list[Part]:
     if not error.own_frames:
         return []
     innermost = error.own_frames[-1]
+    # With --tb=line, an older pytest names a file in its log, and none in its report.
+    is_only_a_location = innermost.path.endswith(".py") and not innermost.function and not innermost.source
+    if is_only_a_location and len(error.own_frames) == 1 and not error.needs_line_number:
+        return []
     parts = _frame_parts(innermost, _line_use(innermost, error), "frame", "source")
     for caller in reversed(error.own_frames[:-1]):
         line_use = _line_use(caller, error)

@@ -11,6 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from django.conf import settings
+from django.db.models import Q
 
 from bot.models import Comment, Publication
 from dashboard.models import User
@@ -25,6 +26,8 @@ from ingest.files import Origin, submit
 from ingest.inbox import inbox
 from ingest.models import Credential, Token
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, junit, quiet_pytest_log, snapshot
+from verdicts.failures import verdicts_of
+from verdicts.gate import quarantines_of
 from verdicts.summarising import summarise
 
 FOLDER = Path(__file__).parent.parent / "fixtures/released"
@@ -92,4 +95,21 @@ def contents():
         "credential": vault.unseal(Credential.objects.get().sealed_secret),
         "published": [Comment.objects.get().github_id, Publication.objects.get().text],
         "waiting upload goes in": inbox.work_one() and repository.runs.filter(key="waiting").exists(),
+    }
+
+
+def strike_again():
+    """Makes the flake strike again, before any worker has regrouped the database."""
+    repository = Repository.objects.get()
+    cluster_id = Failure.objects.filter(test__title="test_pay").earliest("pk").fingerprint.cluster_id
+    report = io.BytesIO(junit({"test_pay": TIMEOUT}, datetime.now(UTC)))
+    item = submit(repository, Origin(run="again", job="test", pr=2), [("junit.xml", report)])
+    inbox.work_one(Q(pk=item.pk))
+
+    [judged] = verdicts_of(repository, repository.runs.get(key="again").attempts.all())
+    return {
+        "verdict": judged.verdict.value,
+        "is quarantined": bool(quarantines_of(repository, [judged])),
+        "cluster": [judged.fingerprint.cluster_id == cluster_id, judged.fingerprint.cluster.name],
+        "note": judged.test.note,
     }

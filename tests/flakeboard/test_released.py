@@ -15,7 +15,8 @@ def test_a_released_database_opens_whole(instance, release):
     instance.environment["FLAKEBOARD_SECRET_KEY"] = SECRET_KEY
     instance.run("login")  # any command migrates
 
-    assert instance.evaluate("contents()", "tests.flakeboard.released") == {
+    contents, flake = instance.evaluate("[contents(), strike_again()]", "tests.flakeboard.released")
+    assert contents == {
         "verdicts": ["new", "new", "known_flake", "known_flake"],
         "tests": {
             "test_pay": ["flaky", 3, 12],
@@ -32,4 +33,10 @@ def test_a_released_database_opens_whole(instance, release):
         "credential": "stored-token",
         "published": [77, "Said."],
         "waiting upload goes in": True,
+    }
+    assert flake == {
+        "verdict": "known_flake",
+        "is quarantined": True,
+        "cluster": [True, "Slow gateway"],
+        "note": "The gateway is slow.",
     }

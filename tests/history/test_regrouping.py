@@ -1,19 +1,23 @@
+import io
 from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
+from django.db.models import Q
 from django.utils import timezone
 
 from analysis import grouping
 from analysis.grouping import Part, fingerprints
+from analysis.logs.runners import pytest_sections
 from history import regrouping, retention, triage
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Run
 from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
 from history.regrouping import regroup
 from ingest import upgrades
+from ingest.files import UploadMetadata, submit
 from ingest.inbox import inbox
-from tests.builders import KEY_ERROR, TIMEOUT, trace
+from tests.builders import KEY_ERROR, TIMEOUT, junit, quiet_pytest_log, trace
 
 BY = {"by": "admin"}
 REFUSED, RESET = (trace(f"OSError: link {how}", "send", "link.send()") for how in ("refused", "reset"))
@@ -65,6 +69,47 @@ def test_a_flake_is_known_again_once_its_history_is_regrouped(history, upgrade):
     assert (cluster_of(since), cluster_of(since).note) == (cluster, "Gateway")
     assert list(held.fingerprints.all()) == list(Fingerprint.objects.all()) == [since.fingerprint]
     assert regroup(history.repository).failures == 0
+
+
+def upload(history, body):
+    """Stores a file as the service does, and returns its verdicts. No worker regroups meanwhile."""
+    key = f"upload-{Run.objects.count()}"
+    submit(history.repository, UploadMetadata(run=key, job="test", pr=9), [("output", io.BytesIO(body))])
+    inbox.work_one(Q(kind="files"))
+    return history.verdicts(Run.objects.get(key=key).attempts.get())
+
+
+def test_a_flake_that_splits_stays_known_before_the_worker_gets_to_it(history, upgrade):
+    texts = [trace(f"TimeoutError: no reply in {seconds}s") for seconds in (1, 2)]
+    for text in texts:
+        history.flake(text=text, times=1, clean=2)
+    history.pull(1, {"test_cart": KEY_ERROR})
+    upgrade(more=lambda trace: [Part("raw", trace.message)])
+    assert [upload(history, junit({"test_pay": text})) for text in texts] == [["known_flake"]] * 2
+    assert [old.exception for old in regrouping.outdated(history.repository)] == ["KeyError"]
+
+
+def test_so_do_flakes_that_join_with_their_quarantine(history, upgrade):
+    for text in (REFUSED, RESET):
+        history.flake(text=text, times=1, clean=2)
+    held = quarantine(history)
+    upgrade(without="message")
+    assert upload(history, junit({"test_pay": RESET})) == ["known_flake"]
+    assert list(held.fingerprints.all()) == [Fingerprint.objects.get()]
+
+
+def test_so_does_a_flake_that_was_stored_without_its_child_processs_error(history, upgrade, monkeypatch):
+    def log(child_error):
+        error = trace("subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.")
+        return quiet_pytest_log({"test_pay": f"{error}\n----- Captured stderr call -----\n{child_error}"})
+
+    with monkeypatch.context() as old_reader:
+        old_reader.setattr(pytest_sections, "find_child_error", lambda lines: "")
+        history.main(times=2)
+        history.rerun(history.main(jobs={"test": log("fatal: the lock is held")}))
+    upgrade(without="nothing")
+    assert upload(history, log("fatal: the lock is held")) == ["known_flake"]
+    assert upload(history, log("fatal: no such column")) == ["new"]
 
 
 def test_merges_and_splits_stay_and_can_still_be_undone(history, upgrade):

@@ -15,7 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from analysis.child_errors import MAX_STDERR_LINES, find_child_error, is_about_a_process
+from analysis.child_errors import MAX_STDERR_LINES, STDERR_HEADING, find_child_error, is_about_a_process
 from analysis.logs.sections import Section
 
 # ______ TestCart.test_total ______
@@ -70,7 +70,7 @@ class SectionReader:
                 return
         if first == "-" and _CAPTURED_HEADING.match(line):
             self.is_captured = True
-            self._is_stderr = " Captured stderr " in line
+            self._is_stderr = STDERR_HEADING in line
         elif first == " " and line.strip() == "Summary of Failures":  # pytest-pretty's table
             self.close()
         elif first == "[" and _WORKER_LINE.match(line):

@@ -177,3 +177,7 @@ def test_a_polled_check_is_among_the_frames():
         ("/src/shop/util.go", 12),
         ("/src/shop/pay_test.go", 31),
     ]
+
+
+def test_pytest_7_gives_one_fingerprint_from_log_and_report_with_tb_line():
+    assert fingerprint("/src/tests/test_pay.py:2: KeyError: 'tea'") == fingerprint("E   KeyError: 'tea'")
