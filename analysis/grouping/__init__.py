@@ -4,7 +4,8 @@
 
 1. `primary_trace.py` picks the trace that stands for the failure, or makes one from its message.
 2. `normalising.py` reduces that trace to what stays the same each time the failure happens.
-3. `parts.py` lists the labelled values that identify it. Their hash is the fingerprint.
+3. `parts.py` lists the labelled values that identify it, with `call_path.py` for its frames. Their hash is
+   the fingerprint.
 4. `keys.py` computes the keys by which `clusters.py`, or a database, finds related failures.
 """
 

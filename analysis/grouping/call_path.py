@@ -92,8 +92,15 @@ def _may_call_twice(caller: Frame, error: NormalisedTrace) -> bool:
     """
     if error.is_assertion:
         return True
-    is_test = is_test_code(caller) or caller is error.own_frames[0]
-    return is_test and (error.is_wait or is_test_code(error.own_frames[-1]))
+    outermost = error.own_frames[0]
+    if not _is_in_tests(caller, outermost):
+        return False
+    return error.is_wait or _is_in_tests(error.own_frames[-1], outermost)
+
+
+def _is_in_tests(frame: Frame, outermost: Frame) -> bool:
+    """The outermost frame is usually the test. Its file may have any name, as in Rust."""
+    return is_test_code(frame) or frame.path == outermost.path
 
 
 def _without_repeats(parts: list[Part]) -> list[Part]:

@@ -17,7 +17,9 @@ _COMMON_FILE_NAMES = ("__init__.py", "index.", "mod.rs", "conftest.py")
 # Tests, and what supports them: helpers, fixtures and page objects.
 # tests/helpers.py, e2e/toolbar.js, cart_test.go, cart.spec.ts, CartTest.java, GenericTestUtils.java
 _TEST_CODE_PATH = re.compile(
-    r"(?:^|[/_.-])(?:tests?|specs?|e2e|testing|testutils?|conftest|cypress)[/_.-]|Test|(?:IT|Spec|Page)\.\w++$"
+    r"(?:^|[/_.-])(?:tests?|specs?|e2e|testing|testutils?|conftest|cypress"
+    r"|helpers?|support|fixtures|pages?)[/_.-]"
+    r"|Test|(?:IT|Spec|Page|Helpers?)\.\w++$"
 )
 
 

@@ -16,7 +16,7 @@ _BEFORE_CODE = re.compile(
     r"(?i:errno|error|status|code|signal|http(?:/[\d.]++)?|response|sqlstate|exited with)"
     r"(?: of| was| is)?[ :=\[(<\"']{1,3}$"
     # A prefix alone doesn't tell a code from an id such as ORD-4711, so it is a known one or follows "error".
-    r"|(?:\b(?:ORA|PLS|TNS|SQL|HTTP|ERR|ERROR|SHA|ISO|RFC|CVE)|(?i:error|code)[ :=\[(\"']{1,3}[A-Z]{2,10})-$"
+    r"|(?:\b(?:ORA|PLS|TNS|SQL|HTTP|ERR|ERROR|SHA|ISO|RFC|CVE)|(?i:error |code[ :=\"']{1,3})[A-Z]{2,10})-$"
 )
 # What stands after an HTTP status: 503 Service Unavailable
 _AFTER_HTTP_STATUS = re.compile(

@@ -107,7 +107,7 @@ def _root_cause(trace: Trace) -> Trace:
     The JVM prints "... 12 more" for them, and Gradle's log leaves out fewer than its report does.
     """
     *wrappers, root_cause = trace.chain
-    shared = set()
+    shared: set[tuple[str, int]] = set()
     for wrapper in wrappers:
         shared.update((frame.path, frame.line) for frame in wrapper.frames)
     frames = tuple(frame for frame in root_cause.frames if (frame.path, frame.line) not in shared)

@@ -1,5 +1,6 @@
 """Picks the one trace that stands for a failure. If none was printed, `untraced.py` makes one up."""
 
+import re
 from dataclasses import replace
 
 from analysis.grouping.messages import is_uninformative, mask_message
@@ -8,6 +9,8 @@ from analysis.results import ERROR_SEPARATOR, Cause, Failure
 from analysis.traces import Frame, Role, Trace, find_traces, main_trace, rust
 
 _RUST_RUNNERS = ("cargo", "nextest")
+# What tells a Rust test in a report whose runner we don't recognise: Error: "deadline passed"
+_RETURNED_STRING = re.compile(r'^Error: ".*"$', re.MULTILINE)
 
 
 def primary_trace(failure: Failure) -> Trace:
@@ -44,7 +47,7 @@ def own_frames(failure: Failure) -> list[Frame]:
 def _read_errors(failure: Failure) -> list[Trace]:
     """Returns the main error in the failure's text, and then any others that count."""
     traces = find_traces(failure.text)
-    if failure.test and failure.test.runner in _RUST_RUNNERS:
+    if _is_from_rust(failure):
         returned_error = rust.read_returned_error(failure.text.split("\n"), traces)
         if returned_error:
             traces.insert(0, returned_error)
@@ -60,6 +63,14 @@ def _read_errors(failure: Failure) -> list[Trace]:
         if trace.role >= Role.UNCAUGHT and not is_within_main:
             errors.append(trace)
     return errors
+
+
+def _is_from_rust(failure: Failure) -> bool:
+    if failure.test is None:
+        return False
+    if failure.test.runner:
+        return failure.test.runner in _RUST_RUNNERS
+    return bool(_RETURNED_STRING.search(failure.text))
 
 
 def _may_hold_several_tests(failure: Failure) -> bool:

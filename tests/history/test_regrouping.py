@@ -1,5 +1,5 @@
 import io
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.management import call_command
@@ -103,6 +103,7 @@ def test_so_does_a_flake_that_was_stored_without_its_child_processs_error(histor
         error = trace("subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.")
         return quiet_pytest_log({"test_pay": f"{error}\n----- Captured stderr call -----\n{child_error}"})
 
+    history.now = datetime(2026, 1, 1, tzinfo=UTC)  # before the times in the log
     with monkeypatch.context() as old_reader:
         old_reader.setattr(pytest_sections, "find_child_error", lambda lines: "")
         history.main(times=2)

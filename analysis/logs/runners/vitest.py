@@ -187,7 +187,11 @@ class Vitest(PatternRunner):
     def _record_unhandled_error(self, title: str, file: str = "") -> None:
         """Records an error outside any test as a failure, so that it can't hide behind a flaky test."""
         if self._unhandled_error:
-            self.add_failure(self.make_test("", title, file), self._unhandled_error)
+            test = self.make_test("", title, file)
+            if test in self._section_of:
+                self._section_of[test].add_next_failure(self._unhandled_error.text)
+            else:
+                self._section_of[test] = self.add_failure(test, self._unhandled_error)
         self._unhandled_error = None
 
     def _identify(self, name: str) -> TestName | None:

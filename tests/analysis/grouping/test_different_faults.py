@@ -75,6 +75,10 @@ def panics(*threads):
     )
 
 
+def page_object(line):
+    return f"Error: no such button\n    at Toolbar.press (/pages/toolbar.js:4:5)\n    at /mail.js:{line}:3"
+
+
 def subtests(last):
     errors = [python(f"KeyError: '{'a' * length}'") for length in range(1, 70)]
     return ERROR_SEPARATOR.join([*errors, python(last)])
@@ -118,6 +122,8 @@ DIFFERENT = {
     "two leaked closures": (leak("shop.Start.func1", line=9), leak("shop.Start.func2", line=12)),
     "two calls of a hidden helper": ("    a_test.go:5: never ready", "    a_test.go:9: never ready"),
     "one more thread's panic": (panics("a", "pays_up"), panics("a", "bb", "pays_up")),
+    "two calls of a page object": (page_object(7), page_object(8)),
+    "two errors that a Rust test returned": ('Error: "deadline passed"', 'Error: "bad header"'),
     "the seventieth subtest": (subtests("KeyError: 'tea'"), subtests("TypeError: no total")),
 }
 SAME = {

@@ -43,3 +43,15 @@ def test_a_bug_is_not_taken_for_the_flake(tool):
 @pytest.mark.parametrize("run", REPORTS)
 def test_the_log_and_the_report_agree(run):
     assert parts(f"{run}.log") == parts(f"{run}.xml")
+
+
+def test_vitests_second_unhandled_error_is_not_hidden_by_the_first():
+    def unhandled(*messages):
+        lines = [" RUN  v3.2.7 /src/shop"]
+        for message in messages:
+            lines += ["⎯⎯⎯⎯ Unhandled Rejection ⎯⎯⎯⎯⎯", f"Error: {message}", " ❯ cart.test.js:4:17"]
+            lines.append('This error originated in "cart.test.js" test file.')
+        return compute_signature(red("\n".join(lines)).failures[0]).parts
+
+    assert unhandled("too slow", "no total")[:2] == unhandled("too slow")
+    assert ("also: message", "no total") in unhandled("too slow", "no total")

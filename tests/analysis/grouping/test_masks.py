@@ -33,7 +33,7 @@ from analysis.grouping import mask
         ("got [1, 2, 3, 4]", "got [<n>, …]"),
         ("worker7 built 9fceb02 as x7k2p9", "worker<n> built <id> as <id>"),
         ("expected +0 to be 9", "expected <n> to be <n>"),
-        ("ORD-4711 and INV4711 are unpaid", "ORD-<n> and INV<n> are unpaid"),
+        ("error: ORD-4711 and INV4711 are unpaid", "error: ORD-<n> and INV<n> are unpaid"),
         ("pod ledger-6c9d7f8b54-wqzvn of job backup-x7k2p", "pod ledger-<id>-<id> of job backup-<id>"),
         ("no /tmp/TestIndex72511459/001/.cache", "no <tmp>"),
         (
