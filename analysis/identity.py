@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
+from analysis.generated_names import mask_generated_part
 from analysis.limits import NAME_CHARACTERS
 from analysis.redaction import redact
 from analysis.results import TestName
@@ -43,6 +44,8 @@ _BRACED_TYPES = re.compile(r"^(\w++)\{([^{}]*+)\}")
 _PHPUNIT_DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
 # total, total(int): a method's name, unlike a sentence
 _METHOD_NAME = re.compile(r"[^ (\[]++(?:[(\[]|$)")
+# com.acme.shop.CartTest
+JVM_CLASS = re.compile(r"(?:[a-z]\w*+\.)++[A-Z][\w$]*+")
 # com.acme.shop.
 _JVM_PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
 # github.com/acme/shop/v2/ or acme.dev/shop/
@@ -79,6 +82,37 @@ def from_report(classname: str, name: str, file: str = "", runner: str = "") -> 
 def from_cases(cases: Iterable[NameParts]) -> list[TestName]:
     """Does what `from_report` does for many cases, at half the cost."""
     return list(map(_CASE_CACHE.__getitem__, cases))
+
+
+def unmasked_key(test: TestName) -> str:
+    """Returns the key that the first release gave a test. It differs only if a runner made up the name."""
+    if mask_generated_part(test.title, test.runner) == test.title:
+        return test.key
+    return _shorten(_mask_varying_values(_make_key(test.classname, test.title, test.runner)))
+
+
+def as_other_runners_name_it(test: TestName) -> list[TestName]:
+    """Returns the names that a report's test has if we take its runner for another, or for none.
+
+    We tell most runners by their suites' attributes, which an option, a new version or a merging tool may
+    change. These names find the stored test all the same.
+    """
+    runners = []
+    if test.runner in ("gradle", "mocha", "playwright"):
+        runners.append("")
+    elif test.runner == "":
+        if JVM_CLASS.fullmatch(test.classname):
+            runners.append("gradle")
+        elif _JAVASCRIPT_FILE.search(test.classname):
+            runners.append("playwright")
+        elif test.title.endswith(f" {test.classname}"):
+            runners.append("mocha")
+    names = []
+    for runner in runners:
+        other = identify_case(test.classname, test.title, test.file, runner)
+        if other.key != test.key:
+            names.append(other._replace(root=test.root))
+    return names
 
 
 def _identify_pytest_node(node_id: str) -> TestName:
@@ -168,7 +202,7 @@ def _build_name(classname: str, name: str, file: str, runner: str) -> TestName:
         classname = ""
     if classname and runner not in _RUNNERS_KEYED_BY_TITLES:
         name = name.removeprefix(f"{classname}.")
-    key = _make_key(classname, name, runner)
+    key = mask_generated_part(_make_key(classname, name, runner), runner)
     display_name = _make_display_name(classname, name, file, runner)
 
     # One quick look at all three spares most names the slower masking and shortening.

@@ -90,6 +90,7 @@ class Failure:
     failed_tries: int = 1
     step: str = ""
     excerpt: Excerpt | None = None
+    is_untitled: bool = False  # an RSpec one-liner that failed before its matcher could name it
 
 
 @dataclass(slots=True)

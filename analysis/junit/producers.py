@@ -5,6 +5,7 @@ Few runners name themselves, but each has its own default names and order of att
 
 import re
 
+from analysis.identity import JVM_CLASS
 from analysis.junit.document import Suite, shorten_suite_name
 
 _BY_ROOT_NAME = {
@@ -35,8 +36,7 @@ _BY_SUITE_LAYOUT = {
 }
 # TestTotal/empty_cart, [build failed]
 _GO_TEST = re.compile(r"(?:Test|Example|Benchmark|Fuzz)\S*+|\[\w++ failed\]")
-# com.acme.shop.CartTest
-_JVM_CLASS = re.compile(r"(?:[a-z]\w*+\.)++[A-Z][\w$]*+")
+_COUNTS = frozenset({"disabled", "errors", "failures", "skipped", "tests"})
 # src/cart.test.ts
 _PATH = re.compile(r"[\w./\\-]{1,300}\.(?:[cm]?[jt]sx?|php|py|rb)")
 
@@ -68,11 +68,19 @@ def _detect_by_first_case(suite: Suite, classname: str, name: str) -> str:
         return "phpunit"
     if "status" in attributes and "disabled" in suite.layout:
         return "gtest"
+    # Where a suite has lost or gained an attribute, the order of its counts still tells, with its first case.
+    counts = " ".join(attribute for attribute in suite.layout.split() if attribute in _COUNTS)
     if classname == "test" and not suite.layout:  # outside any describe()
         return "node"
+    if classname == "test" and ("disabled" in counts or counts == "errors tests failures skipped"):
+        return "node"
+    if classname != suite.name:
+        return ""
     # Surefire writes a method's name without the brackets.
-    if name.endswith("()") and classname == suite.name and _JVM_CLASS.fullmatch(classname):
+    if JVM_CLASS.fullmatch(classname) and (name.endswith("()") or counts == "tests skipped failures errors"):
         return "gradle"
+    if _PATH.fullmatch(classname) and counts == "tests failures skipped errors":
+        return "playwright"
     return ""
 
 

@@ -38,6 +38,7 @@ class _FailedTest:
     last_retried_failure: FailureElement | None = None
     failed_tries: int = 0
     has_passed: bool = False
+    is_untitled: bool = False
 
     def to_failure(self) -> Failure:
         elements = self.final_failures
@@ -57,6 +58,7 @@ class _FailedTest:
             exception=elements[0].exception,
             passed_on_retry=not self.final_failures,
             failed_tries=self.failed_tries,
+            is_untitled=self.is_untitled,
         )
 
 
@@ -194,7 +196,9 @@ class _Reader:
 
     def _get_failed_test(self, parts: NameParts) -> _FailedTest:
         test = from_report(*parts)
-        return self._failed_tests.setdefault(test.key, _FailedTest(test))
+        # RSpec joins a group's description and an example's with a space, even if the latter is empty.
+        is_untitled = test.runner == "rspec" and parts[1].endswith(" ")
+        return self._failed_tests.setdefault(test.key, _FailedTest(test, is_untitled=is_untitled))
 
     def _add_try(self, parts: NameParts, outcome: Outcome, seconds: float = math.nan) -> None:
         if from_report(*parts).title in _GO_BUILD_FAILURES:

@@ -47,6 +47,7 @@ class Test(Triaged):
     title = models.TextField(default="")
     runner = models.TextField(default="")
     root = models.TextField(default="")  # see `analysis.roots`; empty until a runner or a sender names it
+    is_suite_entry = models.BooleanField(default=False)  # named only when it fails: `analysis.suite_entries`
     # Set on the old name of a renamed test: its history then counts as the other's.
     joined_to = models.ForeignKey("self", models.SET_NULL, null=True, related_name="aliases")
 
@@ -64,6 +65,9 @@ class Test(Triaged):
         indexes = [
             models.Index(fields=["repository", "state"]),
             models.Index(fields=["repository", "recheck_in"]),
+            models.Index(
+                fields=["repository"], condition=models.Q(is_suite_entry=True), name="test_suite_entries"
+            ),
         ]
 
     @property

@@ -18,11 +18,13 @@ import numpy as np
 from analysis import results
 from analysis.files import FileResult
 from analysis.grouping import compute_signature
+from analysis.suite_entries import find_suite_entries
 from history import bulk, packing
 from history.models import Failure, Job, Report, Repository
 from history.store.clusters import SIGNATURES_AT_ONCE, fingerprint_ids
 from history.store.roots import apply_path_prefix
 from history.store.rows import update_changed
+from history.store.suite_entries import mark_suite_entries
 from history.store.tests import ids_of
 
 LONGEST_FILE_NAME = 500  # the end of a path is kept, since it says the most
@@ -120,6 +122,7 @@ def pack_text(failure: results.Failure) -> bytes:
 
 def _prepare(repository: Repository, parsed: results.ParsedFile) -> _PreparedFile:
     test_ids = ids_of(repository, parsed.tests)
+    mark_suite_entries(ids_of(repository, find_suite_entries(parsed)).tolist())
     outcomes = np.frombuffer(parsed.outcomes, np.uint8)
     tries = packing.Tries(test_ids, outcomes, np.array(parsed.seconds, np.float32))
     return _PreparedFile(len(test_ids), tries.pack(), _prepare_failures(repository, parsed.failures))

@@ -4,7 +4,6 @@ That is: which failures count, which tests each job ran, and which jobs are red.
 every change to the attempt, so the order in which files arrive doesn't matter.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +24,8 @@ from history.store.job_files import JobFiles, load_job_files
 from history.store.job_matching import merge_placeholder_jobs
 from history.store.roots import move_files_to_roots
 from history.store.rows import update_changed
+from history.store.suite_entries import SuiteEntries
+from history.store.test_sets import find_test_set_id
 
 
 @contextmanager
@@ -79,6 +80,7 @@ def _finalise_jobs(attempt: Attempt, jobs: list[JobFiles]) -> None:
         if is_dismissed or job_files.implied_passes == Job.ImpliedPasses.NAMED_ONLY:
             incomplete_variant_ids.add(job_files.job.variant_id)
 
+    suite_entries = SuiteEntries(attempt.run.repository)
     tests_by_variant: defaultdict[Variant, list[IdSet]] = defaultdict(list)
     for job_files in jobs:
         job = job_files.job
@@ -88,7 +90,7 @@ def _finalise_jobs(attempt: Attempt, jobs: list[JobFiles]) -> None:
         implied_passes = job_files.implied_passes
         if job.variant_id in incomplete_variant_ids:
             implied_passes = Job.ImpliedPasses.NAMED_ONLY
-        ran = _finalise_job(attempt.run.repository_id, job_files, implied_passes)
+        ran = _finalise_job(attempt.run.repository_id, job_files, implied_passes, suite_entries)
         tests_by_variant[job.variant].append(ran)
 
     # In order of id, so that two workers take the variants' locks in the same order.
@@ -117,7 +119,9 @@ def _leave_uncounted(job_files: JobFiles) -> None:
     )
 
 
-def _finalise_job(repository_id: int, job_files: JobFiles, implied_passes: Job.ImpliedPasses) -> IdSet:
+def _finalise_job(
+    repository_id: int, job_files: JobFiles, implied_passes: Job.ImpliedPasses, suite_entries: SuiteEntries
+) -> IdSet:
     """Store the job's results. Return the tests that its files name as run."""
     job = job_files.job
     _set_counted_failures(job_files, job_files.failures)
@@ -128,10 +132,13 @@ def _finalise_job(repository_id: int, job_files: JobFiles, implied_passes: Job.I
 
     failed = IdSet.of([failure.test_id for failure in job_files.failures if failure.test_id])
     ran, skipped = _named_tests(job_files, failed)
+    suite_entries.note_results(job, ran, failed)
+    if not job.stop and not job_files.stopped_early:
+        ran = suite_entries.add_passes(ran, skipped, failed)
     most_cases = max((file.cases for file in job_files.files), default=0)
     update_changed(
         job,
-        test_set_id=_test_set_id(repository_id, ran, skipped, job.test_set),
+        test_set_id=find_test_set_id(repository_id, ran, skipped, job.test_set),
         implied_passes=implied_passes,
         stopped_early=job_files.stopped_early,
         is_incident=is_incident(len(failed), max(len(ran), most_cases)),
@@ -198,18 +205,6 @@ def _named_tests(job_files: JobFiles, failed: IdSet) -> tuple[IdSet, IdSet]:
     ran = IdSet.union([passed, failed])
     skipped = IdSet.union([tests_with(Outcome.SKIPPED), has_failed_try]) - ran
     return ran, skipped
-
-
-def _test_set_id(repository_id: int, ran: IdSet, skipped: IdSet, current: TestSet | None) -> int | None:
-    """Return the id of the test set with these tests, adding it if it is new. None if there are no tests."""
-    if not ran and not skipped:
-        return None
-    digest = hashlib.blake2b(ran.edges.tobytes() + b"/" + skipped.edges.tobytes(), digest_size=16).hexdigest()
-    if current and current.digest == digest:
-        return current.pk
-    packed = {"ran": ran.pack(), "skipped": skipped.pack() if skipped else b""}
-    test_set, _ = TestSet.objects.get_or_create(repository_id=repository_id, digest=digest, defaults=packed)
-    return test_set.pk
 
 
 def _add_known_tests(variant: Variant, ran: IdSet) -> None:

@@ -18,6 +18,7 @@ from history.models import Failure, PendingUpdate, Report, Repository, Test, Var
 from history.packing import Tries
 from history.store.job_files import JobFiles
 from history.store.rows import lock_repository, update_changed
+from history.store.suite_entries import mark_suite_entries
 from history.store.tests import ids_of
 
 Roots = dict[str, list[str]]  # by the name of a test runner
@@ -69,6 +70,8 @@ def _move_to_root(repository: Repository, file: Report, root: str) -> None:
     if not new_ids:
         return
 
+    entries = Test.objects.filter(Among("pk", new_ids.keys() & failed_ids), is_suite_entry=True)
+    mark_suite_entries([new_ids[pk] for pk in entries.values_list("pk", flat=True)])
     moved_ids = np.array([new_ids.get(test_id, test_id) for test_id in test_ids], np.int64)
     if test_ids:
         update_changed(file, tries=replace(tries, test_ids=moved_ids).pack())

@@ -10,6 +10,7 @@ import numpy as np
 from django.db import transaction
 
 from analysis import roots
+from analysis.identity import as_other_runners_name_it, unmasked_key
 from analysis.results import TestName
 from history import bulk
 from history.models import Repository, Test
@@ -130,13 +131,22 @@ class _StoredTests:
 
     def __init__(self, repository: Repository, names: Iterable[TestName]) -> None:
         self._by_key: dict[str, list[_StoredTest]] = {}  # the oldest first
+        self._repository = repository
+        names = list(names)
+        self._load([*names, *filter(None, map(_name_in_first_release, names))])
+        other_names = []
+        for name in names:
+            if name.key not in self._by_key:
+                other_names += as_other_runners_name_it(name)
+        self._load(other_names)
+
+    def _load(self, names: list[TestName]) -> None:
         keys = set()
         for name in names:
             keys |= roots.possible_keys(name)
-        for batch in bulk.batches(keys):
-            rows = Test.objects.filter(repository=repository, key__in=batch).values_list(
-                "pk", *TestName._fields
-            )
+        for batch in bulk.batches(keys - self._by_key.keys()):
+            tests = Test.objects.filter(repository=self._repository, key__in=batch)
+            rows = tests.values_list("pk", *TestName._fields)
             for test_id, *name_fields in sorted(rows):
                 self.add(_StoredTest(test_id, TestName(*name_fields)))
 
@@ -145,6 +155,23 @@ class _StoredTests:
         return test
 
     def find(self, name: TestName) -> _StoredTest | None:
+        """Return the name's test. One that is stored under an older or another key keeps that key."""
+        released_name = _name_in_first_release(name)
+        test = (released_name and self._find_by_key(released_name)) or self._find_by_key(name)
+        if test:
+            return test
+        for other_name in as_other_runners_name_it(name):
+            test = self._find_by_key(other_name)
+            # Gradle's key has no package, so it would also fit a class of that name in another package.
+            if (
+                test
+                and test.name.runner == other_name.runner
+                and name.classname.endswith(test.name.classname)
+            ):
+                return test
+        return None
+
+    def _find_by_key(self, name: TestName) -> _StoredTest | None:
         if roots.is_known(name.root):
             return self._find_in_root(name)
         namesakes = self._by_key.get(name.key)
@@ -168,6 +195,14 @@ class _StoredTests:
             if not test.name.root and test.name.key == name.key:
                 return test
         return None
+
+
+def _name_in_first_release(name: TestName) -> TestName | None:
+    """Return the name with the key that the first release gave it, if that was another."""
+    key = unmasked_key(name)
+    if key == name.key:
+        return None
+    return name._replace(key=key)
 
 
 def _as_stored(name: TestName) -> TestName:
