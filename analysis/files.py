@@ -184,7 +184,7 @@ def _results_of_jobs(name: str, digest: str, jobs: _Jobs) -> Iterator[FileResult
         return
     for number, (job, log) in enumerate(jobs):
         # The job's name is redacted when it is stored, in a way that keeps the legs of a matrix apart.
-        job_name = printable(job.strip()[:_MAX_FILE_NAME], replacement="\ufffd")
+        job_name = printable(job[:_MAX_FILE_NAME], replacement="\ufffd")
         part_digest = hashlib.sha256(f"{digest} {number}".encode()).hexdigest()
         yield FileResult(f"{name}/{_safe_name(job_name)}", part_digest, log, None, job_name)
 

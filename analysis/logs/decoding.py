@@ -91,11 +91,7 @@ class Cleaner:
         """Cleans a block. Each `in` test spares a slower pass over a block that doesn't need it."""
         if "\ufeff" in text:  # logs that were joined together keep their byte-order marks
             text = text.replace("\ufeff", "")
-        if "\x1b" in text:
-            text = _COLOUR.sub("", text)
-        for first_character, pattern in _ESCAPE_SEQUENCES.items():
-            if first_character in text:
-                text = pattern.sub("", text)
+        text = remove_escape_sequences(text)
         if "\xa0" in text:
             text = "\n".join([_restore_spaces(line) for line in text.split("\n")])
         text = self._remove_timestamps(text)
@@ -115,6 +111,15 @@ class Cleaner:
             self.started_at = _parse_time(first["time"])
             self._timestamp_pattern = _COLUMNS_AND_TIMESTAMP if first["columns"] else _TIMESTAMP
         return self._timestamp_pattern.sub("\n", text)
+
+
+def remove_escape_sequences(text: str) -> str:
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    for first_character, pattern in _ESCAPE_SEQUENCES.items():
+        if first_character in text:
+            text = pattern.sub("", text)
+    return text
 
 
 def _parse_time(timestamp: str) -> datetime | None:

@@ -12,7 +12,7 @@ from itertools import chain, groupby
 from operator import itemgetter
 
 from analysis.limits import LOG_JOBS
-from analysis.logs.decoding import STAMP
+from analysis.logs.decoding import STAMP, remove_escape_sequences
 from analysis.results import Unreadable
 
 # What follows the newline before a line of a job. A job's first line may have a byte-order mark.
@@ -57,10 +57,15 @@ def _label_blocks(blocks: Iterable[str], job: str) -> Iterator[tuple[str, str]]:
             if next_job is None:
                 break
             if next_job.start() > start:
-                yield job, block[start : next_job.start()]
+                yield _clean_name(job), block[start : next_job.start()]
             job = next_job["job"]
             start = next_job.start()
-        yield job, block[start:]
+        yield _clean_name(job), block[start:]
+
+
+def _clean_name(job: str) -> str:
+    """Drops the colours, byte-order marks and no-break spaces that some of a job's lines may have."""
+    return " ".join(remove_escape_sequences(job).replace("\ufeff", "").split())
 
 
 def _line_of_another_job(job: str) -> re.Pattern[str]:

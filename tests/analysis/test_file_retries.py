@@ -117,3 +117,9 @@ def test_a_whole_runs_log_is_split_into_its_jobs(encoding):
 )
 def test_one_jobs_log_stays_whole(text):
     assert [(result.name, result.job) for result in read({"job.log": text})] == [("job.log", "")]
+
+
+@pytest.mark.parametrize("spelling", ["test\xa0(a)", "\x1b[1mtest (a)\x1b[0m", "\ufefftest (a)"])
+def test_a_jobs_name_may_be_spelt_differently_on_some_lines(spelling):
+    text = as_gh_prints("test (a)", RED).replace("test (a)", spelling, 7) + as_gh_prints("test (b)", GREEN)
+    assert [result.job for result in read({"run.log": text})] == ["test (a)", "test (b)"]
