@@ -6,7 +6,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('history', '0017_leans'),
+        ('history', '0019_absences'),
     ]
 
     operations = [
