@@ -8,7 +8,7 @@ from django.db.models import Count, Prefetch, Q, QuerySet
 
 from analysis.leans import Clue, Leaning
 from analysis.leans.rules import lean_of_verdict
-from analysis.stats.enums import Lean, Proof, Verdict
+from analysis.stats.enums import Lean, Proof, State, Verdict
 from analysis.stats.verdicts import Judgement, Link
 from history.expressions import Among
 from history.models import Attempt, Evidence, Failure, FailureMode, Fingerprint, Job, Report, Repository, Test
@@ -276,6 +276,7 @@ def _flaky_failure_modes(failures: list[Failure]) -> set[tuple[int, int]]:
     """The pairs of a test's id and one of these failures' fingerprints that are known to flake."""
     fingerprint_ids = {failure.fingerprint_id for failure in failures}
     modes = FailureMode.objects.filter(Among("fingerprint", fingerprint_ids), flakes__gt=0)
+    modes = modes.exclude(state=State.HEALTHY)  # those only come and go, which proves nothing
     return set(modes.values_list("test", "fingerprint"))
 
 

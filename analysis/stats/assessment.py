@@ -10,6 +10,7 @@ from analysis.stats.enums import State
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE, Episode, find_episodes
 from analysis.stats.evidence import Evidence, find_evidence
 from analysis.stats.flakes import Flake, Progress
+from analysis.stats.intermittent import TouchFinder, find_intermittent, know_no_diffs
 from analysis.stats.jobs import FOREVER
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, ended_red
@@ -24,11 +25,13 @@ class Assessment:
         now: float,
         old_evidence: Iterable[Evidence] = (),
         absences: Iterable[Absence] = (),
+        find_touches: TouchFinder = know_no_diffs,
     ) -> None:
         """`now` is when the repository's newest job finished. `find_evidence` explains `old_evidence`."""
         self.timeline = timeline
         self.modes = timeline.modes
         self._now = now
+        self._find_touches = find_touches
         self._absence = current_absence(absences)
         self.episodes = find_episodes(timeline)
         self.evidence = find_evidence(timeline, self.episodes, old_evidence)
@@ -53,7 +56,21 @@ class Assessment:
         """Return the flake that the failure matches."""
         return self.flakes.get(self.modes.mode_of(failure))
 
+    @cached_property
+    def intermittent(self) -> dict[FailedTry, Evidence]:
+        """The failures that only came and went by themselves. They count as flakes, and excuse nothing."""
+        unexplained = []
+        for episode in self.episodes:
+            has_test = episode.failures[0].info.has_test
+            if has_test and episode.is_short and not any(map(self._is_known_flake, episode.failures)):
+                unexplained.append(episode)
+        return {entry.failure: entry for entry in find_intermittent(unexplained, self._find_touches)}
+
     def is_flake(self, failure: FailedTry) -> bool:
+        """True if the failure counts in the test's flake rate."""
+        return self._is_known_flake(failure) or failure in self.intermittent
+
+    def _is_known_flake(self, failure: FailedTry) -> bool:
         """True if the failure has evidence, or if one of the test's flakes explains it."""
         if failure in self.evidence_of:
             return True
@@ -68,9 +85,9 @@ class Assessment:
     @property
     def progress(self) -> Progress | None:
         """How near the test is to being resolved, over all its failure modes. None if it never flaked."""
-        if not self.evidence:
+        if not self.all_flaking.evidence:
             return None
-        return self._all_flaking.progress()
+        return self.all_flaking.progress()
 
     @cached_property
     def state(self) -> State:
@@ -105,9 +122,9 @@ class Assessment:
         if self.state is State.BROKEN:
             return min(episode.failures[0].job.finished for episode in self._open_episodes)
         if self.state is State.RESOLVED:
-            return self._all_flaking.resolved_at()
+            return self.all_flaking.resolved_at()
         if self.state is State.FLAKY:
-            return self.evidence[0].at
+            return min(evidence.at for evidence in self.all_flaking.evidence)
         return None
 
     @property
@@ -127,8 +144,9 @@ class Assessment:
         return fewest
 
     @cached_property
-    def _all_flaking(self) -> Flake:
-        return Flake(self.timeline, self.evidence)
+    def all_flaking(self) -> Flake:
+        """All the failures that make the test flaky, taken as one flake. Its evidence may be empty."""
+        return Flake(self.timeline, [*self.evidence, *self.intermittent.values()])
 
     @cached_property
     def _open_episodes(self) -> list[Episode]:

@@ -43,7 +43,9 @@ LEANS = {
 }
 STATES = {
     State.BROKEN: Label("Broken", "bad", "It fails steadily on the default branch."),
-    State.FLAKY: Label("Flaky", "warn", "It has both failed and passed on the same code."),
+    State.FLAKY: Label(
+        "Flaky", "warn", "It has failed and passed on the same code, or keeps coming and going."
+    ),
     State.RESOLVED: Label("Resolved", "good", "It used to flake, and has passed too often since to be luck."),
     State.SKIPPED: Label("Skipped", "plain", "The default branch skips it, so it earns no passes."),
     State.REMOVED: Label("Removed", "plain", "The default branch no longer has it."),

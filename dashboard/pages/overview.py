@@ -10,6 +10,7 @@ from dashboard.pages.filters import Filters
 from dashboard.pages.page_urls import page_url
 from dashboard.pages.tests import with_recent_results
 from history.models import Repository
+from history.queries.blind_spots import blind_spots_for_newcomers
 from history.queries.overview import load_overview
 from history.queries.repositories import worst_repositories_first
 from ingest.github import progress
@@ -39,6 +40,7 @@ def repository_overview(request: HttpRequest, repository: Repository) -> HttpRes
         "overview": overview,
         "red_run": latest_red_run(filters.scope),
         "github": progress.status(repository),
+        "blind_spots": blind_spots_for_newcomers(repository),
         "fix_first": with_recent_results(filters.scope, overview.fix_first),
         "rate_chart": charts.rate_over_time(trend.buckets, trend.flaky_runs, flaky_runs_url),
         "verdict_chart": charts.runs_by_verdict(trend.buckets, trend.by_verdict, runs_url),

@@ -11,6 +11,7 @@ from dashboard.pages.filters import Filters, TestFilters
 from dashboard.pages.page_urls import page_url
 from history.models import Repository, Test
 from history.queries import insights
+from history.queries.blind_spots import blind_spots_for_newcomers
 from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import PAGE_SIZE
 from history.queries.recent_results import Result, load_grid, recent_results
@@ -29,6 +30,8 @@ def test_list(request: HttpRequest, repository: Repository) -> HttpResponse:
         "filters": filters,
         "state_counts": tests.states,
         "rows": with_recent_results(filters.scope, tests.items),
+        "blind_spots": blind_spots_for_newcomers(repository),
+        "has_tests": any(tests.states.values()) or bool(filters.search.text),
         "pager": filters.pager(tests.count),
     }
     return render(request, "pages/tests.html", context)

@@ -11,6 +11,7 @@ from dashboard.access import is_admin, repository_view
 from dashboard.status import QUEUES, fetch_again, parked_items, status_of
 from history.backtest import LaterOutcome, backtest
 from history.models import Repository
+from history.queries.blind_spots import list_blind_spots
 
 ROWS_SHOWN = 20  # in each list
 
@@ -28,6 +29,7 @@ def page(request: HttpRequest, repository: Repository) -> HttpResponse:
     context = {
         "repository": repository,
         "status": status_of(repository),
+        "blind_spots": list_blind_spots(repository),
         "refused": repository.refused_files.order_by("-pk")[:ROWS_SHOWN],
         "parked": parked,
         "automation_events": repository.automation_events.select_related("run").order_by("-at")[:ROWS_SHOWN],

@@ -154,6 +154,15 @@ def when(moment: datetime | None) -> SafeString:
 
 
 @register.filter
+def with_code(text: str) -> SafeString:
+    """Show what is between backticks as code."""
+    pieces = []
+    for index, piece in enumerate(text.split("`")):
+        pieces.append(format_html("<code>{}</code>" if index % 2 else "{}", piece))
+    return mark_safe("".join(pieces))
+
+
+@register.filter
 def own_name(test: Test) -> str:
     """Return a test's name without its file or class."""
     if test.title and test.name.endswith(test.title):

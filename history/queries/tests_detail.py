@@ -29,6 +29,12 @@ class TestDetail:
     quarantine: Quarantine | None  # not released, though perhaps overdue
 
     @property
+    def is_only_intermittent(self) -> bool:
+        """True if the test is listed as flaky, although none of its failure modes is a live, known flake."""
+        has_flaky_mode = any(mode.state == State.FLAKY for mode in self.failure_modes)
+        return self.row.test.state == State.FLAKY and not has_flaky_mode
+
+    @property
     def is_overdue(self) -> bool:
         return self.quarantine is not None and self.quarantine.expires_at <= timezone.now()
 

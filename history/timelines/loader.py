@@ -8,7 +8,7 @@ as columns from stored summaries, when a rule asks and only as far back as it as
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from django.db.models import Max, OuterRef, Q, Subquery
@@ -29,6 +29,7 @@ from history.packing import IdSet
 from history.timelines.job_runs import JobRunLoader
 from history.timelines.passes import JobGroup, JobGroupLoader, StoredPasses, groups_of
 from history.timelines.summaries import SummaryReader
+from history.timelines.touches import find_touches
 
 JOB_FAILURES = 0  # stands in for a test id: the failures that have no test to blame
 TESTS_AT_ONCE = 100
@@ -102,6 +103,7 @@ class TimelineLoader:
                     self.now,
                     failures[test_id].old_evidence,
                     absences.get(test_id, []),
+                    partial(find_touches, self.repository),
                 )
                 yield TestHistory(test_id, assessment, {row.pk: row for row in failures[test_id].rows})
 

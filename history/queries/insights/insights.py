@@ -163,6 +163,8 @@ class Insights:
         for flake in history.assessments[test.pk].flakes.values():
             if history.fingerprints is None or flake.fingerprints & history.fingerprints:
                 rates.append(flake.rate)
+        if not rates and history.assessments[test.pk].intermittent and history.fingerprints is None:
+            rates.append(history.assessments[test.pk].all_flaking.rate)
         if not rates:
             return None
 

@@ -13,6 +13,7 @@ from analysis.wording import count
 from history.commands import Command as BaseCommand
 from history.commands import add_repository, full_name
 from history.models import Repository
+from history.queries.blind_spots import blind_spots_for_newcomers, describe_for_terminal
 from ingest.batches import RunFiles, in_batches, submit_batch
 from ingest.clones import read_clone
 from ingest.files import UploadMetadata, wait_for
@@ -84,13 +85,18 @@ class Command(BaseCommand):
         if clone:
             self._read_clone(repository, clone, commits, options["base"])
         summarise_now(repository)
-        tests = count(repository.tests.count(), "test")
-        total = count(repository.runs.count(), "run")
-        self.stdout.write(
-            f"{repository.full_name} now has {tests} in {total}. To look, run `flakeboard serve`."
-        )
+        self._print_result(repository)
         if refused:
             raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else went in.")
+
+    def _print_result(self, repository: Repository) -> None:
+        contents = count(repository.runs.count(), "run")
+        test_count = repository.tests.count()
+        if test_count:
+            contents = f"{count(test_count, 'test')} in {contents}"
+        self.stdout.write(f"{repository.full_name} now has {contents}. To look, run `flakeboard serve`.")
+        for line in describe_for_terminal(blind_spots_for_newcomers(repository)):
+            self.stdout.write(line)
 
     def _import(self, repository: Repository, runs: list[RunFiles]) -> int:
         """Store the runs. Prints a line for each file that couldn't be read, and returns how many."""

@@ -18,6 +18,7 @@ from github_api.errors import GitHubError
 from history.commands import Command as BaseCommand
 from history.commands import full_name
 from history.models import Repository
+from history.queries.blind_spots import blind_spots_for_newcomers, describe_for_terminal
 from ingest.github import progress, repositories, syncing
 
 _ALL_OF_OWNER = re.compile(r"([\w-]+)/\*", re.ASCII)  # pallets/*
@@ -93,6 +94,8 @@ class Command(BaseCommand):
         )
         if not stored:
             self.stdout.write("  It has no Actions runs in that time: try --days 90.")
+        for line in describe_for_terminal(blind_spots_for_newcomers(repository)):
+            self.stdout.write(line)
         if Repository.objects.filter(pk=repository.pk).exclude(comment_since=None).exists():
             self.stdout.write("  Comments are on, for runs that end from now on.")
         for permission, use in status.missing_permissions.items():

@@ -8,7 +8,7 @@ from django.db.models import Q
 from history.models import Attempt, Job, OutboxItem, Repository, Run
 from ingest.github import repositories, syncing
 from ingest.inbox import inbox
-from tests.builders import KEY_ERROR, TIMEOUT, History
+from tests.builders import KEY_ERROR, TIMEOUT, History, quiet_pytest_log
 from tests.fake_github import bad_gateway, job, lost_reply, rate_limit
 from tests.fake_github.fixtures import sync
 from verdicts.failures import verdicts_of
@@ -42,6 +42,13 @@ def test_a_synced_history_tells_a_known_flake_from_a_bug(shop):
     assert verdicts(repository, run) == [("test_cart", "new"), ("test_pay", "known_flake")]
     assert not repository.pending_updates.exists()
     assert not inbox.items.exists()
+
+
+def test_sync_says_which_flag_would_name_a_quiet_jobs_tests(shop):
+    shop.push(job("unit", log=quiet_pytest_log()))
+    printed = said("acme/shop")
+    assert "  unit: Its log names only the tests that fail" in printed
+    assert "    Run pytest with `-v`" in printed
 
 
 def test_a_run_and_its_jobs_are_recorded_as_github_tells_them(shop):
