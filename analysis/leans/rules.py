@@ -80,7 +80,7 @@ def _within_verdict(leaning: Leaning, facts: Facts) -> Leaning:
     judgement = facts.judgement
     if leaning.lean is not Lean.NOT_YOURS or judgement.verdict.excuses:
         return leaning
-    if judgement.verdict is Verdict.UNKNOWN or judgement.matches_flake or facts.record.is_never_excused:
+    if judgement.verdict is Verdict.UNKNOWN or facts.record.is_never_excused:
         return Leaning(Lean.UNCLEAR, leaning.clues)
     return leaning
 
@@ -140,7 +140,8 @@ class _Rules:
         if record.fails_on_base:
             return _leaning(Lean.UNCLEAR, record.fails_on_base, self.diff_clue)
         if not record.keeps_failing:
-            return None
+            # It looks like a known flake, but the verdict found that the flake can't explain it.
+            return _leaning(Lean.UNCLEAR, self.diff_clue) if self.facts.judgement.matches_flake else None
         may_be_the_cause = self.touch and self.touch.nearness is not Nearness.DOCS
         if may_be_the_cause and self.match.likeness not in _STRONG:
             is_linked = self.is_near or self.is_shared

@@ -180,3 +180,12 @@ def test_a_build_error_is_the_changes_even_if_it_was_seen_before(history):
     broken_build = replace(KEY_ERROR, cause=Cause.BUILD)
     come_and_go(history, broken_build)
     assert leaning(history, history.pull(1, broken_build), FAR).lean == "yours"
+
+
+def test_a_flake_that_was_named_as_fixed_is_no_probable_flake(history):
+    history.flake(failure=replace(TIMEOUT, fixed_at=history.now + 30 * 24 * 3600))
+    history.now += 31 * 24 * 3600
+    history.main()
+    job = history.pull(1, TIMEOUT)
+    assert history.judgement(job).matches_flake
+    assert "not_yours" not in leans(history, job)
