@@ -183,7 +183,7 @@ class _CommentWriter:
         if clue.links:
             latest = clue.links[0]
             url = links.to_attempt(self.repository, latest.run, latest.attempt)
-            text = f"{text.removesuffix('.')} ({link('see', url)})."
+            text = f"{text.removesuffix('.')} ({link('evidence', url)})."
         return text
 
     def _flake_facts(self, judged: FailureVerdict) -> list[str]:
@@ -206,7 +206,7 @@ class _CommentWriter:
         quarantine = self._quarantines.get(judged.failure.pk)
         if quarantine:
             facts.append(f"Quarantined until {quarantine.expires_at:%Y-%m-%d}")
-        if judged.links and not judged.is_probable_flake:  # its clues have links of their own
+        if judged.links and not any(clue.links for clue in judged.clues):
             facts.append(link("Evidence", self._attempt_url(judged.failure.job.attempt)))
         return facts
 

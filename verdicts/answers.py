@@ -92,8 +92,7 @@ def answer_to(assessment: RunAssessment) -> Answer:
         case DisplayStatus.NEW_FLAKE:
             return _new_flake(assessment)
         case DisplayStatus.PROBABLE_FLAKE:
-            advice = "Nothing is proven yet. If it fails the same way again, treat it as real."
-            return _answer(assessment, PROBABLY_A_FLAKE, _list_excuses(assessment), advice)
+            return _probable_flake(assessment)
         case DisplayStatus.EXCUSED:
             return _answer(assessment, "Probably not yours", *_advice_when_excused(assessment))
         case DisplayStatus.PASSED:
@@ -107,6 +106,9 @@ def one_line_answer(assessment: RunAssessment, is_being_rerun: bool = False) -> 
     counts = count_by_verdict(assessment)
     counts_so_far = f"{counts} so far" if assessment.is_waiting else counts
     match assessment.shown_as:
+        case DisplayStatus.YOURS:
+            yours, _, the_rest = counts_so_far.partition(", ")
+            return f"Probably yours: {yours} (also {the_rest})" if the_rest else f"Probably yours: {yours}"
         case DisplayStatus.UNSURE if assessment.is_in_doubt:
             return f"We can't tell if it is yours: {counts_so_far}"
         case DisplayStatus.UNSURE if counts:
@@ -138,7 +140,7 @@ def groups_shown_as(assessment: RunAssessment, shown_as: DisplayVerdict) -> list
 
 
 def count_by_verdict(assessment: RunAssessment) -> str:
-    """For example "1 failure that is probably yours, 2 known flakes"."""
+    """For example "1 new failure, 2 known flakes"."""
     counts = []
     for shown_as in NOUNS:
         groups = groups_shown_as(assessment, shown_as)
@@ -157,9 +159,6 @@ def describe_confirmed_flakes(assessment: RunAssessment) -> str:
 
 def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
     counted = count(number, NOUNS[shown_as])
-    if shown_as is DisplayVerdict.YOURS:
-        verb = "is" if number == 1 else "are"
-        return f"{counted} that {verb} probably yours"
     if shown_as is DisplayVerdict.TOUCHED_FLAKE:
         return f"{counted} in code that you changed"
     return counted
@@ -192,8 +191,7 @@ def _answer(assessment: RunAssessment, headline: str, *sentences: str) -> Answer
 
 def _yours(assessment: RunAssessment) -> Answer:
     yours = len(assessment.failing_shown_as(DisplayVerdict.YOURS))
-    them = "it" if yours == 1 else "them"
-    advice = [f"The clues point at this change, so start with {them}."]
+    advice = ["The clues point at this change, so start there."]
     new = len(assessment.failing_shown_as(DisplayVerdict.NEW))
     if new:
         advice.append(f"Nothing excuses {count(new, 'other failure')} either.")
@@ -287,6 +285,13 @@ def _new_flake(assessment: RunAssessment) -> Answer:
     headline = f"{_how_it_passed(assessment)}, but this change may have brought a flake"
     advice = f"{failures} went away when tried again, but had no history of flaking."
     return _answer(assessment, headline, advice)
+
+
+def _probable_flake(assessment: RunAssessment) -> Answer:
+    advice = "Nothing is proven yet. If it fails the same way again, treat it as real."
+    if len(assessment.failing) == 1:
+        return _answer(assessment, PROBABLY_A_FLAKE, advice)
+    return _answer(assessment, PROBABLY_A_FLAKE, _list_excuses(assessment), advice)
 
 
 def _advice_when_excused(assessment: RunAssessment) -> list[str]:

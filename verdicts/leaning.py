@@ -72,7 +72,7 @@ class LeanJudge:
                 assessments.add(record.assessment)
         self._recent.load(jobs)
 
-        failure_ids = set()
+        failure_ids: set[int] = set()
         for assessment in assessments:
             failure_ids.update(failure.info.id for failure in assessment.timeline.failures)
             failure_ids.update(evidence.failure.info.id for evidence in assessment.evidence)

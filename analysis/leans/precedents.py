@@ -33,7 +33,7 @@ class Likeness(Enum):
     SAME_CHECK = auto()  # another test got a wrong value at the same place
     SAME_TROUBLE = auto()  # such as another timeout
     SIMILAR = auto()
-    OTHER_ERROR = auto()  # worth a mention, and no reason to look away from the change
+    OTHER_ERROR = auto()  # the test or its neighbours have failed, but this is a wrong value
     NONE = auto()
 
 
@@ -115,8 +115,8 @@ def _times(precedents: Sequence[Precedent]) -> str:
 
 
 def _other_tests(precedents: Sequence[Precedent], failure: Precedent) -> str:
-    """For example "3 other tests in the 12 days before"."""
+    """For example "3 other tests in the 12 days before this run"."""
     tests = {precedent.test for precedent in precedents}
     days = int((failure.job.attempt_finished - precedents[0].job.finished) // DAY) + 1
     period = "day" if days == 1 else count(days, "day")
-    return f"{count(len(tests), 'other test')} in the {period} before"
+    return f"{count(len(tests), 'other test')} in the {period} before this run"

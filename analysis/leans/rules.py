@@ -30,7 +30,7 @@ _RAISES_DOUBT = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_TROUBLE)
 _EMPTY_DIFF = Clue("No file has changed since the run before.")
 _ONLY_DOCS = Clue("Your change touches only documentation.")
 _ONLY_OTHER_TESTS = Clue("The only code that your change touches is that of other tests.")
-_NOT_NEAR_TEST = Clue("Your change touches neither this test, its package nor a file in its trace.")
+_NOT_NEAR_TEST = Clue("Your change touches neither this test nor a file in its trace.")
 _NO_LINK = Clue("We see no link between this failure and the files that you changed.")
 _CLUE_OF_VERDICT = {
     Verdict.KNOWN_FLAKE: Clue("It is a known flake."),
@@ -165,7 +165,7 @@ class _Rules:
     def never_seen(self) -> Leaning:
         if self.is_near or (self.changes_only_shared_files and self.match.likeness is Likeness.NONE):
             return _leaning(Lean.YOURS, self.diff_clue)
-        return _leaning(Lean.UNCLEAR, self.diff_clue, self.match.clue)
+        return _leaning(Lean.UNCLEAR, self.diff_clue)
 
     # What the rules look at.
 

@@ -190,9 +190,7 @@ class _Rules:
         """The test's evidence, of any failure mode, less this change's own and that of unmerged forks."""
         outside = []
         for evidence in self.assessment.evidence:
-            job = evidence.failure.job
-            is_unmerged_fork = job.is_fork and job.merged > self.until
-            if evidence.at <= self.until and not is_unmerged_fork and not self.job.shares_change_with(job):
+            if evidence.at <= self.until and self.job.may_learn_from(evidence.failure.job):
                 outside.append(evidence)
         return outside
 

@@ -51,7 +51,7 @@ def test_a_probable_flake_is_not_red_and_is_not_let_through(history, member_clie
         run = member_client.get(f"{API}/runs/{key}").json()
         [failure] = run["attempts"][0]["failures"]
         assert (failure["verdict"], failure["lean"]) == ("new", "not_yours")
-        assert failure["clues"][0] == "The same error hit 1 other test in the day before."
+        assert failure["clues"][0] == "The same error hit 1 other test in the day before this run."
         assert [link["run"] for link in failure["clue_evidence"]] == [earlier.run.key]
         assert (run["answer"]["standing"], run["answer"]["lean"]) == ("new", "not_yours")
         listed = member_client.get(f"{API}/runs").json()["items"][0]
@@ -78,7 +78,7 @@ def test_what_leans_yours_comes_first_and_its_path_stays_text(history, member_cl
     failures = {"test_cart": TIMEOUT, "test_pay": KEY_ERROR.replace("shop/gateway.py", "shop/total.py")}
     red = history.touched(history.pull(1, failures), diff("shop/total.py"))
     text = comment_on(red)
-    assert first_line(text) == "1 failure that is probably yours, 1 new failure"
+    assert first_line(text) == "Probably yours: 1 failure (also 1 new failure)"
     assert text.index("test_pay") < text.index("test_cart")
     assert "You changed shop/total.py, which is in this trace." in as_read(text)
     answer = why.as_json(summary.of_run(red.run))

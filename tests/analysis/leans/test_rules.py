@@ -117,7 +117,8 @@ def test_the_same_error_in_another_test(history):
     job = history.pull(1, TIMEOUT)
     assert leans(history, job, others=others)[:3] == ["unclear", "not_yours", "not_yours"]
     assert (
-        sentences(history, job, FAR, others=others)[0] == "The same error hit 1 other test in the day before."
+        sentences(history, job, FAR, others=others)[0]
+        == "The same error hit 1 other test in the day before this run."
     )
 
 
