@@ -1,0 +1,1 @@
+"""Gives `analysis.matching` what is stored, and keeps what it finds. See docs/matching.md."""
