@@ -10,7 +10,7 @@ from analysis.junit.hidden_failures import FileRunners, find_runners_without_log
 from analysis.results import EarlyStop
 from analysis.stats.enums import Verdict
 from analysis.wording import count
-from history.expressions import Among
+from history.matching.quarantines import QuarantinesInForce
 from history.models import Job, Quarantine, Report, Repository, Run
 from verdicts.absent_jobs import count_absent_jobs
 from verdicts.answers import PROBABLY_A_FLAKE, describe_missing_data
@@ -19,6 +19,8 @@ from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureVerdict, verdicts_in_reports
 from verdicts.run_detail import RunDetail
 
+FAILS_IN_A_NEW_WAY = "The test is in quarantine, but this is a new way of failing."
+EXTEND_THE_QUARANTINE = "It is a known flake too: re-run the job, or add it on the Quarantine page."
 STOPPED_EARLY = (
     "The test runner stopped before it had run every test. "
     "Let it go on after a failure: no -x, --bail or --fail-fast, and for cargo --no-fail-fast."
@@ -138,36 +140,39 @@ def combine(decisions: Sequence[GateDecision]) -> GateDecision:
 
 
 def quarantines_of(repository: Repository, failures: Sequence[FailureVerdict]) -> dict[int, Quarantine]:
-    """By failure id, the quarantine that is in force for that test and that very fingerprint."""
-    # A generic fingerprint identifies nothing, so it can't tell the known flake from a new bug.
-    fingerprint_ids = {judged.fingerprint.pk for judged in failures if not judged.fingerprint.is_generic}
-    if not fingerprint_ids:
+    """By failure id, the quarantine that is in force for that test and that way of failing."""
+    if not failures:
         return {}
-    in_force = Quarantine.objects.in_force().filter(test__repository=repository)
-    covered = Quarantine.fingerprints.through.objects.filter(
-        Among("fingerprint", fingerprint_ids), quarantine__in=in_force
-    )
-    by_failure_mode = {}
-    for row in covered.select_related("quarantine__test"):
-        by_failure_mode[row.quarantine.test.current_id, row.fingerprint_id] = row.quarantine
+    return _covering(QuarantinesInForce(repository), failures)
 
-    quarantines = {}
-    for judged in failures:
-        if judged.failure_mode in by_failure_mode and not judged.is_never_excused:
-            quarantines[judged.failure.pk] = by_failure_mode[judged.failure_mode]
-    return quarantines
+
+def _covering(in_force: QuarantinesInForce, failures: Sequence[FailureVerdict]) -> dict[int, Quarantine]:
+    return in_force.covering([judged.failure for judged in failures if not judged.is_never_excused])
 
 
 def _check_failures(
     repository: Repository, failures: Sequence[FailureVerdict], *, trusts_flakes: bool = False
 ) -> list[GateResult]:
     """Apply the gate's rule to each failure. Those that block come first."""
-    quarantines = quarantines_of(repository, failures)
+    if not failures:
+        return []
+    in_force = QuarantinesInForce(repository)
+    quarantines = _covering(in_force, failures)
     results = []
     for judged in failures:
-        passes, reason = _check_failure(judged, quarantines.get(judged.failure.pk), trusts_flakes)
+        quarantine = quarantines.get(judged.failure.pk)
+        passes, reason = _check_failure(judged, quarantine, trusts_flakes)
+        is_test_quarantined = judged.test is not None and in_force.has_test(judged.test.pk)
+        if is_test_quarantined and not (passes or quarantine or judged.is_never_excused):
+            reason = _not_covered_reason(judged, reason)
         results.append(GateResult(judged, passes, reason))
     return sorted(results, key=lambda result: result.passes)
+
+
+def _not_covered_reason(judged: FailureVerdict, reason: str) -> str:
+    if judged.shown_as is DisplayVerdict.KNOWN_FLAKE:
+        return f"{FAILS_IN_A_NEW_WAY} {EXTEND_THE_QUARANTINE}"
+    return f"{FAILS_IN_A_NEW_WAY} {reason}"
 
 
 def _check_failure(

@@ -17,6 +17,7 @@ from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, judge
 from history import bulk
 from history.expressions import Among, Seconds
+from history.matching.renamed_histories import with_old_names
 from history.models import Failure
 from history.timelines.loader import TESTS_AT_ONCE, TestHistory, TimelineLoader
 from history.timelines.recent_failures import RecentFailures
@@ -43,7 +44,7 @@ class TestBatch:
         if not failures:
             return {}
         judged = []
-        for failure, history in failures:
+        for failure, history in with_old_names(self.loader, failures):
             judged.append((TrackRecord(failure, history.assessment), self._judge(failure, history)))
         leanings = LeanJudge(self.loader.repository, self._recent, judged).leanings()
 

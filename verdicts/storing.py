@@ -3,7 +3,6 @@
 Each verdict, lean or state that changes gets an `Event`, in the same transaction.
 """
 
-from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, Link
 from history import bulk
 from history.expressions import Among
+from history.matching.failure_modes import failure_modes_of
 from history.models import Event, Evidence, Failure, FailureMode, Job, PendingUpdate, Quarantine, Test
 from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
 from verdicts import events
@@ -94,7 +94,7 @@ class BatchWriter:
         if history.test_id != JOB_FAILURES:
             rows = self._oldest_first(history)
             self._add_state(history, rows)
-            self._add_failure_modes(history, rows)
+            self._failure_modes += failure_modes_of(history)
 
     def _add_flags(self, failure: FailedTry, history: TestHistory) -> None:
         """Set the two flags that decide whether a failure counts toward the flake rate."""
@@ -148,23 +148,6 @@ class BatchWriter:
                 pk=history.test_id,
             )
         )
-
-    def _add_failure_modes(self, history: TestHistory, rows: list[FailureRow]) -> None:
-        jobs = self._batch.loader.job_runs.by_job
-        rows_by_fingerprint = defaultdict(list)
-        for row in rows:
-            rows_by_fingerprint[row.fingerprint_id].append(row)
-        for fingerprint, its_rows in rows_by_fingerprint.items():
-            mode = FailureMode(
-                test_id=history.test_id,
-                fingerprint_id=fingerprint,
-                state=history.assessment.state_of(fingerprint),
-                failures=len(its_rows),
-                flakes=sum(row.is_flake for row in its_rows),
-                first_at=_as_datetime(jobs[its_rows[0].job_id].finished),
-                last_at=_as_datetime(jobs[its_rows[-1].job_id].finished),
-            )
-            self._failure_modes.append(mode)
 
     def save(self) -> None:
         # Judging comes first, so that it holds no write lock.

@@ -17,6 +17,7 @@ from history.absences import update_absences, update_all_absences
 from history.cluster_titles import update_titles
 from history.executed_tests import count_executions
 from history.expressions import Among
+from history.matching.renames import tests_failing_in_renaming_pulls
 from history.models import Attempt, Failure, Job, PendingUpdate, Repository, Run, Test
 from history.planner import analyze_grown_tables
 from history.rollups import RollupBuilder
@@ -25,6 +26,7 @@ from history.store.green_diff import explain_failures
 from history.timelines.loader import TimelineLoader
 from history.timelines.runs import attempts_finished_since
 from history.timelines.summaries import rebuild_pass_summaries
+from history.triage.joining import join_renamed_tests
 from verdicts.judging import load_batches
 from verdicts.storing import BatchWriter
 
@@ -61,6 +63,7 @@ class _Changes:
 def summarise(repository: Repository) -> None:
     """Rebuild what the repository's pending updates affect. `ingest.summaries` queues and calls this."""
     _recount_marked_runs(repository)
+    _follow_renamed_tests(repository)
     updates = list(repository.pending_updates.filter(needs_recount=False))
     if not updates:
         return
@@ -97,6 +100,20 @@ def _recount_marked_runs(repository: Repository) -> None:
         PendingUpdate.objects.filter(pk=update.pk).update(needs_recount=False)
 
 
+def _follow_renamed_tests(repository: Repository) -> None:
+    """Join the tests that commits have renamed. Each join adds the pending update for its test."""
+    if not repository.diffs.filter(run=None, renamed_files__gt="").exists():
+        return
+    updates = list(repository.pending_updates.all())
+    if not updates:
+        return
+    # A flaky test's new name may only have passed so far.
+    test_ids = set(repository.tests.filter(state=State.FLAKY).values_list("pk", flat=True))
+    for failures in _affected_failures(repository, _Changes(updates)):
+        test_ids.update(failures.exclude(test=None).values_list("test", flat=True).distinct())
+    join_renamed_tests(repository, test_ids)
+
+
 def _affected_failures(repository: Repository, changes: _Changes) -> list[QuerySet[Failure]]:
     """The failures whose verdict or evidence may have changed, as queries that each use an index."""
     if changes.is_everything:
@@ -119,6 +136,8 @@ def _affected_failures(repository: Repository, changes: _Changes) -> list[QueryS
 def _reassess_tests(repository: Repository, changes: _Changes, affected: list[QuerySet[Failure]]) -> None:
     loader = TimelineLoader(repository, summaries_are_fresh=True)
     triaged = {loader.canonical(test_id) for test_id in changes.triaged_test_ids}
+    if triaged:
+        triaged.update(map(loader.canonical, tests_failing_in_renaming_pulls(repository)))
     failed = set()
     for failures in affected:
         for test_id in failures.values_list("test", flat=True).distinct():

@@ -10,7 +10,7 @@ from analysis.results import TestName
 from analysis.roots import working_folder
 from analysis.traces import Frame
 
-_JVM_FILES = (".java", ".kt", ".scala", ".groovy")
+JVM_FILES = (".java", ".kt", ".scala", ".groovy")
 
 
 @dataclass
@@ -72,7 +72,7 @@ def _apply(file: ChangedFile, followed: FollowedFrame) -> None:
 
 def _best_path(frame: Frame, test: TestName) -> str:
     """Return as much of the file's path as we can tell, since many files of a repository share a name."""
-    if "/" not in frame.path and frame.path.endswith(_JVM_FILES):
+    if "/" not in frame.path and frame.path.endswith(JVM_FILES):
         package = frame.function.rpartition("/")[2].split(".")[:-2]
         return "/".join([*package, frame.path])
     if "/" not in frame.path and frame.path.endswith("_test.go") and "/" in test.classname:

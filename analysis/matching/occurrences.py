@@ -42,6 +42,15 @@ def outline_of(parts: Iterable[Sequence[str]], *, is_generic: bool = False) -> O
     return Outline(tuple(location), tuple(messages), tuple(family), frozenset(files_with_lines))
 
 
+def outermost_file(parts: Iterable[Sequence[str]]) -> str:
+    """Return the name of the file in which a fingerprint's main error starts. It is usually the test's."""
+    location = ""
+    for label, value in parts:
+        if label in _FRAME_LABELS:
+            location = value  # total in cart.py, cart.py:12 or cart.py
+    return location.rpartition(" in ")[2].partition(":")[0]
+
+
 @dataclass(slots=True, eq=False)
 class Occurrence:
     """One failure of the test."""

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from analysis.matching.tokens import QUOTES, Group, Token, Tokens, as_text, is_word, split_message
+from analysis.matching.tokens import QUOTES, Group, Token, Tokens, as_text, is_cut_off, is_word, split_message
 
 WILDCARD = "*"
 # A value this short is likely a name, such as 'Ann Lee', and may vary whole. A longer one is a sentence.
@@ -37,14 +37,17 @@ class Template:
     """Stands for a whole message, or for one item of a list."""
 
     patterns: tuple[_Pattern, ...]
+    is_open_ended: bool = False  # an example was cut off, so we can't tell what follows
 
     def fits(self, message: str) -> bool:
         return self.fits_tokens(split_message(message))
 
     def fits_tokens(self, tokens: Tokens) -> bool:
-        if len(tokens) != len(self.patterns):
+        if len(tokens) > len(self.patterns) and not self.is_open_ended:
             return False
-        return all(pattern.fits(token) for pattern, token in zip(self.patterns, tokens, strict=True))
+        if len(tokens) < len(self.patterns) and not is_cut_off(tokens):
+            return False
+        return all(pattern.fits(token) for pattern, token in zip(self.patterns, tokens, strict=False))
 
     def __str__(self) -> str:
         return "".join(map(str, self.patterns))
@@ -145,12 +148,15 @@ def _may_vary(token: Token) -> bool:
 
 
 def _learn_tokens(examples: list[Tokens], *, is_value: bool) -> Template | None:
-    if len({len(example) for example in examples}) > 1:
+    length = min(map(len, examples))
+    shortest = [example for example in examples if len(example) == length]
+    is_open_ended = len(shortest) < len(examples)
+    if is_open_ended and not all(map(is_cut_off, shortest)):
         return None
     patterns = []
     fixed_words = 0
     varying_words = 0
-    for tokens in zip(*examples, strict=True):
+    for tokens in zip(*examples, strict=False):
         pattern = _learn_token(tokens)
         if pattern is None:
             return None
@@ -164,7 +170,7 @@ def _learn_tokens(examples: list[Tokens], *, is_value: bool) -> Template | None:
     is_reordered = all(Counter(example) == Counter(examples[0]) for example in examples)
     if varying_words > fixed_words and not is_name and not is_reordered:
         return None  # they are different sentences
-    return Template(tuple(patterns))
+    return Template(tuple(patterns), is_open_ended)
 
 
 def _learn_token(tokens: Sequence[Token]) -> _Pattern | None:

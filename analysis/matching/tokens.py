@@ -19,6 +19,7 @@ class Group(NamedTuple):
     items: tuple["Tokens", ...]
     separator: str = ", "
     is_cut: bool = False  # a part of it was left out, as in pytest's ['alpha', 'ba...il']
+    is_closed: bool = True  # False if the message ends inside it
 
     @property
     def closer(self) -> str:
@@ -35,6 +36,11 @@ def split_message(message: str) -> Tokens:
 
 def is_word(token: Token) -> bool:
     return isinstance(token, str) and bool(_WORD.fullmatch(token))
+
+
+def is_cut_off(tokens: Tokens) -> bool:
+    """True if the message ends inside a list, as when a long one goes on over more lines than we keep."""
+    return bool(tokens) and isinstance(tokens[-1], Group) and not tokens[-1].is_closed
 
 
 def as_text(tokens: Tokens) -> str:
@@ -81,4 +87,5 @@ def _make_list(opener: str, content: Tokens, is_closed: bool) -> Group:
         items=tuple(tuple(item) for item in items if item),
         separator=" " if is_spaced else ", ",
         is_cut=not is_closed or "..." in as_text(content),
+        is_closed=is_closed,
     )

@@ -165,7 +165,8 @@ class Variation:
 def _names_one_statement(failure: ParsedFailure) -> bool:
     """True if the fingerprint has the code or the line of every frame."""
     for part in failure.parts:
-        if part.kind is PartKind.FRAME and part.frame and not part.frame.source and part.line_use is LineUse.NONE:
+        has_no_line = part.kind is PartKind.FRAME and part.line_use is LineUse.NONE
+        if has_no_line and part.frame and not part.frame.source:
             return False
     return bool(failure.frames)
 

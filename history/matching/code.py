@@ -20,7 +20,7 @@ from history.timelines.runs import RunLoader
 
 
 @dataclass
-class _Change:
+class ChangeCode:
     """What we know of the code that a change's run tested."""
 
     base_sha: str  # of the commit that it was merged into, if its log or its sender said
@@ -52,7 +52,7 @@ class DiffLoader:
     def __init__(self, runs: RunLoader) -> None:
         self.runs = runs
         self.repository = runs.repository
-        self.changes: dict[int, _Change] = {}  # by run id
+        self.changes: dict[int, ChangeCode] = {}  # by run id
         self._complete_periods: dict[tuple[str, float, float], bool] = {}
 
     @cached_property
@@ -65,8 +65,8 @@ class DiffLoader:
             return
         runs = list(Run.objects.filter(Among("pk", missing)))
         stored = stored_diffs_of_changes(self.repository, runs)
-        self.changes |= {run_id: _Change("", None) for run_id in missing}  # a run may be deleted meanwhile
-        self.changes |= {run.pk: _Change(run.base_sha, stored.get(run.pk)) for run in runs}
+        self.changes |= {run_id: ChangeCode("", None) for run_id in missing}  # a run may be deleted meanwhile
+        self.changes |= {run.pk: ChangeCode(run.base_sha, stored.get(run.pk)) for run in runs}
 
     def is_complete(self, branch: str, after: float, until: float) -> bool:
         period = (branch, after, until)
@@ -76,7 +76,7 @@ class DiffLoader:
 
 
 class StoredCodeHistory:
-    """A `CodeHistory` for the jobs in which one test failed. It reads only the diffs of the files asked for."""
+    """A `CodeHistory` for the jobs in which one test failed. It reads diffs only when asked."""
 
     def __init__(self, loader: DiffLoader, jobs: Sequence[JobRun]) -> None:
         self._loader = loader
@@ -112,7 +112,7 @@ class StoredCodeHistory:
             return False  # two commits that we can't put in order
         return self._loader.is_complete(old.branch, min(start, end), max(start, end))
 
-    def _change_of(self, job: JobRun) -> _Change:
+    def _change_of(self, job: JobRun) -> ChangeCode:
         if job.run_id not in self._loader.changes:
             self._loader.load_changes(self._jobs)
         return self._loader.changes[job.run_id]

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from operator import attrgetter
 
 from analysis.matching import MatchKind
+from analysis.stats.tries import FailedTry
 from history.models import FailureMode
 from history.timelines.loader import TestHistory
-from analysis.stats.tries import FailedTry
 
 # Of each kind, the latest. A message can vary in thousands of ways.
 MOST_MATCHES_KEPT = 5
@@ -16,7 +16,7 @@ MOST_MATCHES_KEPT = 5
 def failure_modes_of(history: TestHistory) -> list[FailureMode]:
     """Return unsaved rows. The `is_flake` of the history's rows must be up to date."""
     failures_by_mode = defaultdict(list)
-    for failure in sorted(history.all_failures, key=attrgetter("job.order")):
+    for failure in sorted(history.failures_by_id.values(), key=attrgetter("job.order")):
         failures_by_mode[history.assessment.modes.mode_of(failure)].append(failure)
 
     rows = []

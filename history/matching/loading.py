@@ -1,6 +1,5 @@
 """Matches the failures of some tests, reading no more than it takes."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from analysis import grouping
@@ -48,26 +47,29 @@ class FailureMatcher:
         occurrences = []
         for failure in failures:
             outline = outlines[failure.info.fingerprint]
-            occurrences.append(Occurrence(failure.info.id, failure.job, outline, proven_at.get(failure, FOREVER)))
+            occurrences.append(
+                Occurrence(failure.info.id, failure.job, outline, proven_at.get(failure, FOREVER))
+            )
         code = StoredCodeHistory(self._diffs, [failure.job for failure in failures])
         self._parsed.clear()
         return match_failures(occurrences, self._parse, code)
 
     def _outlines_as_triaged(self, failures: Sequence[FailedTry]) -> dict[int, Outline]:
         """Give what a person has kept apart a family of its own, so that nothing else is compared with it."""
-        apart = defaultdict(set)  # by whether it is the whole location, or only that message
+        locations_apart = set()
+        fingerprints_apart = set()
         for failure in failures:
-            if failure.info.id in self._kept_apart:
-                outline = self._outlines[failure.info.fingerprint]
-                is_whole_location = self._kept_apart[failure.info.id]
-                apart[is_whole_location].add(outline.location if is_whole_location else outline)
+            if self._kept_apart.get(failure.info.id):
+                locations_apart.add(self._outlines[failure.info.fingerprint].location)
+            elif failure.info.id in self._kept_apart:
+                fingerprints_apart.add(failure.info.fingerprint)
 
         outlines = {}
         for fingerprint_id in {failure.info.fingerprint for failure in failures}:
             outline = self._outlines[fingerprint_id]
-            if outline in apart[False]:
+            if fingerprint_id in fingerprints_apart:
                 outline = outline._replace(family=(fingerprint_id,))
-            elif outline.location in apart[True]:
+            elif outline.location in locations_apart:
                 outline = outline._replace(family=(*outline.family, outline.location))
             outlines[fingerprint_id] = outline
         return outlines

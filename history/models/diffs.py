@@ -24,6 +24,7 @@ class StoredDiff(models.Model):
     base_sha = models.CharField(max_length=64, default="")  # empty if its sender didn't say
     is_complete = models.BooleanField()
     file_names = models.TextField()  # old and new, without folders, for searching: /cart.py/test_cart.py/
+    renamed_files = models.TextField(default="")  # the same, of those that moved or have renames; or empty
     packed_files = models.BinaryField()
     received_at = models.DateTimeField(auto_now_add=True)
 
@@ -33,4 +34,11 @@ class StoredDiff(models.Model):
         constraints = [
             models.UniqueConstraint("repository", "sha", condition=models.Q(run=None), name="diff_of_commit")
         ]
-        indexes = [models.Index(fields=["repository", "sha"], name="diff_sha")]
+        indexes = [
+            models.Index(fields=["repository", "sha"], name="diff_sha"),
+            models.Index(
+                fields=["repository"],
+                condition=models.Q(run=None, renamed_files__gt=""),
+                name="diff_with_renames",
+            ),
+        ]

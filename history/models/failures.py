@@ -131,10 +131,14 @@ class Evidence(models.Model):
 
 
 class FailureMode(models.Model):
-    """One test's failures with one fingerprint. Derived by `verdicts.storing`."""
+    """One test's failures that match one another. Derived by `history.matching.failure_modes`."""
 
-    test = models.ForeignKey(Test, models.CASCADE, related_name="failure_modes", db_index=False)
+    test = models.ForeignKey(Test, models.CASCADE, related_name="failure_modes")
+    # The one that the pages show. Two modes share it if one assertion has moved to another's line.
     fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="failure_modes")
+    other_fingerprint_ids = models.JSONField(default=list)
+    template = models.TextField(default="")  # its message with * for what varies, if anything does
+    matches = models.JSONField(default=list)  # [failure id, `MatchKind`] of some with other fingerprints
     state = models.TextField()  # as a test's, but "healthy" here means: not known to flake
     failures = models.IntegerField()
     flakes = models.IntegerField()
@@ -143,4 +147,7 @@ class FailureMode(models.Model):
 
     class Meta:
         db_table = "history_way"
-        constraints = [models.UniqueConstraint("test", "fingerprint", name="way_of_failing")]
+
+    @property
+    def fingerprint_ids(self) -> set[int]:
+        return {self.fingerprint_id, *self.other_fingerprint_ids}

@@ -1,11 +1,12 @@
 """Stores diffs, and has the failures that they concern judged again."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Min
 
-from analysis.diffs import Diff
+from analysis.diffs import ChangedFile, Diff
 from analysis.diffs.edited_tests import Edit, list_edits
 from analysis.diffs.packing import pack_files
 from history import bulk
@@ -57,17 +58,23 @@ def record_commit_diffs(repository: Repository, commits: list[CommitDiffFacts]) 
 
 
 def _new_row(repository: Repository, sha: str, base_sha: str, diff: Diff) -> StoredDiff:
-    names: set[str] = set()
-    for file in diff.files:
-        names.update(path.rpartition("/")[2] for path in (file.path, file.old_path))
+    renamed = [file for file in diff.files if file.renames or file.path != file.old_path]
     return StoredDiff(
         repository=repository,
         sha=sha,
         base_sha=base_sha,
         is_complete=diff.is_complete,
-        file_names="".join(f"/{name}" for name in sorted(names)) + "/",
+        file_names=_joined_names(diff.files),
+        renamed_files=_joined_names(renamed) if renamed else "",
         packed_files=pack_files(diff.files),
     )
+
+
+def _joined_names(files: Iterable[ChangedFile]) -> str:
+    names: set[str] = set()
+    for file in files:
+        names.update(path.rpartition("/")[2] for path in (file.path, file.old_path))
+    return "".join(f"/{name}" for name in sorted(names)) + "/"
 
 
 def _save_if_better(row: StoredDiff, stored: StoredDiff | None, parent_sha: str | None = None) -> bool:

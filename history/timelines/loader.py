@@ -7,6 +7,7 @@ as columns from stored summaries, when a rule asks and only as far back as it as
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -14,16 +15,21 @@ from typing import NamedTuple
 from django.db.models import Max, OuterRef, Q, Subquery
 from django.utils import timezone
 
+from analysis.matching import Matches
 from analysis.results import Cause
 from analysis.stats.absences import Absence
 from analysis.stats.assessment import Assessment
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import passes_that_may_end_episodes
-from analysis.stats.evidence import Evidence
+from analysis.stats.evidence import Evidence, find_direct_evidence
+from analysis.stats.modes import FailureModes
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, FailureInfo
 from history import bulk
 from history.expressions import Among, Seconds
+from history.matching.code import DiffLoader
+from history.matching.loading import FailureMatcher
+from history.matching.renames import RenameFinder
 from history.models import Failure, Fingerprint, Job, Repository, StoredAbsence, Test
 from history.packing import IdSet
 from history.timelines.job_runs import JobRunLoader
@@ -61,6 +67,8 @@ class TestHistory:
     test_id: int
     assessment: Assessment
     rows: dict[int, FailureRow]  # by failure id
+    failures_by_id: dict[int, FailedTry]  # unlike the timeline, also those whose passes are deleted
+    matches: Matches
 
 
 class _Triage(NamedTuple):
@@ -75,7 +83,8 @@ class _Failures:
     """One test's failures, as they are stored and as the rules take them."""
 
     rows: list[FailureRow] = field(default_factory=list)
-    tries: list[FailedTry] = field(default_factory=list)
+    all_tries: list[FailedTry] = field(default_factory=list)
+    tries: list[FailedTry] = field(default_factory=list)  # those whose passes are kept
     old_evidence: list[Evidence] = field(default_factory=list)  # of those whose passes retention has deleted
     variants: set[int] = field(default_factory=set)
 
@@ -87,6 +96,8 @@ class TimelineLoader:
         """Set `summaries_are_fresh` only straight after `rebuild_pass_summaries`."""
         self.repository = repository
         self.job_runs = JobRunLoader(repository)
+        self.diffs = DiffLoader(self.job_runs.runs)
+        self.renames = RenameFinder(self.diffs)
         self._groups = JobGroupLoader(self.job_runs)
         self._summaries = SummaryReader(repository, self.job_runs.runs, summaries_are_fresh)
 
@@ -97,15 +108,25 @@ class TimelineLoader:
             failures = self._read_failures(batch)
             absences = StoredAbsence.objects.filter(Among("test", batch)).by_test()
             timelines = self._timelines(failures, absences)
+            # Failures that have no test are too many and too unlike to compare. Their fingerprints decide.
+            tries = {test_id: failures[test_id].all_tries for test_id in batch if test_id != JOB_FAILURES}
+            matcher = FailureMatcher(self.diffs, tries, self._all_ids_of(batch))
             for test_id in batch:
-                assessment = Assessment(
-                    timelines.pop(test_id),
-                    self.now,
-                    failures[test_id].old_evidence,
-                    absences.get(test_id, []),
-                    partial(find_touches, self.repository),
-                )
-                yield TestHistory(test_id, assessment, {row.pk: row for row in failures[test_id].rows})
+                yield self._history(test_id, timelines.pop(test_id), failures[test_id], absences, matcher)
+
+    def history_as_renamed(self, test_id: int, old_ids: list[int]) -> TestHistory:
+        """Return the history that a test would have if it were joined with its old names.
+
+        It goes by the first of those, so that what people have said of that test holds.
+        """
+        main_id = self.canonical(old_ids[0])
+        joined = dict(self.joined)
+        for present_id in {test_id, *map(self.canonical, old_ids)} - {main_id}:
+            joined |= dict.fromkeys(self.names_of(present_id), main_id)
+        loader = copy(self)
+        loader.joined = joined
+        loader._old_names = _names_by_present_id(joined)
+        return next(loader.histories([main_id]))
 
     def canonical(self, test_id: int | None) -> int:
         """Return the id of the test under its present name."""
@@ -132,10 +153,7 @@ class TimelineLoader:
 
     @cached_property
     def _old_names(self) -> dict[int, list[int]]:
-        old_names = defaultdict(list)
-        for old_id, present_id in self.joined.items():
-            old_names[present_id].append(old_id)
-        return old_names
+        return _names_by_present_id(self.joined)
 
     @cached_property
     def _known_tests(self) -> dict[int, IdSet]:
@@ -145,6 +163,30 @@ class TimelineLoader:
         if test_id == JOB_FAILURES:
             return []
         return self.names_of(test_id)
+
+    def _history(
+        self,
+        test_id: int,
+        timeline: Timeline,
+        failures: _Failures,
+        absences: dict[int, list[Absence]],
+        matcher: FailureMatcher,
+    ) -> TestHistory:
+        matches = Matches()
+        if matcher.is_needed(test_id):
+            matches = matcher.match(test_id, failures.old_evidence + find_direct_evidence(timeline))
+            timeline.modes = FailureModes(matches.memberships)
+            _share_named_fixes(failures.all_tries, timeline.modes)
+        assessment = Assessment(
+            timeline,
+            self.now,
+            failures.old_evidence,
+            absences.get(test_id, []),
+            partial(find_touches, self.repository),
+        )
+        rows = {row.pk: row for row in failures.rows}
+        failures_by_id = {failure.info.id: failure for failure in failures.all_tries}
+        return TestHistory(test_id, assessment, rows, failures_by_id, matches)
 
     def _timelines(
         self, failures: dict[int, _Failures], absences: dict[int, list[Absence]]
@@ -229,11 +271,31 @@ class TimelineLoader:
                 fixed_at=self.job_runs.runs.commit_time(job.branch, fix_sha),
                 has_test=row.test_id is not None,
             )
+            failure = FailedTry(job, info)
+            own.all_tries.append(failure)
             if row.job_id not in self.job_runs.pruned:
-                own.tries.append(FailedTry(job, info))
+                own.tries.append(failure)
             elif row.proof and row.proven_at:
-                own.old_evidence.append(Evidence(FailedTry(job, info), Proof(row.proof), row.proven_at))
+                own.old_evidence.append(Evidence(failure, Proof(row.proof), row.proven_at))
         return failures
+
+
+def _names_by_present_id(joined: dict[int, int]) -> dict[int, list[int]]:
+    old_names = defaultdict(list)
+    for old_id, present_id in joined.items():
+        old_names[present_id].append(old_id)
+    return old_names
+
+
+def _share_named_fixes(failures: list[FailedTry], modes: FailureModes) -> None:
+    """A fix that is named on one cluster holds for the failures in other clusters that match its own."""
+    fix_times: dict[int, float] = {}
+    for failure in failures:
+        if failure.info.fixed_at is not None:
+            mode = modes.mode_of(failure)
+            fix_times[mode] = max(failure.info.fixed_at, fix_times.get(mode, 0))
+    for failure in failures:
+        failure.info.fixed_at = fix_times.get(modes.mode_of(failure))
 
 
 def _read_triage(test_ids: list[int]) -> defaultdict[int, _Triage]:

@@ -93,6 +93,16 @@ class RunLoader:
             self._load_commit_times([(branch, sha)])
         return self._commit_times[branch, sha]
 
+    def commit_times(self, branch: str, shas: list[str]) -> dict[str, float]:
+        """Like `commit_time`, for many commits. Those that haven't landed are left out."""
+        self._load_commit_times((branch, sha) for sha in shas)
+        times = {}
+        for sha in shas:
+            commit_time = self._commit_times[branch, sha]
+            if commit_time is not None:
+                times[sha] = commit_time
+        return times
+
     @cached_property
     def reverts(self) -> list[float]:
         """The commit times of the commits that undo another, rising."""

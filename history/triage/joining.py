@@ -1,10 +1,15 @@
 """Joining a renamed test to its old history."""
 
+from collections.abc import Collection
+
 from django.db import transaction
 
 from analysis.stats.enums import State
-from history.models import Test, TriageAction
-from history.store.rows import update_changed
+from history.matching.code import DiffLoader
+from history.matching.renames import RenameFinder
+from history.models import Repository, Test, TriageAction
+from history.store.rows import lock_repository, update_changed
+from history.timelines.runs import RunLoader
 from history.triage.actions import (
     TRIAGE_FIELDS,
     Kind,
@@ -16,10 +21,15 @@ from history.triage.actions import (
     record_action,
 )
 
+BY_FLAKEBOARD = "Flakeboard"
+
 
 @transaction.atomic
-def join(test: Test, old: Test, *, by: str) -> TriageAction:
-    """Record that `old` is an earlier name of `test`, which takes over its history, notes and quarantines."""
+def join(test: Test, old: Test, *, by: str, renamed_in: str = "") -> TriageAction:
+    """Record that `old` is an earlier name of `test`, which takes over its history, notes and quarantines.
+
+    `renamed_in` is the SHA of the commit that renamed it, if we know.
+    """
     if test.repository_id != old.repository_id:
         raise TriageError("Those tests are in different repositories.")
     if test.pk == old.pk:
@@ -39,7 +49,23 @@ def join(test: Test, old: Test, *, by: str) -> TriageAction:
     update_changed(test, **test.combined_triage(old))
     queue_new_verdicts(test)
     queue_comment_updates(test)
-    return record_action(test, Kind.JOIN, f"Joined its old name {old.name} to it", by, **before)
+    summary = f"Joined its old name {old.name} to it"
+    if renamed_in:
+        summary += f", since commit {renamed_in[:7]} renamed it"
+    return record_action(test, Kind.JOIN, summary, by, **before)
+
+
+def join_renamed_tests(repository: Repository, test_ids: Collection[int]) -> None:
+    """Join each of these tests with the names that commits on the default branch have given it, or taken."""
+    finder = RenameFinder(DiffLoader(RunLoader(repository)))
+    for rename in finder.landed_renames(test_ids):
+        with transaction.atomic():
+            lock_repository(repository.pk)
+            # An earlier rename, or a person, may have joined either of them by now.
+            old = repository.tests.resolve(rename.old.pk)
+            new = repository.tests.resolve(rename.new.pk)
+            if old and new and old != new:
+                join(new, old, by=BY_FLAKEBOARD, renamed_in=rename.sha)
 
 
 def undo_join(action: TriageAction, test: Test) -> None:

@@ -196,12 +196,12 @@ class Insights:
 
 def _most_urgent_fingerprints(test: Test) -> set[int]:
     """Return the test's fingerprints in the cluster of its breakage, or else of its commonest live flake."""
-    fingerprints_by_cluster = defaultdict(set)
+    fingerprints_by_cluster: defaultdict[int, set[int]] = defaultdict(set)
     first_cluster_by_state: dict[str, int] = {}
-    modes = test.failure_modes.order_by("-flakes", "-last_at")
-    for state, cluster_id, fingerprint in modes.values_list("state", "fingerprint__cluster", "fingerprint"):
-        fingerprints_by_cluster[cluster_id].add(fingerprint)
-        first_cluster_by_state.setdefault(state, cluster_id)
+    for mode in test.failure_modes.select_related("fingerprint").order_by("-flakes", "-last_at"):
+        cluster_id = mode.fingerprint.cluster_id
+        fingerprints_by_cluster[cluster_id] |= mode.fingerprint_ids
+        first_cluster_by_state.setdefault(mode.state, cluster_id)
     for state in _MOST_URGENT_FIRST:
         if state in first_cluster_by_state:
             return fingerprints_by_cluster[first_cluster_by_state[state]]
