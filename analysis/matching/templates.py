@@ -209,6 +209,8 @@ def _learn_list(lists: list[Group]) -> _Pattern | None:
     lengths = frozenset(len(group.items) for group in lists)
     if len(lengths) == 1 and not _has_an_item_moved(lists, always):
         return _learn_in_order(lists)
+    if len(lengths) > 1:
+        always = Counter(list(always))  # how often an item repeats varies too
 
     further_items: Counter[Tokens] = Counter()
     for group in lists:
