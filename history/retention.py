@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import Exists, Min, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from analysis.diffs.packing import unpack_files
 from history import bulk
 from history.models import Evidence, Failure, Job, Report, Repository, Run
 
@@ -82,11 +81,7 @@ def _prune_commit_diffs(repository: Repository, received_before: datetime) -> No
     """
     has_run = Exists(repository.runs.filter(sha=OuterRef("sha")))
     old = repository.diffs.of_commits().filter(~has_run, received_at__lt=received_before)
-    unneeded = []
-    for pk, packed_files in old.values_list("pk", "packed_files").iterator(OTHER_ROWS_AT_ONCE):
-        files = unpack_files(bytes(packed_files))
-        if not any(file.renames or file.path != file.old_path for file in files):
-            unneeded.append(pk)
+    unneeded = list(old.filter(renamed_files="").values_list("pk", flat=True))
     for batch in bulk.batches(unneeded, OTHER_ROWS_AT_ONCE):
         repository.diffs.filter(pk__in=batch).delete()
 

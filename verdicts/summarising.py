@@ -102,7 +102,7 @@ def _recount_marked_runs(repository: Repository) -> None:
 
 def _follow_renamed_tests(repository: Repository) -> None:
     """Join the tests that commits have renamed. Each join adds the pending update for its test."""
-    if not repository.diffs.filter(run=None, renamed_files__gt="").exists():
+    if not repository.diffs.of_renaming_commits().exists():
         return
     updates = list(repository.pending_updates.all())
     if not updates:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from analysis.grouping.signature import Parts
 from analysis.stats.jobs import FOREVER, JobRun
 
+# A stored part has a label and no kind. A cause's or a further error's labels end like the main error's.
+_MESSAGE_LABELS = ("message", "detail")
 _FRAME_LABELS = ("frame", "called from")
 # cart.test.js:12, cart/index.js:12
 _FILE_AND_LINE = re.compile(r"(?:[^/]*+/)?(?P<file>[^/:]++):\d++")
@@ -32,7 +34,7 @@ def outline_of(parts: Iterable[Sequence[str]], *, is_generic: bool = False) -> O
     for label, value in parts:
         family.append((label, value) if label == "exception" else label)
         value = value.replace("<id>", "<n>")  # as the fingerprint's hash does
-        if label.endswith("message"):
+        if label.endswith(_MESSAGE_LABELS):
             messages.append(value)
             continue
         location.append((label, value))

@@ -182,7 +182,7 @@ class RenameFinder:
     @cached_property
     def _commits(self) -> list[_RenamingCommit]:
         """Those of the default branch, the oldest first."""
-        renaming = self._repository.diffs.filter(run=None, renamed_files__gt="")
+        renaming = self._repository.diffs.of_renaming_commits()
         rows = list(renaming.values_list("pk", "sha", "renamed_files"))
         branch = self._repository.default_branch
         commit_times = self._diffs.runs.commit_times(branch, [sha for _, sha, _ in rows])

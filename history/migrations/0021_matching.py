@@ -40,6 +40,6 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name='storeddiff',
-            index=models.Index(condition=models.Q(('renamed_files__gt', ''), ('run', None)), fields=['repository'], name='diff_with_renames'),
+            index=models.Index(condition=models.Q(renamed_files__gt=""), fields=['repository'], name='diff_with_renames'),
         ),
     ]

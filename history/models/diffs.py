@@ -9,6 +9,10 @@ class StoredDiffQuerySet(models.QuerySet["StoredDiff"]):
         # SQLite would read them all through the index of runs. Adding 0 makes it use that of SHAs instead.
         return self.alias(unindexed_run=models.F("run_id") + 0).filter(unindexed_run__isnull=True)
 
+    def of_renaming_commits(self) -> "StoredDiffQuerySet":
+        """Those of the commits that moved a file, or renamed something in one."""
+        return self.of_commits().filter(renamed_files__gt="")
+
 
 class StoredDiff(models.Model):
     """What changed from `base_sha` to `sha`. `history.diffs` reads these, and `history.store` writes them.
@@ -38,7 +42,7 @@ class StoredDiff(models.Model):
             models.Index(fields=["repository", "sha"], name="diff_sha"),
             models.Index(
                 fields=["repository"],
-                condition=models.Q(run=None, renamed_files__gt=""),
+                condition=models.Q(renamed_files__gt=""),
                 name="diff_with_renames",
             ),
         ]

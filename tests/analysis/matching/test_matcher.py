@@ -6,12 +6,13 @@ import pytest
 
 from analysis import identity
 from analysis.diffs import ChangedFile, Diff
-from analysis.grouping import PartKind, compute_signature
+from analysis.grouping import LineUse, PartKind, compute_signature
 from analysis.matching import MatchKind, Occurrence, ParsedFailure, match_failures, outline_of
 from analysis.results import Cause, Failure
 from analysis.stats.jobs import FOREVER
 from analysis.stats.modes import FailureModes
 from analysis.stats.tries import FailedTry, FailureInfo
+from tests.analysis.grouping.test_snapshot import SAMPLES
 from tests.analysis.stats.hand_made import HandMade
 from tests.builders import diff
 
@@ -115,9 +116,9 @@ class Story:
 
     def _add(self, job, text, proven):
         signature = compute_signature(Failure(test=self.test, cause=Cause.TEST, text=text))
-        outline = outline_of(signature.parts)
-        assert len(outline.messages) == [part.kind for part in signature.details].count(PartKind.MESSAGE)
-        failure = Occurrence(job.id, job, outline, job.finished + 1 if proven else FOREVER)
+        failure = Occurrence(
+            job.id, job, outline_of(signature.parts), job.finished + 1 if proven else FOREVER
+        )
         self.parsed[failure] = ParsedFailure(job, self.test, signature.details, signature.message)
         return failure
 
@@ -364,6 +365,17 @@ def test_a_joined_test_that_was_cut_and_pasted_keeps_an_assertion_with_the_same_
 
 
 # Whatever the history.
+
+
+def test_the_labels_of_a_stored_fingerprint_tell_its_messages_and_its_lines():
+    for path in SAMPLES.glob("*.txt"):
+        signature = compute_signature(Failure(PYTEST, Cause.TEST, path.read_text("utf-8")))
+        outline = outline_of(signature.parts)
+        with_lines = [part.frame for part in signature.details if part.line_use is not LineUse.NONE]
+        assert len(outline.messages) == [part.kind for part in signature.details].count(PartKind.MESSAGE), (
+            path
+        )
+        assert outline.files_with_lines == {frame.path.rpartition("/")[2] for frame in with_lines}, path
 
 
 @pytest.mark.parametrize("seed", range(8))
