@@ -16,10 +16,18 @@ _GO_PACKAGE = "TestMain"
 # setUpClass, tearDown, beforeMethod; and what Gradle and JUnit call a class that failed as a whole.
 _SET_UP_METHOD = re.compile(
     r"(?i:(?:set_?up|tear_?down|before|after|init|clean_?up)(?:all|class|each|method|module|suite|test)?)"
-    r"|classMethod|executionError|initializationError"
+    r"|classMethod|executionError|initializationError|@(?:Before|After)\w++ \w++"
 )
 # TestNG reports a set-up method under its own name, whatever that is, but calls it through this frame.
 _TESTNG_SET_UP_FRAME = ".invokeConfigurationMethod("
+# These show that a JVM method is a test, even if the rest of its class was skipped.
+_TEST_METHOD_STARTS = ("should", "test")
+_TEST_FRAMES = (
+    ".invokeTestMethod",
+    "at org.junit.runners.",
+    "at org.junit.jupiter.",
+    "at org.junit.platform.",
+)
 # These name a module that can't be imported as a test with no class.
 _PYTHON_RUNNERS = ("pytest", "unittest")
 
@@ -40,7 +48,7 @@ def find_suite_entries(parsed: ParsedFile) -> list[TestName]:
             continue
         if _is_clearly_an_entry(failure.test, failure):
             entries.append(failure.test)
-        elif failure.test.runner == "vitest" or JVM_CLASS.fullmatch(failure.test.classname):
+        elif failure.test.runner == "vitest" or _may_be_testng_set_up(failure.test, failure):
             unclear.append(failure.test)
     if unclear:
         entries += _find_by_neighbours(unclear, parsed)
@@ -80,8 +88,15 @@ def _is_clearly_an_entry(test: TestName, failure: Failure) -> bool:
         # A one-liner is named after the last matcher that it reached, which a failure may change.
         return failure.is_untitled or bool(RSPEC_GENERATED_PART.search(test.title))
     has_methods = test.runner == "unittest" or bool(JVM_CLASS.fullmatch(test.classname))
-    is_set_up = _SET_UP_METHOD.fullmatch(test.title) or _TESTNG_SET_UP_FRAME in failure.text
-    return has_methods and bool(is_set_up)
+    # One of TestNG's reporters gives a set-up method's error to the tests, which then aren't in the trace.
+    is_testng_set_up = _TESTNG_SET_UP_FRAME in failure.text and f".{test.title}(" in failure.text
+    return has_methods and (is_testng_set_up or bool(_SET_UP_METHOD.fullmatch(test.title)))
+
+
+def _may_be_testng_set_up(test: TestName, failure: Failure) -> bool:
+    if not JVM_CLASS.fullmatch(test.classname) or test.title.startswith(_TEST_METHOD_STARTS):
+        return False
+    return not any(frame in failure.text for frame in _TEST_FRAMES)
 
 
 def _is_whole_file(test: TestName) -> bool:
