@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from ingest.demo.content import ERRORS, TESTS, Error, Test
-from ingest.demo.flakes import END_TO_END, FLAKES, LINUX, NEWEST_FLAKES, WINDOWS, Conditions
+from ingest.demo.flakes import END_TO_END, FLAKES, LINUX, WINDOWS, Conditions
 from ingest.demo.schedule import LANDED, LINT, SEED, Push
 
 TYPICAL_SECONDS = {LINT: 50, LINUX: 250, WINDOWS: 380, END_TO_END: 400}
@@ -180,11 +180,11 @@ def _choose_errors(job: Job, order: list[str], concurrent: list[Job]) -> dict[st
     if hangs:
         errors = hangs
 
-    if job.push.is_newest:
+    if job.push.staged_flakes is not None:
         errors = {}
-        if job.name in NEWEST_FLAKES:
-            test, error = NEWEST_FLAKES[job.name]
-            errors[test] = error
+        if job.name in job.push.staged_flakes:
+            error = job.push.staged_flakes[job.name]
+            errors[ERRORS[error].tests[0]] = error
 
     for bug in job.push.bugs:
         if bug != LINT:
@@ -196,7 +196,7 @@ def _choose_errors(job: Job, order: list[str], concurrent: list[Job]) -> dict[st
 def _choose_rerun_time(attempt: Attempt) -> datetime | None:
     """Return when someone re-runs the attempt's failed jobs, or None if nobody does."""
     push = attempt.push
-    if not attempt.is_red or push.is_newest or attempt.number == MOST_ATTEMPTS:
+    if not attempt.is_red or push.staged_flakes is not None or attempt.number == MOST_ATTEMPTS:
         return None
     if push.bugs and attempt.number == 1:
         chance = 0.3  # someone hopes that it is a flake

@@ -1,6 +1,6 @@
 """The simulated shop's flakes: a function for each, which yields the tests that it fails in one job.
 
-Flakeboard is told none of this, and has_landed to find it.
+Flakeboard is told none of this, and has to find it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +12,6 @@ from ingest.demo.content import ERRORS
 from ingest.demo.schedule import LANDED
 
 LINUX, WINDOWS, END_TO_END = "test (ubuntu-latest)", "test (windows-latest)", "e2e"
-# The flakes that hit the newest pull request, in addition to its own bug: a test and an error for each job.
-NEWEST_FLAKES = {
-    LINUX: ("test_resizes_a_whole_album", "truncated_image"),
-    WINDOWS: ("test_pdf_replaces_the_draft", "file_in_use"),
-}
 # The tests whose owners named the commit that fixed them.
 NAMED_FIXES = {
     "test_resizes_a_whole_album": "pool_fix",

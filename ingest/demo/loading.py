@@ -4,6 +4,7 @@ import io
 
 from django.db import transaction
 
+from analysis.diffs import Diff, read_diff
 from analysis.files import FileResult, read_file
 from history import store, triage
 from history.models import PullRequest, Repository
@@ -32,11 +33,24 @@ def load(item: InboxItem) -> None:
                 return  # it is being removed
             if days_done == 1:
                 store.record_commits(repository, "main", schedule.commits[-1].sha, schedule.commits)
+                _store_commit_diffs(repository, schedule)
             for attempt in attempts:
                 _store_attempt(repository, attempt, files)
             if days_done == len(days):
                 _name_fixes(repository, schedule)
     summarise_now(repository)
+
+
+def _store_commit_diffs(repository: Repository, schedule: Schedule) -> None:
+    diffs = []
+    for pull in schedule.pulls:
+        if pull.merge:
+            diffs.append(store.CommitDiffFacts(pull.merge.sha, pull.merge.parent_sha, _read_diff(pull)))
+    store.record_commit_diffs(repository, diffs)
+
+
+def _read_diff(pull: Pull) -> Diff:
+    return read_diff(output.diff_of(pull).encode())
 
 
 def _name_fixes(repository: Repository, schedule: Schedule) -> None:
@@ -79,6 +93,8 @@ def _store_attempt(repository: Repository, simulated: ci.Attempt, files: dict[in
         pull=pull,
         base_sha=push.base_sha,
     )
+    if push.pull and any(job.is_red or job.errors for job in simulated.jobs):
+        store.record_run_diff(run, _read_diff(push.pull), push.base_sha)
     attempt = store.record_attempt(
         run, simulated.number, started_at=simulated.started_at, conclusion=_conclusion(simulated.is_red)
     )

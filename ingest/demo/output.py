@@ -1,4 +1,4 @@
-"""What a simulated job leaves behind: pytest's JUnit report and the runner's log."""
+"""What a simulated job leaves behind: pytest's JUnit report and the runner's log. Also a change's diff."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from ingest.demo.ci import TIME_LIMIT, Job, Try
-from ingest.demo.schedule import LINT
+from ingest.demo.schedule import LINT, Pull
 
 _EXIT = "##[error]Process completed with exit code 1."
 _OFFLINE_ERROR = (
@@ -18,9 +18,9 @@ _OFFLINE_ERROR = (
     "  Caused by: dns error: failed to lookup address information: Temporary failure in name resolution",
 )
 _LINT_ERRORS = (
-    "shop/cart/basket.py:7:21: F401 [*] `decimal.Decimal` imported but unused",
-    "shop/orders/views.py:112:9: F841 Local variable `previous` is assigned to but never used",
-    "shop/api/schemas.py:1:1: I001 [*] Import block is un-sorted or un-formatted",
+    "7:21: F401 [*] `decimal.Decimal` imported but unused",
+    "112:9: F841 Local variable `previous` is assigned to but never used",
+    "1:1: I001 [*] Import block is un-sorted or un-formatted",
 )
 
 
@@ -45,6 +45,12 @@ def files_of(job: Job) -> Iterator[tuple[str, str]]:
         yield "junit.xml", _report(job, printed)
     if job.is_red or printed:
         yield "job.log", _log(job, printed)
+
+
+def diff_of(pull: Pull) -> str:
+    """Return a diff that edits one line in each of the pull request's files, below those in any trace."""
+    patches = [f"--- a/{path}\n+++ b/{path}\n@@ -200 +200 @@\n-before\n+after\n" for path in pull.files]
+    return "".join(patches)
 
 
 def _fill_in_error(failed: Try, random: Random) -> _Printed:
@@ -140,7 +146,8 @@ def _steps(job: Job, printed: dict[str, _Printed]) -> Iterator[str]:
     yield "Resolved 84 packages in 2ms\nInstalled 84 packages in 412ms"
     if job.name == LINT:
         yield _step("uv run ruff check --output-format=concise")
-        yield _LINT_ERRORS[job.push.run_id % len(_LINT_ERRORS)]
+        assert job.push.pull
+        yield f"{job.push.pull.files[0]}:{_LINT_ERRORS[job.push.run_id % len(_LINT_ERRORS)]}"
         yield "Found 1 error."
         yield _EXIT
         return

@@ -6,7 +6,7 @@ Time is counted in working days before today, so the same things happen whatever
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from random import Random
 from string import Template
@@ -35,6 +35,7 @@ REVIEW_TIME = timedelta(hours=2)  # the least time between a pull request's push
 class Pull:
     title: str
     team: str
+    files: list[str]  # those that it edits
     # One for each push still to come: the error that it causes, or "".
     pushes_left: list[str] = field(default_factory=lambda: [""])
     number: int = 0
@@ -63,7 +64,8 @@ class Push:
     base_sha: str = ""
     bugs: tuple[str, ...] = ()  # errors that its code always ends in
     is_final: bool = True  # its author means to merge it as it is
-    is_newest: bool = False
+    # For today's last pushes: by job, the error of the only flake that hits it. Nobody re-runs those.
+    staged_flakes: dict[str, str] | None = None
 
 
 class Schedule:
@@ -109,11 +111,10 @@ class Schedule:
     def _pushes_of_today(self, now: datetime) -> Iterator[Push]:
         for minutes in (290, 245, 244, 190):
             yield self._next_push(now - timedelta(minutes=minutes), 0)
-        for minutes in (150, 110):
-            yield self._push(next(self._backlog), now - timedelta(minutes=minutes), 0)
-        newest = self._changes["newest"]
-        pull = Pull(newest["title"], newest["team"], [newest["error"]])
-        yield self._push(pull, now - timedelta(minutes=19), 0, is_newest=True)
+        for staged in self._changes["today"]:
+            pull = Pull(staged["title"], staged["team"], staged["files"], [staged.get("error", "")])
+            push = self._push(pull, now - timedelta(minutes=staged["minutes_ago"]), 0)
+            yield replace(push, staged_flakes=staged["flakes"])
 
     def _next_push(self, at: datetime, age: int) -> Push:
         """Choose what happens next: a merge, another push to an open pull request, or a new one."""
@@ -129,7 +130,7 @@ class Schedule:
             return self._merge(pull, at, age)
         return self._push(next(self._backlog), at, age)
 
-    def _push(self, pull: Pull, at: datetime, age: int, is_newest: bool = False) -> Push:
+    def _push(self, pull: Pull, at: datetime, age: int) -> Push:
         if not pull.number:
             pull.number = 1180
             if self.pulls:
@@ -153,7 +154,6 @@ class Schedule:
             base_sha=self.commits[-1].sha,
             bugs=bugs,
             is_final=not pull.pushes_left,
-            is_newest=is_newest,
         )
 
     def _merge(self, pull: Pull, at: datetime, age: int) -> Push:
@@ -187,22 +187,31 @@ class Schedule:
             if planned and self._random.random() < 0.77:
                 yield planned.pop()
             else:
-                yield Pull(next(update_titles), "platform")
+                yield Pull(next(update_titles), "platform", ["pyproject.toml", "uv.lock"])
 
     def _planned_pulls(self) -> list[Pull]:
         pulls = []
         for package, entry in self._changes["packages"].items():
-            titles = list(entry["titles"])
-            for chore in self._changes["chores"]:
-                titles.append(Template(chore).substitute(package=package))
-            for title in titles:
+            for title, files in self._work_in(package).items():
                 # One, two or three good pushes, or a lint error and its fix.
                 patterns = [[""], ["", ""], ["", "", ""], [LINT, ""]]
                 pushes = self._random.choices(patterns, weights=[9, 8, 2, 1])[0]
-                pulls.append(Pull(title, entry["team"], pushes))
+                if not files[0].endswith(".py"):
+                    pushes = [""] * len(pushes)  # it has nothing to lint
+                pulls.append(Pull(title, entry["team"], files, pushes))
         for mistake in self._changes["mistakes"]:
-            pulls.append(Pull(mistake["title"], mistake["team"], [mistake["error"], ""]))
+            pulls.append(Pull(mistake["title"], mistake["team"], mistake["files"], [mistake["error"], ""]))
         return pulls
+
+    def _work_in(self, package: str) -> dict[str, list[str]]:
+        """Return the files of each of a package's pull requests, by its title."""
+        work = {}
+        for title, modules in self._changes["packages"][package]["work"].items():
+            work[title] = [f"shop/{package}/{module}.py" for module in modules]
+        for chore, paths in self._changes["chores"].items():
+            title = Template(chore).substitute(package=package)
+            work[title] = [Template(path).substitute(package=package) for path in paths]
+        return work
 
     def _update_titles(self) -> Iterator[str]:
         for patch in itertools.count(1):

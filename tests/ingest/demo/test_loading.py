@@ -41,7 +41,7 @@ def test_it_starts_at_once_and_the_inbox_loads_it():
     assert not repository.pending_updates.exists()
 
 
-def test_the_newest_pull_request_has_one_new_failure_beside_two_known_flakes():
+def test_the_last_pull_requests_show_each_lean():
     repository = load(working_days=12)
     pull = repository.pulls.latest("number")
 
@@ -53,6 +53,11 @@ def test_the_newest_pull_request_has_one_new_failure_beside_two_known_flakes():
         "test_resizes_a_whole_album": "known_flake",
         "test_pdf_replaces_the_draft": "known_flake",
     }
+    most_urgent = []
+    for pull in repository.pulls.order_by("-number")[:3]:
+        first = verdicts_of(repository, Attempt.objects.filter(run__pull=pull))[0]
+        most_urgent.append((first.verdict, first.lean))
+    assert most_urgent == [("new", "yours"), ("new", "not_yours"), ("known_flake", "unclear")]
 
 
 def test_running_it_again_keeps_a_fresh_demo():
