@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from analysis.results import TestName
-from analysis.roots import working_folder
+from analysis.roots import CHECKOUT_FOLDER, working_folder
 
 LARGEST_FILE = 3_000_000  # GitHub ignores a larger one
 _ANY_DEPTH = "**"
@@ -15,8 +15,6 @@ _WORD = re.compile(r"(?:\\.|[^\s\\])++")
 _ESCAPED_CHARACTER = re.compile(r"\\(.)")
 # @ada, @acme/payments, ada@example.com
 _OWNER = re.compile(r"@[\w.-]++(?:/[\w.-]++)?|[^@\s]++@[\w.-]++")
-# /home/runner/work/shop/shop/
-_CHECKOUT_FOLDER = re.compile(r"^.*?/(?:_?work|a|__w)/([^/]++)/\1/")
 # tests.test_cart.TestCart
 _DOTTED_NAME = re.compile(r"\w++(?:\.\w++)*+")
 # com.acme.CartTest$Empty
@@ -130,7 +128,10 @@ def _split_pattern(pattern: str) -> list[str]:
 
 def in_checkout(path: str) -> str:
     """Returns a path without the folder into which a runner checks the repository out."""
-    return _CHECKOUT_FOLDER.sub("", path, count=1)
+    checkout = CHECKOUT_FOLDER.search(path)
+    if checkout:
+        return path[checkout.end() :]
+    return path
 
 
 def likely_file(test: TestName) -> str:

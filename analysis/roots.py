@@ -16,7 +16,7 @@ TOP = "."
 LONGEST_ROOT = 200
 
 # GitHub's runners check out into <work folder>/<name>/<name>; container actions see /github/workspace.
-_CHECKOUT_FOLDER = re.compile(r"/(?:work|_work|__w|a)/([^/]++)/\1/|^/github/workspace/")
+CHECKOUT_FOLDER = re.compile(r"/(?:work|_work|__w|a)/([^/]++)/\1/|^/github/workspace/")
 # A copy of the tests that a build has made: .tox/py312, build/lib/python3.12/site-packages/shop
 _INSTALLED_COPY = re.compile(r"(?:^|/)(?:\.[^/]|site-packages/|dist-packages/|node_modules/)")
 _DRIVE = re.compile(r"^[A-Za-z]:")
@@ -31,7 +31,7 @@ def root_of_folder(folder: str, checkouts: Iterable[str] = ()) -> str:
     for checkout in map(_normalise, checkouts):
         if path.startswith(checkout):
             checkout_lengths.append(len(checkout))
-    usual_checkout = _CHECKOUT_FOLDER.search(path)
+    usual_checkout = CHECKOUT_FOLDER.search(path)
     if usual_checkout:
         checkout_lengths.append(usual_checkout.end())
     if not checkout_lengths:

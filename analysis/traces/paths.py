@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from analysis.roots import CHECKOUT_FOLDER
 from analysis.traces.model import Frame
 
 # Where package managers and toolchains put code. A project's own files are never there.
@@ -21,9 +22,6 @@ _LIBRARY_PATH = re.compile(
     """,
     re.VERBOSE,
 )
-# GitHub's runners check out into <work folder>/<name>/<name>; container actions see /github/workspace.
-# /home/runner/work/shop/shop/
-_CHECKOUT_FOLDER = re.compile(r"/(?:work|_work|__w|a)/([^/]+)/\1/|^/github/workspace/")
 # /srv/cart.py, C:/shop/cart.py, ../cart.py, webpack://shop/cart.js
 _NOT_IN_REPOSITORY = re.compile(r"/|[A-Za-z]:/|\.\./|[\w-]+://")
 
@@ -44,7 +42,7 @@ def _classify_path(printed_path: str) -> tuple[str, bool, str]:
     """Returns a frame's `path`, `own` and `repository_path`."""
     path = printed_path.replace("\\", "/").removeprefix("file://").removeprefix("./")
     relative_path = path
-    checkout = _CHECKOUT_FOLDER.search(path)
+    checkout = CHECKOUT_FOLDER.search(path)
     if checkout:
         relative_path = path[checkout.end() :]
 

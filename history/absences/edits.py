@@ -42,7 +42,7 @@ class EditReader:
 
     def happenings(self, names: dict[int, TestName]) -> list[tuple[float, Happening]]:
         """Return what happened to a test on the default branch, and when. `names` has its names by id."""
-        found = []
+        found: list[tuple[float, Happening]] = []
         all_names = list(names.values())
         for sha, edits in _by_sha(self._in_commits, all_names).items():
             for happening in happenings_to(all_names, edits):

@@ -130,9 +130,12 @@ class _AbsenceFinder:
         self._names: defaultdict[int, dict[int, TestName]] = defaultdict(
             dict
         )  # by current id, then by own id
+        self._suite_entry_ids = set()
         for field in ("pk", "joined_to"):
             for test in Test.objects.filter(Among(field, test_ids)):
                 self._names[test.current_id][test.pk] = test.identity
+                if test.is_suite_entry:
+                    self._suite_entry_ids.add(test.current_id)
 
         all_names = {}
         for names in self._names.values():
@@ -154,7 +157,9 @@ class _AbsenceFinder:
     def _find(self, test_id: int, names: dict[int, TestName]) -> list[Absence]:
         test_ids = list(names)
         since = self._start_of_interest(test_ids)
-        absences = self._named_runs.absences(test_ids, since)
+        absences = []
+        if test_id not in self._suite_entry_ids:  # a runner names those only when they fail
+            absences = self._named_runs.absences(test_ids, since)
         happenings = self._edits.happenings(names)
         for absence in self._too_old_to_find_again(test_id):
             if absence.until < FOREVER:

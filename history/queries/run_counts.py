@@ -79,8 +79,8 @@ class RunCounter:
     def _count_unnamed(self, rollups: list[_RollupRuns], test_ids: Ints, known_in: _Known) -> Ints:
         unnamed = Counter[int]()
         for rollup in rollups:
-            for variant_id, count in rollup.unnamed.items():
-                unnamed[int(variant_id)] += count
+            for variant_key, count in rollup.unnamed.items():
+                unnamed[int(variant_key)] += count
         runs = -self._at(IdCounts.add(rollup.exceptions for rollup in rollups), test_ids)
         for variant_id in unnamed.keys() & known_in.keys():
             runs[known_in[variant_id]] += unnamed[variant_id]
