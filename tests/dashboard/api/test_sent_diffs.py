@@ -43,10 +43,12 @@ def test_a_diff_is_read_before_it_is_stored(token_client):
     assert touched_by("1") == (["cart.py"], True)
 
 
-def test_the_gate_takes_a_diff_too(token_client):
-    answer = send(token_client, "run=1", DIFF, route="gate").json()
-    assert len(answer["failures"]) == 1
-    assert touched_by("1") == (["cart.py"], True)
+@pytest.mark.parametrize("path, lean", [("README.md", "not_yours"), ("shop/gateway.py", "yours")])
+def test_the_gate_judges_with_the_diff_that_it_is_sent(history, token_client, path, lean):
+    history.main(times=3)
+    diff = unified_diff({path: ("before", "after")}).encode()
+    answer = send(token_client, "run=build&pr=7&job=test&workflow=ci.yml", diff, route="gate").json()
+    assert (answer["pass"], [failure["lean"] for failure in answer["failures"]]) == (False, [lean])
 
 
 @pytest.mark.parametrize(
