@@ -32,8 +32,8 @@ class Likeness(Enum):
     SAME_ERROR = auto()  # in another test
     SAME_CHECK = auto()  # another test got a wrong value at the same place
     SAME_TROUBLE = auto()  # such as another timeout
-    SIMILAR = auto()
-    OTHER_ERROR = auto()  # the test or its neighbours have failed, but this is a wrong value
+    FLAKY_NEIGHBOURS = auto()  # this test, or one beside it, has failed with another error
+    OTHER_ERROR = auto()  # the same, but this one is a wrong value, so that says little
     NONE = auto()
 
 
@@ -56,25 +56,21 @@ def best_match(failure: Precedent, own: Sequence[Precedent], others: Sequence[Pr
     if same:
         likeness = Likeness.SAME_CHECK if error.suggests_wrong_value else Likeness.SAME_ERROR
         return _match(likeness, f"The same error hit {_other_tests(same, failure)}.", same)
-    return _similar_error(failure, own, others) or _other_error(failure, own, others)
+    return _same_trouble(failure, own, others) or _other_error(failure, own, others)
 
 
-def _similar_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[Precedent]) -> Match | None:
-    error = failure.error
-    if error.trouble:
-        similar = [earlier for earlier in own if earlier.error.trouble == error.trouble]
-        if similar:
-            words = f"It looks like {error.trouble}, which this test has had {_times(similar)} before."
-            return _match(Likeness.SAME_TROUBLE, words, similar)
-        similar = [earlier for earlier in others if earlier.error.trouble == error.trouble]
-        if similar:
-            words = f"It looks like {error.trouble}, which also hit {_other_tests(similar, failure)}."
-            return _match(Likeness.SAME_TROUBLE, words, similar)
-
-    similar = [earlier for earlier in _in_suite(failure, others) if earlier.error.title == error.title]
+def _same_trouble(failure: Precedent, own: Sequence[Precedent], others: Sequence[Precedent]) -> Match | None:
+    trouble = failure.error.trouble
+    if not trouble:
+        return None
+    similar = [earlier for earlier in own if earlier.error.trouble == trouble]
     if similar:
-        words = f"In its class or file, a similar error hit {_other_tests(similar, failure)}."
-        return _match(Likeness.SIMILAR, words, similar)
+        words = f"It looks like {trouble}, which this test has had {_times(similar)} before."
+        return _match(Likeness.SAME_TROUBLE, words, similar)
+    similar = [earlier for earlier in others if earlier.error.trouble == trouble]
+    if similar:
+        words = f"It looks like {trouble}, which also hit {_other_tests(similar, failure)}."
+        return _match(Likeness.SAME_TROUBLE, words, similar)
     return None
 
 
@@ -82,12 +78,12 @@ def _other_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[
     """Look for signs that the test, or its neighbours, fail now and then."""
     # A wrong value shows where it is used, however far away it was made, so even a flaky test may have found
     # a bug. Other errors show where they arise, so their trace tells more.
-    likeness = Likeness.OTHER_ERROR if failure.error.suggests_wrong_value else Likeness.SIMILAR
+    likeness = Likeness.OTHER_ERROR if failure.error.suggests_wrong_value else Likeness.FLAKY_NEIGHBOURS
     if own:
         words = f"It has failed in other ways {_times(own)} without this change, and then passed."
         return _match(likeness, words, own)
-    in_suite = _in_suite(failure, others)
-    if in_suite:
+    in_suite = [earlier for earlier in others if earlier.suite == failure.suite]
+    if failure.suite and in_suite:
         words = f"In its class or file, other errors hit {_other_tests(in_suite, failure)}."
         return _match(likeness, words, in_suite)
     if failure.package and not failure.error.suggests_wrong_value:
@@ -96,12 +92,6 @@ def _other_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[
             words = f"In its package, other errors hit {_other_tests(in_package, failure)}."
             return _match(likeness, words, in_package)
     return Match(Likeness.NONE)
-
-
-def _in_suite(failure: Precedent, others: Sequence[Precedent]) -> list[Precedent]:
-    if not failure.suite:
-        return []
-    return [earlier for earlier in others if earlier.suite == failure.suite]
 
 
 def _match(likeness: Likeness, words: str, precedents: Sequence[Precedent]) -> Match:

@@ -24,7 +24,7 @@ _SHARED = (Nearness.FIXTURE, Nearness.DEPENDENCIES, Nearness.SETUP)
 # Earlier failures that are so like this one that they outweigh a change in the test's package.
 _STRONG = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_CHECK)
 # These count only if the change is far from the failure.
-_WEAK = (Likeness.SAME_TROUBLE, Likeness.SIMILAR)
+_WEAK = (Likeness.SAME_TROUBLE, Likeness.FLAKY_NEIGHBOURS)
 # With these, even a change to the failure's own code may have nothing to do with it.
 _RAISES_DOUBT = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_TROUBLE)
 _EMPTY_DIFF = Clue("No file has changed since the run before.")

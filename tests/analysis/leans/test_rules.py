@@ -190,3 +190,9 @@ def test_a_flake_that_was_named_as_fixed_is_no_probable_flake(history):
     job = history.pull(1, TIMEOUT)
     assert history.judgement(job).matches_flake
     assert "not_yours" not in leans(history, job)
+
+
+def test_a_neighbours_other_error_counts_only_for_what_is_no_wrong_value(history):
+    others = in_other_test(history, error("OSError: the store is closed", "close"), suite=TEST.file)
+    assert leaning(history, history.pull(1, TIMEOUT), FAR, others=others).lean == "not_yours"
+    assert leaning(history, history.pull(2, KEY_ERROR), FAR, others=others).lean == "unclear"
