@@ -8,6 +8,7 @@ A message has two normal forms:
 """
 
 import re
+import unicodedata
 
 from analysis.grouping.masks import mask
 
@@ -64,7 +65,10 @@ def mask_message(message: str) -> str:
 
     The second line is left out if it starts a diff, or a new paragraph that no colon announced.
     """
-    message = _WRAPPED_EXCEPTIONS.sub("", message[:_MAX_READ_LENGTH].strip())
+    # macOS spells an accent in a file's name as two characters, and some locales use no-break spaces.
+    message = unicodedata.normalize("NFC", message[:_MAX_READ_LENGTH])
+    message = message.replace("\N{NO-BREAK SPACE}", " ").replace("\N{NARROW NO-BREAK SPACE}", " ")
+    message = _WRAPPED_EXCEPTIONS.sub("", message.strip())
     first_line, _, rest = message.partition("\n")
     if first_line.endswith(":"):
         rest = rest.lstrip()

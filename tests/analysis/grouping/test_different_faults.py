@@ -148,6 +148,10 @@ SAME = {
         leak(),
         leak(state="sleep", top="        time.Sleep(0x1)\n        \t/usr/local/go/src/runtime/time.go:363\n"),
     ),
+    "an accent and a space, spelled otherwise": (
+        python("OSError: no caf\xe9 after 5 s"),
+        python("OSError: no cafe\u0301 after 5\xa0s"),
+    ),
     "the order of threads": (panics("a", "bb", "pays_up"), panics("pays_up", "bb", "a")),
 }
 
