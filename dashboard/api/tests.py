@@ -66,6 +66,7 @@ class WayOfFailing(Schema):
 
     cluster: int
     error: str
+    template: str = Field(description="Its masked message with * for what varies. Empty if nothing does.")
     failures: int
     flakes: int
     first_at: datetime
@@ -76,6 +77,7 @@ class WayOfFailing(Schema):
         return cls(
             cluster=mode.fingerprint.cluster_id,
             error=mode.fingerprint.title,
+            template=mode.template,
             failures=mode.failures,
             flakes=mode.flakes,
             first_at=mode.first_at,

@@ -9,6 +9,7 @@ from dashboard.access import repository_view
 from dashboard.pages import charts, export, triage
 from dashboard.pages.filters import Filters, TestFilters
 from dashboard.pages.page_urls import page_url
+from history.matching.suggestions import suggest_old_names
 from history.models import Repository, Test
 from history.queries import insights
 from history.queries.blind_spots import blind_spots_for_newcomers
@@ -16,8 +17,9 @@ from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import PAGE_SIZE
 from history.queries.recent_results import Result, load_grid, recent_results
 from history.queries.scope import RunScope
-from history.queries.tests_detail import load_test_detail
+from history.queries.tests_detail import load_matches, load_test_detail
 from history.queries.tests_list import TestRow, iterate_tests, list_tests
+from history.triage.quarantines import find_new_ways
 
 
 @repository_view
@@ -65,6 +67,9 @@ def test_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpRe
         "filters": filters,
         "test": test,
         "detail": detail,
+        "modes_and_matches": load_matches(detail.failure_modes),
+        "new_ways": find_new_ways([detail.quarantine])[test.pk] if detail.quarantine else [],
+        "suggested_old_names": suggest_old_names(test),
         "grid": load_grid(test, filters.scope, filters.page_number),
         "rate_chart": charts.rate_over_time(detail.buckets, detail.rates, runs_url),
     }

@@ -198,13 +198,17 @@ class QuarantineForm(_FingerprintsForm[Test]):
 
     def __init__(self, subject: Test, data: QueryDict | None = None) -> None:
         super().__init__(subject, data)
-        self.known_flakes = dict(triage.quarantinable_fingerprints(subject).values_list("pk", "title"))
+        flakes = triage.quarantinable_flakes(subject)
+        self.known_flakes = {fingerprint.pk: fingerprint.title for fingerprint in flakes}
         self.set_choices(list(self.known_flakes.items()))
 
         quarantine = subject.quarantines.filter(released_at=None).first()
         if quarantine:
-            # Extending a quarantine must not widen it unasked.
-            fingerprint_ids = list(quarantine.fingerprints.values_list("pk", flat=True))
+            # Renewing a quarantine must not widen it unasked.
+            covered_ids = set(quarantine.fingerprints.values_list("pk", flat=True))
+            fingerprint_ids = [
+                flake.pk for flake, matching_ids in flakes.items() if matching_ids & covered_ids
+            ]
             self.initial = {"ways": fingerprint_ids, "owner": quarantine.owner, "reason": quarantine.reason}
         else:
             owners = owners_of(subject.repository, [subject])[subject.pk]
@@ -228,6 +232,32 @@ class QuarantineForm(_FingerprintsForm[Test]):
         )
 
 
+class ExtendQuarantineForm(_FingerprintsForm[Test]):
+    slug = "extend-quarantine"
+    title = "Extend the quarantine"
+    button = "Extend"
+    explanation = "The gate then lets these ways of flaking through too. The owner and the expiry stay."
+
+    def __init__(self, subject: Test, data: QueryDict | None = None) -> None:
+        super().__init__(subject, data)
+        self.set_choices([(flake.pk, flake.title) for flake in triage.quarantinable_flakes(subject)])
+
+    def save(self, by: str) -> TriageAction:
+        return triage.extend_quarantine(self.subject, self.cleaned_data["ways"], by=by)
+
+
+class KeepApartForm(ActionForm[Test]):
+    slug = "keep-apart"
+    title = "Keep a failure apart"
+    button = "Keep apart"
+    explanation = "It then counts as its own way of failing, and its match no longer excuses it."
+
+    failure = forms.CharField(max_length=2000, help_text="Its number, or its address.")
+
+    def save(self, by: str) -> TriageAction:
+        return triage.keep_apart(self.subject, _parse_id(self.cleaned_data["failure"], "failures"), by=by)
+
+
 class ReleaseForm(ActionForm[Test]):
     slug = "release"
     title = "Release from quarantine"
@@ -244,7 +274,13 @@ FormClass = type[ActionForm[Any]]
 TEST_CARD_FORMS: list[FormClass] = [NoteForm, IssueForm, FixForm, NeverExcuseForm, JoinForm]
 CLUSTER_CARD_FORMS: list[FormClass] = [RenameForm, NoteForm, IssueForm, FixForm, NeverExcuseForm, MergeForm]
 # All the forms that can be posted.
-TEST_FORMS: list[FormClass] = [*TEST_CARD_FORMS, QuarantineForm, ReleaseForm]
+TEST_FORMS: list[FormClass] = [
+    *TEST_CARD_FORMS,
+    QuarantineForm,
+    ExtendQuarantineForm,
+    ReleaseForm,
+    KeepApartForm,
+]
 CLUSTER_FORMS: list[FormClass] = [*CLUSTER_CARD_FORMS, SplitForm]
 
 

@@ -1,6 +1,7 @@
 """Loads what one test's page and API route show."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
 from django.utils import timezone
@@ -14,6 +15,13 @@ from history.queries.period_stats import PeriodStats
 from history.queries.tests_list import TestRow, load_test_row
 
 ROWS_SHOWN = 10  # of the failure modes, and of the latest failures
+
+
+class Match(NamedTuple):
+    """A failure that counts toward a failure mode although its fingerprint is another."""
+
+    failure: Failure  # with its fingerprint loaded
+    kind: str  # a `MatchKind`
 
 
 @dataclass(frozen=True)
@@ -55,6 +63,19 @@ def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
         latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
         quarantine=test.quarantines.filter(released_at=None).order_by("-created_at").first(),
     )
+
+
+def load_matches(modes: list[FailureMode]) -> list[tuple[FailureMode, list[Match]]]:
+    """Return each failure mode with its latest matches."""
+    failure_ids = []
+    for mode in modes:
+        failure_ids += [failure_id for failure_id, _kind in mode.matches]
+    failures = Failure.objects.select_related("fingerprint").defer("packed_excerpt").in_bulk(failure_ids)
+    modes_and_matches = []
+    for mode in modes:
+        matches = [Match(failures[pk], kind) for pk, kind in mode.matches if pk in failures]
+        modes_and_matches.append((mode, matches))
+    return modes_and_matches
 
 
 def _failure_modes(test: Test) -> QuerySet[FailureMode]:

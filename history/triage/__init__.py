@@ -9,9 +9,12 @@ from history.triage.clusters import merge, split
 from history.triage.fields import link_issue, name_fix, rename, set_never_excuse, set_note
 from history.triage.issues import new_issue_url
 from history.triage.joining import join
+from history.triage.keeping_apart import keep_apart
 from history.triage.quarantines import (
     QuarantineEntry,
+    extend_quarantine,
     quarantinable_fingerprints,
+    quarantinable_flakes,
     quarantine,
     quarantine_list,
     release,
@@ -28,13 +31,16 @@ __all__ = [
     "Quarantined",
     "Refused",
     "TriageError",
+    "extend_quarantine",
     "join",
+    "keep_apart",
     "known_ways",
     "link_issue",
     "merge",
     "name_fix",
     "new_issue_url",
     "quarantinable_fingerprints",
+    "quarantinable_flakes",
     "quarantine",
     "quarantine_list",
     "release",

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 
 from history import outbox
 from history.models import Cluster, Failure, PendingUpdate, Test, TriageAction
@@ -29,6 +29,7 @@ class Kind(StrEnum):
     MERGE = "merge"
     SPLIT = "split"
     JOIN = "join"
+    KEEP_APART = "keep_apart"
     QUARANTINE = "quarantine"
     RELEASE = "release"
 
@@ -59,8 +60,8 @@ def record_action(subject: Test | Cluster, kind: Kind, summary: str, by: str, **
     return action
 
 
-def field_values(subject: Test | Cluster, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(subject, name) for name in names}
+def field_values(row: Model, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(row, name) for name in names}
 
 
 def clean_text(text: str, label: str, longest: int) -> str:

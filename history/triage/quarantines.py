@@ -1,8 +1,10 @@
 """In quarantine, a test's known flakes block nothing for a while. Any other failure of it still does."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -10,12 +12,15 @@ from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.wording import count
-from history.models import Fingerprint, Quarantine, Repository, Test, TriageAction
+from history.expressions import Among
+from history.models import FailureMode, Fingerprint, Quarantine, Repository, Test, TriageAction
+from history.store.rows import update_changed
 from history.triage.actions import (
     Kind,
     TriageError,
     clean_text,
     failures_of,
+    field_values,
     lock_and_refresh,
     queue_comment_updates,
     record_action,
@@ -24,12 +29,21 @@ from history.triage.actions import (
 LONGEST_DAYS = 366  # a quarantine that nobody ever has to look at again is a deleted test
 LONGEST_OWNER = 200
 LONGEST_REASON = 2000
+NEW_WAYS_SHOWN = 3
+
+
+class NewWay(NamedTuple):
+    """A way in which a test has failed since it was quarantined, and which isn't covered."""
+
+    mode: FailureMode  # with its fingerprint loaded
+    flake: Fingerprint | None  # what `extend_quarantine` takes to cover it; None if it can't be covered
 
 
 @dataclass(frozen=True)
 class QuarantineEntry:
     quarantine: Quarantine  # with its test and fingerprints loaded
     is_overdue: bool  # it has expired and the flake isn't resolved, so the flake blocks again
+    new_ways: Sequence[NewWay] = ()
 
 
 def quarantine_list(repository: Repository) -> list[QuarantineEntry]:
@@ -37,10 +51,43 @@ def quarantine_list(repository: Repository) -> list[QuarantineEntry]:
     quarantines = Quarantine.objects.filter(test__repository=repository, released_at=None)
     quarantines = quarantines.select_related("test").prefetch_related("fingerprints")
     now = timezone.now()
+    quarantines = quarantines.order_by("expires_at", "pk")
+    new_ways = find_new_ways(list(quarantines))
     entries = []
-    for unreleased in quarantines.order_by("expires_at", "pk"):
-        entries.append(QuarantineEntry(unreleased, is_overdue=unreleased.expires_at <= now))
+    for unreleased in quarantines:
+        entries.append(
+            QuarantineEntry(unreleased, unreleased.expires_at <= now, new_ways[unreleased.test_id])
+        )
     return entries
+
+
+def find_new_ways(quarantines: Sequence[Quarantine]) -> defaultdict[int, list[NewWay]]:
+    """Return the latest new ways of failing of these quarantines' tests, by test id."""
+    new_ways: defaultdict[int, list[NewWay]] = defaultdict(list)
+    if not quarantines:
+        return new_ways
+    by_test = {}
+    covered_ids = defaultdict(set)
+    for unreleased in quarantines:  # a joined test may have two
+        by_test[unreleased.test_id] = unreleased
+        covered_ids[unreleased.test_id].update(covered.pk for covered in unreleased.fingerprints.all())
+
+    since = min(unreleased.created_at for unreleased in quarantines)
+    modes = FailureMode.objects.filter(Among("test", by_test), last_at__gte=since)
+    for mode in modes.select_related("fingerprint").order_by("-last_at"):
+        unreleased = by_test[mode.test_id]
+        is_new = (
+            mode.last_at >= unreleased.created_at and not mode.fingerprint_ids & covered_ids[mode.test_id]
+        )
+        if is_new and len(new_ways[mode.test_id]) < NEW_WAYS_SHOWN:
+            new_ways[mode.test_id].append(NewWay(mode, _flake_to_add(unreleased.test, mode)))
+    return new_ways
+
+
+def _flake_to_add(test: Test, mode: FailureMode) -> Fingerprint | None:
+    if mode.state != State.FLAKY or test.never_excuse:
+        return None
+    return quarantinable_fingerprints(test).filter(Among("pk", mode.fingerprint_ids)).first()
 
 
 def quarantinable_fingerprints(test: Test) -> QuerySet[Fingerprint]:
@@ -48,13 +95,30 @@ def quarantinable_fingerprints(test: Test) -> QuerySet[Fingerprint]:
     # Anyone can open a pull request from a fork and stage a flake in it.
     is_trusted = Q(job__attempt__run__is_fork=False) | Q(job__attempt__run__pull__merged_at__isnull=False)
     proven_flakes = failures_of(test).filter(is_trusted, evidence__isnull=False)
-    resolved = test.failure_modes.filter(state=State.RESOLVED)
+    resolved_ids = set()
+    for mode in test.failure_modes.filter(state=State.RESOLVED):
+        resolved_ids |= mode.fingerprint_ids
     return (
         Fingerprint.objects.filter(pk__in=proven_flakes.values("fingerprint"), is_generic=False)
         .exclude(cluster__never_excuse=True)
-        .exclude(pk__in=resolved.values("fingerprint"))
+        .exclude(Among("pk", resolved_ids))
         .order_by("pk")
     )
+
+
+def quarantinable_flakes(test: Test) -> dict[Fingerprint, set[int]]:
+    """Return one of the `quarantinable_fingerprints` for each failure mode, with the ids of all the mode's.
+
+    One is enough, since a quarantine also covers the failures that match it.
+    """
+    modes = [mode.fingerprint_ids for mode in test.failure_modes.all()]
+    flakes = {}
+    listed_ids: set[int] = set()
+    for fingerprint in quarantinable_fingerprints(test).defer("features"):
+        if fingerprint.pk not in listed_ids:
+            flakes[fingerprint] = next((ids for ids in modes if fingerprint.pk in ids), {fingerprint.pk})
+            listed_ids |= flakes[fingerprint]
+    return flakes
 
 
 @transaction.atomic
@@ -69,7 +133,7 @@ def quarantine(
 ) -> TriageAction:
     """Quarantine a test, replacing any quarantine that it has.
 
-    Without `fingerprint_ids`, it covers all of the test's `quarantinable_fingerprints`.
+    Without `fingerprint_ids`, it covers all of the test's `quarantinable_flakes`.
     """
     owner = clean_text(owner, "owner", LONGEST_OWNER)
     reason = clean_text(reason, "reason", LONGEST_REASON)
@@ -87,6 +151,28 @@ def quarantine(
     covered = count(len(covered_ids), "way")
     summary = f"Quarantined {covered} of flaking until {expires_at:%Y-%m-%d}, owned by {owner}"
     return record_action(test, Kind.QUARANTINE, summary, by, created=[created.pk], released=replaced_ids)
+
+
+@transaction.atomic
+def extend_quarantine(test: Test, fingerprint_ids: Iterable[int], *, by: str) -> TriageAction:
+    """Make the test's quarantine cover more of its flakes. Its owner, reason and dates stay."""
+    lock_and_refresh(test)
+    old = test.quarantines.filter(released_at=None).order_by("expires_at").last()
+    if old is None:
+        raise TriageError("This test is not in quarantine.")
+    old_ids = set(old.fingerprints.values_list("pk", flat=True))
+    added_ids = _fingerprints_to_cover(test, fingerprint_ids) - old_ids
+    if not added_ids:
+        raise TriageError("Its quarantine covers that already.")
+
+    # A copy takes its place, so that undoing needs no fingerprint, which a regrouping may replace.
+    kept = field_values(old, ("owner", "reason", "by", "created_at", "expires_at", "is_expiry_noticed"))
+    created = Quarantine.objects.create(test=test, **kept)
+    created.fingerprints.set(old_ids | added_ids)
+    update_changed(old, released_at=timezone.now(), released_by=by)
+    queue_comment_updates(test)
+    summary = f"Extended its quarantine to {count(len(added_ids), 'more way')} of flaking"
+    return record_action(test, Kind.QUARANTINE, summary, by, created=[created.pk], released=[old.pk])
 
 
 @transaction.atomic
@@ -117,7 +203,7 @@ def _fingerprints_to_cover(test: Test, chosen: Iterable[int] | None) -> set[int]
             "This test has no known way of flaking to quarantine: what fails here may be a real bug."
         )
     if chosen is None:
-        return allowed_ids
+        return {fingerprint.pk for fingerprint in quarantinable_flakes(test)}
     chosen_ids = set(chosen)
     if not chosen_ids:
         raise TriageError("Choose the ways of flaking to quarantine.")

@@ -12,6 +12,7 @@ from history.triage.actions import Kind, TriageError, lock_and_refresh
 from history.triage.clusters import undo_merge, undo_split
 from history.triage.fields import undo_field
 from history.triage.joining import undo_join
+from history.triage.keeping_apart import undo_keep_apart
 from history.triage.quarantines import undo_quarantine_or_release
 
 # Every other kind sets one field.
@@ -19,6 +20,7 @@ _UNDO_FUNCTIONS: dict[str, Callable[[TriageAction, Any], None]] = {
     Kind.MERGE: undo_merge,
     Kind.SPLIT: undo_split,
     Kind.JOIN: undo_join,
+    Kind.KEEP_APART: undo_keep_apart,
     Kind.QUARANTINE: undo_quarantine_or_release,
     Kind.RELEASE: undo_quarantine_or_release,
 }

@@ -8,6 +8,12 @@ from tests.builders import KEY_ERROR, TIMEOUT, trace
 from tests.dashboard.pages.reading import SHOP, Page, words
 
 
+def button(page, label):
+    """Where a button posts, and what."""
+    [found] = page.root.xpath("//button[normalize-space()=$label]", label=label)
+    return found.getparent().get("action"), {found.get("name"): found.get("value")}
+
+
 def undo_of(page):
     return page.card("Triage").xpath(".//form[contains(@action, '/undo')]/@action")[0]
 
@@ -139,3 +145,27 @@ def test_an_anonymous_reader_sees_the_record_but_no_form(path, send, client, set
     assert "Seen on Mondays" in page.text
     assert not page.root.xpath("//form[@method='post']//button")
     assert client.post(f"{SHOP}{path}/triage/note", {"note": "x"})["Location"].startswith("/sign-in")
+
+
+def test_a_new_way_of_failing_is_shown_and_a_flake_is_added_in_one_click(
+    history, flaky, quarantine, see, send
+):
+    quarantine()
+    Quarantine.objects.update(created_at=history.now)
+    failed = history.main({"test_pay": KEY_ERROR})
+    assert "It may be a real bug" in see("/quarantine").all("warning")[0]
+    history.rerun(failed)
+    path, fields = button(see("/quarantine"), "Extend the quarantine to it")
+    assert not send(path, **fields).all("warning")
+    assert Quarantine.objects.in_force().get().fingerprints.count() == 2
+
+
+def test_a_varying_message_is_one_way_of_failing_until_it_is_kept_apart(history, see, send):
+    for name in ("ann", "bob"):
+        history.rerun(history.main({"test_pay": trace(f"TimeoutError: worker {name} is late")}))
+    page = see(f"/tests/{history.test().pk}")
+    assert "Its message varies: worker * is late" in page.text
+    path, fields = button(page, "Keep apart")
+    send(path, **fields)
+    assert history.test().failure_modes.count() == 2
+    assert "isn't matched" in send(path, status=400, **fields).text
