@@ -47,13 +47,17 @@ def _latest_in_landed_code(failures: list[FailedTry]) -> FailedTry:
     return failures[0]
 
 
-def _latest_matches(failures: list[FailedTry], kinds: dict[int, MatchKind]) -> list[tuple[int, str]]:
+def _latest_matches(failures: list[FailedTry], kinds: dict[int, MatchKind]) -> list[tuple[int, str, int]]:
+    """Return the value of `FailureMode.matches`."""
     by_kind = defaultdict(list)
-    for failure in reversed(failures):
+    earlier = failures[0]
+    for failure in failures:
         kind = kinds.get(failure.info.id)
-        if kind and len(by_kind[kind]) < MOST_MATCHES_KEPT:
-            by_kind[kind].append(failure.info.id)
+        if kind:
+            by_kind[kind].append((failure.info.id, kind.value, earlier.info.id))
+        if failure.job.is_tracked:
+            earlier = failure
     matches = []
     for kind in MatchKind:
-        matches += [(failure_id, kind.value) for failure_id in by_kind[kind]]
+        matches += by_kind[kind][::-1][:MOST_MATCHES_KEPT]
     return matches

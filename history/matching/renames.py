@@ -19,8 +19,9 @@ from analysis.stats.jobs import JobRun
 from history.expressions import Among, Seconds
 from history.matching.code import DiffLoader
 from history.models import Failure, Repository, StoredDiff, Test, TestSet, TriageAction
+from history.packing import IdSet
 
-# Of two tests' latest failures, so many are searched for a job that ran both.
+# So many of a test's latest failures are searched for a job that also ran its supposed other name.
 _JOBS_SEARCHED = 20
 
 
@@ -215,9 +216,14 @@ def was_unjoined(one: Test, other: Test) -> bool:
 
 def ran_together(one: Test, other: Test) -> bool:
     """True if a job in which either of them failed names both."""
-    failures = Failure.objects.counted().filter(test__in=[one.pk, other.pk]).order_by("-at")
+    return bool(named_beside(one).holds([other.pk]).any() or named_beside(other).holds([one.pk]).any())
+
+
+def named_beside(test: Test) -> IdSet:
+    """Return the tests that ran, or were skipped, in the latest jobs in which this one failed."""
+    failures = Failure.objects.counted().filter(test=test).order_by("-at")
     test_set_ids = set(failures.values_list("job__test_set", flat=True)[:_JOBS_SEARCHED]) - {None}
+    named = []
     for ran, skipped in TestSet.objects.unpacked(test_set_ids).values():
-        if (ran.holds([one.pk, other.pk]) | skipped.holds([one.pk, other.pk])).all():
-            return True
-    return False
+        named += [ran, skipped]
+    return IdSet.union(named)

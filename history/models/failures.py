@@ -138,7 +138,8 @@ class FailureMode(models.Model):
     fingerprint = models.ForeignKey(Fingerprint, models.CASCADE, related_name="failure_modes")
     other_fingerprint_ids = models.JSONField(default=list)
     template = models.TextField(default="")  # its message with * for what varies, if anything does
-    matches = models.JSONField(default=list)  # [failure id, `MatchKind`] of some with other fingerprints
+    # Of some failures that brought a new fingerprint: [its id, its `MatchKind`, the id of an earlier failure]
+    matches = models.JSONField(default=list)
     state = models.TextField()  # as a test's, but "healthy" here means: not known to flake
     failures = models.IntegerField()
     flakes = models.IntegerField()

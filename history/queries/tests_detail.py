@@ -22,6 +22,7 @@ class Match(NamedTuple):
 
     failure: Failure  # with its fingerprint loaded
     kind: str  # a `MatchKind`
+    earlier: Failure  # of the same mode, to show where its code was before
 
 
 @dataclass(frozen=True)
@@ -69,11 +70,15 @@ def load_matches(modes: list[FailureMode]) -> list[tuple[FailureMode, list[Match
     """Return each failure mode with its latest matches."""
     failure_ids = []
     for mode in modes:
-        failure_ids += [failure_id for failure_id, _kind in mode.matches]
+        for failure_id, _kind, earlier_id in mode.matches:
+            failure_ids += [failure_id, earlier_id]
     failures = Failure.objects.select_related("fingerprint").defer("packed_excerpt").in_bulk(failure_ids)
     modes_and_matches = []
     for mode in modes:
-        matches = [Match(failures[pk], kind) for pk, kind in mode.matches if pk in failures]
+        matches = []
+        for failure_id, kind, earlier_id in mode.matches:
+            if failure_id in failures and earlier_id in failures:
+                matches.append(Match(failures[failure_id], kind, failures[earlier_id]))
         modes_and_matches.append((mode, matches))
     return modes_and_matches
 

@@ -25,7 +25,8 @@ def keep_apart(test: Test, failure_id: int, *, by: str) -> TriageAction:
     lock_and_refresh(test)
     kinds = {}
     for mode in test.failure_modes.all():
-        kinds.update(mode.matches)
+        for matched_id, kind, _earlier_id in mode.matches:
+            kinds[matched_id] = kind
     failure = failures_of(test).filter(pk=failure_id).select_related("fingerprint").first()
     if failure is None or failure_id not in kinds:
         raise TriageError("That failure isn't matched with another way of failing.")

@@ -165,6 +165,7 @@ def test_a_varying_message_is_one_way_of_failing_until_it_is_kept_apart(history,
         history.rerun(history.main({"test_pay": trace(f"TimeoutError: worker {name} is late")}))
     page = see(f"/tests/{history.test().pk}")
     assert "Its message varies: worker * is late" in page.text
+    assert "worker bob is late It differs only where the message varies" in page.text
     path, fields = button(page, "Keep apart")
     send(path, **fields)
     assert history.test().failure_modes.count() == 2
