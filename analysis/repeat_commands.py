@@ -27,15 +27,26 @@ def repeat_command(test: TestName, repeats: int, earlier: Tests = ()) -> str | N
 
     The `earlier` tests run before it each time.
     """
+    arguments = repeat_arguments(test, earlier)
+    if arguments is None:
+        return None
+    loop = f"for i in $(seq {repeats}); do {shlex.join(arguments)} || break; done"
+    return in_folder(working_folder(test), loop)
+
+
+def repeat_arguments(test: TestName, earlier: Tests = ()) -> list[str] | None:
+    """Return the program and arguments that run the test once, in its working folder and with no shell."""
     build_words = _RUNNERS.get(test.runner)
     if build_words is None:
         return None
-    command = shlex.join(build_words([*earlier, test]))
-    loop = f"for i in $(seq {repeats}); do {command} || break; done"
-    folder = working_folder(test)
+    return build_words([*earlier, test])
+
+
+def in_folder(folder: str, command: str) -> str:
+    """Return a shell command that runs `command` in a folder of the checkout, and then comes back."""
     if folder:
-        return f"(cd {shlex.quote(_operand(folder))} && {loop})"
-    return loop
+        return f"(cd {shlex.quote(_operand(folder))} && {command})"
+    return command
 
 
 def _pytest(tests: Tests) -> list[str]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from analysis.leans.clues import GAPS_IN_DIFF, Clue
+from analysis.markdown import code, fenced, folded, link
 from analysis.stats.enums import Verdict
 from analysis.wording import count
-from bot.markdown import code, fenced, folded, link
 from bot.short_traces import short_trace
 from bot.summary import Summary
 from history import links

@@ -1,15 +1,18 @@
-"""The `flakeboard` command: Django's own, with a shorter help page."""
+"""The `flakeboard` command. The client's commands start without Django, and the rest are Django's own."""
 
 import gc
 import os
 import sys
-from importlib.metadata import version
+from argparse import ArgumentParser
+from importlib import import_module
 
-import django
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, get_commands, load_command_class
+from flakeboard.client import terminal
+from flakeboard.client.errors import ClientError
 
 OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot")
+
+# Each module has `add_arguments(parser)`, and `run(options)`, which returns the exit status.
+CLIENT_COMMANDS: dict[str, tuple[str, str]] = {}
 
 
 def main() -> None:
@@ -18,6 +21,42 @@ def main() -> None:
     # Collect garbage less often: reading reports makes millions of objects, and hardly any cycles.
     gc.set_threshold(50_000)
     arguments = sys.argv[1:]
+    if len(arguments) == 2 and arguments[0] == "help" and arguments[1] in CLIENT_COMMANDS:
+        arguments = [arguments[1], "--help"]
+    try:
+        if arguments and arguments[0] in CLIENT_COMMANDS:
+            sys.exit(run_client_command(arguments[0], arguments[1:]))
+        _run_django_command(arguments)
+    finally:
+        gc.freeze()  # skips a slow garbage collection at exit
+
+
+def run_client_command(name: str, arguments: list[str]) -> int:
+    """Run one of `CLIENT_COMMANDS`, and return its exit status."""
+    module_name, help_line = CLIENT_COMMANDS[name]
+    module = import_module(module_name)
+    parser = ArgumentParser(prog=f"flakeboard {name}", description=help_line)
+    module.add_arguments(parser)
+    try:
+        return int(module.run(parser.parse_args(arguments)))
+    except ClientError as error:
+        terminal.write(str(error), sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        # As after `| head`. Python would complain once more when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run_django_command(arguments: list[str]) -> None:
+    from importlib.metadata import version
+
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+
     try:
         django.setup()
         if arguments in ([], ["help"], ["-h"], ["--help"]):
@@ -31,14 +70,20 @@ def main() -> None:
     except KeyboardInterrupt:
         print("\nStopped. Nothing is lost: run the same command to go on.", file=sys.stderr)
         sys.exit(130)
-    finally:
-        gc.freeze()  # skips a slow garbage collection at exit
 
 
 def _help_page() -> str:
     """List our own commands, leaving out Django's."""
-    lines = ["Usage: flakeboard COMMAND [--help]", ""]
-    for name, app in sorted(get_commands().items()):
+    from django.core.management import get_commands, load_command_class
+
+    help_lines = {}
+    for name, app in get_commands().items():
         if app in OUR_APPS:
-            lines.append(f"  {name:<10}{load_command_class(app, name).help}")
+            help_lines[name] = load_command_class(app, name).help
+    for name, (_, help_line) in CLIENT_COMMANDS.items():
+        help_lines[name] = help_line
+
+    lines = ["Usage: flakeboard COMMAND [--help]", ""]
+    for name, help_line in sorted(help_lines.items()):
+        lines.append(f"  {name:<10}{help_line}")
     return "\n".join(lines)

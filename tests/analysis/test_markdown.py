@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.markdown import code, fenced, link
+from analysis.markdown import code, fenced, link
 from tests.bot.helpers import as_html, as_read, outside_code
 
 PIECES = [
