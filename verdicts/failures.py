@@ -275,7 +275,7 @@ def _judge_now(repository: Repository, failures: list[Failure]) -> dict[int, Con
 def _flaky_failure_modes(failures: list[Failure]) -> set[tuple[int, int]]:
     """The pairs of a test's id and a fingerprint that are known to flake, for these failures' tests."""
     test_ids = {failure.test.current_id for failure in failures if failure.test}
-    pairs = set()
+    pairs: set[tuple[int, int]] = set()
     modes = FailureMode.objects.filter(Among("test", test_ids), flakes__gt=0)
     for mode in modes.exclude(state=State.HEALTHY):  # those only come and go, which proves nothing
         pairs.update((mode.test_id, fingerprint_id) for fingerprint_id in mode.fingerprint_ids)

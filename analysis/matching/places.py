@@ -58,11 +58,10 @@ class Places:
             return best
 
         # A place that only other changes and branches have seen is matched by fingerprint alone.
-        place = self._first_seen_at.get(_location(failure))
-        if place is None or _references_for(place, failure):
-            place = Place(Variation(self._parse, self._code))
-            self._first_seen_at[_location(failure)] = place
-        return Placement(place, Agreement.LIKELY, messages)
+        location = _location(failure)
+        if location not in self._first_seen_at or _references_for(self._first_seen_at[location], failure):
+            self._first_seen_at[location] = Place(Variation(self._parse, self._code))
+        return Placement(self._first_seen_at[location], Agreement.LIKELY, messages)
 
     def add_landed(self, failure: Occurrence, place: Place) -> None:
         """Compare later failures with this one."""

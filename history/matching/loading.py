@@ -21,7 +21,7 @@ class FailureMatcher:
         self._diffs = diffs
         self._failures = failures_by_test
         self._parsed: dict[Occurrence, ParsedFailure] = {}
-        fingerprint_ids = set()
+        fingerprint_ids: set[int] = set()
         for failures in failures_by_test.values():
             if len(failures) > 1:
                 fingerprint_ids.update(failure.info.fingerprint for failure in failures)

@@ -161,11 +161,9 @@ class RenameFinder:
 
     def _addresses(self, test_ids: Collection[int]) -> dict[int, tuple[Test, TestAddress]]:
         failures = Failure.objects.counted().filter(test=OuterRef("pk")).order_by("-at")
-        tests = Test.objects.filter(Among("pk", test_ids)).annotate(
-            latest_parts=Subquery(failures.values("fingerprint__parts")[:1])
-        )
+        latest_parts = Subquery(failures.values("fingerprint__parts")[:1])
         addresses = {}
-        for test in tests:
+        for test in Test.objects.filter(Among("pk", test_ids)).annotate(latest_parts=latest_parts):
             addresses[test.pk] = (test, address_of(test.identity, outermost_file(test.latest_parts or ())))
         return addresses
 

@@ -67,7 +67,7 @@ def find_new_ways(quarantines: Sequence[Quarantine]) -> defaultdict[int, list[Ne
     if not quarantines:
         return new_ways
     by_test = {}
-    covered_ids = defaultdict(set)
+    covered_ids: defaultdict[int, set[int]] = defaultdict(set)
     for unreleased in quarantines:  # a joined test may have two
         by_test[unreleased.test_id] = unreleased
         covered_ids[unreleased.test_id].update(covered.pk for covered in unreleased.fingerprints.all())
