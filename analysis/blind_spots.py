@@ -12,10 +12,10 @@ _TO_NAME_PASSES = {
     "cargo": "Run `cargo test` without `-q`.",
     "dotnet": 'Add `--logger "console;verbosity=normal"` to `dotnet test`.',
     "go": "Add `-v` to `go test`, or `--format testname` to gotestsum.",
-    "gradle": 'Upload `build/test-results`, or set `testLogging.events("passed", "skipped", "failed")`.',
+    "gradle": "Upload Gradle's `build/test-results`, or add `passed` and `skipped` to `testLogging.events`.",
     "gtest": "Leave out `--gtest_brief`.",
     "jest": "Add `--verbose` to Jest.",
-    "maven": "Upload `target/surefire-reports`.",
+    "maven": "Upload Maven's `target/surefire-reports`.",
     "minitest": "Add `--verbose` to Minitest, or `TESTOPTS=-v` to Rake.",
     "mocha": "Give Mocha `--reporter spec`.",
     "nextest": "Add `--status-level pass` to nextest.",
@@ -28,8 +28,8 @@ _TO_NAME_PASSES = {
 }
 _TO_PRINT_TRACES = {
     "ctest": "Add `--output-on-failure` to CTest.",
-    "gradle": 'Upload `build/test-results`, or set `testLogging.exceptionFormat = "full"`.',
-    "maven": "Upload `target/surefire-reports`.",
+    "gradle": "Upload Gradle's `build/test-results`, or set `testLogging.exceptionFormat` to `full`.",
+    "maven": "Upload Maven's `target/surefire-reports`.",
     "pytest": "Run pytest with `--tb=short`.",
 }
 
