@@ -81,7 +81,11 @@ def _is_message_the_same_on_other_lines(error: NormalisedTrace) -> bool:
     if _GOMEGA_COMPARISON in error.masked_message:
         return True
     # An assertion with default wording either needs its line anyway, or has its expected value to go by.
-    return error.is_default_message and not error.is_assertion
+    if error.is_assertion or not error.is_default_message:
+        return False
+    # Outside the tests, the frame may be a library's that only looks like the project's. Its lines move
+    # when it is upgraded, and no diff shows how.
+    return _is_in_tests(error.own_frames[-1], error.own_frames[0])
 
 
 def _may_call_twice(caller: Frame, error: NormalisedTrace) -> bool:

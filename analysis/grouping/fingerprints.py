@@ -6,7 +6,7 @@ from collections.abc import Callable
 from analysis.grouping import keys
 from analysis.grouping.frames import frame_name
 from analysis.grouping.messages import is_uninformative
-from analysis.grouping.normalising import NormalisedTrace, normalise
+from analysis.grouping.normalising import NormalisedTrace, normalise, short_exception_name
 from analysis.grouping.parts import MAX_PART_LENGTH, masked_step_name, shorten, step_parts, trace_parts
 from analysis.grouping.primary_trace import primary_trace
 from analysis.grouping.signature import Features, Part, PartKind, Parts, Signature, hash_parts
@@ -132,19 +132,9 @@ def _title(normalised: NormalisedTrace) -> str:
     frame = normalised.failing_frame
     if frame and frame.source and normalised.is_assertion and normalised.is_default_message:
         return frame.source
-    exception = _short_exception_name(normalised.exception)
+    exception = short_exception_name(normalised.exception)
     title = ": ".join(text for text in (exception, normalised.masked_message) if text)
     if frame and (normalised.needs_line_number or not normalised.masked_message):
         title = one_line(title, _MAX_TITLE_LENGTH_BEFORE_FRAME) or "Failed"
         return f"{title} ({frame_name(frame)})"
     return title
-
-
-def _short_exception_name(exception: str) -> str:
-    """Returns the exception's name without its package or namespace."""
-    name = exception
-    for separator in (".", "\\", "::"):
-        name = name.rpartition(separator)[2]
-    if name.islower():
-        return exception  # "cv2.error" says more than "error"
-    return name

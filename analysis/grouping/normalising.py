@@ -88,6 +88,16 @@ def normalise(trace: Trace) -> NormalisedTrace:
     )
 
 
+def short_exception_name(exception: str) -> str:
+    """Returns the exception's name without its package or namespace."""
+    name = exception
+    for separator in (".", "\\", "::"):
+        name = name.rpartition(separator)[2]
+    if name.islower():
+        return exception  # "cv2.error" says more than "error"
+    return name
+
+
 def _is_assertion(trace: Trace, is_default_message: bool) -> bool:
     if _ASSERTION_EXCEPTION.search(trace.exception):
         return True

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from analysis.grouping.call_path import path_parts
 from analysis.grouping.masks import mask
-from analysis.grouping.normalising import NormalisedTrace, normalise
+from analysis.grouping.normalising import NormalisedTrace, normalise, short_exception_name
 from analysis.grouping.signature import Part, PartKind, hash_parts
 from analysis.grouping.untraced import further_step_errors
 from analysis.results import Cause, Failure
@@ -93,7 +93,8 @@ def _root_cause_parts(trace: Trace, normalised: NormalisedTrace) -> list[Part]:
     if normalised.is_wait and root_cause.is_wait and not root_cause.masked_message:
         return []
     parts = [
-        Part("root cause", root_cause.exception),
+        # It is usually a library's, and those move between packages.
+        Part("root cause", short_exception_name(root_cause.exception)),
         Part("root cause's message", root_cause.masked_message, PartKind.MESSAGE),
     ]
     if root_cause.own_frames != normalised.own_frames:

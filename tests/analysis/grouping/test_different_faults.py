@@ -136,6 +136,14 @@ SAME = {
         java("java.io.IOException: closed", 40, TILL),
         java("java.io.IOException: closed", 47, TILL),
     ),
+    "an upgraded library of the same organisation": (
+        java("java.lang.IllegalThreadStateException", top=TILL),
+        java("java.lang.IllegalThreadStateException", top=TILL.replace(":7", ":18")),
+    ),
+    "a cause that moved to another package": (
+        java(EXECUTION) + caused_by("org.raft.NoLeaderException"),
+        java(EXECUTION) + caused_by("org.raft.errors.NoLeaderException"),
+    ),
     "a deeper recursion": (
         java("java.io.IOException: closed", top=TILL * 2),
         java("java.io.IOException: closed", top=TILL * 5),
