@@ -144,7 +144,7 @@ class GoTest(PatternRunner):
                 self._stopped_early = True
         if package.has_panicked:
             self.note_aborted()
-        if not package.names_every_pass:
+        if not package.names_every_pass and "[no tests to run]" not in note:
             self._has_unnamed_passes = True
 
     def _record_results(self, path: str, results: list[Result]) -> None:
