@@ -1,6 +1,7 @@
 """Builds the shell command that runs a test until it fails. Names come from strangers, so all is quoted.
 
 Each runner has a function that takes the tests to run, the flaky one last, and returns the command's words.
+Where a runner can, it is told to name the tests that pass: otherwise a skipped test may look the same.
 """
 
 import re
@@ -20,6 +21,7 @@ _TITLE_GAP = re.compile(rf" [›>»] |{_MASKED.pattern}")  # cart › pays for o
 _REGEX_SPECIAL = re.compile(r"[\\^$.|?*+()\[\]{}/]")
 _DOTNET_FILTER_SPECIAL = re.compile(r"[\\()&|=!~]")
 _PARAMETERS_START = re.compile(r"[(\[{]")  # pays(int)[2]
+_CANNOT_NAME_PASSES = ("maven", "phpunit", "rspec")
 
 
 def repeat_command(test: TestName, repeats: int, earlier: Tests = ()) -> str | None:
@@ -42,6 +44,11 @@ def repeat_arguments(test: TestName, earlier: Tests = ()) -> list[str] | None:
     return build_words([*earlier, test])
 
 
+def runs_alone(test: TestName, earlier: Tests = ()) -> bool:
+    """True if the command can't name its passes but runs only this test, so that any pass is this test's."""
+    return test.runner in _CANNOT_NAME_PASSES and not earlier
+
+
 def in_folder(folder: str, command: str) -> str:
     """Return a shell command that runs `command` in a folder of the checkout, and then comes back."""
     if folder:
@@ -55,7 +62,7 @@ def _pytest(tests: Tests) -> list[str]:
         words += ["-p", "no:randomly"]  # that plugin would shuffle them
     for test in tests:
         words.append(_operand(_pytest_node_id(test)))
-    return words
+    return [*words, "-rA"]  # unlike -v, it isn't undone by a -q in the project's settings
 
 
 def _pytest_node_id(test: TestName) -> str:
@@ -76,7 +83,7 @@ def _pytest_node_id(test: TestName) -> str:
 
 
 def _unittest(tests: Tests) -> list[str]:
-    words = ["python", "-m", "unittest"]
+    words = ["python", "-m", "unittest", "-v"]
     for test in tests:
         words.append(_operand(_with_class(test, ".", _method(test))))
     return words
@@ -107,14 +114,14 @@ def _go(tests: Tests) -> list[str]:
     suite, _, subtest = flaky.title.partition("/")
     if " " in subtest:  # Go's own subtests have underscores for spaces, so this is a Ginkgo spec
         focus = f"-ginkgo.focus={_escape(subtest)}"
-        return ["go", "test", "-count=1", f"-run={_exactly_one_of([suite])}", package, focus]
+        return ["go", "test", "-v", "-count=1", f"-run={_exactly_one_of([suite])}", package, focus]
 
     if len(tests) == 1:
         levels = [f"^{_escape(level)}$" for level in flaky.title.split("/")]
         pattern = "/".join(levels)
     else:
         pattern = _exactly_one_of([test.title.partition("/")[0] for test in tests])
-    return ["go", "test", "-count=1", f"-run={pattern}", package]
+    return ["go", "test", "-v", "-count=1", f"-run={pattern}", package]
 
 
 def _cargo(tests: Tests) -> list[str]:
@@ -130,11 +137,11 @@ def _nextest(tests: Tests) -> list[str]:
 
 
 def _jest(tests: Tests) -> list[str]:
-    return ["npx", "jest", "--runInBand", *_select_by_title(tests, "--testNamePattern")]
+    return ["npx", "jest", "--runInBand", "--verbose", *_select_by_title(tests, "--testNamePattern")]
 
 
 def _mocha(tests: Tests) -> list[str]:
-    return ["npx", "mocha", *_select_by_title(tests, "--grep")]
+    return ["npx", "mocha", "--reporter=spec", *_select_by_title(tests, "--grep")]
 
 
 def _node(tests: Tests) -> list[str]:
@@ -142,11 +149,11 @@ def _node(tests: Tests) -> list[str]:
 
 
 def _playwright(tests: Tests) -> list[str]:
-    return ["npx", "playwright", "test", "--retries=0", *_select_by_title(tests, "--grep")]
+    return ["npx", "playwright", "test", "--retries=0", "--reporter=list", *_select_by_title(tests, "--grep")]
 
 
 def _vitest(tests: Tests) -> list[str]:
-    return ["npx", "vitest", "run", *_select_by_title(tests, "--testNamePattern")]
+    return ["npx", "vitest", "run", "--reporter=verbose", *_select_by_title(tests, "--testNamePattern")]
 
 
 def _select_by_title(tests: Tests, option: str) -> list[str]:
@@ -172,7 +179,7 @@ def _minitest(tests: Tests) -> list[str]:
     # Without the class, which some reporters get wrong.
     pattern = _exactly_one_of([test.title for test in tests])
     load = "Dir['./{test,spec}/**/*_{test,spec}.rb', './test/**/test_*.rb'].each { |file| require file }"
-    return ["ruby", "-Ilib", "-Itest", "-e", load, "--", f"--name=/{pattern}/"]
+    return ["ruby", "-Ilib", "-Itest", "-e", load, "--", "--verbose", f"--name=/{pattern}/"]
 
 
 def _phpunit(tests: Tests) -> list[str]:
@@ -189,7 +196,7 @@ def _dotnet(tests: Tests) -> list[str]:
     for test in tests:
         name = _DOTNET_FILTER_SPECIAL.sub(r"\\\g<0>", _with_class(test, ".", _method(test)))
         filters.append(f"FullyQualifiedName~{name}")
-    return ["dotnet", "test", "--filter", "|".join(filters)]
+    return ["dotnet", "test", "--logger", "console;verbosity=normal", "--filter", "|".join(filters)]
 
 
 def _ctest(tests: Tests) -> list[str]:

@@ -85,12 +85,12 @@ def test_an_unknown_runner_gets_no_command():
 
 def test_a_masked_parameter_runs_all_of_the_tests_parameters():
     test = from_pytest("test_a.py::test_x[<Cart object at 0x7f3a9c2b1d40>]")
-    assert words(repeat_command(test, 1)) == ["pytest", "test_a.py::test_x"]
+    assert words(repeat_command(test, 1)) == ["pytest", "test_a.py::test_x", "-rA"]
 
 
 @given(st.text("a-@;'\"$`\\ |&", min_size=1))
 def test_any_name_stays_one_word_and_no_option(name):
-    [_, word] = words(repeat_command(TestName(name, name, runner="pytest"), 1))
+    [_, word, _] = words(repeat_command(TestName(name, name, runner="pytest"), 1))
     assert word.endswith(name)
     assert word[0] not in "-@"
 

@@ -119,22 +119,24 @@ def test_other_runners_have_a_root_unless_their_output_is_mingled(lines, roots):
         (
             from_pytest("tests/test_a.py::test_up"),
             "my api/tests/test_a.py",
-            "(cd 'my api' && for i in $(seq 5); do pytest tests/test_a.py::test_up || break; done)",
+            "(cd 'my api' && for i in $(seq 5); do pytest tests/test_a.py::test_up -rA || break; done)",
         ),
         (
             from_parts("", "up", f"{CHECKOUT}/my api/test/a.js", "mocha"),
             "my api/test/a.js",
-            "(cd 'my api' && for i in $(seq 5); do npx mocha --grep=up test/a.js || break; done)",
+            "(cd 'my api' && for i in $(seq 5); do npx mocha --reporter=spec --grep=up test/a.js"
+            " || break; done)",
         ),
         (
             from_parts("", "up", "", "jest"),
             "",
-            "(cd 'my api' && for i in $(seq 5); do npx jest --runInBand --testNamePattern=up || break; done)",
+            "(cd 'my api' && for i in $(seq 5); do npx jest --runInBand --verbose --testNamePattern=up"
+            " || break; done)",
         ),
         (
             from_pytest("my api/test_a.py::test_up"),
             "my api/test_a.py",
-            "for i in $(seq 5); do pytest 'my api/test_a.py::test_up' || break; done",
+            "for i in $(seq 5); do pytest 'my api/test_a.py::test_up' -rA || break; done",
         ),
     ],
 )
