@@ -89,6 +89,7 @@ class _CommentWriter:
         assessment = self.assessment
         if assessment.is_green or not (assessment.failing or assessment.suspect_flakes):
             yield self._one_line_comment()
+            yield from self._repeats()
             return
 
         yield f"### {_SIGNS[assessment.shown_as]} {self.summary.headline}"
@@ -100,6 +101,7 @@ class _CommentWriter:
                 title = f"<b>{count(len(groups), NOUNS[shown_as])}</b>: {note}"
                 yield folded(title, self._failure_list(groups))
         yield from self._notes()
+        yield from self._repeats()
         commit = self._commit_link(self.summary.sha)
         yield f"<sub>For commit {commit} · {self._page_link('all the evidence')}</sub>"
 
@@ -229,6 +231,11 @@ class _CommentWriter:
             yield f"There may be failures that we haven't seen: {reasons}."
         if self.assessment.is_waiting:
             yield "Some jobs are still running. This comment will follow them."
+
+    def _repeats(self) -> Iterator[str]:
+        for reported in self.summary.repeats:
+            name = link(code(_end_of(reported.test.name)), links.to_test(self.repository, reported.test.pk))
+            yield f"**Repeats of** {name}: {reported.counts.sentence} {reported.counts.caveat}"
 
     def _name(self, judged: FailureVerdict) -> str:
         """A link to the test or, if no test is to blame, to the failed step's cluster."""

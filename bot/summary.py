@@ -8,6 +8,7 @@ from analysis.stats.enums import Verdict
 from analysis.stats.rates import Rate
 from bot.models import Rerun
 from history.models import Attempt, PullRequest, Repository, Run
+from history.queries.repeats import ReportedRepeats, repeats_of_commit
 from verdicts.answers import one_line_answer
 from verdicts.failures import FailureGroup
 from verdicts.flake_rates import load_flake_rates
@@ -32,11 +33,16 @@ class Summary:
         reruns = Rerun.objects.filter(attempt__run__in=runs, state=Rerun.State.STARTED)
         return [rerun.attempt for rerun in reruns.select_related("attempt__run").order_by("at")]
 
+    @cached_property
+    def repeats(self) -> list[ReportedRepeats]:
+        """What `flakeboard repeat --report` has sent for this commit."""
+        return repeats_of_commit(self.repository, self.sha)
+
     @property
     def deserves_comment(self) -> bool:
         """True if it is worth a new comment, which notifies people. An existing one is always edited."""
         assessment = self.assessment
-        if assessment.status is RunStatus.NEW or assessment.suspect_flakes:
+        if assessment.status is RunStatus.NEW or assessment.suspect_flakes or self.repeats:
             return True
         # GitHub emails a new comment but not its edits, so we wait for logs that may change the answer.
         if assessment.awaiting_logs and not assessment.failing_as(Verdict.UNKNOWN):

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.api import clusters, gate, lookup, repositories, runs, status, tests, uploads
+from dashboard.api import clusters, gate, lookup, repeats, repositories, runs, status, tests, uploads
 from dashboard.api.auth import may_read
 from dashboard.api.docs import DESCRIPTION, Api, LocalSwagger
 from dashboard.api.errors import handle_errors
@@ -20,6 +20,7 @@ api.add_router("", repositories.router)
 api.add_router(REPOSITORY, tests.router)
 api.add_router(REPOSITORY, clusters.router)
 api.add_router(REPOSITORY, lookup.router)
+api.add_router(REPOSITORY, repeats.router)
 api.add_router(REPOSITORY, runs.router)
 api.add_router(REPOSITORY, status.router)
 api.add_router(REPOSITORY, uploads.router)

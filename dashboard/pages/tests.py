@@ -16,6 +16,7 @@ from history.queries.blind_spots import blind_spots_for_newcomers
 from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import PAGE_SIZE
 from history.queries.recent_results import Result, load_grid, recent_results
+from history.queries.repeats import repeats_of_test
 from history.queries.scope import RunScope
 from history.queries.tests_detail import load_matches, load_test_detail
 from history.queries.tests_list import TestRow, iterate_tests, list_tests
@@ -70,6 +71,7 @@ def test_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpRe
         "modes_and_matches": load_matches(detail.failure_modes),
         "new_ways": find_new_ways([detail.quarantine])[test.pk] if detail.quarantine else [],
         "suggested_old_names": suggest_old_names(test),
+        "repeats": repeats_of_test(test),
         "grid": load_grid(test, filters.scope, filters.page_number),
         "rate_chart": charts.rate_over_time(detail.buckets, detail.rates, runs_url),
     }

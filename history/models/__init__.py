@@ -12,6 +12,7 @@ from history.models.failures import (
 )
 from history.models.insights import StoredHints
 from history.models.released_names import Intervention, Roster, StaleMark, Tally, Way
+from history.models.repeats import RepeatReport
 from history.models.repositories import Commit, PullRequest, Repository
 from history.models.results import Report, Test, TestSet
 from history.models.rollups import DailyRollup, PassSummary, PendingUpdate
@@ -41,6 +42,7 @@ __all__ = [
     "PendingUpdate",
     "PullRequest",
     "Quarantine",
+    "RepeatReport",
     "Report",
     "Repository",
     "Roster",

@@ -153,8 +153,8 @@ class Insights:
         return self._causes.hints
 
     @cached_property
-    def repeat(self) -> Repeat | None:
-        """For a cluster, it runs the test that was hit most. None if that test never flaked."""
+    def rate_while_flaky(self) -> Rate | None:
+        """That of its commonest flake, or None. For a cluster, it is of the test that was hit most."""
         history = self._history
         if not history.tests:
             return None
@@ -165,10 +165,15 @@ class Insights:
                 rates.append(flake.rate)
         if not rates and history.assessments[test.pk].intermittent and history.fingerprints is None:
             rates.append(history.assessments[test.pk].all_flaking.rate)
-        if not rates:
-            return None
+        return max(rates, key=attrgetter("flakes"), default=None)
 
-        repeats = runs_to_see(max(rates, key=attrgetter("flakes")).low)
+    @cached_property
+    def repeat(self) -> Repeat | None:
+        """For a cluster, it runs the test that was hit most. None if that test never flaked."""
+        if self.rate_while_flaky is None:
+            return None
+        test = self._history.tests[0]
+        repeats = runs_to_see(self.rate_while_flaky.low)
         earlier_tests = tuple(Test.objects.filter(pk__in=self._causes.earlier_test_ids))
         command = repeat_command(test.identity, repeats, [earlier.identity for earlier in earlier_tests])
         return Repeat(command, repeats, test, earlier_tests)

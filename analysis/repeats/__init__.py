@@ -1,0 +1,1 @@
+"""Makes sense of a command that was run many times, for `flakeboard repeat`. See docs/repeat.md."""
