@@ -1,4 +1,4 @@
-"""Deletes old passes, log text and diffs. Failures, evidence, daily rollups and triage stay."""
+"""Deletes old passes, log text, diffs and repeats. Failures, evidence, daily rollups and triage stay."""
 
 import logging
 from datetime import UTC, date, datetime, time, timedelta
@@ -22,6 +22,7 @@ def prune(days: int) -> None:
     received_before = timezone.now() - timedelta(days=days)
     for repository in Repository.objects.all():
         _prune_repository(repository, received_before)
+        repository.repeat_reports.filter(received_at__lt=received_before).delete()
 
 
 def _prune_repository(repository: Repository, received_before: datetime) -> None:

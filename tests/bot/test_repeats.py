@@ -54,6 +54,9 @@ def test_reports_add_up_once_each_and_change_no_rate_or_verdict(history, report,
     assert on_commit(client.get(f"{API}/tests/{history.test().pk}/repeats"))["failed"] == 1
     history.summarise()
     assert snapshot(history.repository) == before
+    RepeatReport.objects.filter(passed=500).update(received_at=history.now)
+    retention.prune(days=10)
+    assert RepeatReport.objects.count() == 3
     retention.delete_repository(history.repository)
     assert not RepeatReport.objects.exists()
 

@@ -62,14 +62,14 @@ class GoTest(PatternRunner):
         self._read_package_line("", self._package, line)
 
     @on(
-        r"(ok  |FAIL)(?:\t| {4})(\S++)\s++(\(cached\)|\[\w++ failed\]|[\d.]++s).*",
+        r"(ok  |FAIL)(?:\t| {4})(\S++)\s++(\(cached\)|\[\w++ failed\]|[\d.]++s)(.*)",
         "ok  \texample.com/shop/cart\t0.008s\tcoverage: 81.0% of statements",
         "FAIL\texample.com/shop/tax [build failed]",
     )
-    def _on_package_result(self, status: str, path: str, note: str) -> None:
+    def _on_package_result(self, status: str, path: str, note: str, rest: str) -> None:
         package = self._package
         self._package = Package()
-        self._end_package(path, package, note, has_failed=status == "FAIL")
+        self._end_package(path, package, note + rest, has_failed=status == "FAIL")
 
     @on(r'\{"(?:Time|Action|ImportPath)":.*\}', '{"Action":"output","Package":"shop","Output":"PASS\\n"}')
     def _on_json_event(self) -> None:
