@@ -33,7 +33,7 @@ def without_colour(text: str) -> str:
 
 def find_traces(text: str) -> list[Trace]:
     """Returns every trace in the text, in order. An exception with its causes is one trace."""
-    text = without_colour(text)
+    text = without_colour(text).replace("\N{NO-BREAK SPACE}", " ")  # as in a trace copied from a web page
     languages = [language for language in LANGUAGES if language.may_be_in(text)]
     if not languages:
         return []

@@ -152,6 +152,7 @@ SAME = {
     "the dump of a struct": (not_nil("amber", 31), not_nil("birch", 31)),
     "Ginkgo's timeline": (poll(12), f"[FAILED] in [It] - a.go:31\n/src/shop/pay_test.go:24\n\n{poll(12)}"),
     "a log line before a panic": (go_panic("a.B"), go_panic("a.B", "    pay_test.go:5: leader is amber\n")),
+    "a leak copied from a web page": (leak(), leak().replace(" ", "\xa0")),
     "where a leak stands": (
         leak(),
         leak(state="sleep", top="        time.Sleep(0x1)\n        \t/usr/local/go/src/runtime/time.go:363\n"),
