@@ -38,3 +38,7 @@ def cut_middle(text: str, length: int) -> str:
         return text
     kept = (length - len(_CUT_MARK)) // 2
     return text[:kept] + _CUT_MARK + text[-kept:]
+
+
+MOST_LOOKUP_BYTES = 200 * KB  # ample for a trace, and little enough to compare while someone waits
+TOO_LONG_TO_LOOK_UP = f"A look-up may be at most {MOST_LOOKUP_BYTES // KB} KB: send just the failure."

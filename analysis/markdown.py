@@ -17,11 +17,11 @@ def code(text: str, longest: int = LONGEST_LINE) -> str:
     return f"{ticks} {line} {ticks}"
 
 
-def fenced(lines: Iterable[str]) -> str:
-    """A block of code."""
-    text = "\n".join(map(_printable_line, lines))
+def fenced(lines: Iterable[str], longest: int = LONGEST_LINE, language: str = "text") -> str:
+    """A block of code, whose lines are cut at `longest` characters."""
+    text = "\n".join(_printable_line(line, longest) for line in lines)
     ticks = backticks_for(text, 3)
-    return f"{ticks}text\n{text}\n{ticks}"
+    return f"{ticks}{language}\n{text}\n{ticks}"
 
 
 def link(label: str, url: str) -> str:
@@ -35,9 +35,9 @@ def folded(title: str, body: str) -> str:
     return f"<details>\n<summary>{title}</summary>\n\n{body}\n\n</details>"
 
 
-def _printable_line(line: str) -> str:
-    start = line[: LONGEST_LINE * 2]  # a line may be megabytes long
+def _printable_line(line: str, longest: int) -> str:
+    start = line[: longest * 2]  # a line may be megabytes long
     start = printable(start.expandtabs(4)).rstrip()
-    if len(start) <= LONGEST_LINE:
+    if len(start) <= longest:
         return start
-    return f"{start[: LONGEST_LINE - 1]}…"
+    return f"{start[: longest - 1]}…"

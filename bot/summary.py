@@ -12,8 +12,8 @@ from history.queries.repeats import ReportedRepeats, repeats_of_commit
 from verdicts.answers import one_line_answer
 from verdicts.failures import FailureGroup
 from verdicts.flake_rates import load_flake_rates
-from verdicts.run_detail import RunDetail, load_pull, load_run, new_flakes_of_earlier_pushes
-from verdicts.run_status import RunAssessment, RunStatus
+from verdicts.run_detail import RunDetail, load_commit, load_pull, load_run, new_flakes_of_earlier_pushes
+from verdicts.run_status import RunAssessment, RunStatus, combine
 
 
 @dataclass(frozen=True)
@@ -90,3 +90,8 @@ def of_pull(pull: PullRequest) -> Summary:
 def of_run(run: Run) -> Summary:
     detail = load_run(run.repository, run)
     return Summary(run.repository, run.sha, [detail], detail.assessment)
+
+
+def of_commit(repository: Repository, sha: str) -> Summary:
+    runs = load_commit(repository, sha)
+    return Summary(repository, sha, runs, combine([detail.assessment for detail in runs]))

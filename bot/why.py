@@ -1,17 +1,13 @@
 """What `flakeboard why` shows."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from django.core.management import CommandError
-
 from analysis.wording import one_line, printable
 from bot.short_traces import short_trace
-from bot.summary import Summary, of_pull, of_run
+from bot.summary import Summary, of_pull
 from history import links
-from history.commands import find_repository
-from history.models import Repository, Run
+from history.models import Repository
 from history.queries.failures import headline
 from verdicts.answers import NOUNS, describe_missing_data
 from verdicts.display import DisplayVerdict
@@ -28,52 +24,6 @@ _LABELS = NOUNS | {
     DisplayVerdict.TOUCHED_FLAKE: "known flake, in code that you changed",
     DisplayVerdict.PROBABLE_FLAKE: "probably a flake",
 }
-
-# /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
-_RUN_OR_PULL_PATH = re.compile(
-    r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[\w.-]+)|pulls?/(?P<pull>\d{1,9})\b)",
-    re.ASCII,
-)
-
-
-def find(text: str) -> Summary:
-    """`text` is a run's id, or the address of a run, job or pull request on GitHub or here."""
-    text = printable(text).strip()
-    if text.startswith("#"):
-        raise CommandError(f"For pull request {text}, give its URL, or OWNER/NAME/pull/{text[1:]}.")
-    if "/" not in text:
-        return _find_run(text)
-
-    address = _RUN_OR_PULL_PATH.search(_path_of(text))
-    if not address:
-        raise CommandError(f"{text!r} names no run: give a run's id, or a run's or pull request's URL.")
-    repository = find_repository(address["repository"])
-    if address["run"]:
-        return _find_run(address["run"], repository)
-    pull = repository.pulls.filter(number=address["pull"]).first()
-    if pull is None:
-        raise CommandError(f"There is no pull request {address['pull']} here: run `flakeboard sync` first.")
-    return of_pull(pull)
-
-
-def _path_of(address: str) -> str:
-    """Drop the scheme, the host and the query, where the address has them."""
-    host_and_path = address.partition("://")[2]
-    path = host_and_path.partition("/")[2] or address
-    return "/" + path.partition("?")[0]
-
-
-def _find_run(key: str, repository: Repository | None = None) -> Summary:
-    runs = Run.objects.select_related("repository", "pull").filter(key=key)
-    if repository:
-        runs = runs.filter(repository=repository)
-    matches = list(runs[:2])
-    if not matches:
-        raise CommandError(f"There is no run {key} here: run `flakeboard sync` or `flakeboard import` first.")
-    if len(matches) > 1:
-        example = f"{matches[0].repository.full_name}/runs/{key}"
-        raise CommandError(f"Several repositories have a run {key}: name one, as in {example}.")
-    return of_run(matches[0])
 
 
 def as_commented(summary: Summary) -> Summary:
@@ -99,6 +49,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
     return {
         "repository": summary.repository.full_name,
         "commit": summary.sha,
+        "pull": summary.pull.number if summary.pull else None,
         "answer": summary.headline,
         "failures": failures,
     }

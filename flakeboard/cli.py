@@ -12,7 +12,13 @@ from flakeboard.client.errors import ClientError
 OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot")
 
 # Each module has `add_arguments(parser)`, and `run(options)`, which returns the exit status.
-CLIENT_COMMANDS: dict[str, tuple[str, str]] = {}
+CLIENT_COMMANDS: dict[str, tuple[str, str]] = {
+    "brief": ("flakeboard.client.commands.brief", "Print what is needed to fix a flaky test, as Markdown."),
+    "flaky": ("flakeboard.client.commands.flaky", "List the flaky tests, the most harmful first."),
+    "lookup": ("flakeboard.client.commands.lookup", "Say whether CI has seen a trace before."),
+    "mcp": ("flakeboard.client.commands.mcp", "Serve why, flaky, brief and lookup to a coding agent."),
+    "why": ("flakeboard.client.commands.why", "Show which of a run's failures are the author's, and why."),
+}
 
 
 def main() -> None:

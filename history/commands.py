@@ -40,19 +40,24 @@ class Command(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            migrate()
-        except OperationalError as error:
-            cause = str(error).strip().splitlines()[0]
-            raise CommandError(
-                f"Can't open the database ({cause}): check DATABASE_URL or FLAKEBOARD_HOME."
-            ) from None
-        except OSError as error:
-            raise CommandError(
-                f"Can't open {error.filename} ({error.strerror}): check FLAKEBOARD_HOME."
-            ) from None
-        stored_secrets.redact_stored_text(REDACTING_SECONDS)
+        open_database()
         return super().execute(*args, **options)
+
+
+def open_database() -> None:
+    """Get the database ready for a command, or raise CommandError."""
+    try:
+        migrate()
+    except OperationalError as error:
+        cause = str(error).strip().splitlines()[0]
+        raise CommandError(
+            f"Can't open the database ({cause}): check DATABASE_URL or FLAKEBOARD_HOME."
+        ) from None
+    except OSError as error:
+        raise CommandError(
+            f"Can't open {error.filename} ({error.strerror}): check FLAKEBOARD_HOME."
+        ) from None
+    stored_secrets.redact_stored_text(REDACTING_SECONDS)
 
 
 def migrate() -> None:

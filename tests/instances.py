@@ -55,6 +55,7 @@ class Instance:
             "FLAKEBOARD_HOME": str(home),
             "FLAKEBOARD_PUBLIC": "1",
             "DATABASE_URL": "",
+            "FLAKEBOARD_SERVER": "",
             **environment,
         }
 

@@ -109,6 +109,14 @@ def load_pull(repository: Repository, pull: PullRequest) -> PullDetail:
     return PullDetail(pull, assessment, details, earlier_runs)
 
 
+def load_commit(repository: Repository, sha: str) -> list[RunDetail]:
+    """Return a commit's runs that no later run has replaced, the most urgent first."""
+    candidates = list(repository.runs.filter(sha=sha).select_related("pull").newest_first())
+    attempts, jobs = _load_attempts_and_jobs(candidates)
+    details = [load_run(repository, run) for run in current_runs(candidates, attempts, jobs)]
+    return sorted(details, key=_most_urgent_run_first)
+
+
 def load_failure(repository: Repository, failure: Failure) -> FailureGroup | None:
     """One failure with its verdict, or None if it isn't counted."""
     for judged in verdicts_of(repository, [failure.job.attempt]):

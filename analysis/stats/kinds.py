@@ -16,6 +16,13 @@ class Kind(StrEnum):
     ORDERING = "ordering"
 
 
+KIND_SENTENCES = {
+    Kind.TIMEOUT: "A timeout.",
+    Kind.PORT: "A port that was already in use.",
+    Kind.NETWORK: "Trouble with the network.",
+    Kind.ORDERING: "State left behind, or things in the wrong order.",
+    Kind.RESOURCE: "A shortage of memory, disk or handles.",
+}
 _BY_CAUSE = {
     Cause.TIMEOUT: Kind.TIMEOUT,
     Cause.NETWORK: Kind.NETWORK,

@@ -78,7 +78,7 @@ class Overview(Schema):
 def list_repositories(request: HttpRequest) -> RepositoryList:
     """Those that the caller may read, the worst first. A token sees only its own."""
     items = []
-    for row in worst_repositories_first(_readable_repositories(request)):
+    for row in worst_repositories_first(readable_repositories(request)):
         summary = RepositorySummary(
             name=row.repository.full_name,
             url=links.to_repository(row.repository),
@@ -112,7 +112,7 @@ def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period
     )
 
 
-def _readable_repositories(request: HttpRequest) -> QuerySet[Repository]:
+def readable_repositories(request: HttpRequest) -> QuerySet[Repository]:
     if has_token(request):
         return Repository.objects.filter(pk=repository_of(request).pk)
     return visible_repositories(request)

@@ -8,6 +8,7 @@ from ninja import Field, Schema
 from history import links
 from history.models import Cluster, Failure, Repository, Test
 from history.queries.insights import Factor, Insights
+from verdicts.brief import repeat_as_json
 
 
 class Sighting(Schema):
@@ -76,6 +77,19 @@ class RankedSuspect(Schema):
     reason: str
 
 
+class Repeat(Schema):
+    """How to make it flake on one's own machine. For a cluster, it runs the test that was hit most."""
+
+    test_id: int
+    key: str = Field(description="The test's identity, as our readers give it.")
+    runner: str
+    arguments: list[str] | None = Field(
+        description="They run the test once. Never pass them through a shell. Null for an unknown runner."
+    )
+    folder: str = Field(description="Where to run them, from the top of the checkout. Empty for the top.")
+    times: int = Field(description="Enough to see it with 99% probability, at its rate in CI.")
+
+
 class Diagnosis(Schema):
     """What all of its history says, whatever the period."""
 
@@ -88,6 +102,7 @@ class Diagnosis(Schema):
     hints: list[Hint]
     owners: list[str] = Field(description="From CODEOWNERS.")
     fix: Fix | None = Field(description="Null if it never flaked.")
+    repeat: Repeat | None = Field(description="Null if it never flaked.")
 
 
 def diagnosis_fields(insights: Insights) -> dict[str, object]:
@@ -106,4 +121,5 @@ def diagnosis_fields(insights: Insights) -> dict[str, object]:
         "hints": insights.hints,
         "owners": insights.owners,
         "fix": insights.fix,
+        "repeat": repeat_as_json(insights.repeat),
     }

@@ -15,6 +15,7 @@ from history.queries.clusters_detail import load_cluster_detail
 from history.queries.clusters_list import list_clusters
 from history.queries.failure_output import load_failure_output
 from history.queries.list_filters import PAGE_SIZE
+from verdicts.brief import write_brief
 
 
 @repository_view
@@ -67,6 +68,13 @@ def cluster_insights(request: HttpRequest, repository: Repository, pk: int) -> H
         "insights": insights.of_cluster(cluster, filters.scope),
     }
     return render(request, "pages/parts/insights.html", context)
+
+
+@repository_view
+@require_safe
+def cluster_brief(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    """As plain text, which a browser shows rather than downloads."""
+    return HttpResponse(write_brief(_resolve_or_404(repository, pk)), "text/plain; charset=utf-8")
 
 
 def _resolve_or_404(repository: Repository, pk: int) -> Cluster:

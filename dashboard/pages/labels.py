@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from analysis.stats.enums import MOST_URGENT_FIRST, Lean, State
-from analysis.stats.kinds import Kind
 from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.outcomes import RunOutcome
 
@@ -61,13 +60,6 @@ OUTCOMES = {
     RunOutcome.INCOMPLETE: Label("Incomplete", "plain", "A job that usually reports never did."),
     RunOutcome.PASSED_ON_RERUN: Label("Passed on re-run", "warn"),
     RunOutcome.PASSED: Label("Passed", "good"),
-}
-KINDS = {
-    Kind.TIMEOUT: "A timeout.",
-    Kind.PORT: "A port that was already in use.",
-    Kind.NETWORK: "Trouble with the network.",
-    Kind.ORDERING: "State left behind, or things in the wrong order.",
-    Kind.RESOURCE: "A shortage of memory, disk or handles.",
 }
 # Here the text is the symbol that stands before an answer.
 RUN_STATUSES = {

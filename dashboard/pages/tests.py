@@ -21,6 +21,7 @@ from history.queries.scope import RunScope
 from history.queries.tests_detail import load_matches, load_test_detail
 from history.queries.tests_list import TestRow, iterate_tests, list_tests
 from history.triage.quarantines import find_new_ways
+from verdicts.brief import write_brief
 
 
 @repository_view
@@ -98,6 +99,13 @@ def test_insights(request: HttpRequest, repository: Repository, pk: int) -> Http
         "duration_chart": duration_chart,
     }
     return render(request, "pages/test_insights.html", context)
+
+
+@repository_view
+@require_safe
+def test_brief(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    """As plain text, which a browser shows rather than downloads."""
+    return HttpResponse(write_brief(_resolve_or_404(repository, pk)), "text/plain; charset=utf-8")
 
 
 def with_recent_results(scope: RunScope, rows: list[TestRow]) -> list[tuple[TestRow, list[Result]]]:

@@ -13,7 +13,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from analysis import wording
 from analysis.stats.enums import Lean, State
-from analysis.stats.kinds import Kind
+from analysis.stats.kinds import KIND_SENTENCES, Kind
 from analysis.stats.rates import Rate
 from dashboard.pages import labels, numbers
 from dashboard.pages.labels import Label
@@ -88,7 +88,7 @@ def status_label(value: DisplayStatus) -> Label:
 
 @register.filter
 def kind(value: Kind) -> str:
-    return labels.KINDS[value]
+    return KIND_SENTENCES[value]
 
 
 @register.filter

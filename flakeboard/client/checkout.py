@@ -12,7 +12,7 @@ _LIKELIEST_REMOTES = ("upstream", "origin")
 @dataclass(frozen=True)
 class Checkout:
     folder: Path  # its top
-    branch: str  # as it is called on the remote; empty if HEAD is detached
+    branch: str  # empty if HEAD is detached
     commit: str  # empty before the first commit
     repositories: tuple[str, ...]  # OWNER/NAME of each remote, the likeliest first
     pull: int | None = None  # if the branch follows refs/pull/NUMBER/head, as after `gh pr checkout`

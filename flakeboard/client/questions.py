@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Literal
 
 DEFAULT_DAYS = 30
 DEFAULT_LIMIT = 20
-MOST_LOOKUP_BYTES = 200 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,7 +52,7 @@ def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
     all_time_failures = Failure.objects.counted().filter(test__in=test.all_ids())
     buckets = DateBuckets.for_scope(stats.scope)
     failures = stats.failures[stats.failures["test"] == test.pk]
-    failure_modes = _failure_modes(test)
+    failure_modes = failure_modes_of(test)
     return TestDetail(
         row=load_test_row(stats, test.pk),
         old_names=list(test.aliases.all()),
@@ -83,7 +83,7 @@ def load_matches(modes: list[FailureMode]) -> list[tuple[FailureMode, list[Match
     return modes_and_matches
 
 
-def _failure_modes(test: Test) -> QuerySet[FailureMode]:
+def failure_modes_of(test: Test) -> QuerySet[FailureMode]:
     """Return the broken ones, then the flaky ones, then the rest. Within each, the commonest come first."""
     urgency = Case(When(state=State.BROKEN, then=0), When(state=State.FLAKY, then=1), default=2)
     failure_modes = test.failure_modes.select_related("fingerprint__cluster")

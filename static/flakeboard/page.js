@@ -17,6 +17,24 @@ document.addEventListener("click", async ({ target }) => {
   button.textContent = "Copied";
 });
 
+// <a href="URL" data-copy-target> copies the text at that URL. Where it can't, it opens the text instead.
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-copy-target]");
+  if (!link || !navigator.clipboard || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const text = fetch(link.href, { redirect: "error" }).then(async (response) => {
+    if (!response.ok) throw new Error(response.statusText);
+    return new Blob([await response.text()], { type: "text/plain" });
+  });
+  try {
+    // Safari allows writing only during the click, so the clipboard gets a promise of the text.
+    await navigator.clipboard.write([new ClipboardItem({ "text/plain": text })]);
+    link.textContent = "Copied";
+  } catch {
+    location.assign(link.href);
+  }
+});
+
 // <form data-auto-submit> is sent when a menu is chosen from. Arrow keys change a menu at every step,
 // so those who use them get the form's button instead.
 let isUsingKeys = false;

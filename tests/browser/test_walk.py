@@ -36,6 +36,11 @@ def test_from_the_first_run_to_a_look_up(page, fill_shop):
     expect(page.get_by_text("clean runs needed")).to_be_visible()
     expect(page.locator("#duration .scatterlayer .point").first).to_be_attached()
 
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    go("Copy brief")
+    expect(page.get_by_role("link", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()").startswith("# Flaky test: ")
+
     go("TimeoutError: no reply")
     expect(page.locator(".trace .own")).to_contain_text("shop/gateway.py:41")
     other = Fingerprint.objects.get(exception="ValueError").cluster_id

@@ -28,6 +28,7 @@ OPEN = {
     "assets/plotly-<version>.min.js",
 }
 ADMINS_ONLY = re.compile(r"people|start|r/<owner>/<name>/settings")
+READ_BY_POST = re.compile(r"/lookup$|^api/v1/commands/")
 METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
@@ -82,7 +83,7 @@ def writable_by_anyone(client):
         with CaptureQueriesContext(connection) as queries:
             got, posted = client.get(route.url), client.post(route.url)
         is_refused = turns_away(posted) or posted.status_code == 405
-        only_reads = posted.status_code == got.status_code == 200 or route.pattern.endswith("/lookup")
+        only_reads = posted.status_code == got.status_code == 200 or READ_BY_POST.search(route.pattern)
         wrote = any(query["sql"].startswith(("INSERT", "UPDATE", "DELETE")) for query in queries)
         if wrote or not (is_refused or only_reads):
             found.append(route.pattern)

@@ -35,6 +35,7 @@ class Suspects:
     is_older_than_history: bool = False
     merge_sha: str = ""  # the one among them whose pull request showed it first, if any
     first_job_id: int = 0  # in which it first failed
+    base: str = ""  # git's name for the last commit before them all; empty if it is older than our history
 
 
 @dataclass(frozen=True)
@@ -180,17 +181,25 @@ def _describe(repository: Repository, branch: str, commits: list[BranchCommit], 
     suspects = commits[onset.first : onset.last + 1]
     compare_url = ""
     if repository.web_url:
-        base = f"{commits[0].sha}~1"
-        if onset.first > 0:
-            base = commits[onset.first - 1].sha
+        base = _commit_before(commits, onset.first)
         compare_url = f"{repository.web_url}/compare/{base}...{suspects[-1].sha}"
 
     which = "this commit"
     if len(suspects) > 1:
         which = f"one of {count(len(suspects), 'commit')}"
     sentence = f"With {CERTAINTY:.0%} probability it began with {which} on {branch}"
+    oldest = onset.first
     if onset.merge is not None:
+        oldest = min(oldest, onset.merge)
         merge = commits[onset.merge]
         suspects.append(merge)
         sentence += f", or with {merge.sha[:7]}, whose pull request showed it first"
-    return Suspects(branch, tuple(suspects), compare_url, f"{sentence}.")
+    return Suspects(
+        branch, tuple(suspects), compare_url, f"{sentence}.", base=_commit_before(commits, oldest)
+    )
+
+
+def _commit_before(commits: list[BranchCommit], index: int) -> str:
+    if index > 0:
+        return commits[index - 1].sha
+    return f"{commits[0].sha}~1"

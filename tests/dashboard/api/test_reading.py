@@ -6,7 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from dashboard.api.urls import api
+from dashboard.api.routes import api
 from history import store
 from history.models import Cluster, Quarantine, Test
 from tests.builders import KEY_ERROR, TIMEOUT, History, trace

@@ -1,0 +1,20 @@
+from argparse import ArgumentParser, Namespace
+
+from flakeboard.client.asking import add_repository_argument, ask_and_print
+from flakeboard.client.questions import DEFAULT_DAYS, DEFAULT_LIMIT, FlakyQuestion
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", metavar="WORD", help="in the test's name, or an owner like @team")
+    add_repository_argument(parser)
+    parser.add_argument(
+        "--days", type=int, default=DEFAULT_DAYS, help="for the figures (default: %(default)s)"
+    )
+    parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, help="most tests (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print the list as JSON")
+
+
+def run(options: Namespace) -> int:
+    search = " ".join(options.words)
+    question = FlakyQuestion(repository=options.repo, search=search, days=options.days, limit=options.limit)
+    return ask_and_print(question, options.json)

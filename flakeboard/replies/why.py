@@ -1,0 +1,171 @@
+"""Finds the runs that `why` is asked about. `bot.why` has the words for them."""
+
+import re
+
+from django.core.management import CommandError
+from django.db.models import QuerySet
+
+from analysis.wording import one_line
+from bot import comment, why
+from bot.summary import Summary, of_commit, of_pull, of_run
+from flakeboard.client.questions import Reply, WhyQuestion
+from flakeboard.replies.repositories import (
+    choose_repository,
+    describe_readable,
+    find_readable,
+    first_known_remote,
+    name_of,
+)
+from history.models import PullRequest, Repository, Run
+
+LONGEST_TARGET = 1000
+PULLS_LISTED = 5
+_PULL_NUMBER = re.compile(r"#([0-9]{1,9})")
+# /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
+_RUN_OR_PULL_PATH = re.compile(
+    r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[\w.-]+)|pulls?/(?P<pull>\d{1,9})\b)",
+    re.ASCII,
+)
+
+
+def reply(question: WhyQuestion, readable: QuerySet[Repository]) -> Reply:
+    target = one_line(question.target, LONGEST_TARGET)
+    commit = one_line(question.commit).lower()
+    if target:
+        summary = _find_target(target, question, readable)
+    else:
+        summary = _find_for_checkout(question, readable, one_line(question.branch, LONGEST_TARGET), commit)
+
+    if question.form == "markdown":
+        return Reply(comment.render(why.as_commented(summary)))
+    if question.form == "json":
+        data = why.as_json(summary)
+        if not target:
+            data["is_checked_out"] = summary.sha == commit
+        return Reply(summary.headline, data)
+    lines = list(why.as_lines(summary))
+    if not target:
+        lines = [*_introduction(summary, commit), "", *lines]
+    return Reply("\n".join(lines))
+
+
+def _find_target(target: str, question: WhyQuestion, readable: QuerySet[Repository]) -> Summary:
+    """`target` is a run's id, #NUMBER, or the address of a run, job or pull request on GitHub or here."""
+    pull_number = _PULL_NUMBER.fullmatch(target)
+    if pull_number:
+        return _find_pull(choose_repository(question, readable), int(pull_number[1]))
+    if "/" not in target:
+        if question.repository:
+            readable = readable.filter(pk=find_readable(question.repository, readable).pk)
+        return _find_run(target, readable, preferred=first_known_remote(question, readable))
+
+    address = _RUN_OR_PULL_PATH.search(_path_of(target))
+    if not address:
+        raise CommandError(f"{target!r} names no run: give a run's id, or a run's or pull request's URL.")
+    repository = find_readable(address["repository"], readable)
+    if address["run"]:
+        return _find_run(address["run"], readable.filter(pk=repository.pk))
+    return _find_pull(repository, int(address["pull"]))
+
+
+def _path_of(address: str) -> str:
+    """Drop the scheme, the host and the query, where the address has them."""
+    host_and_path = address.partition("://")[2]
+    path = host_and_path.partition("/")[2] or address
+    return "/" + path.partition("?")[0]
+
+
+def _find_pull(repository: Repository, number: int) -> Summary:
+    pull = repository.pulls.filter(number=number).first()
+    if pull is None:
+        raise CommandError(
+            f"There is no pull request {number} here: wait for its runs, or run `flakeboard sync` first."
+        )
+    return of_pull(pull)
+
+
+def _find_run(key: str, repositories: QuerySet[Repository], preferred: Repository | None = None) -> Summary:
+    runs = Run.objects.select_related("repository", "pull").filter(key=key, repository__in=repositories)
+    matches = list(runs[:2])
+    if len(matches) > 1 and preferred:
+        matches = list(runs.filter(repository=preferred)) or matches
+    if not matches:
+        raise CommandError(
+            f"There is no run {key} here: wait for it to arrive, or run `flakeboard sync` or "
+            "`flakeboard import` first. For a pull request, write '#NUMBER'."
+        )
+    if len(matches) > 1:
+        example = f"{matches[0].repository.full_name}/runs/{key}"
+        raise CommandError(f"Several repositories have a run {key}: name one, as in {example}.")
+    return of_run(matches[0])
+
+
+def _find_for_checkout(
+    question: WhyQuestion, readable: QuerySet[Repository], branch: str, commit: str
+) -> Summary:
+    if not (branch or commit or question.pull):
+        raise CommandError("This is no git checkout: give a run's id, or a run's or pull request's URL.")
+    # Another project's green `main` must not pass for this one's.
+    if question.remotes and not question.repository and not first_known_remote(question, readable):
+        raise CommandError(
+            f"This checkout is of {one_line(question.remotes[0])}, which isn't here: name its repository "
+            f"with --repo. {describe_readable(readable)}"
+        )
+    repository = choose_repository(question, readable)
+    if question.pull:
+        return _find_pull(repository, question.pull)
+    pull = _pull_of_checkout(repository, branch, commit)
+    if pull:
+        return of_pull(pull)
+
+    if commit and repository.runs.filter(sha=commit).exists():
+        return of_commit(repository, commit)
+    runs_of_branch = repository.runs.filter(branch=branch, is_fork=False, pull=None).exclude(sha="")
+    newest = runs_of_branch.order_by("-created_at").first() if branch else None
+    if newest is None:
+        raise CommandError(
+            f"{repository.full_name} has no run of {branch or 'this commit'} here: push it and wait for CI, "
+            "or give a run's id or a pull request's URL."
+        )
+    return of_commit(repository, newest.sha)
+
+
+def _pull_of_checkout(repository: Repository, branch: str, commit: str) -> PullRequest | None:
+    """Names of branches are used again, and forks share them, so a commit says more than a name."""
+    if branch == repository.default_branch:
+        # Only a fork's own default branch has a pull request that is about it.
+        pulls = repository.pulls.filter(is_fork=True, head_sha=commit).exclude(head_sha="")
+        return pulls.order_by("-number").first()
+
+    open_pulls = repository.pulls.filter(closed_at=None).order_by("-number")
+    named_alike = list(open_pulls.filter(head_branch=branch)[:PULLS_LISTED]) if branch else []
+    with_commit: list[PullRequest] = []
+    if commit:
+        runs = repository.runs.filter(sha=commit, is_tracked=False)
+        with_commit = list(repository.pulls.filter(pk__in=runs.values("pull")).order_by("-number"))
+
+    for pull in named_alike:
+        if pull in with_commit or (commit and pull.head_sha == commit):
+            return pull
+    if len(named_alike) == 1:
+        return named_alike[0]
+    if with_commit:
+        return with_commit[0]
+    if named_alike:
+        numbers = ", ".join(f"'#{pull.number}'" for pull in named_alike)
+        raise CommandError(f"Several pull requests come from a branch named {branch}: give one of {numbers}.")
+    return None
+
+
+def _introduction(summary: Summary, commit: str) -> list[str]:
+    """Say what we took the checkout to mean."""
+    subject = f"Commit {summary.sha[:7]} of {name_of(summary.repository)}"
+    if summary.pull:
+        subject = f"Pull request {summary.pull.number} of {name_of(summary.repository)}"
+        if summary.pull.title:
+            subject += f": {summary.pull.title}"
+    lines = [one_line(subject)]
+    if commit and summary.sha != commit:
+        tested = summary.sha[:7] or "an unknown commit"
+        lines.append(one_line(f"This is about {tested}, not {commit[:7]}, which you have checked out."))
+    return lines
