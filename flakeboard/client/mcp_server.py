@@ -53,7 +53,7 @@ class Tools:
     def why(
         self,
         run: Annotated[
-            str,
+            str | int,
             Field(
                 description="A run's id or URL, or a pull request's URL or #NUMBER. Empty for the checkout."
             ),
@@ -64,9 +64,9 @@ class Tools:
         """Say why a CI run or a pull request is red, and whether the change is to blame.
 
         Use it first when CI fails, before you read logs or change code. Each failure has a verdict, with
-        its evidence. Only 'known flake', 'already broken' and the like are proven; treat the rest as real.
+        its evidence. Treat every failure as real unless its verdict says that it isn't the change's.
         """
-        question = WhyQuestion(repository=repo or self._default_repository, target=run)
+        question = WhyQuestion(repository=repo or self._default_repository, target=str(run))
         return as_data(self._ask(question, Path(folder) if folder else None))
 
     def flaky_tests(

@@ -1,7 +1,4 @@
-"""Calls a Flakeboard server's API, and turns whatever goes wrong into one line that names the cure.
-
-It uses urllib, since importing requests would take a good part of a command's time.
-"""
+"""Calls a Flakeboard server's API, and turns whatever goes wrong into one line that names the cure."""
 
 import json
 import os
@@ -11,25 +8,18 @@ from http.client import HTTPException
 from typing import Any, Self
 from urllib.error import HTTPError, URLError
 from urllib.parse import quote, urlencode, urljoin, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import Request
 
 from analysis.wording import one_line
+from flakeboard.client import transport
 from flakeboard.client.errors import ClientError
 
-TIMEOUT_SECONDS = 60  # a busy server may have to judge a large run on the spot
 LONGEST_DETAIL = 1000
 _EXAMPLE = "https://flakeboard.example.com"
 # How every release begins its answer to a route that it lacks.
 _NO_SUCH_ROUTE = "There is no such route"
 
 Query = Mapping[str, object]
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """Following one would hand the token to whatever it points to."""
-
-    def redirect_request(self, *arguments: object, **options: object) -> None:
-        return None
 
 
 class Server:
@@ -74,8 +64,7 @@ class Server:
             request.add_header("Authorization", f"Bearer {self._token}")
         try:
             try:
-                with build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
-                    answer = _json_object(response.read())
+                answer = _json_object(transport.send(request))
             except HTTPError as refusal:
                 with refusal:
                     raise ClientError(self._explain_refusal(refusal), http_status=refusal.code) from None
@@ -94,10 +83,10 @@ class Server:
             )
         if isinstance(cause, ssl.SSLError):
             return f"{self.url} doesn't speak TLS: should FLAKEBOARD_SERVER begin with http://?"
-        if isinstance(cause, TimeoutError):
-            return (
-                f"{self.url} gave no answer in time: check FLAKEBOARD_SERVER and your network, or try again."
-            )
+        if isinstance(error, TimeoutError):
+            return f"{self.url} took too long to answer: try again, and see its Status page."
+        if isinstance(cause, TimeoutError):  # while connecting
+            return f"{self.url} is silent: check your network, and FLAKEBOARD_SERVER with its http or https."
         reason = one_line(str(getattr(cause, "strerror", None) or cause))
         return f"Can't reach {self.url} ({reason}): check FLAKEBOARD_SERVER, and that the server is running."
 

@@ -49,6 +49,7 @@ def test_it_holds_what_a_fixer_needs(shop, client):
     assert "20% (4 of 20 runs; 95% interval" in brief and "4 re-runs, 20 CI minutes" in brief
     assert "**Owner:** `@acme/payments`" in brief
     assert brief.count("**Trace ") == 3 and "KeyError" not in brief
+    assert "Its page lists 1 more way" in brief
     varying = brief.partition("**What varies**")[2].partition("##")[0]
     assert re.findall(r":(\d{5})", varying) == ["40999", "33001", "51234", "40417"]
     assert f"1. `{shop.culprit[:12]}` `Poll less`: It changed `shop/gateway.py`, which is in" in brief
@@ -68,7 +69,7 @@ def test_it_holds_what_a_fixer_needs(shop, client):
     assert served["markdown"] == brief
     told = served["repeat"]
     assert repeat == ["flakeboard", "repeat", "--times", str(told["times"]), "--", *told["arguments"]]
-    assert (told["arguments"][0], told["arguments"][-1]) == ("pytest", "tests/test_shop.py::test_pay")
+    assert told["arguments"][:2] == ["pytest", "tests/test_shop.py::test_pay"]
     assert f"after {served['clean_runs_needed']} clean runs" in brief
     assert client.get(f"/api/v1/repos/acme/shop/tests/{test.pk}", headers=headers).json()["repeat"] == told
 
@@ -93,10 +94,11 @@ def test_a_stranger_s_text_stays_in_code(db):
     test = Test.objects.get()
     for brief in (write_brief(test), write_brief(test.first_failure.fingerprint.cluster)):
         assert "## The log around it\n\nFrom " in brief and "EVIL" in brief
+        assert "[… as in trace 1]" in brief
         assert "EVIL" not in outside_code(brief)
         assert brief.replace("\n", "").isprintable()
         command = commands_in(brief)[0]
-        assert command.startswith("(cd 'my app' && ") and shlex.split(command[1:-1])[-1] == name
+        assert command.startswith("(cd 'my app' && ") and name in shlex.split(command[1:-1])
 
     Test.objects.update(name="tests/test_shop.py::test_pay['\nreboot\n']")
     assert commands_in(write_brief(Test.objects.get())) == []

@@ -78,6 +78,12 @@ class Brief:
         flaky_or_broken = modes.exclude(state=State.HEALTHY)
         return list(flaky_or_broken[:MOST_MODES] or modes[:MOST_MODES])
 
+    @property
+    def modes_left_out(self) -> int:
+        if isinstance(self.subject, Cluster):
+            return 0
+        return self.subject.failure_modes.count() - len(self.failure_modes)
+
     @cached_property
     def samples(self) -> list[list[FailureOutput]]:
         """The latest failures of each way of failing, newest first. A cluster's are all in one list."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import groupby
 
 from analysis.markdown import code, fenced
 from analysis.stats.enums import State
@@ -16,6 +17,7 @@ MOST_TRACES = 3
 LINES_OF_FIRST_TRACE = 30
 LINES_OF_OTHER_TRACES = 14
 LINES_OF_LOG = 20
+FEWEST_REPEATED_LINES = 3  # fewer are quicker to read again than to look up
 LONGEST_LINE = 240  # an assertion's two values must fit
 MOST_VARYING_LINES = 3
 MOST_VERSIONS = 4  # of one line
@@ -32,7 +34,9 @@ def how_it_fails(brief: Brief) -> Iterator[str]:
         return
     yield "## How it fails"
     if brief.failure_modes:
-        yield bullets([_describe_mode(mode) for mode in brief.failure_modes])
+        yield bullets([_describe_mode(mode, number) for number, mode in enumerate(brief.failure_modes, 1)])
+    if brief.modes_left_out:
+        yield f"Its page lists {count(brief.modes_left_out, 'more way')} in which it has failed."
 
     for number, output in enumerate(_choose_traces(brief.samples), 1):
         caption = f"**Trace {number}** (data), from {where_and_when(brief.repository, output.failure)}"
@@ -51,15 +55,32 @@ def log_around_it(brief: Brief) -> Iterator[str]:
     for output in brief.samples[0]:
         if output.log:
             yield f"From {where_and_when(brief.repository, output.failure)} (data):"
-            yield fenced(most_telling_lines(output.log, LINES_OF_LOG), LONGEST_LINE)
+            log = _without_repeated_trace(output.log, _trace_lines(brief.samples[0][0], LINES_OF_FIRST_TRACE))
+            yield fenced(most_telling_lines(log, LINES_OF_LOG), LONGEST_LINE)
             return
     yield "We have no log of its latest failures: only reports came in, or the logs are no longer kept."
 
 
-def _describe_mode(mode: FailureMode) -> str:
+def _describe_mode(mode: FailureMode, trace_number: int) -> str:
     state = _MODE_STATES.get(mode.state, "Not a known flake")
-    times = count(mode.failures, "time")
-    return f"{code(mode.fingerprint.title)}: {state.lower()}, seen {times}, last on {day(mode.last_at)}."
+    return (
+        f"{code(mode.fingerprint.title)} (trace {trace_number}, cluster {mode.fingerprint.cluster_id}). "
+        f"{state}, seen {count(mode.failures, 'time')}, last on {day(mode.last_at)}."
+    )
+
+
+def _without_repeated_trace(log: list[Line], trace: list[str]) -> list[Line]:
+    """Shorten each passage that the trace has shown to one line, to leave room for what else was printed."""
+    shown = {text.strip() for text in trace}
+    lines = []
+    not_blank = [line for line in log if line.text.strip()]
+    for is_shown, group in groupby(not_blank, key=lambda line: line.text.strip() in shown):
+        passage = list(group)
+        if is_shown and len(passage) >= FEWEST_REPEATED_LINES:
+            role = "error" if any(line.role == "error" for line in passage) else ""
+            passage = [Line(passage[0].number, "[… as in trace 1]", role)]
+        lines += passage
+    return lines
 
 
 def _choose_traces(samples: list[list[FailureOutput]]) -> list[FailureOutput]:

@@ -75,7 +75,7 @@ def test_a_laptop_needs_no_django_and_an_agent_gets_the_same_answers(served, tmp
     async def ask():
         async with Client(StdioServerParameters(command=FLAKEBOARD, args=["mcp"], env=environment)) as agent:
             calls = [
-                agent.call_tool("why", {"run": "#7"}),
+                agent.call_tool("why", {"run": int(shop.red.key)}),
                 agent.call_tool("flaky_tests", {}),
                 agent.call_tool("brief", {"test": "test_pay"}),
                 agent.call_tool("lookup", {"text": TIMEOUT}),

@@ -1,6 +1,7 @@
 """Whatever is wrong with the server or the way to it, the client says so in one line."""
 
 import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -68,6 +69,15 @@ def test_a_server_that_is_down(site, flakeboard):
     site.shutdown()
     site.server_close()
     assert "that the server is running" in flakeboard("why", "7", status=1)
+
+
+@pytest.mark.parametrize(("scheme", "cure"), [("https", "its http or https"), ("http", "took too long")])
+def test_a_port_that_stays_silent(flakeboard, monkeypatch, scheme, cure):
+    monkeypatch.setattr("flakeboard.client.transport.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("flakeboard.client.transport.ANSWER_SECONDS", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        monkeypatch.setenv("FLAKEBOARD_SERVER", f"{scheme}://127.0.0.1:{listener.getsockname()[1]}")
+        assert cure in flakeboard("flaky", status=1)
 
 
 def test_a_server_can_not_command_the_terminal(site, flakeboard):
