@@ -12,6 +12,7 @@ from analysis.wording import count
 from bot.short_traces import short_trace
 from bot.summary import Summary
 from history import links
+from history.expressions import Among
 from history.models import Attempt, Failure, Job, Quarantine
 from history.queries.failures import headline
 from verdicts.answers import (
@@ -280,13 +281,28 @@ class _CommentWriter:
 
 
 def _first_seen_in(judged: FailureVerdict) -> str:
-    """The commit on which the test first failed with this fingerprint."""
-    failures = Failure.objects.counted().filter(fingerprint=judged.fingerprint)
+    """The commit on which the test first failed this way."""
+    fingerprint_ids = {judged.fingerprint.pk}
     if judged.test:
-        failures = failures.filter(test__in=judged.test.all_ids())
+        failures = Failure.objects.counted().filter(test__in=judged.test.all_ids())
+        for mode in judged.test.failure_modes.all():
+            if judged.fingerprint.pk in mode.fingerprint_ids:
+                fingerprint_ids |= mode.fingerprint_ids
     else:
-        failures = failures.filter(test=None)
-    return failures.order_by("at").values_list("job__attempt__run__sha", flat=True).first() or ""
+        failures = Failure.objects.counted().filter(test=None)
+    failures = failures.filter(Among("fingerprint", fingerprint_ids))
+    first = failures.order_by("at").values_list("job__attempt__run__sha", "job__attempt__run__pull").first()
+    if first is None:
+        return ""
+    sha, pull_id = first
+    # A known flake is older than this change. Its match isn't summarised yet, or is under an old name.
+    if (
+        judged.verdict is Verdict.KNOWN_FLAKE
+        and pull_id
+        and pull_id == judged.failure.job.attempt.run.pull_id
+    ):
+        return ""
+    return sha
 
 
 def _end_of(name: str) -> str:

@@ -162,9 +162,11 @@ class RenameFinder:
     def _addresses(self, test_ids: Collection[int]) -> dict[int, tuple[Test, TestAddress]]:
         failures = Failure.objects.counted().filter(test=OuterRef("pk")).order_by("-at")
         latest_parts = Subquery(failures.values("fingerprint__parts")[:1])
+        tests = Test.objects.filter(Among("pk", test_ids))
+        parts = dict(tests.values_list("pk", latest_parts))
         addresses = {}
-        for test in Test.objects.filter(Among("pk", test_ids)).annotate(latest_parts=latest_parts):
-            addresses[test.pk] = (test, address_of(test.identity, outermost_file(test.latest_parts or ())))
+        for test in tests:
+            addresses[test.pk] = (test, address_of(test.identity, outermost_file(parts.get(test.pk) or ())))
         return addresses
 
     def _changes_with_renames(self, jobs: Iterable[JobRun]) -> dict[int, Diff]:

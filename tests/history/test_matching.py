@@ -9,7 +9,7 @@ from analysis import grouping
 from history import regrouping, triage
 from history.matching.suggestions import suggest_old_names
 from history.models import Failure, Fingerprint, TriageAction
-from tests.builders import KEY_ERROR, SKIP, diff, snapshot, trace
+from tests.builders import KEY_ERROR, SKIP, diff, job_log, snapshot, trace
 from verdicts import gate
 
 BY = {"by": "admin"}
@@ -146,6 +146,18 @@ def test_a_test_that_main_renames_is_joined_until_a_person_undoes_it(history):
     assert history.verdicts(attempt) == ["new"]
     assert history.test("test_pay").joined_to is None
     assert suggest_old_names(history.test("test_refund")) == []
+
+
+def test_a_test_whose_runner_names_no_file_is_found_by_its_trace(history):
+    def go_log(name):
+        lines = [f"--- FAIL: {name} (0.00s)", "    pay_test.go:2: the gateway is busy", "FAIL"]
+        return {"test": job_log("go test ./...", *lines, "FAIL\tgithub.com/acme/shop/pay\t0.01s")}
+
+    source = "func TestPay(t *testing.T) {\n\tsettle(t)\n}\n"
+    history.main(jobs=go_log("TestPay"))
+    rename = diff(files={"pay/pay_test.go": (source, source.replace("TestPay", "TestRefund"))})
+    history.touched(history.main(jobs=go_log("TestRefund")), rename)
+    assert history.test("TestPay").joined_to == history.test("TestRefund")
 
 
 def test_a_pull_requests_rename_holds_for_that_pull_request_alone(history):
