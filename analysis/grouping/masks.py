@@ -166,3 +166,14 @@ def mask(text: str) -> str:
         if rule.needs in text:
             text = rule.pattern.sub(rule.replacement, text)
     return text
+
+
+_NOISE = (_mask_absolute_path, "<tmp>", "<uuid>", "<address>", "<date>", "<time>")
+
+
+def mask_noise(text: str) -> str:
+    """Masks only what differs in any two runs and tells a reader nothing. Numbers and names are kept."""
+    for rule in MASKS:
+        if rule.replacement in _NOISE and rule.needs in text:
+            text = rule.pattern.sub(rule.replacement, text)
+    return text

@@ -17,6 +17,7 @@ from flakeboard.replies.repositories import (
     name_of,
 )
 from history.models import PullRequest, Repository, Run
+from history.store.branches import tracked_branches
 
 LONGEST_TARGET = 1000
 PULLS_LISTED = 5
@@ -132,8 +133,8 @@ def _find_for_checkout(
 
 def _pull_of_checkout(repository: Repository, branch: str, commit: str) -> PullRequest | None:
     """Names of branches are used again, and forks share them, so a commit says more than a name."""
-    if branch == repository.default_branch:
-        # Only a fork's own default branch has a pull request that is about it.
+    if branch in tracked_branches(repository):
+        # It has runs of its own, unless this is a fork's branch of that name.
         pulls = repository.pulls.filter(is_fork=True, head_sha=commit).exclude(head_sha="")
         return pulls.order_by("-number").first()
 

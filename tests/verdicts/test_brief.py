@@ -141,5 +141,15 @@ def test_only_lines_that_correspond_are_shown_to_vary():
     assert varying_lines(traces) == [["port 1", "port 2"]]
 
 
+def test_addresses_and_temporary_folders_are_not_shown_to_vary():
+    traces = [
+        ["<Cart at 0x55c9826b4860> in /tmp/pytest-389/a0", "assert 199 == 200 at 10:15:00"],
+        ["<Cart at 0x562f2ec9b330> in /tmp/pytest-374/a0", "assert 199 == 200 at 10:16:00"],
+        ["<Cart at 0x562f2ec9b330> in /tmp/pytest-373/a0", "assert 198 == 200 at 10:17:00"],
+    ]
+    assert varying_lines(traces) == [[traces[0][1], traces[2][1]]]
+
+
 def test_a_name_in_our_sentence_is_set_as_code():
     assert with_code("It ran after *a* @b in 3 runs.", "*a* @b") == "It ran after `*a* @b` in 3 runs."
+    assert with_code("In 37% of runs with 3, too.", "3") == "In 37% of runs with `3`, too."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import groupby
 
+from analysis.grouping.masks import mask_noise
 from analysis.markdown import code, fenced
 from analysis.stats.enums import State
 from analysis.traces import without_colour
@@ -86,9 +87,9 @@ def _without_repeated_trace(log: list[Line], trace: list[str]) -> list[Line]:
 def _choose_traces(samples: list[list[FailureOutput]]) -> list[FailureOutput]:
     """Return the latest of each way of failing, and then others of the first way that read differently."""
     chosen = [outputs[0] for outputs in samples]
-    seen = [_trace_lines(samples[0][0], LINES_OF_OTHER_TRACES)]
+    seen = [_without_noise(_trace_lines(samples[0][0], LINES_OF_OTHER_TRACES))]
     for output in samples[0][1:]:
-        lines = _trace_lines(output, LINES_OF_OTHER_TRACES)
+        lines = _without_noise(_trace_lines(output, LINES_OF_OTHER_TRACES))
         if lines not in seen:
             seen.append(lines)
             chosen.append(output)
@@ -102,6 +103,9 @@ def _what_varies(outputs: list[FailureOutput]) -> Iterator[str]:
     compared = f"the latest {len(outputs)} failures like trace 1"
     if all(trace == traces[0] for trace in traces):
         yield f"**What varies:** nothing. These lines are the same in {compared}."
+        return
+    if all(_without_noise(trace) == _without_noise(traces[0]) for trace in traces):
+        yield f"**What varies:** only addresses, folders, UUIDs or times, in {compared}."
         return
     varying = varying_lines(traces)
     if not varying:
@@ -119,18 +123,23 @@ def _what_varies(outputs: list[FailureOutput]) -> Iterator[str]:
 
 
 def varying_lines(traces: list[list[str]]) -> list[list[str]]:
-    """For each line of the first trace that another trace has in a different version, return its versions."""
+    """For each line of the first trace that another has in a different version, return its versions."""
     first = traces[0]
-    versions_by_index: dict[int, list[str]] = {}
+    masked_first = _without_noise(first)
+    versions_by_index: dict[int, dict[str, str]] = {}  # each version, by its masked text
     for other in traces[1:]:
-        for kind, start, end, other_start, other_end in SequenceMatcher(None, first, other).get_opcodes():
+        matcher = SequenceMatcher(None, masked_first, _without_noise(other))
+        for kind, start, end, other_start, other_end in matcher.get_opcodes():
             if kind != "replace" or end - start != other_end - other_start:
                 continue
             for index, version in enumerate(other[other_start:other_end], start):
-                versions = versions_by_index.setdefault(index, [first[index]])
-                if version not in versions:
-                    versions.append(version)
-    return [versions_by_index[index] for index in sorted(versions_by_index)]
+                versions = versions_by_index.setdefault(index, {masked_first[index]: first[index]})
+                versions.setdefault(mask_noise(version), version)
+    return [list(versions_by_index[index].values()) for index in sorted(versions_by_index)]
+
+
+def _without_noise(lines: list[str]) -> list[str]:
+    return [mask_noise(line) for line in lines]
 
 
 def _trace_lines(output: FailureOutput, most_lines: int) -> list[str]:

@@ -1,5 +1,6 @@
 """Small pieces of Markdown that several of a brief's sections use."""
 
+import re
 from datetime import datetime
 
 from analysis.markdown import code, link
@@ -45,10 +46,13 @@ def where_and_when(repository: Repository, failure: Failure) -> str:
 
 
 def with_code(sentence: str, name: str) -> str:
-    """Return one of our sentences, with the stranger's name that follows a space in it set as code."""
+    """Return one of our sentences, with a stranger's name in it set as code."""
     if not name:
         return sentence
-    return sentence.replace(f" {name}", f" {code(name)}", 1)
+    match = re.search(rf"(?<= ){re.escape(name)}(?=[ ,.])", sentence)
+    if match is None:
+        return sentence
+    return sentence[: match.start()] + code(name) + sentence[match.end() :]
 
 
 def bullets(items: list[str]) -> str:

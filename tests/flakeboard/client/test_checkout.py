@@ -87,6 +87,14 @@ def test_on_main_every_workflow_of_the_commit_counts(shop, git, flakeboard):
     assert "KeyError" in flakeboard("why")
 
 
+def test_a_fork_s_pull_request_does_not_answer_for_a_shared_branch(shop, git, flakeboard):
+    shop.pull(8, fork=True)
+    PullRequest.objects.filter(number=8).update(head_branch="develop", base_branch="develop")
+    pushed = shop.push("develop").run
+    git("switch", "--quiet", "--create", "develop")
+    assert flakeboard("why").startswith(f"Commit {pushed.sha[:7]} ")
+
+
 def test_a_closed_pull_request_does_not_answer_for_a_new_branch(shop, git, flakeboard):
     store.record_pull(shop.repository, 7, closed_at=shop.now, updated_at=shop.now)
     git("switch", "--quiet", "--create", "change-7")
