@@ -17,6 +17,7 @@ CLIENT_COMMANDS: dict[str, tuple[str, str]] = {
     "flaky": ("flakeboard.client.commands.flaky", "List the flaky tests, the most harmful first."),
     "lookup": ("flakeboard.client.commands.lookup", "Say whether CI has seen a trace before."),
     "mcp": ("flakeboard.client.commands.mcp", "Serve why, flaky, brief and lookup to a coding agent."),
+    "repeat": ("flakeboard.repeat.command", "Run a test many times, and count each way that it fails."),
     "why": ("flakeboard.client.commands.why", "Show which of a run's failures are the author's, and why."),
 }
 
@@ -43,6 +44,11 @@ def run_client_command(name: str, arguments: list[str]) -> int:
     module = import_module(module_name)
     parser = ArgumentParser(prog=f"flakeboard {name}", description=help_line)
     module.add_arguments(parser)
+    # argparse can't tell `repeat -- make` from `repeat make`.
+    if "--" in arguments and parser.get_default("after_dashes") is not None:
+        dashes = arguments.index("--")
+        parser.set_defaults(after_dashes=arguments[dashes + 1 :])
+        arguments = arguments[:dashes]
     try:
         return int(module.run(parser.parse_args(arguments)))
     except ClientError as error:

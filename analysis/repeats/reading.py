@@ -1,6 +1,6 @@
 """Decides what one repeat shows. A pass must be seen: a skipped test exits with 0 too."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from analysis.files import read_file
 from analysis.logs import read_log
-from analysis.results import Cause, Failure, Outcome, ParsedFile, TestName, Unreadable
+from analysis.results import Cause, Failure, Outcome, ParsedFile, Unreadable
 
 # With these, the code never got as far as its tests.
 _CAUSES_BEFORE_TESTS = (Cause.BUILD, Cause.DEPENDENCY)
@@ -36,14 +36,9 @@ class Execution:
 class WantedTest:
     """The one test that the repeats are about."""
 
-    key: str
+    keys: Collection[str]  # as named from its own folder, and from the repository's top
     # True if the command runs nothing else, so that a pass with no name must be this test's.
     runs_alone: bool = False
-
-    def is_same(self, test: TestName) -> bool:
-        # CI may have run it from a folder above or below, which adds to the start of its key.
-        shorter, longer = sorted((self.key, test.key), key=len)
-        return longer == shorter or (" " in shorter and longer.endswith(f".{shorter}"))
 
 
 class Repeat(NamedTuple):
@@ -128,7 +123,7 @@ def _has_failed(
     found_no_tests = not saw_tests and any(file.runners for file in files)
     for failure in failures:
         if failure.test:
-            if wanted is None or wanted.is_same(failure.test):
+            if wanted is None or failure.test.key in wanted.keys:
                 return True
         # A crash or a leak after the last test may be any test's doing.
         elif saw_tests or not (found_no_tests or failure.cause in _CAUSES_BEFORE_TESTS):
@@ -157,7 +152,7 @@ def _named_outcomes(files: list[ParsedFile], wanted: WantedTest | None) -> set[O
     outcomes = set()
     for file in files:
         for test, outcome in zip(file.tests, file.outcomes, strict=True):
-            if wanted is None or wanted.is_same(test):
+            if wanted is None or test.key in wanted.keys:
                 outcomes.add(Outcome(outcome))
     return outcomes
 

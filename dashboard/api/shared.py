@@ -86,6 +86,7 @@ class Repeat(Schema):
     arguments: list[str] | None = Field(
         description="They run the test once. Never pass them through a shell. Null for an unknown runner."
     )
+    runs_alone: bool = Field(description="They name no passes but run only this test, so any pass is its.")
     folder: str = Field(description="Where to run them, from the top of the checkout. Empty for the top.")
     times: int = Field(description="Enough to see it with 99% probability, at its rate in CI.")
 

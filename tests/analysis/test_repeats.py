@@ -9,8 +9,8 @@ from analysis.repeats.reading import Execution, Result, WantedTest, read_repeat
 from analysis.stats.rates import LUCK, Rate
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, junit
 
-PAY = WantedTest(from_pytest("tests/test_shop.py::test_pay").key)
-GO_PAY = WantedTest(from_parts("example.com/shop", "TestPay", runner="go").key)
+PAY = WantedTest([from_pytest("tests/test_shop.py::test_pay").key])
+GO_PAY = WantedTest([from_parts("example.com/shop", "TestPay", runner="go").key])
 
 
 def pytest_output(totals, passed=(), **failed):
@@ -78,7 +78,7 @@ def test_go_says_ok_or_fail_without_running_the_test(read, output, status):
 
 
 def test_an_unnamed_pass_counts_if_the_command_runs_nothing_else(read):
-    alone = WantedTest("spec.cart_spec Cart adds", runs_alone=True)
+    alone = WantedTest(["spec.cart_spec Cart adds"], runs_alone=True)
     finished = "\n\nFinished in 0.002 seconds (files took 0.08 seconds to load)\n"
     assert read(f".{finished}1 example, 0 failures\n", 0, alone).result is Result.PASSED
     assert read(f"*{finished}1 example, 0 failures, 1 pending\n", 0, alone).result is Result.NOT_RUN

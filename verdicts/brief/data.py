@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from analysis.repeat_commands import repeat_arguments
+from analysis.repeat_commands import repeat_arguments, runs_alone
+from analysis.roots import possible_keys
 from history.models import Test
 from history.queries.insights import Repeat
 from verdicts.brief.document import render
@@ -14,7 +15,7 @@ def brief_as_json(brief: Brief) -> dict[str, Any]:
     test = None
     cluster = None
     if isinstance(subject, Test):
-        test = {"id": subject.pk, "name": subject.name}
+        test = {"id": subject.pk, "name": subject.name, "keys": sorted(possible_keys(subject.identity))}
     else:
         cluster = {"id": subject.pk, "title": subject.label}
     fix = brief.insights.fix
@@ -40,6 +41,7 @@ def repeat_as_json(repeat: Repeat | None) -> dict[str, Any] | None:
         "key": test.key,
         "runner": test.runner,
         "arguments": repeat_arguments(test.identity, earlier),
+        "runs_alone": runs_alone(test.identity, earlier),
         "folder": test.folder,
         "times": repeat.repeats,
     }

@@ -1,0 +1,1 @@
+"""`flakeboard repeat`, which needs no Django and no server. See docs/repeat.md."""
