@@ -88,7 +88,7 @@ def how_to_prove_a_fix(brief: Brief) -> Iterator[str]:
     )
     repeat = brief.insights.repeat
     if repeat and _repeat_command(repeat, []):
-        yield "To prove it before merging, first see it fail without your fix. Then commit the fix, and run:"
+        yield "To prove it before merging, run this to see it fail, and again once your fix is committed:"
         arguments = ["flakeboard", "repeat", str(repeat.test.pk), "--repo", brief.repository.full_name]
         yield _shell([shlex.join([*arguments, "--report"])])
 
