@@ -7,21 +7,37 @@ from typing import Any, overload
 from django.conf import settings
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from dashboard.models import User
+from dashboard.models import Grant, ProviderKind, User
 from history.models import Repository
 
 View = Callable[..., HttpResponseBase]
 
 
+class NeedsWriteAccess(PermissionDenied):
+    """The user may read this repository on GitHub, but not write to it."""
+
+
 def visible_repositories(request: HttpRequest) -> QuerySet[Repository]:
+    """Return the repositories that the visitor may read. Start every list and total from these."""
     if sees_everything(request):
         return Repository.objects.all()
-    return Repository.objects.filter(is_public=True)
+    visible = Q(is_public=True)
+    if request.user.is_authenticated:
+        visible |= Q(github_id__in=_grants(request).values("github_id"))
+    return Repository.objects.filter(visible)
+
+
+def may_triage(request: HttpRequest, repository: Repository) -> bool:
+    if _has_every_repository(request):
+        return True
+    if not request.user.is_authenticated or repository.github_id is None:
+        return False
+    return _grants(request).filter(github_id=repository.github_id, may_write=True).exists()
 
 
 def find_visible(request: HttpRequest, full_name: str) -> Repository | None:
@@ -32,16 +48,29 @@ def find_visible(request: HttpRequest, full_name: str) -> Repository | None:
 
 
 def sees_anything(request: HttpRequest) -> bool:
-    """Return True if the visitor may read everything, or some repository is public."""
-    return sees_everything(request) or visible_repositories(request).exists()
+    """Return True if the visitor is signed in, or something is public."""
+    return is_let_in(request) or visible_repositories(request).exists()
+
+
+def is_let_in(request: HttpRequest) -> bool:
+    """Return True if signing in would show the visitor nothing more, so what they can't find is a 404."""
+    return settings.PUBLIC or request.user.is_authenticated
 
 
 def sees_everything(request: HttpRequest) -> bool:
-    """Return True if the visitor may read every repository.
+    """Return True if the visitor may read every repository."""
+    return settings.PUBLIC or _has_every_repository(request)
 
-    Only such a visitor may learn that a repository doesn't exist: to others it could be private.
-    """
-    return settings.PUBLIC or request.user.is_authenticated
+
+def _has_every_repository(request: HttpRequest) -> bool:
+    """Return True for every user but a member whom GitHub manages, who has only their grants."""
+    if not isinstance(request.user, User):
+        return False
+    return request.user.is_admin or request.user.managed_by != ProviderKind.GITHUB
+
+
+def _grants(request: HttpRequest) -> QuerySet[Grant]:
+    return Grant.objects.filter(admission__user=signed_in_user(request))
 
 
 def is_admin(request: HttpRequest) -> bool:
@@ -61,7 +90,8 @@ def repository_view(*, writes: bool = False, admin: bool = False) -> Callable[[V
 def repository_view(view: View | None = None, /, *, writes: bool = False, admin: bool = False) -> Any:
     """Decorate a repository's view: it gets a `repository` in place of the path's `owner` and `name`.
 
-    The visitor must be allowed to read it. `writes` also needs a signed-in user, and `admin` an admin.
+    The visitor must be allowed to read it. `writes` also needs a user who may triage it, and `admin` an
+    admin. Templates can ask `request.may_triage`.
     """
     if view is None:
         return partial(_guard_repository, writes=writes, admin=admin)
@@ -73,7 +103,7 @@ def instance_view(view: View, /) -> View: ...
 @overload
 def instance_view(*, writes: bool = False, admin: bool = False) -> Callable[[View], View]: ...
 def instance_view(view: View | None = None, /, *, writes: bool = False, admin: bool = False) -> Any:
-    """Decorate a view that belongs to no repository. `writes` and `admin` are as for `repository_view`.
+    """Decorate a view that belongs to no repository. `writes` needs a user, and `admin` an admin.
 
     Anonymous visitors get in only if something is public.
     """
@@ -89,11 +119,15 @@ def _guard_repository(view: View, writes: bool, admin: bool) -> View:
         if refusal:
             return refusal
         repository = find_visible(request, f"{owner}/{name}")
-        if repository:
-            return view(request, repository=repository, **arguments)
-        if sees_everything(request):
-            raise Http404
-        return _redirect_to_sign_in(request)
+        if repository is None:
+            if is_let_in(request):
+                raise Http404
+            return _redirect_to_sign_in(request)
+        is_triager = may_triage(request, repository)
+        if writes and not is_triager:
+            raise NeedsWriteAccess
+        request.may_triage = is_triager  # type: ignore[attr-defined]
+        return view(request, repository=repository, **arguments)
 
     return wrapper
 

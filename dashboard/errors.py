@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from dashboard.access import NeedsWriteAccess, is_let_in, sees_everything
 from dashboard.api.errors import error
 
 
@@ -17,6 +18,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, NeedsWriteAccess):
+        advice = "Ask for it on GitHub. Once you have it, sign in again, or wait half an hour."
+        return _error_response(request, 403, "This needs write access to the repository", advice)
     return _error_response(request, 403, "This needs an admin", "Ask one to do it, or to make you an admin.")
 
 
@@ -33,6 +37,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
         return error(404, "There is no such route: /api/v1/docs lists them.")
     advice = "Check the address. A run that has only just ended may need a moment to arrive."
+    if is_let_in(request) and not sees_everything(request):
+        advice += " You see only the repositories that GitHub lets you read."
     return _error_response(request, 404, "There is nothing here", advice)
 
 

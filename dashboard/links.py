@@ -56,7 +56,8 @@ def use_link(link: SignInLink) -> User | None:
 
 
 def _oldest_admin() -> User | None:
-    return User.objects.filter(is_admin=True).order_by("pk").first()
+    """Leave out those whom a provider manages: this is the way back in when that provider is broken."""
+    return User.objects.filter(is_admin=True, managed_by="").order_by("pk").first()
 
 
 def _make_first_admin() -> User:

@@ -1,8 +1,12 @@
 from collections.abc import Callable
 
+from django.contrib import auth, messages
+from django.contrib.auth.models import AnonymousUser
 from django.db import Error, connection
 from django.http import HttpRequest, HttpResponse
 
+from dashboard.models import User
+from dashboard.sign_in import admissions
 from github_api.credentials import web_root
 
 Handler = Callable[[HttpRequest], HttpResponse]
@@ -20,6 +24,25 @@ def health_check(get_response: Handler) -> Handler:
         except Error:
             return HttpResponse("The database doesn't answer.\n", "text/plain", status=503)
         return HttpResponse("ok\n", "text/plain")
+
+    return middleware
+
+
+def check_admission(get_response: Handler) -> Handler:
+    """Treats a user as a stranger unless the provider that manages them still lets them in."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if isinstance(request.user, User):
+            try:
+                admissions.check(request.user)
+            except admissions.NotAdmitted as refusal:
+                auth.logout(request)
+                messages.error(request, str(refusal))
+            except admissions.Unconfirmed as problem:
+                # The session stays, so that they are back in as soon as GitHub is.
+                request.user = AnonymousUser()
+                request.unconfirmed_access = str(problem)  # type: ignore[attr-defined]
+        return get_response(request)
 
     return middleware
 

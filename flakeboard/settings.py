@@ -34,6 +34,8 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth.account",
+    "allauth.socialaccount",
     "django_htmx",
     "flakeboard",
     "history",
@@ -51,6 +53,8 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "dashboard.middleware.check_admission",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 ROOT_URLCONF = "flakeboard.urls"
@@ -63,6 +67,12 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "/"
+# allauth does only the handshake with GitHub or an OIDC provider: see `dashboard.sign_in`.
+SOCIALACCOUNT_ADAPTER = "dashboard.sign_in.hooks.Hooks"
+SOCIALACCOUNT_STORE_TOKENS = False  # it would store them unencrypted
+SOCIALACCOUNT_UID_MAX_LENGTH = 255  # the longest subject that OIDC allows
+SOCIALACCOUNT_REQUESTS_TIMEOUT = 15  # seconds
+ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"
 # Cookies ignore ports, and a laptop runs other Django sites.
 SESSION_COOKIE_NAME = "flakeboard_session"

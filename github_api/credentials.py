@@ -8,7 +8,7 @@ import ipaddress
 import json
 import re
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode, urlsplit
 
 from django.conf import settings
@@ -30,6 +30,8 @@ APP_PERMISSIONS = {
     "metadata": "read",
     "pull_requests": "write",
 }
+# Only for signing in: without it, GitHub won't say whether a person belongs to an organization.
+SIGN_IN_PERMISSIONS = {"members": "read"}
 # Installation events come unasked, and GitHub rejects a manifest that asks for them.
 EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
 _PRIVATE_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home", ".home.arpa", ".corp", ".test")
@@ -61,6 +63,14 @@ class AppForm:
     has_webhook: bool  # False: GitHub can't reach us, so the App only polls
 
 
+@dataclass(frozen=True)
+class SignInClient:
+    """What people sign in through the App with."""
+
+    id: str
+    secret: str = field(repr=False)
+
+
 def describe() -> CredentialSummary:
     names = {}
     has_webhook_secret = bool(settings.GITHUB_WEBHOOK_SECRET)
@@ -87,11 +97,18 @@ def save_token(token: str) -> str:
     return str(user["login"])
 
 
-def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str = "") -> AppForm:
+def remove_token() -> None:
+    """Forget the stored token. It stays valid on GitHub."""
+    Credential.objects.filter(kind=Credential.Kind.TOKEN).delete()
+
+
+def app_form(
+    *, state: str, redirect_url: str, setup_url: str, callback_url: str = "", organization: str = ""
+) -> AppForm:
     """Return the form that creates our App on GitHub. Without `organization`, the user owns the App.
 
     GitHub then sends the browser to `redirect_url` with `code` and `state`, which the caller must check.
-    After an install it sends it to `setup_url`. Both addresses are absolute.
+    After an install it sends it to `setup_url`, and after a sign-in to `callback_url`. All are absolute.
     """
     organization = organization.strip()
     if not re.fullmatch(r"[\w-]{0,100}", organization, re.ASCII):
@@ -104,8 +121,10 @@ def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str
         "setup_url": setup_url,
         "setup_on_update": True,
         "public": False,
-        "default_permissions": APP_PERMISSIONS,
+        "default_permissions": APP_PERMISSIONS | SIGN_IN_PERMISSIONS,
     }
+    if callback_url:
+        manifest["callback_urls"] = [callback_url]
     has_webhook = can_receive_webhooks()
     if has_webhook:
         manifest |= {"hook_attributes": {"url": webhook_url(), "active": True}, "default_events": EVENTS}
@@ -114,19 +133,29 @@ def app_form(*, state: str, redirect_url: str, setup_url: str, organization: str
     return AppForm(url, json.dumps(manifest), has_webhook)
 
 
-def save_app(code: str) -> str:
-    """Trade the code for the new App's keys, and store it in place of any other. Returns its slug."""
+def save_app(code: str) -> SignInClient:
+    """Trade the code for the new App's keys, and store it in place of any other.
+
+    Returns its client for signing in, which GitHub gives only this once and the caller must store.
+    """
     try:
         with without_waiting():
             app = Client(None).post(f"/app-manifests/{quote(code, safe='')}/conversions")
     except NotFound:
         raise NotFound("GitHub's code is used up or over an hour old: create the App again.") from None
     with transaction.atomic():
-        InstallationToken.objects.all().delete()
-        Connection.objects.update(installation_id=None)
+        remove_app()
         _save(Credential.Kind.APP, app["id"], app["slug"], app["pem"], app.get("webhook_secret") or "")
         _save_app_page(app)
-    return str(app["slug"])
+    return SignInClient(app.get("client_id") or "", app.get("client_secret") or "")
+
+
+def remove_app() -> None:
+    """Forget the App's keys, so that repositories are read with the token. The App stays on GitHub."""
+    with transaction.atomic():
+        Credential.objects.filter(kind=Credential.Kind.APP).delete()
+        InstallationToken.objects.all().delete()
+        Connection.objects.update(installation_id=None)
 
 
 def install_url() -> str:

@@ -14,13 +14,13 @@ PREFIX = "flakeboard_"  # so that secret scanners and people can tell what it is
 def create(repository: Repository, label: str = "") -> str:
     """Create a token and return its secret. Only a hash is stored, so it can't be shown again."""
     secret = PREFIX + secrets.token_hex(20)
-    Token.objects.create(repository=repository, digest=_digest(secret), ending=secret[-4:], label=label)
+    Token.objects.create(repository=repository, digest=digest(secret), ending=secret[-4:], label=label)
     return secret
 
 
 def repository_for(secret: str) -> Repository | None:
     """Return the token's repository, or None for an unknown token. Records the day it was last used."""
-    token = Token.objects.select_related("repository").filter(digest=_digest(secret.strip())).first()
+    token = Token.objects.select_related("repository").filter(digest=digest(secret.strip())).first()
     if token is None:
         return None
     today = timezone.now().date()
@@ -29,5 +29,5 @@ def repository_for(secret: str) -> Repository | None:
     return token.repository
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -61,6 +61,7 @@ VENDOR_RULES = (
     ),
     # The vendor, the keywords, the prefix, what follows it, and a sample.
     _prefixed("Flakeboard", "flakeboard_", "flakeboard_", "[0-9a-f]{40}", "flakeboard_" + "5e" * 20),
+    _prefixed("Flakeboard personal", "fbp_", "fbp_", "[0-9a-f]{40}", "fbp_" + "5e" * 20),
     _prefixed("Google API", "aiza", "AIza", r"[\w-]{35}", "AIza{}"),
     _prefixed("Google OAuth", "ya29. gocspx-", r"ya29\.(?:c\.)?|GOCSPX-", r"[\w-]{20,}+", "ya29.{}"),
     _prefixed(

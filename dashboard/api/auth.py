@@ -6,7 +6,9 @@ from django.http import HttpRequest
 from ninja.errors import HttpError
 from ninja.security import HttpBearer
 
-from dashboard.access import find_visible, sees_anything, sees_everything
+from dashboard import personal_tokens
+from dashboard.access import find_visible, is_let_in, sees_anything
+from dashboard.sign_in import admissions
 from dashboard.throttle import client_address
 from history.models import Repository
 from ingest import tokens
@@ -27,6 +29,8 @@ class RepositoryToken(HttpBearer):
         )
 
     def authenticate(self, request: HttpRequest, token: str) -> Repository:
+        if token.startswith(personal_tokens.PREFIX):
+            raise HttpError(403, "A personal token only reads. This needs a token of the repository.")
         repository = tokens.repository_for(token)
         if repository is None:
             _log_refusal(request, "It is unknown or was revoked.")
@@ -39,24 +43,48 @@ class RepositoryToken(HttpBearer):
 
 
 class Reader(RepositoryToken):
-    """Accepts a token of the repository, or a visitor who may read its pages."""
+    """Accepts a token of the repository, or a visitor who may read its pages, or their personal token."""
 
     def __call__(self, request: HttpRequest) -> Repository:
         if not has_token(request):
+            accept_personal_token(request)
             name = _name_in_path(request)
             repository = find_visible(request, name)
             if repository:
                 return repository
-            if sees_everything(request):
+            if is_let_in(request):
                 raise HttpError(404, f"There is no repository {name} here.")
         return super().__call__(request)
 
 
 def _visitor_without_token(request: HttpRequest) -> bool | None:
     """Accept a visitor who may read some repository. None tells ninja to try the next way in."""
-    if not has_token(request) and sees_anything(request):
-        return True
-    return None
+    if has_token(request):
+        return None
+    accept_personal_token(request)
+    return sees_anything(request) or None
+
+
+def accept_personal_token(request: HttpRequest) -> None:
+    """If the request has a personal token, make its owner the request's user. Call it only in order to read.
+
+    Raises `HttpError` if the token is unknown or its owner is no longer let in.
+    """
+    secret = _bearer(request)
+    if not secret.startswith(personal_tokens.PREFIX):
+        return
+    owner = personal_tokens.owner_of(secret)
+    if owner is None:
+        _log_refusal(request, "It is unknown or was revoked.")
+        raise HttpError(401, "This token is unknown or was revoked: make one on the page API tokens.")
+    try:
+        admissions.check(owner)
+    except admissions.NotAdmitted:
+        _log_refusal(request, f"Its owner, {owner}, is no longer let in.")
+        raise HttpError(401, "This token works again once its owner has signed in to Flakeboard.") from None
+    except admissions.Unconfirmed as problem:
+        raise HttpError(503, str(problem)) from None
+    request.user = owner
 
 
 needs_token = RepositoryToken()
@@ -72,8 +100,16 @@ def repository_of(request: HttpRequest) -> Repository:
 
 
 def has_token(request: HttpRequest) -> bool:
-    # A proxy in front may add a Basic header of its own.
-    return request.headers.get("Authorization", "").lower().startswith("bearer ")
+    """Return True if the request has what should be a repository's token, and not a personal one."""
+    secret = _bearer(request)
+    return bool(secret) and not secret.startswith(personal_tokens.PREFIX)
+
+
+def _bearer(request: HttpRequest) -> str:
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer":  # a proxy in front may add a Basic header of its own
+        return ""
+    return secret.strip()
 
 
 def _log_refusal(request: HttpRequest, reason: str) -> None:

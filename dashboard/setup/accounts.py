@@ -16,6 +16,7 @@ from dashboard import links, throttle
 from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
 from dashboard.models import User
+from dashboard.sign_in import providers
 from history.models import Repository
 
 CAME_BY_LINK = "came_by_link"  # in the session: may choose a password without knowing the old one
@@ -43,6 +44,9 @@ class SignInForm(AuthenticationForm):
 class SignIn(LoginView):
     form_class = SignInForm
     template_name = "setup/sign_in.html"
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(providers=providers.turned_on(), **context)
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
         response = super().form_invalid(form)
@@ -113,12 +117,17 @@ class AccountForm(forms.ModelForm[User]):
 @sensitive_post_parameters()
 @instance_view(writes=True)
 def account(request: HttpRequest) -> HttpResponse:
+    user = signed_in_user(request)
+    if user.managed_by:
+        # With a password of their own, they could stay after their provider has let them go.
+        return render(request, "setup/managed_account.html", {"provider": user.admission.provider})
     form = AccountForm(request)
     next_path = "/"
     if form.instance.is_admin and not Repository.objects.exists():
         next_path = "/start"
     if not form.is_valid():
-        return render(request, "setup/account.html", {"form": form, "next_path": next_path})
+        context = {"form": form, "next_path": next_path, "connections": providers.connections_of(user)}
+        return render(request, "setup/account.html", context)
     auth.update_session_auth_hash(request, form.save())
     request.session.pop(CAME_BY_LINK, None)
     log_change(request, "A name and password were saved", new_name=form.instance.username)

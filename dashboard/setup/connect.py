@@ -3,8 +3,8 @@
 import secrets
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -13,9 +13,11 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
 from analysis.wording import count
-from dashboard.access import instance_view
+from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
+from dashboard.models import Provider, ProviderKind
 from dashboard.setup.start import RepositoryField
+from dashboard.sign_in import providers
 from github_api import credentials
 from github_api.errors import GitHubError, Unavailable
 from history.commands import full_name_in
@@ -75,17 +77,39 @@ def save_token(request: HttpRequest) -> HttpResponse:
 
 @instance_view(admin=True)
 @require_POST
+def remove_token(request: HttpRequest) -> HttpResponse:
+    credentials.remove_token()
+    log_change(request, "The GitHub token was removed")
+    messages.success(request, "The token is removed from Flakeboard. It works until you revoke it on GitHub.")
+    return redirect("start")
+
+
+@instance_view(admin=True)
+@require_POST
+def remove_app(request: HttpRequest) -> HttpResponse:
+    if signed_in_user(request).managed_by == ProviderKind.GITHUB:
+        return _back_with_error(request, providers.WOULD_LOCK_OUT)
+    with transaction.atomic():
+        credentials.remove_app()
+        Provider.objects.filter(kind=ProviderKind.GITHUB).delete()
+    log_change(request, "The GitHub App was removed")
+    messages.success(request, "The App's keys are removed from Flakeboard. Delete the App on GitHub, too.")
+    return redirect("start")
+
+
+@instance_view(admin=True)
+@require_POST
 def create_app(request: HttpRequest) -> HttpResponse:
     """Show the form that creates our GitHub App. GitHub takes a manifest only from the browser."""
     state = secrets.token_urlsafe()
     request.session[APP_STATE] = state
-    # GitHub must send the browser back to the host that has its cookie: localhost, or 127.0.0.1.
-    site = settings.CONFIGURED_URL or f"{request.scheme}://{request.get_host()}"
+    site = providers.site_address(request)
     try:
         form = credentials.app_form(
             state=state,
             redirect_url=site + reverse("app-created"),
             setup_url=site + reverse("app-installed"),
+            callback_url=providers.callback_url(request, ProviderKind.GITHUB),
             organization=request.POST.get("organization", ""),
         )
     except GitHubError as error:
@@ -103,11 +127,12 @@ def app_created(request: HttpRequest) -> HttpResponse:
             request, "This App wasn't begun in this browser, so it is ignored: create it again."
         )
     try:
-        credentials.save_app(request.GET.get("code", ""))
+        client = credentials.save_app(request.GET.get("code", ""))
     except GitHubError as error:
         return _back_with_error(request, str(error))
     del request.session[APP_STATE]
     log_change(request, "The GitHub App was saved")
+    providers.save_app_client(client)
     return redirect(credentials.install_url())
 
 

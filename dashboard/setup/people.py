@@ -44,6 +44,9 @@ def people(request: HttpRequest) -> HttpResponse:
 @require_POST
 def new_link(request: HttpRequest, pk: int) -> HttpResponse:
     person = _get_other_user(request, pk)
+    if person.managed_by:
+        messages.error(request, f"{person} signs in only through a provider, so a link wouldn't help.")
+        return redirect("people")
     person.links.all().delete()
     log_change(request, "A sign-in link was made", person=person.username)
     return _render_with_new_link(request, person)
@@ -71,6 +74,8 @@ def remove(request: HttpRequest, pk: int) -> HttpResponse:
     person.delete()
     log_change(request, "A person was removed", person=person.username)
     messages.success(request, f"{person} is removed and signed out. Their triage stays.")
+    if person.managed_by:
+        messages.warning(request, "They can sign in again, as a new member, while their provider lets them.")
     return redirect("people")
 
 

@@ -37,12 +37,15 @@ class App:
         self.id, self.slug, self.installation_id = new_id(), "flakeboard-test", new_id()
         self.code, self.is_suspended = secrets.token_hex(10), False
         self.webhook_secret = secrets.token_hex(10) if "hook_attributes" in manifest else None
+        self.client_id, self.client_secret = f"Iv23{secrets.token_hex(8)}", secrets.token_hex(20)
+        self.callback_urls = manifest.get("callback_urls", [])
         self.repositories, self.tokens = [], {}  # what it is installed on; when each token expires
 
     def keys(self):
         form = serialization.PrivateFormat.TraditionalOpenSSL
         pem = _key().private_bytes(serialization.Encoding.PEM, form, serialization.NoEncryption()).decode()
-        return self.description() | {"pem": pem, "webhook_secret": self.webhook_secret}
+        client = {"client_id": self.client_id, "client_secret": self.client_secret}
+        return self.description() | client | {"pem": pem, "webhook_secret": self.webhook_secret}
 
     def description(self):
         """Its page is under its owner's name, as on GHE.com."""

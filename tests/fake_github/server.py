@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 
 from tests.fake_github import shapes, wire
 from tests.fake_github.app import App
+from tests.fake_github.people import People
 from tests.fake_github.routes import ROUTES, RepositoryRoutes, page
 from tests.fake_github.wire import Reply, error
 from tests.fake_github.world import Pull, Repository, Run, new_id
@@ -27,6 +28,7 @@ class FakeGitHub:
     def __init__(self, root=""):
         """With `root="/api/v3"` it is an Enterprise Server, which sets no rate limit."""
         self.repositories, self.app = [], None
+        self.people = People(self)
         self.requests, self.offences = [], []
         self.denied = set()  # the token's missing permissions, such as "checks: read"
         self.index_lag = None  # how stale filtered listings of runs are
@@ -110,6 +112,9 @@ class FakeGitHub:
             return self._with_faults("STORAGE", serve)
 
     def _api(self, request):
+        if request.path.startswith("/login/oauth/"):
+            with self.lock:
+                return self.people.web(request)
         if not request.path.startswith(f"{self._root}/"):
             return Reply(b"<html>Sign in</html>")
         path = request.path.removeprefix(self._root)
@@ -138,6 +143,8 @@ class FakeGitHub:
 
     def _caller(self, request):
         bearer = (request.headers["Authorization"] or "").removeprefix("Bearer ")
+        if bearer in self.people.tokens:
+            return f"person {self.people.tokens[bearer].id}"
         return "user" if bearer == self.token else self.app.caller(bearer) if self.app else ""
 
     def _note_offences(self, request):
@@ -180,6 +187,8 @@ class FakeGitHub:
         return reply
 
     def _route(self, request, under):
+        if request.caller.startswith("person"):
+            return self.people.api(request)
         try:
             return self._in_repository(request, *under.groups()) if under else self._at_root(request)
         except LookupError:

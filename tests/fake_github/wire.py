@@ -17,7 +17,7 @@ class Request:
     headers: Message
     body: dict
     name: str = ""  # such as "GET pulls/7" under a repository, or else "GET /user"
-    caller: str = ""  # "user", "app", "installation", or empty
+    caller: str = ""  # "user", "app", "installation", "person ID" for who signed in, or empty
     status: int = 0  # of its reply
 
 
@@ -42,9 +42,11 @@ def listen(answer):
         def respond(self):
             url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length") or 0))
             query = dict(parse_qsl(url.query))
-            reply = answer(
-                Request(self.command, unquote(url.path), query, self.headers, json.loads(sent or "{}"))
-            )
+            if self.headers.get("Content-Type") == "application/x-www-form-urlencoded":
+                fields = dict(parse_qsl(sent.decode()))
+            else:
+                fields = json.loads(sent or "{}")
+            reply = answer(Request(self.command, unquote(url.path), query, self.headers, fields))
             if reply.silence is not None:
                 self.server.closing.wait(reply.silence)
                 self.close_connection = True

@@ -107,7 +107,8 @@ def test_the_form_goes_to_the_web_host(settings, api, web):
 
 def test_a_code_works_once(github, db):
     code = github.create_app(form().manifest)
-    assert credentials.save_app(code) in credentials.install_url()
+    credentials.save_app(code)
+    assert github.app.slug in credentials.install_url()
     with pytest.raises(GitHubError, match="create the App again"):
         credentials.save_app(code)
 

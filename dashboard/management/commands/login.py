@@ -23,6 +23,8 @@ class Command(BaseCommand):
             user = User.objects.filter(username__iexact=name).first()
             if user is None:
                 raise CommandError(f"Nobody here is called {name!r}: leave --user out, then invite them.")
+            if user.managed_by:
+                raise CommandError(f"{user} signs in only through a provider: leave --user out.")
         if path and not (path.startswith("/") and url_has_allowed_host_and_scheme(path, None)):
             raise CommandError(f"--next is {path!r}: give a path on this site, such as /r/OWNER/NAME.")
         self.stdout.write(make_link(user, next_path=path))
