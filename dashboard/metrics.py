@@ -8,12 +8,15 @@ from django.db.models import Min
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
+from ninja.errors import HttpError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from dashboard.access import sees_everything
+from dashboard.access import is_let_in
+from dashboard.api.auth import accept_personal_token
 from github_api.models import Quota
+from github_api.users import QUOTA_PREFIX
 from history.models import PendingUpdate
 from history.outbox import outbox
 from ingest import tokens
@@ -25,8 +28,12 @@ from work_queue.queue import LANES
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
     """Serve the metrics. They name no repository, so any repository's token may read them."""
+    try:
+        accept_personal_token(request)
+    except HttpError as refusal:
+        return HttpResponse(f"{refusal}\n", "text/plain", refusal.status_code)
     token = request.headers.get("Authorization", "").partition(" ")[2]
-    if not (sees_everything(request) or tokens.repository_for(token)):
+    if not (is_let_in(request) or tokens.repository_for(token)):
         return HttpResponse("Send `Authorization: Bearer TOKEN`.\n", "text/plain", 401)
     registry = CollectorRegistry()
     registry.register(_Gauges())
@@ -63,7 +70,8 @@ class _Gauges(Collector):
     def _quota_gauges(self) -> list[GaugeMetricFamily]:
         remaining = _gauge("github_requests_remaining", "What is left of the hour's quota.", "credential")
         limit = _gauge("github_requests_limit", "The hour's quota.", "credential")
-        for quota in Quota.objects.filter(resets_at__gt=timezone.now()):
+        own_quotas = Quota.objects.exclude(key__startswith=QUOTA_PREFIX)
+        for quota in own_quotas.filter(resets_at__gt=timezone.now()):
             remaining.add_metric([quota.key], quota.remaining or 0)
             limit.add_metric([quota.key], quota.limit or 0)
         return [remaining, limit]

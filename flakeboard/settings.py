@@ -70,7 +70,6 @@ LOGIN_REDIRECT_URL = "/"
 # allauth does only the handshake with GitHub or an OIDC provider: see `dashboard.sign_in`.
 SOCIALACCOUNT_ADAPTER = "dashboard.sign_in.hooks.Hooks"
 SOCIALACCOUNT_STORE_TOKENS = False  # it would store them unencrypted
-SOCIALACCOUNT_UID_MAX_LENGTH = 255  # the longest subject that OIDC allows
 SOCIALACCOUNT_REQUESTS_TIMEOUT = 15  # seconds
 ACCOUNT_USER_MODEL_EMAIL_FIELD = None
 CSRF_FAILURE_VIEW = "dashboard.errors.stale_form"

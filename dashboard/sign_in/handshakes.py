@@ -13,6 +13,7 @@ from allauth.socialaccount.providers.oauth2.provider import OAuth2Provider
 from allauth.socialaccount.providers.oauth2.views import OAuth2Adapter
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest
 
 from dashboard.models import Provider, ProviderKind
@@ -98,6 +99,8 @@ class OidcHandshake(Handshake, OpenIDConnectOAuth2Adapter):  # type: ignore[misc
             login = super().complete_login(request, app, token, **arguments)
         except (KeyError, ValueError):
             raise ProviderException("It didn't say who you are.") from None
+        except ImproperlyConfigured:
+            raise ProviderException("Its id for you is too long for us to store.") from None
         if login.account.uid != login.account.extra_data["id_token"].get("sub"):
             raise ProviderException("Its ID token and its user info are about different people.")
         return login

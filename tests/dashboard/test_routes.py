@@ -1,6 +1,7 @@
 """Walks every route that the URL resolver knows, so a new one is held to these rules without being listed."""
 
 import re
+from datetime import timedelta
 from typing import NamedTuple
 
 import pytest
@@ -9,8 +10,11 @@ from django.http import HttpResponse
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import URLResolver, get_resolver, path, resolve
+from django.utils import timezone
 
+from dashboard import personal_tokens
 from dashboard.access import repository_view
+from dashboard.models import Admission, Provider, User
 from history import store
 from history.models import Failure
 from ingest import tokens
@@ -20,6 +24,8 @@ from tests.builders import TIMEOUT
 OPEN = {
     "sign-in",
     "sign-in/link/<str:secret>",
+    "sign-in/with/<kind>",
+    "sign-in/with/<kind>/callback",
     "sign-out",
     "api/v1/",
     "api/v1/docs",
@@ -98,6 +104,35 @@ def shop(history):
     return history.repository
 
 
+@pytest.fixture
+def outsider(shop):
+    """A member whom GitHub lets write to acme/open, which has no history, and not even read acme/shop."""
+    for github_id, repository in enumerate([store.add_repository("acme/open"), shop], start=1):
+        repository.github_id = github_id
+        repository.save()
+    user = User.objects.create(username="outsider", managed_by="github")
+    provider = Provider.objects.create(kind="github", is_on=True)
+    later = timezone.now() + timedelta(hours=1)
+    admission = Admission.objects.create(user=user, provider=provider, valid_until=later, next_check_at=later)
+    admission.grants.create(github_id=1, may_write=True)
+    return user
+
+
+def client_of(user, by):
+    if by == "personal token":
+        return Client(headers={"Authorization": f"Bearer {personal_tokens.create(user)}"})
+    client = Client()
+    client.force_login(user)
+    return client
+
+
+def as_read(response):
+    """What an answer says, less what differs from one request to the next."""
+    text = re.sub(r'csrfmiddlewaretoken" value="\w+', "", response.getvalue().decode())
+    text = re.sub(r"(?m)^(\w+_seconds\S*) .*", r"\1", text)
+    return f"{response.status_code} {response.get('Location', '')} {text}"
+
+
 def test_the_open_routes_all_exist():
     assert set(patterns(get_resolver())) >= OPEN
 
@@ -143,6 +178,56 @@ def test_anonymous_readers_read_but_never_write(shop, client, settings, public):
     assert client.get("/r/acme/shop").status_code == 200
     assert client.get("/api/v1/repos/acme/shop/tests").status_code == 200
     assert writable_by_anyone(client) == []
+
+
+@pytest.mark.parametrize("by", ["session", "personal token"])
+def test_to_a_member_without_access_a_repository_might_as_well_not_exist(shop, outsider, by):
+    """Also in totals, metrics, searches and look-ups, and when its ids are tried under another repository."""
+    client = client_of(outsider, by)
+    assert client.get("/api/v1/repos/acme/open/tests").status_code == 200
+    urls = sorted({route.url for name in ("shop", "open") for route in guarded_routes(name)})
+    urls.remove("/account/tokens")  # a POST there makes a token, so no two answers are alike
+
+    def answers():
+        found = {}
+        for url in urls:
+            found["GET", url] = as_read(client.get(url, {"q": "pay", "days": "all"}))
+            if url.startswith("/api/"):
+                found["POST", url] = as_read(client.post(url, TIMEOUT, "text/plain"))
+            elif "/acme/shop" in url or url.endswith("/lookup"):
+                found["POST", url] = as_read(client.post(url, {"text": TIMEOUT}))
+        return found
+
+    with_shop = answers()
+    shop.delete()
+    assert answers() == with_shop
+
+
+def test_a_member_who_may_only_read_is_offered_nothing_and_changes_nothing(shop, outsider):
+    grant = outsider.admission.grants.create(github_id=shop.github_id, may_write=False)
+    client = client_of(outsider, "session")
+    for route in guarded_routes():
+        if "<owner>" in route.pattern:
+            forms = re.findall(r'<form[^>]* method="post"[^>]*>', client.get(route.url).getvalue().decode())
+            assert not [form for form in forms if "/r/" in form and "/lookup" not in form], route
+            with CaptureQueriesContext(connection) as queries:
+                status = client.post(route.url).status_code
+            assert status in (401, 403, 405) or route.pattern.endswith("/lookup"), route
+            assert all(query["sql"].startswith("SELECT") for query in queries), route
+    grant.may_write = True
+    grant.save()
+    assert client.post("/r/acme/shop/status/retry").status_code == 302
+
+
+def test_even_an_admins_personal_token_only_reads_the_api(shop, admin):
+    client = client_of(admin, "personal token")
+    assert client.get("/api/v1/repos/acme/shop/tests").status_code == 200
+    for route in guarded_routes():
+        if not route.pattern.startswith(("api/", "metrics")):
+            assert turns_away(client.get(route.url)), route
+        if not route.pattern.endswith("/lookup"):
+            response = client.post(route.url)
+            assert turns_away(response) or response.status_code in (403, 405), route
 
 
 def test_members_are_kept_from_what_admins_do(shop, member_client):

@@ -29,7 +29,6 @@ def test_providers_that_differ_in_what_is_optional(oidc_on):
     oidc_on.configuration["token_endpoint_auth_methods_supported"] = ["client_secret_post"]
     del oidc_on.configuration["userinfo_endpoint"]
     del oidc_on.in_browser["preferred_username"]
-    oidc_on.in_browser["sub"] = "x" * 255
     assert name_of(sign_in("oidc")[0]) == "ada@example.com"
 
 
@@ -59,6 +58,8 @@ def test_a_wrong_answer_signs_nobody_in(oidc_on):
         oidc_on.id_token_changes = changes
         assert "Signing in with Okta failed" in sign_in("oidc")[1], changes
     oidc_on.id_token_changes = {}
+    oidc_on.in_browser["sub"] = "x" * 255
+    assert "too long for us to store" in sign_in("oidc")[1]
     oidc_on.client_secret = "rotated"
     assert "Signing in with Okta failed" in sign_in("oidc")[1]
     oidc_on.in_browser = None
