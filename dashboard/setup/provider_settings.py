@@ -91,7 +91,7 @@ class OidcForm(ProviderForm):
         r"\*|[a-z0-9][a-z0-9.-]*",
         "Write domains such as example.com, or * for everyone.",
         label="Email domains",
-        help_text="Only people with a verified address there may sign in. * admits all whom the provider does.",
+        help_text="People need a verified address there. Write * for everyone the provider lets in.",
         widget=forms.TextInput({"placeholder": "example.com"}),
     )
 

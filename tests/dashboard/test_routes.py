@@ -187,12 +187,18 @@ def test_to_a_member_without_access_a_repository_might_as_well_not_exist(shop, o
     assert client.get("/api/v1/repos/acme/open/tests").status_code == 200
     urls = sorted({route.url for name in ("shop", "open") for route in guarded_routes(name)})
     urls.remove("/account/tokens")  # a POST there makes a token, so no two answers are alike
+    failure = Failure.objects.get()
+    subject = {"test": str(failure.test_id), "target": failure.job.attempt.run.key, "text": TIMEOUT}
+    questions = [subject, subject | {"repository": "acme/shop"}, subject | {"remotes": ["acme/shop"]}]
 
     def answers():
         found = {}
         for url in urls:
             found["GET", url] = as_read(client.get(url, {"q": "pay", "days": "all"}))
-            if url.startswith("/api/"):
+            if url.startswith("/api/v1/commands/"):
+                for number, question in enumerate(questions):
+                    found[number, url] = as_read(client.post(url, question, "application/json"))
+            elif url.startswith("/api/"):
                 found["POST", url] = as_read(client.post(url, TIMEOUT, "text/plain"))
             elif "/acme/shop" in url or url.endswith("/lookup"):
                 found["POST", url] = as_read(client.post(url, {"text": TIMEOUT}))
@@ -212,7 +218,7 @@ def test_a_member_who_may_only_read_is_offered_nothing_and_changes_nothing(shop,
             assert not [form for form in forms if "/r/" in form and "/lookup" not in form], route
             with CaptureQueriesContext(connection) as queries:
                 status = client.post(route.url).status_code
-            assert status in (401, 403, 405) or route.pattern.endswith("/lookup"), route
+            assert status in (401, 403, 405) or READ_BY_POST.search(route.pattern), route
             assert all(query["sql"].startswith("SELECT") for query in queries), route
     grant.may_write = True
     grant.save()
@@ -225,7 +231,7 @@ def test_even_an_admins_personal_token_only_reads_the_api(shop, admin):
     for route in guarded_routes():
         if not route.pattern.startswith(("api/", "metrics")):
             assert turns_away(client.get(route.url)), route
-        if not route.pattern.endswith("/lookup"):
+        if not READ_BY_POST.search(route.pattern):
             response = client.post(route.url)
             assert turns_away(response) or response.status_code in (403, 405), route
 
