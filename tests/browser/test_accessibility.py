@@ -10,7 +10,15 @@ from tests.dashboard.pages.every_page import paths
 
 pytestmark = pytest.mark.browser
 
-SETUP = ("/start", "/people", "/account", "/r/acme/shop/status", "/r/acme/shop/settings")
+SETUP = (
+    "/start",
+    "/people",
+    "/people/sign-in",
+    "/account",
+    "/account/tokens",
+    "/r/acme/shop/status",
+    "/r/acme/shop/settings",
+)
 ONLY_CONTRAST = {"runOnly": ["color-contrast", "link-in-text-block"], "resultTypes": ["violations"]}
 
 
