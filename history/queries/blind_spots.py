@@ -67,7 +67,7 @@ def list_blind_spots(repository: Repository) -> list[JobsBlindSpot]:
     outputs = _load_outputs(jobs)
     with_retries = Report.objects.filter(job__in=recent_jobs, unnamed_retries__gt=0)
     retrying_variants = set(with_retries.values_list("job__variant", flat=True))
-    generic_variants = _variants_with_only_generic_failures(recent_jobs)
+    generic_variants = _variants_with_only_generic_failures(repository, recent_jobs)
 
     has_several_workflows = len({job.workflow for job in jobs}) > 1
     names_by_spot = defaultdict(list)
@@ -119,7 +119,10 @@ def _load_outputs(jobs: list[_JobRow]) -> dict[int, JobOutput]:
     return {job_id: output for job_id, output in outputs.items() if job_id not in summary_job_ids}
 
 
-def _variants_with_only_generic_failures(jobs: QuerySet[Job]) -> set[int]:
+def _variants_with_only_generic_failures(repository: Repository, jobs: QuerySet[Job]) -> set[int]:
+    generic = repository.fingerprints.filter(is_generic=True)
+    if not Failure.objects.filter(fingerprint__in=generic, test__isnull=False).exists():
+        return set()  # the usual case, and far quicker to tell
     failures = Failure.objects.counted().filter(job__in=jobs, test__isnull=False, passed_on_retry=False)
     by_variant = failures.values("job__variant").annotate(
         telling=Count("pk", Q(fingerprint__is_generic=False))
