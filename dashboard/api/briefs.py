@@ -13,6 +13,7 @@ router = Router(tags=["briefs"])
 class BriefTest(Schema):
     id: int
     name: str
+    keys: list[str] = Field(description="The identities that our readers may give it.")
 
 
 class BriefCluster(Schema):

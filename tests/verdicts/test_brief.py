@@ -10,7 +10,7 @@ from history.queries.failure_output import Line
 from ingest import tokens
 from tests.bot.helpers import outside_code
 from tests.builders import KEY_ERROR, TIMEOUT, History, diff, job_log, quiet_pytest_log, trace
-from verdicts.brief import write_brief
+from verdicts.brief import Brief, brief_as_json, write_brief
 from verdicts.brief.traces import most_telling_lines, varying_lines
 from verdicts.brief.words import with_code
 
@@ -66,7 +66,7 @@ def test_it_holds_what_a_fixer_needs(shop, client):
 
     headers = {"Authorization": f"Bearer {tokens.create(shop.repository)}"}
     served = client.get(f"/api/v1/repos/acme/shop/tests/{test.pk}/brief", headers=headers).json()
-    assert served["markdown"] == brief
+    assert served == brief_as_json(Brief(test)) and served["markdown"] == brief
     told = served["repeat"]
     assert repeat == ["flakeboard", "repeat", "--times", str(told["times"]), "--", *told["arguments"]]
     assert told["arguments"][:2] == ["pytest", "tests/test_shop.py::test_pay"]

@@ -40,7 +40,10 @@ def how_to_repeat(brief: Brief) -> Iterator[str]:
         return
     yield f"{advice} From the top of the checkout:"
     yield _shell([command])
-    yield "If your project starts its tests another way, adapt what follows the first `--`."
+    yield (
+        "If it won't fail, add `--load` or `--jobs 4` to make the machine as busy as CI's. "
+        "If your project starts its tests another way, adapt what follows the first `--`."
+    )
 
 
 def how_to_bisect(brief: Brief) -> Iterator[str]:
