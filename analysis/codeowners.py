@@ -62,12 +62,21 @@ class CodeOwners:
 
     def __init__(self, text: str) -> None:
         self._rules: list[_Rule] = []
+        self._owners_by_path: dict[str, tuple[str, ...]] = {}  # many tests share a file
         if len(text) >= LARGEST_FILE:
             return
         for line in text.removeprefix("\ufeff").splitlines():
             rule = _parse_rule(line)
             if rule is not None:
                 self._rules.append(rule)
+
+    @property
+    def owners(self) -> set[str]:
+        """Everyone whom a rule names."""
+        owners: set[str] = set()
+        for rule in self._rules:
+            owners.update(rule.owners)
+        return owners
 
     def of_path(self, path: str) -> tuple[str, ...]:
         """Returns the owners on the last line that matches the path. Earlier lines don't count."""
@@ -84,7 +93,9 @@ class CodeOwners:
             path = f"{working_folder(test)}/*"  # whichever file it is in, it is in this folder
         if not path:
             return ()
-        return self.of_path(path)
+        if path not in self._owners_by_path:
+            self._owners_by_path[path] = self.of_path(path)
+        return self._owners_by_path[path]
 
 
 def _parse_rule(line: str) -> _Rule | None:

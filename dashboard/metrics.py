@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Min
+from django.db.models import Min, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.views.decorators.http import require_safe
@@ -13,12 +13,14 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from dashboard.access import is_let_in
+from dashboard.access import is_let_in, visible_repositories
 from dashboard.api.auth import accept_personal_token
 from github_api.models import Quota
 from github_api.users import QUOTA_PREFIX
-from history.models import PendingUpdate
+from history.models import PendingUpdate, Repository
 from history.outbox import outbox
+from history.queries.repositories import AllRepositories
+from history.queries.scope import DEFAULT_DAYS
 from ingest import tokens
 from ingest.inbox import inbox
 from work_queue.items import WorkItemQuerySet
@@ -27,24 +29,33 @@ from work_queue.queue import LANES
 
 @require_safe
 def metrics(request: HttpRequest) -> HttpResponse:
-    """Serve the metrics. They name no repository, so any repository's token may read them."""
+    """Serve the metrics. A repository's token gets the instance's, and those of its own repository."""
     try:
         accept_personal_token(request)
     except HttpError as refusal:
         return HttpResponse(f"{refusal}\n", "text/plain", refusal.status_code)
     token = request.headers.get("Authorization", "").partition(" ")[2]
-    if not (is_let_in(request) or tokens.repository_for(token)):
+    own_repository = tokens.repository_for(token)
+    if own_repository:
+        repositories = Repository.objects.filter(pk=own_repository.pk)
+    elif is_let_in(request):
+        repositories = visible_repositories(request)
+    else:
         return HttpResponse("Send `Authorization: Bearer TOKEN`.\n", "text/plain", 401)
     registry = CollectorRegistry()
-    registry.register(_Gauges())
+    registry.register(_Gauges(repositories))
     return HttpResponse(generate_latest(registry), CONTENT_TYPE_LATEST)
 
 
 class _Gauges(Collector):
+    def __init__(self, repositories: QuerySet[Repository]) -> None:
+        self._repositories = repositories
+
     def collect(self) -> Iterator[GaugeMetricFamily]:
         yield from self._queue_gauges()
         yield self._lag_gauge()
         yield from self._quota_gauges()
+        yield from self._repository_gauges()
 
     def _queue_gauges(self) -> list[GaugeMetricFamily]:
         depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
@@ -75,6 +86,26 @@ class _Gauges(Collector):
             remaining.add_metric([quota.key], quota.remaining or 0)
             limit.add_metric([quota.key], quota.limit or 0)
         return [remaining, limit]
+
+    def _repository_gauges(self) -> list[GaugeMetricFamily]:
+        """What we don't know of a repository has no sample, so that it never reads as 0."""
+        labels = ("repository", "simulated")
+        period = f"in the last {DEFAULT_DAYS} days"
+        flaky = _gauge("flaky_tests", "Tests that are flaky now.", *labels)
+        broken = _gauge("broken_tests", "Tests that are broken now.", *labels)
+        runs = _gauge("recent_runs", f"Runs {period}.", *labels)
+        flaky_runs = _gauge("recent_flaky_runs", f"Runs that a flake turned red {period}.", *labels)
+        share = _gauge("flaky_run_ratio", f"The share of runs that a flake turned red {period}.", *labels)
+        for row in AllRepositories(self._repositories).counted_rows:
+            values = [row.repository.full_name, "true" if row.repository.is_simulated else "false"]
+            if row.knows_tests:
+                flaky.add_metric(values, row.flaky_tests)
+                broken.add_metric(values, row.broken_tests)
+            if row.now.runs:
+                runs.add_metric(values, row.now.runs)
+                flaky_runs.add_metric(values, row.now.flaky_runs)
+                share.add_metric(values, row.now.rate.value)
+        return [flaky, broken, runs, flaky_runs, share]
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

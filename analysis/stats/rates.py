@@ -1,6 +1,7 @@
 """Flake rates, and how surprising a number of failures is at a given rate."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Z = 1.96  # for a 95% interval
@@ -10,6 +11,10 @@ LUCK = 0.01  # a flake is resolved once its silence would be luck less often tha
 class Rate(NamedTuple):
     flakes: int
     runs: int
+
+    @classmethod
+    def total(cls, rates: Sequence["Rate"]) -> "Rate":
+        return cls(sum(rate.flakes for rate in rates), sum(rate.runs for rate in rates))
 
     @property
     def value(self) -> float:

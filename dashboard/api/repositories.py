@@ -14,7 +14,7 @@ from history import links
 from history.models import Repository
 from history.queries import overview as queries
 from history.queries.period_stats import PeriodStats
-from history.queries.repositories import worst_repositories_first
+from history.queries.repositories import AllRepositories
 
 router = Router(tags=["repositories"])
 
@@ -78,13 +78,13 @@ class Overview(Schema):
 def list_repositories(request: HttpRequest) -> RepositoryList:
     """Those that the caller may read, the worst first. A token sees only its own."""
     items = []
-    for row in worst_repositories_first(readable_repositories(request)):
+    for row in AllRepositories(readable_repositories(request)).rows:
         summary = RepositorySummary(
             name=row.repository.full_name,
             url=links.to_repository(row.repository),
             is_simulated=row.repository.is_simulated,
-            runs=row.flaky_runs.runs,
-            flaky_runs=row.flaky_runs.flakes,
+            runs=row.now.runs,
+            flaky_runs=row.now.flaky_runs,
             flaky_tests=row.flaky_tests,
             broken_tests=row.broken_tests,
         )

@@ -49,8 +49,10 @@ class _RatePoint(NamedTuple):
     rate: Rate
 
 
-def rate_over_time(buckets: DateBuckets, rates: Sequence[Rate], runs_url: str) -> Chart:
-    """Draw a rolling rate, inside the band of its 95% interval."""
+def rate_over_time(
+    buckets: DateBuckets, rates: Sequence[Rate], runs_url: str = "", before: Rate | None = None
+) -> Chart:
+    """Draw a rolling rate inside the band of its 95% interval, and that of the period `before` as a line."""
     buckets_per_point, name = _ROLLING.get(buckets.unit, (1, f"Rate by {buckets.unit}"))
     points = _rolling_rates(buckets.ranges, rates, buckets_per_point)
     summary = f"{name}."
@@ -64,6 +66,10 @@ def rate_over_time(buckets: DateBuckets, rates: Sequence[Rate], runs_url: str) -
         usual_high = highs[len(highs) * 4 // 5]
         axis_top = min(max(peak.rate.value * 1.4, usual_high * 1.1), 1.04)
     traces = [_interval_band(points), _rate_line(points, name, runs_url)]
+    if before and before.runs:
+        traces.append(_level_line(buckets, before))
+        summary += f" The period before: {percent(before.value)}."
+        axis_top = max(axis_top, before.value * 1.1)
     y_axis = {"tickformat": ".1~%", "range": [0, axis_top]}
     return Chart("rate", summary, make_figure(traces, buckets, y_axis, hovermode="x"))
 
@@ -109,6 +115,18 @@ def _interval_band(points: list[_RatePoint]) -> go.Scatter:
     )
 
 
+def _level_line(buckets: DateBuckets, before: Rate) -> go.Scatter:
+    return go.Scatter(
+        x=[buckets.ranges[0].last_day.isoformat(), buckets.last_day.isoformat()],
+        y=[round(before.value, 5)] * 2,
+        mode="lines",
+        line={"color": "var(--plain-mark)", "width": 2, "dash": "dot"},
+        hoverinfo="skip",
+        name="The period before",
+        legendrank=3,
+    )
+
+
 def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter:
     days, heights, tooltips, urls = [], [], [], []
     for dates, rate in points:
@@ -119,7 +137,8 @@ def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter
             f"<br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
             f"<br>95% interval {interval(rate)}"
         )
-        urls.append(_url_for_dates(runs_url, dates))
+        if runs_url:
+            urls.append(_url_for_dates(runs_url, dates))
     return go.Scatter(
         x=days,
         y=heights,

@@ -1,10 +1,17 @@
-"""Writes the list of tests as CSV."""
+"""Writes the lists of tests, repositories and owners as CSV."""
 
 import csv
 import io
 from collections.abc import Iterable, Iterator
 
+from django.http import HttpResponse
+from django.utils.http import content_disposition_header
+
+from analysis.stats.rates import Rate
 from history import bulk
+from history.queries.flake_costs import FlakeCost
+from history.queries.owners import OwnerRow
+from history.queries.repositories import RepositoryRow
 from history.queries.tests_list import TestRow
 
 COLUMNS = (
@@ -21,6 +28,15 @@ COLUMNS = (
     "first_seen_at",
     "first_seen_commit",
     "owners",
+)
+_RUN_COLUMNS = ("runs", "flaky_runs", "flaky_run_share")
+_SHARED_COLUMNS = (
+    *_RUN_COLUMNS,
+    *(f"{column}_before" for column in _RUN_COLUMNS),
+    "pulls_blocked",
+    "minutes_lost",
+    "flaky_tests",
+    "broken_tests",
 )
 _FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -46,6 +62,49 @@ def _cells(row: TestRow) -> list[object]:
     cells.append(_escape_formula(row.first_seen_commit or ""))
     cells.append(_escape_formula(" ".join(row.owners)))
     return cells
+
+
+def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost]) -> str:
+    """`costs` is by repository id. What we don't know is an empty cell."""
+    lines: list[Iterable[object]] = [("repository", "simulated", *_SHARED_COLUMNS)]
+    for row in rows:
+        repository = row.repository
+        cells: list[object] = [
+            _escape_formula(repository.full_name),
+            "yes" if repository.is_simulated else "no",
+        ]
+        cells += _run_cells(row.now.rate) + _run_cells(row.before.rate)
+        if row.now.runs:
+            cells += [costs.get(repository.pk, FlakeCost()).pulls_blocked, row.now.minutes_lost]
+        else:
+            cells += [None, None]
+        cells += [row.flaky_tests, row.broken_tests] if row.knows_tests else [None, None]
+        lines.append(cells)
+    return _as_csv(lines)
+
+
+def owners_csv(rows: Iterable[OwnerRow]) -> str:
+    lines: list[Iterable[object]] = [("owner", *_SHARED_COLUMNS, "quarantines", "overdue_quarantines")]
+    for row in rows:
+        figures = row.figures
+        cells: list[object] = [_escape_formula(row.label)]
+        cells += _run_cells(figures.comparison.now) + _run_cells(figures.comparison.before)
+        cells += [figures.cost.pulls_blocked, figures.cost.minutes_lost] if figures.runs else [None, None]
+        cells += [figures.flaky_tests, figures.broken_tests] if figures.knows_tests else [None, None]
+        cells += [len(row.quarantines), row.overdue]
+        lines.append(cells)
+    return _as_csv(lines)
+
+
+def download(filename: str, csv_text: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=filename)
+    return HttpResponse(csv_text, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+def _run_cells(rate: Rate) -> list[object]:
+    if not rate.runs:
+        return [0, None, None]
+    return [rate.runs, rate.flakes, round(rate.value, 6)]
 
 
 def _escape_formula(cell: str) -> str:

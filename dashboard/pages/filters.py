@@ -24,6 +24,7 @@ from history.queries.list_filters import (
     TestOrder,
     TestSearch,
 )
+from history.queries.period import Period
 from history.queries.period_stats import PeriodStats
 from history.queries.run_search import ANY_FAILURE, FLAKY, RunSearch
 from history.queries.scope import CHANGES, DEFAULT_DAYS, RunScope
@@ -55,17 +56,13 @@ class Menu(NamedTuple):
     choices: list[tuple[str, str]]  # values with their labels
 
 
-class Filters(forms.Form):
-    """The period, branch and workflow, which links keep from page to page."""
+class PeriodFilter(forms.Form):
+    """The only filter of the pages that span repositories."""
 
     days = forms.CharField(label="period", required=False)
-    branch = forms.CharField(required=False)
-    workflow = forms.CharField(required=False)
-    page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
 
-    def __init__(self, query: QueryDict, repository: Repository) -> None:
+    def __init__(self, query: QueryDict) -> None:
         super().__init__(query)
-        self.repository = repository
         self.full_clean()
 
     def clean_days(self) -> int | None:
@@ -77,14 +74,58 @@ class Filters(forms.Form):
             raise forms.ValidationError('Give a number of days, or "all".')
         return int(days)
 
+    @property
+    def days_chosen(self) -> Period:
+        return Period(self.cleaned_data.get("days", DEFAULT_DAYS))
+
+    @property
+    def query(self) -> str:
+        """What to add to a link so that it keeps the period."""
+        if self.days_chosen.days == DEFAULT_DAYS:
+            return ""
+        return f"?days={self.days_chosen.days or 'all'}"
+
+    @property
+    def period(self) -> str:
+        """The period in words, to follow a figure, as in "3 failures in the last 30 days"."""
+        days = self.days_chosen.days
+        if days is None:
+            return "over all time"
+        if days > 1:
+            return f"in the last {days} days"
+        return "since yesterday"
+
+    @cached_property
+    def menus(self) -> list[Menu]:
+        return [self._period_menu()]
+
+    def _period_menu(self) -> Menu:
+        chosen_days = self.days_chosen.days
+        choices = []
+        for days in sorted({*_PERIODS_OFFERED, chosen_days or DEFAULT_DAYS}):
+            choices.append((str(days), f"Last {days} days"))
+        choices.append(("all", "All time"))
+        return Menu("days", str(chosen_days or "all"), choices)
+
+
+class Filters(PeriodFilter):
+    """The period, branch and workflow, which links keep from page to page."""
+
+    branch = forms.CharField(required=False)
+    workflow = forms.CharField(required=False)
+    page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
+
+    def __init__(self, query: QueryDict, repository: Repository) -> None:
+        self.repository = repository
+        super().__init__(query)
+
     def value(self, name: str, default: Any = "") -> Any:
         """Return a field's cleaned value, or the default if it is missing or invalid."""
         return self.cleaned_data.get(name) or default
 
     @cached_property
     def scope(self) -> RunScope:
-        days = self.cleaned_data.get("days", DEFAULT_DAYS)
-        return RunScope(self.repository, days, self.value("branch"), self.value("workflow"))
+        return RunScope(self.repository, self.days_chosen.days, self.value("branch"), self.value("workflow"))
 
     @cached_property
     def stats(self) -> PeriodStats:
@@ -100,15 +141,6 @@ class Filters(forms.Form):
 
     def pager(self, count: int) -> Pager:
         return Pager(self.page_number, count)
-
-    @property
-    def period(self) -> str:
-        """The period in words, to follow a figure, as in "3 failures in the last 30 days"."""
-        if self.scope.days is None:
-            return "over all time"
-        if self.scope.days > 1:
-            return f"in the last {self.scope.days} days"
-        return "since yesterday"
 
     @cached_property
     def has_runs(self) -> bool:
@@ -134,14 +166,6 @@ class Filters(forms.Form):
         if self.value("workflow") or len(workflows) > 1:
             menus.append(self._menu("workflow", "All workflows", workflows))
         return menus
-
-    def _period_menu(self) -> Menu:
-        chosen_days = self.cleaned_data.get("days", DEFAULT_DAYS)
-        choices = []
-        for days in sorted({*_PERIODS_OFFERED, chosen_days or DEFAULT_DAYS}):
-            choices.append((str(days), f"Last {days} days"))
-        choices.append(("all", "All time"))
-        return Menu("days", str(chosen_days or "all"), choices)
 
     def _menu(self, name: str, label_for_all: str, values: set[str]) -> Menu:
         chosen = self.value(name)

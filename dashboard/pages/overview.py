@@ -1,10 +1,10 @@
-"""The list of repositories, and a repository's overview."""
+"""A repository's overview."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
-from dashboard.access import instance_view, is_admin, repository_view, visible_repositories
+from dashboard.access import repository_view
 from dashboard.pages import charts
 from dashboard.pages.filters import Filters
 from dashboard.pages.page_urls import page_url
@@ -12,18 +12,8 @@ from dashboard.pages.tests import with_recent_results
 from history.models import Repository
 from history.queries.blind_spots import blind_spots_for_newcomers
 from history.queries.overview import load_overview
-from history.queries.repositories import worst_repositories_first
 from ingest.github import progress
 from verdicts.run_list import latest_red_run
-
-
-@instance_view
-@require_safe
-def repository_list(request: HttpRequest) -> HttpResponse:
-    rows = worst_repositories_first(visible_repositories(request))
-    if not rows and is_admin(request):
-        return redirect("start")
-    return render(request, "pages/repositories.html", {"rows": rows})
 
 
 @repository_view

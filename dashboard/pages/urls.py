@@ -1,6 +1,16 @@
 from django.urls import include, path
 
-from dashboard.pages import clusters, lookup, overview, plotly_script, runs, tests, triage
+from dashboard.pages import (
+    clusters,
+    lookup,
+    overview,
+    owners,
+    plotly_script,
+    repositories,
+    runs,
+    tests,
+    triage,
+)
 
 # Published comments link to some of these, so those never change: see `history.links`.
 _repository_patterns = [
@@ -26,7 +36,12 @@ _repository_patterns = [
 ]
 
 urlpatterns = [
-    path("", overview.repository_list, name="repositories"),
+    path("", repositories.repository_list, name="repositories"),
+    path("repositories.csv", repositories.repository_list_csv, name="repositories-csv"),
+    path("owners.csv", owners.owner_table_csv, name="owners-csv"),
+    path("owner-table", owners.owner_table, name="owner-table"),
+    path("owners/<path:name>", owners.owner_page, name="owner"),
+    path("owner-figures/<path:name>", owners.owner_figures, name="owner-figures"),
     path("assets/plotly-<version>.min.js", plotly_script.plotly_js, name="plotly"),
     path("r/<owner>/<name>", overview.repository_overview, name="overview"),
     path("r/<owner>/<name>/", include(_repository_patterns)),

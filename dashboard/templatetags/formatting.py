@@ -18,6 +18,7 @@ from analysis.stats.rates import Rate
 from dashboard.pages import labels, numbers
 from dashboard.pages.labels import Label
 from history.models import Failure, Fingerprint, Job, Run, Test
+from history.queries.comparison import Comparison
 from history.queries.failures import headline
 from history.queries.recent_results import Result
 from verdicts.display import DisplayStatus, DisplayVerdict, display_verdict
@@ -252,6 +253,22 @@ def change(now: int | Rate, before: int | Rate, is_significant: bool = False) ->
     return format_html(html, tone, arrow, direction, _as_text(before))
 
 
+@register.filter
+def against_before(comparison: Comparison) -> SafeString:
+    """Compare a table's rate with the period before."""
+    if not comparison.before.runs:
+        return mark_safe('<span class="muted small">Nothing to compare</span>')
+    return change(comparison.now, comparison.before, comparison.has_changed)
+
+
+@register.filter
+def number_cell(number: int | None, label: str) -> SafeString:
+    """Show a table's cell. On a phone, which has no headings, the label follows the number."""
+    if number is None:
+        return format_html('<td class="number muted" data-label="{}">Unknown</td>', label)
+    return format_html('<td class="number" data-label="{}">{}</td>', label, f"{number:,}")
+
+
 def _as_number(figure: float | Rate) -> float:
     if isinstance(figure, Rate):
         return figure.value
@@ -265,7 +282,7 @@ def _as_text(figure: int | Rate) -> str:
 
 
 @register.filter
-def get(mapping: dict[int, str] | None, key: int) -> str:
+def get(mapping: dict[int, object] | None, key: int) -> object:
     """Look up a key that is itself a variable. A missing mapping or key gives an empty string."""
     if not mapping:
         return ""

@@ -15,7 +15,7 @@ from history.queries.scope import RunScope
 
 # The sizes that a bucket can have, in days, with their names.
 _UNITS = {1: "day", 7: "week", 28: "4 weeks", 91: "quarter", 364: "year"}
-_MOST_BUCKETS = 92  # so that three months are still shown day by day
+MOST_BUCKETS = 92  # so that three months are still shown day by day
 
 
 class DateRange(NamedTuple):
@@ -32,7 +32,7 @@ class DateBuckets:
     days_per_bucket: int
 
     @classmethod
-    def for_scope(cls, scope: RunScope, most_buckets: int = _MOST_BUCKETS) -> Self:
+    def for_scope(cls, scope: RunScope, most_buckets: int = MOST_BUCKETS) -> Self:
         """Divide the scope's period into the smallest buckets that keep within `most_buckets`."""
         first_day = scope.first_day
         last_day = scope.last_day or timezone.now().date()
@@ -40,7 +40,10 @@ class DateBuckets:
             stored = scope.rollups().aggregate(first_day=Min("day"), last_day=Max("day"))
             first_day = stored["first_day"] or last_day
             last_day = stored["last_day"] or last_day
+        return cls.between(first_day, last_day, most_buckets)
 
+    @classmethod
+    def between(cls, first_day: date, last_day: date, most_buckets: int) -> Self:
         day_count = (last_day - first_day).days + 1
         for days_per_bucket in _UNITS:
             if day_count <= days_per_bucket * most_buckets:

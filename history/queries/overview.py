@@ -1,6 +1,5 @@
 """Loads a repository's overview: whether CI is getting better, and which tests to fix first."""
 
-import math
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -9,8 +8,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from analysis.stats.enums import MOST_URGENT_FIRST, State, Verdict
-from analysis.stats.rates import Rate, Z
+from analysis.stats.rates import Rate
 from history.models import Attempt, AutomationEvent, Test
+from history.queries.comparison import Comparison
 from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats
@@ -59,29 +59,8 @@ class Overview:
     resolved: Shortlist  # in the period
 
     @property
-    def has_changed(self) -> bool:
-        """True if the share of flaky runs differs from the period before by more than chance explains.
-
-        This is a two-proportion z-test.
-        """
-        if self.before is None:
-            return False
-        now = self.totals.flaky_runs
-        before = self.before.flaky_runs
-        pooled = Rate(now.flakes + before.flakes, now.runs + before.runs).value
-        variance = pooled * (1 - pooled) * (1 / max(now.runs, 1) + 1 / before.runs)
-        return abs(now.value - before.value) > Z * math.sqrt(variance)
-
-    @property
-    def direction(self) -> str:
-        """A sentence that says whether CI is getting better."""
-        if self.before is None:
-            return "There are no earlier runs to compare this period with."
-        if not self.has_changed:
-            return "About as flaky as in the period before: the difference could be chance."
-        if self.totals.flaky_runs.value < self.before.flaky_runs.value:
-            return "Getting better: flakes turn fewer runs red than in the period before."
-        return "Getting worse: flakes turn more runs red than in the period before."
+    def comparison(self) -> Comparison:
+        return Comparison(self.totals.flaky_runs, self.before.flaky_runs if self.before else Rate(0, 0))
 
 
 def load_overview(stats: PeriodStats) -> Overview:

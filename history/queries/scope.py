@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from django.db.models import Q, QuerySet
-from django.utils import timezone
 
 from history.models import DailyRollup, Repository
 from history.models.runs import RunQuerySet
+from history.queries.period import Period
 
 DEFAULT_DAYS = 30
 # In place of a branch, this selects all runs outside the tracked branches. No real name has a colon.
@@ -25,25 +25,22 @@ class RunScope:
     last_day: date | None = None  # None for today
 
     @property
+    def period(self) -> Period:
+        return Period(self.days, self.last_day)
+
+    @property
     def first_day(self) -> date | None:
-        if self.days is None:
-            return None
-        last_day = self.last_day or timezone.now().date()
-        return last_day - timedelta(days=self.days)
+        return self.period.first_day
 
     @property
     def before(self) -> "RunScope | None":
-        """The period of the same length that ends the day before this one begins. None for all time."""
-        if self.first_day is None:
+        """The same runs in the period before. None for all time."""
+        if self.period.before is None:
             return None
-        return replace(self, last_day=self.first_day - timedelta(days=1))
+        return replace(self, last_day=self.period.before.last_day)
 
     def rollups(self) -> QuerySet[DailyRollup]:
-        rollups = self.repository.rollups.all()
-        if self.first_day:
-            rollups = rollups.filter(day__gte=self.first_day)
-        if self.last_day:
-            rollups = rollups.filter(day__lte=self.last_day)
+        rollups = self.repository.rollups.filter(self.period.rollup_filter())
         if self.workflow:
             rollups = rollups.filter(workflow=self.workflow)
         if self.branch == CHANGES:

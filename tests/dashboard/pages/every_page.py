@@ -18,4 +18,4 @@ def paths(repository):
         *("/runs", f"/runs/{run.key}", f"/pulls/{run.pull.number}", f"/failures/{failure.pk}"),
         *("/lookup", "/quarantine"),
     ]
-    return ["/", *(f"/r/{repository.full_name}{page}" for page in pages)]
+    return ["/", "/owners/none", *(f"/r/{repository.full_name}{page}" for page in pages)]

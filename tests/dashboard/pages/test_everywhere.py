@@ -49,7 +49,7 @@ def test_what_strangers_wrote_stays_text(history, member_client):
     asked = dict.fromkeys(["q", "branch", "workflow", "verdict"], MARKUP)
     pages["asked"] = [Page(member_client.get(f"{SHOP}/runs", asked))]
     for path, [page, *pieces] in pages.items():
-        assert "<marquee" in page.text, path
+        assert any("<marquee" in part.text for part in (page, *pieces)), path
         for each in (page, *pieces):
             assert "<marquee" not in each.html, path
             assert "marquee" not in json.dumps(each.charts), path
@@ -81,7 +81,8 @@ def test_query_counts_do_not_grow_with_rows(history, member_client):
 
     def count_queries():
         counts = []
-        for path in paths(history.repository):
+        across = ["/owner-table", "/owner-figures/none", "/owners.csv", "/repositories.csv", "/metrics"]
+        for path in [*paths(history.repository), *across]:
             with CaptureQueriesContext(connection) as queries:
                 assert member_client.get(path).status_code == 200
             counts.append(len(queries))

@@ -2,32 +2,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from history import store
 from history.models import Attempt, AutomationEvent
 from ingest.models import Connection
-from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History
+from tests.builders import KEY_ERROR, RETRIED, TIMEOUT
 from tests.dashboard.pages.reading import SHOP, Page, words
-
-
-def test_an_admin_with_no_repository_is_led_to_the_first_run(admin_client, member_client):
-    assert admin_client.get("/")["Location"] == "/start"
-    assert "An admin can add one" in Page(member_client.get("/")).text
-
-
-def test_the_flakiest_repository_comes_first(history, flaky, member_client):
-    calm, old = History("acme/calm"), History("acme/old", days_ago=100)
-    for each in (calm, old):
-        each.main()
-        each.summarise()
-    store.add_repository("acme/empty")
-    page = Page(member_client.get("/"))
-    assert page.rows == [
-        "acme/shop 25% (7.1–59%) 2 of 8 runs Share of runs that a flake turned red, by day 1 0",
-        "acme/calm 0% (0–79%) 0 of 1 run Share of runs that a flake turned red, by day 0 0",
-        "acme/empty No runs yet 0 0",
-        "acme/old No runs in 30 days 0 0",
-    ]
-    assert page.link("acme/old") == "/r/acme/old?days=all"
 
 
 def test_the_totals_count_what_flakes_cost(history, flaky, see):

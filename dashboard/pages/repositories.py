@@ -1,0 +1,42 @@
+"""The first page: all the repositories that the visitor may read, with their totals."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from dashboard.access import instance_view, is_admin, visible_repositories
+from dashboard.pages import charts, export
+from dashboard.pages.filters import PeriodFilter
+from github_api.models import Connection
+from history.queries.flake_costs import costs_by, load_flakes
+from history.queries.repositories import AllRepositories
+
+
+@instance_view
+@require_safe
+def repository_list(request: HttpRequest) -> HttpResponse:
+    filters = PeriodFilter(request.GET)
+    repositories = visible_repositories(request)
+    figures = AllRepositories(repositories, filters.days_chosen)
+    if not figures.rows and is_admin(request):
+        return redirect("start")
+    buckets, rates = figures.trend()
+    troubled = Connection.objects.filter(repository__in=repositories).exclude(problem="")
+    context = {
+        "filters": filters,
+        "figures": figures,
+        "rows": figures.rows_with_trends(),
+        "left_out": len(figures.rows) - len(figures.counted),
+        "troubled_ids": set(troubled.values_list("repository", flat=True)),
+        "rate_chart": charts.rate_over_time(buckets, rates, before=figures.before.rate),
+    }
+    return render(request, "pages/repositories.html", context)
+
+
+@instance_view
+@require_safe
+def repository_list_csv(request: HttpRequest) -> HttpResponse:
+    period = PeriodFilter(request.GET).days_chosen
+    rows = AllRepositories(visible_repositories(request), period).rows
+    flakes = load_flakes([row.repository for row in rows], period)
+    return export.download("repositories.csv", export.repositories_csv(rows, costs_by("repository", flakes)))
