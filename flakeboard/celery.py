@@ -33,6 +33,7 @@ app.conf.update(
         "poll": _every(15, "flakeboard.tasks.poll"),
         "upgrade": _every(60, "flakeboard.tasks.upgrade"),
         "expire_quarantines": _every(15, "flakeboard.tasks.expire_quarantines"),
+        "digest": _every(300, "flakeboard.tasks.digest"),
         "prune": _every(1800, "flakeboard.tasks.prune"),
     },
 )

@@ -9,7 +9,7 @@ from importlib import import_module
 from flakeboard.client import terminal
 from flakeboard.client.errors import ClientError
 
-OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot")
+OUR_APPS = ("flakeboard", "ingest", "history", "dashboard", "bot", "notifications")
 
 # Each module has `add_arguments(parser)`, and `run(options)`, which returns the exit status.
 CLIENT_COMMANDS: dict[str, tuple[str, str]] = {

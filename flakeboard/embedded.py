@@ -16,7 +16,7 @@ from flakeboard import wakeups
 from flakeboard.celery import app
 from work_queue.wakeups import work_added
 
-THREADS = 6
+THREADS = 7  # one for each worker that `tasks` gives a lane, and one for the periodic tasks
 
 
 def _relay_wakeups() -> None:

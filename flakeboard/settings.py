@@ -40,6 +40,7 @@ INSTALLED_APPS = [
     "flakeboard",
     "history",
     "ingest",
+    "notifications",
     "bot",
     "dashboard",
 ]
@@ -119,6 +120,7 @@ LOGGING = {
     "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "fields"}},
     "root": {"handlers": ["console"], "level": _LOG_LEVEL},
     "loggers": {
+        "apprise": {"level": "CRITICAL"},  # below that, it quotes parts of addresses
         "celery": {"level": "WARNING"},  # below that, it logs every wake-up
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},

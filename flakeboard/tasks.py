@@ -17,7 +17,11 @@ from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
 from ingest.upgrades import schedule_upgrades
+from notifications import deliveries
+from notifications.digests import schedule_digests
+from notifications.queue import notification_queue
 from verdicts import events
+from verdicts.news.quarantines import record_expiring_quarantines
 from work_queue.queue import LANES, Queue
 
 SLICE_SECONDS = 1  # a worker stays in one lane this long, and then looks at the others
@@ -50,6 +54,8 @@ def _lanes() -> dict[str, Lane]:
         "live": Lane(inbox, LANES["live"] & doable, "live", live_workers),
         "backfill": Lane(inbox, LANES["backfill"] & doable, "backfill", backfill_workers),
         "outbox": Lane(outbox, Q(), "live", outbox_workers),
+        # One worker keeps messages in order, and leaves the backfill the rest if a receiver hangs.
+        "notifications": Lane(notification_queue, Q(), "backfill", 1),
     }
 
 
@@ -88,11 +94,18 @@ def upgrade() -> None:
 @app.task
 def expire_quarantines() -> None:
     events.notice_expired_quarantines()
+    record_expiring_quarantines()
+
+
+@app.task
+def digest() -> None:
+    schedule_digests()
 
 
 @app.task
 def prune() -> None:
     retention.prune(settings.RETENTION_DAYS)
+    deliveries.prune()
 
 
 @signals.worker_init.connect

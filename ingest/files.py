@@ -226,7 +226,7 @@ def store_files(
     # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
     runs_on_github = metadata.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key)
     attempt = store.record_attempt(run, metadata.attempt, started_at=started, is_complete=not runs_on_github)
-    with store.updating_attempt(attempt):
+    with store.updating_attempt(attempt, metadata.is_live):
         for name, files_of_job in _group_by_job(files).items():
             runner_name = "" if name else metadata.runner
             job = store.record_job(

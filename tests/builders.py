@@ -69,6 +69,7 @@ class History:
         self.passing = dict.fromkeys(tests)
         self.now = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days_ago)
         self.tip = ""
+        self.is_live = False  # whether results arrive as their jobs end, and so can be news
         self._numbers = itertools.count(1)
 
     def commit(self, title="Change"):
@@ -160,7 +161,7 @@ class History:
         outcomes = {name: _conclusion(output) for name, output in jobs.items()}
         conclusion = "failure" if "failure" in outcomes.values() else "success"
         attempt = store.record_attempt(run, number, started_at=start, conclusion=conclusion)
-        with store.updating_attempt(attempt):
+        with store.updating_attempt(attempt, self.is_live):
             for name, output in jobs.items():
                 times = {"started_at": start, "finished_at": start + timedelta(minutes=5)}
                 fields = {**times, "conclusion": outcomes[name], **job_fields}

@@ -1,6 +1,6 @@
 """Stores what the rules conclude about tests: evidence, verdicts, leans, failure modes and states.
 
-Each verdict, lean or state that changes gets an `Event`, in the same transaction.
+Each verdict, lean or state that changes gets an `Event`, in the same transaction. So is news recorded.
 """
 
 from datetime import UTC, datetime
@@ -17,10 +17,23 @@ from analysis.stats.verdicts import Judgement, Link
 from history import bulk
 from history.expressions import Among
 from history.matching.failure_modes import failure_modes_of
-from history.models import Event, Evidence, Failure, FailureMode, Job, PendingUpdate, Quarantine, Test
+from history.models import (
+    Event,
+    Evidence,
+    Failure,
+    FailureMode,
+    Job,
+    NewsItem,
+    PendingUpdate,
+    Quarantine,
+    Test,
+)
 from history.timelines.loader import JOB_FAILURES, FailureRow, TestHistory
 from verdicts import events
 from verdicts.judging import Conclusion, TestBatch
+from verdicts.news.quarantines import find_new_failures_in_quarantine
+from verdicts.news.recording import live_since, record_news
+from verdicts.news.tests import find_news_of_tests
 
 _UNEVENTFUL_STATES = {State.HEALTHY, State.SKIPPED, State.REMOVED}
 
@@ -156,10 +169,17 @@ class BatchWriter:
             row = history.rows[failure.info.id]
             if conclusions[row.pk].judgement.verdict != row.verdict:
                 self._jobs_with_outdated_rollups.add(row.job_id)
-        self._write(conclusions)
+        self._write(conclusions, self._find_news(conclusions))
+
+    def _find_news(self, conclusions: dict[int, Conclusion]) -> list[NewsItem]:
+        since = live_since(self._repository)
+        if since is None:
+            return []
+        news = find_news_of_tests(self._repository, self._batch.histories, since)
+        return news + find_new_failures_in_quarantine(self._repository, self._to_judge, conclusions, since)
 
     @transaction.atomic
-    def _write(self, conclusions: dict[int, Conclusion]) -> None:
+    def _write(self, conclusions: dict[int, Conclusion], news: list[NewsItem]) -> None:
         self._mark_outdated_rollups()
         bulk.update(Failure, self._flag_updates, ["is_flake", "is_first_try"])
         Evidence.objects.filter(Among("failure", self._outdated_evidence)).delete()
@@ -167,6 +187,7 @@ class BatchWriter:
         self._save_conclusions(conclusions)
         self._save_tests()
         events.record(self._repository, self._events, self._reworded_failures)
+        record_news(self._repository, news)
 
     def _mark_outdated_rollups(self) -> None:
         """Add a pending update for each day on which a failure's verdict or flags have changed.

@@ -28,6 +28,7 @@ from history.timelines.runs import attempts_finished_since
 from history.timelines.summaries import rebuild_pass_summaries
 from history.triage.joining import join_renamed_tests
 from verdicts.judging import load_batches
+from verdicts.news.jobs import record_news_of_jobs
 from verdicts.storing import BatchWriter
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class _Changes:
     def __init__(self, updates: list[PendingUpdate]) -> None:
         self.is_everything = False
         self.run_ids: set[int] = set()
+        self.live_run_ids: set[int] = set()
         self.triaged_test_ids: set[int] = set()
         self.since: datetime | None = None  # verdicts from then on may change
         for update in updates:
@@ -46,6 +48,8 @@ class _Changes:
                 self.is_everything = True
             if update.run_id:
                 self.run_ids.add(update.run_id)
+            if update.run_id and update.is_live:
+                self.live_run_ids.add(update.run_id)
             if update.test_id:
                 self.triaged_test_ids.add(update.test_id)
             if update.since:
@@ -77,6 +81,8 @@ def summarise(repository: Repository) -> None:
         explain_failures(failures)
     rebuild_pass_summaries(repository, updates)
     _reassess_tests(repository, changes, affected)
+    if changes.live_run_ids:
+        record_news_of_jobs(repository, changes.live_run_ids)
 
     # Reassessing adds a pending update for each day on which it changed something.
     updates += repository.pending_updates.exclude(day=None)

@@ -1,4 +1,4 @@
-"""A queue of work in the database, used for the inbox and the outbox.
+"""A queue of work in the database, used for the inbox, the outbox and notifications.
 
 Every item is handled at least once, and removed only after its handler has returned, so handlers must
 be idempotent. A worker holds a short lease and renews it; when it dies, the item falls due again.
@@ -229,6 +229,11 @@ class Queue(Generic[Item]):
         return next_in_turn or first
 
 
+def is_last_attempt(item: WorkItem) -> bool:
+    """True if the item will be parked, should its handler fail now."""
+    return item.attempts > len(RETRY_SECONDS)
+
+
 def _record_failure(held: WorkItemQuerySet[Item], item: Item, error: Exception) -> None:
     """Give up the lease, and either schedule another attempt or park the item."""
     is_permanent = isinstance(error, PermanentError)
@@ -242,8 +247,7 @@ def _record_failure(held: WorkItemQuerySet[Item], item: Item, error: Exception) 
         connection.close_if_unusable_or_obsolete()
 
     not_put_again = held.filter(version=item.version)
-    is_last_attempt = item.attempts > len(RETRY_SECONDS)
-    if is_permanent or is_last_attempt:
+    if is_permanent or is_last_attempt(item):
         not_put_again.update(parked_at=timezone.now())
         held.update(leased_until=None, error=message)
         logger.warning("Work was parked", extra={"kind": item.kind, "key": item.key, "error": message})

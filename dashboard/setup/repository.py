@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.access import repository_view
 from dashboard.audit import log_change
+from dashboard.setup.notifications import channels_with_last_delivery
 from history import store
 from history.models import Repository
 from history.retention import delete_repository
@@ -174,6 +175,7 @@ def _render_page(request: HttpRequest, repository: Repository, **extra_context: 
         "form": SettingsForm(repository),
         "token_form": TokenForm(),
         "tokens": repository.tokens.order_by("-pk"),
+        "channels": channels_with_last_delivery(repository),
         "site_url": settings.SITE_URL,
         "is_all_public": settings.PUBLIC,
     }

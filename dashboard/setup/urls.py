@@ -5,6 +5,7 @@ from dashboard import links
 from dashboard.setup import (
     accounts,
     connect,
+    notifications,
     own_tokens,
     people,
     provider_settings,
@@ -23,6 +24,11 @@ repository_patterns = [
     path("settings", repository.edit, name="settings"),
     path("settings/tokens", repository.create_token, name="create-token"),
     path("settings/tokens/<int:pk>/revoke", repository.revoke_token, name="revoke-token"),
+    path("settings/channels", notifications.add, name="add-channel"),
+    path("settings/channels/<int:pk>", notifications.edit, name="channel"),
+    path("settings/channels/<int:pk>/test", notifications.send_test, name="test-channel"),
+    path("settings/channels/<int:pk>/remove", notifications.remove, name="remove-channel"),
+    path("settings/deliveries/<int:pk>/again", notifications.send_again, name="send-again"),
     path("settings/delete", repository.delete, name="delete-repository"),
 ]
 

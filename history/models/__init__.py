@@ -1,6 +1,6 @@
 from history.models.absences import StoredAbsence, TestEdit
 from history.models.diffs import StoredDiff
-from history.models.events import Event
+from history.models.events import Event, NewsItem
 from history.models.failures import (
     Cluster,
     ClusterKey,
@@ -36,6 +36,7 @@ __all__ = [
     "Intervention",
     "Job",
     "NeighbourKey",
+    "NewsItem",
     "OutboxItem",
     "PassSummary",
     "PendingRedaction",

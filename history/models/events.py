@@ -25,3 +25,34 @@ class Event(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["repository", "at"])]
+
+
+class NewsItem(models.Model):
+    """Something that has just happened, and that people may want to be told of. Never edited.
+
+    An `Event` records any change in what we conclude, also one that an import or an upgrade makes.
+    News comes only from live results, or from the clock.
+    """
+
+    class Kind(models.TextChoices):
+        """Outgoing webhooks carry these values, so they can't be renamed."""
+
+        FLAKY = "test.flaky", "A test became flaky"
+        FLAKIER = "test.flakier", "A test became much flakier"
+        BROKEN = "branch.broken", "A tracked branch broke"
+        MENDED = "branch.mended", "A tracked branch was mended"
+        RESOLVED = "test.resolved", "A flake was resolved"
+        FIX_FAILED = "fix.failed", "A fix didn't hold"
+        QUARANTINE_EXPIRING = "quarantine.expiring", "A quarantine is about to expire"
+        QUARANTINE_NEW_FAILURE = "quarantine.new_failure", "A quarantined test failed in a new way"
+
+    repository = models.ForeignKey(Repository, models.CASCADE, related_name="news", db_index=False)
+    kind = models.TextField(choices=Kind)
+    key = models.CharField(max_length=100)  # the same news is never recorded twice
+    test = models.ForeignKey(Test, models.CASCADE, null=True, related_name="news")  # None for a whole job
+    failure = models.ForeignKey(Failure, models.CASCADE, null=True, related_name="news")  # that shows it
+    details = models.JSONField(default=dict)  # its keys depend on the kind: see docs/notifications.md
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("repository", "kind", "key", name="news_key")]

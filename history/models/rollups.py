@@ -79,6 +79,7 @@ class PendingUpdate(models.Model):
     # The run's jobs must be counted again from their stored files first. Set by an upgrade.
     needs_recount = models.BooleanField(default=False)
     is_everything = models.BooleanField(default=False)
+    is_live = models.BooleanField(default=False)  # the run's results came as it ran, so they may be news
     marked_at = models.DateTimeField(auto_now_add=True)
 
     objects = PendingUpdateQuerySet.as_manager()

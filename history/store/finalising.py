@@ -29,19 +29,20 @@ from history.store.test_sets import find_test_set_id
 
 
 @contextmanager
-def updating_attempt(attempt: Attempt) -> Iterator[None]:
+def updating_attempt(attempt: Attempt, is_live: bool = False) -> Iterator[None]:
     """Open a transaction in which to add jobs and files to an attempt, and finalise it at the end.
 
     It holds a write lock, so download and parse the files before you enter it.
+    Only results that are `is_live` can cause a notification.
     """
     with transaction.atomic():
         locked = Attempt.objects.select_for_update(no_key=True).filter(pk=attempt.pk)
         attempt.finished_at, attempt.is_red = locked.values_list("finished_at", "is_red").get()
         yield
-        finalise_attempt(attempt)
+        finalise_attempt(attempt, is_live)
 
 
-def finalise_attempt(attempt: Attempt) -> None:
+def finalise_attempt(attempt: Attempt, is_live: bool = False) -> None:
     """Store what follows from the attempt's files, and ask for its run to be summarised."""
     jobs = _load_and_merge_jobs(attempt)
     if move_files_to_roots(attempt.run.repository, jobs):
@@ -54,7 +55,9 @@ def finalise_attempt(attempt: Attempt) -> None:
     is_red = any(job_files.job.is_red for job_files in jobs)
     update_changed(attempt, finished_at=max(finish_times, default=None), is_red=is_red)
     since = min([attempt.started_at, *finish_times])
-    PendingUpdate.objects.create(repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since)
+    PendingUpdate.objects.create(
+        repository_id=attempt.run.repository_id, run_id=attempt.run_id, since=since, is_live=is_live
+    )
 
 
 def _load_and_merge_jobs(attempt: Attempt) -> list[JobFiles]:

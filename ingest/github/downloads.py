@@ -189,7 +189,7 @@ class AttemptDownloader:
             kind=item.kind, key=item.key, repository=item.repository, payload=retry_payload
         )
         batch.prepare()
-        with store.updating_attempt(self.attempt):  # leaving this block finalises the attempt
+        with store.updating_attempt(self.attempt, self.is_live):  # leaving this block finalises the attempt
             batch.record()
             record_refusals(retry_item, batch.files, can_retry=True)
             if pull and (self.is_live or item.payload.get("again")):

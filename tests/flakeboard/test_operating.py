@@ -20,7 +20,7 @@ FILL = "(history := History()).flake(times=2, clean=1) or history.summarise()"
 
 
 def dump(instance):
-    return instance.run("dumpdata", "history", "ingest", "bot", "dashboard").stdout
+    return instance.run("dumpdata", "history", "ingest", "bot", "dashboard", "notifications").stdout
 
 
 @pytest.mark.services
