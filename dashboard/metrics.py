@@ -23,6 +23,7 @@ from history.queries.repositories import AllRepositories
 from history.queries.scope import DEFAULT_DAYS
 from ingest import tokens
 from ingest.inbox import inbox
+from notifications.queue import notification_queue
 from work_queue.items import WorkItemQuerySet
 from work_queue.queue import LANES
 
@@ -65,6 +66,7 @@ class _Gauges(Collector):
         for name, in_lane in LANES.items():
             queues[name] = inbox.items.filter(in_lane)
         queues["outbox"] = outbox.items
+        queues["notifications"] = notification_queue.items
         for name, items in queues.items():
             backlog = items.backlog()
             depth.add_metric([name], backlog.waiting)

@@ -61,7 +61,7 @@ class NewsWriter:
 
     def owners_of(self, item: NewsItem) -> list[str]:
         """Return its test's owners in CODEOWNERS, and its quarantine's."""
-        owners = []
+        owners: list[str] = []
         if item.test:
             owners += self._owners_by_test[item.test.current_id]
         if "quarantine_owner" in item.details:
@@ -85,7 +85,9 @@ class NewsWriter:
             label = "The error was" if _TONES[kind] == Tone.GOOD else "Error"
             lines.append(Line(f"{label}: {error}"))
         lines += _how_bad(items, rates, cost)
-        lines.append(Line(_whose(sorted(owners)) if test_ids else "Owner: unknown, as no one test is to blame."))
+        lines.append(
+            Line(_whose(sorted(owners)) if test_ids else "Owner: unknown, as no one test is to blame.")
+        )
         if len(items) > 1 or kind in (Kind.BROKEN, Kind.MENDED):
             lines += self._list_of(items)
         lines.append(Line("", url, "See the evidence"))
@@ -143,7 +145,10 @@ class NewsWriter:
             text = f"{_subject(items)} failed in {count(details['red_runs'], 'run')}, with no pass since."
             return [Line(text, run_url, "Last run"), *self._commit_line("First red commit", details)]
         if first.kind == Kind.MENDED and details["how"] == "passes":
-            return [Line(f"{_subject(items)} passed again."), *self._commit_line("First green commit", details)]
+            return [
+                Line(f"{_subject(items)} passed again."),
+                *self._commit_line("First green commit", details),
+            ]
         if first.kind == Kind.MENDED:
             return [Line(f"{_subject(items)} never passed again, but got {State(details['how']).value}.")]
         if first.kind == Kind.RESOLVED:

@@ -27,7 +27,9 @@ def notify(*arguments):
     return output.getvalue(), errors.getvalue()
 
 
-def test_a_refused_delivery_is_retried_with_one_id_and_each_attempt_is_signed(flaked, webhook, receiver, work):
+def test_a_refused_delivery_is_retried_with_one_id_and_each_attempt_is_signed(
+    flaked, webhook, receiver, work
+):
     receiver.statuses += [503, 307]
     errors = []
     for _ in range(4):
@@ -78,7 +80,10 @@ def test_a_crash_loses_nothing_and_makes_no_second_id(
 
 def test_notifications_never_take_a_worker_that_a_comment_needs(db):
     lanes = _lanes()
-    assert lanes["notifications"].celery_queue not in (lanes["live"].celery_queue, lanes["outbox"].celery_queue)
+    assert lanes["notifications"].celery_queue not in (
+        lanes["live"].celery_queue,
+        lanes["outbox"].celery_queue,
+    )
 
 
 def test_neither_the_database_nor_the_log_has_the_address(flaked, webhook, receiver, work, caplog):
@@ -108,7 +113,9 @@ def test_old_deliveries_are_pruned_and_all_goes_with_the_repository(flaked, hist
 
 def test_the_command_adds_lists_tests_and_removes_a_channel(db, receiver):
     secret, _ = notify("acme/shop", receiver.url)
-    again, said = notify("acme/shop", receiver.url, "--event", "test.flaky", "--owner", "@ada", "--label", "Ops")
+    again, said = notify(
+        "acme/shop", receiver.url, "--event", "test.flaky", "--owner", "@ada", "--label", "Ops"
+    )
     assert (again, "doesn't name @ada" in said) == ("", True)
     pk = str(Channel.objects.get().pk)
     assert notify("acme/shop")[0] == f"{pk}  Ops (Webhook): test.flaky, for @ada\n"
@@ -119,7 +126,10 @@ def test_the_command_adds_lists_tests_and_removes_a_channel(db, receiver):
     receiver.statuses.append(404)
     with pytest.raises(CommandError, match="answered 404"):
         notify("acme/shop", "--digest", pk)
-    assert [line.split()[2] for line in notify("acme/shop", "--log", pk)[0].splitlines()] == ["failed", "sent"]
+    assert [line.split()[2] for line in notify("acme/shop", "--log", pk)[0].splitlines()] == [
+        "failed",
+        "sent",
+    ]
 
     notify("acme/shop", "--remove", pk)
     with pytest.raises(CommandError, match="has no channel"):

@@ -51,7 +51,10 @@ def test_a_digest_has_the_trend_the_costliest_the_fixed_and_the_overdue(history)
 
     whole = digest()
     print(whole.title, whole.as_text(), sep="\n")
-    assert whole.lines[0].text == "Flakes turned 38% of runs red (3 of 8), against 100% (3 of 3) the week before."
+    assert (
+        whole.lines[0].text
+        == "Flakes turned 38% of runs red (3 of 8), against 100% (3 of 3) the week before."
+    )
     costliest = whole.data["costliest"]
     assert names(costliest) == ["test_pay", "test_cart"]
     assert (costliest[0]["count"], costliest[0]["pulls_blocked"], costliest[0]["minutes_lost"]) == (2, 2, 10)

@@ -191,11 +191,10 @@ def test_a_fix_that_does_not_hold_is_told_once(history, news):
 
 def test_a_flake_that_becomes_much_flakier_is_told_once(history, news):
     history.is_live = False
-    flake(history)
-    history.main(times=30)
+    history.flake(times=2, clean=15)
     news()
     history.is_live = True
-    flake(history, times=7)
+    flake(history, times=6)
     [payload] = news()
     assert payload["type"] == "test.flakier"
     assert payload["data"]["items"][0]["before"] == {"flakes": 1, "runs": 31}

@@ -97,7 +97,9 @@ def test_an_email_is_plain_text_whatever_its_address_asks_for():
     message = Message(f"é\r\nBcc: eve@example.com {HOSTILE}", Tone.BAD, MESSAGE.lines)
     with smtp_receiver() as receiver:
         port = receiver.server_address[1]
-        delivery = send(f"mailto://127.0.0.1:{port}?from=ci@example.com&to=team@example.com&format=html", message)
+        delivery = send(
+            f"mailto://127.0.0.1:{port}?from=ci@example.com&to=team@example.com&format=html", message
+        )
     [mail] = receiver.mails
     assert receiver.recipients == ["team@example.com"]
     assert (mail.get_content_type(), mail["X-Flakeboard-Delivery"]) == ("text/plain", delivery.public_id)
