@@ -250,7 +250,7 @@ def _how_bad(items: list[NewsItem], rates: dict[int, Rate], cost: Cost) -> list[
 
     lines = []
     worst = max(rates.values(), key=lambda rate: rate.value)
-    if worst.flakes and kind != Kind.RESOLVED:
+    if worst.flakes and kind not in (Kind.RESOLVED, Kind.FLAKIER):
         which = "It" if len(items) == 1 else "The worst of them"
         lines.append(Line(f"{which} {describe_rate(worst).lower()}."))
     lines.append(Line(f"Cost in {RATE_DAYS} days: {describe_cost(cost.pulls_blocked, cost.minutes_lost)}."))
