@@ -102,14 +102,14 @@ def as_text(summary: Summary) -> str:
     if len(ways) > WAYS_SHOWN:
         paragraphs.append(f"And {len(ways) - WAYS_SHOWN:,} more, which --json lists.")
     paragraphs += _describe_unseen(summary)
-    if summary.reported:
-        reported = summary.reported
+    reported = summary.reported
+    if summary.counts.results[Result.FAILED]:
+        paragraphs.append(_after_failures(summary))
+    elif summary.exit_status == 0 and not reported:
+        paragraphs.append(_after_passes(summary))
+    if reported:
         lines = [f"Reported for {reported['commit'][:7]}: {reported['sentence']}", reported["caveat"]]
         paragraphs.append("\n".join([*lines, reported["url"]]))
-    elif summary.counts.results[Result.FAILED]:
-        paragraphs.append(_after_failures(summary))
-    elif summary.exit_status == 0:
-        paragraphs.append(_after_passes(summary))
     return "\n\n".join(paragraphs)
 
 
@@ -169,7 +169,7 @@ def _after_failures(summary: Summary) -> str:
         return "It never passed, so this may be a plain bug or a fault of this machine, and no flake."
     needed = count(summary.clean_runs_needed or 0, "clean run")
     if summary.rate_in_ci.flakes:
-        return f"{_describe_rate_in_ci(summary)} After a fix, {needed} would show that it holds."
+        return f"{_describe_rate_in_ci(summary)}\nAfter a fix, {needed} would show that it holds."
     return f"After a fix, {needed} on this machine would show that it holds."
 
 
@@ -185,4 +185,4 @@ def _after_passes(summary: Summary) -> str:
 
 def _describe_rate_in_ci(summary: Summary) -> str:
     rate = summary.rate_in_ci
-    return f"In CI it flaked in {percent(rate.value)} of runs ({rate.flakes:,} of {rate.runs:,})."
+    return f"In CI it flaked {count(rate.flakes, 'time')} in the {rate.runs:,} runs up to its last flake."
