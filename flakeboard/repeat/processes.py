@@ -56,8 +56,11 @@ class Children:
             signal.signal(number, handler)
 
     def start(self, arguments: Sequence[str], output: IO[bytes] | int, folder: Path | None = None) -> Process:
+        environment = dict(os.environ)
+        environment.pop("FLAKEBOARD_TOKEN", None)  # a test may print its environment into a log that we keep
         process = subprocess.Popen(
             arguments,
+            env=environment,
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -153,7 +153,7 @@ def shop(live_server, folder, monkeypatch):
     monkeypatch.setenv("FLAKEBOARD_SERVER", live_server.url)
     monkeypatch.setenv("FLAKEBOARD_TOKEN", tokens.create(history.repository))
     runner = folder.parent / "pytest"
-    runner.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > ../arguments; cat ../passes')
+    runner.write_text('#!/bin/sh\nprintf "%s\\n" "$@" $FLAKEBOARD_TOKEN > ../arguments; cat ../passes')
     runner.chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder.parent}{os.pathsep}{os.environ['PATH']}")
     (folder / "pay.py").touch()
