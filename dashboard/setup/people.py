@@ -21,7 +21,7 @@ class InvitationForm(forms.ModelForm[User]):
         model = User
         fields = ["username", "is_admin"]
         labels = {"is_admin": "Make them an admin"}
-        help_texts = {"username": "Their GitHub login, say. They can change it."}
+        help_texts = {"username": "They can change it. Whoever you invite sees every repository."}
         widgets = {"username": forms.TextInput({"autocomplete": "off"})}
 
     def save(self, commit: bool = True) -> User:

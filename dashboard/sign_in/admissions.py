@@ -89,7 +89,7 @@ def check(user: User) -> None:
     while admission.valid_until <= timezone.now():
         if admission.problem or time.monotonic() > deadline:
             raise Unconfirmed(
-                "GitHub can't confirm your access just now, so it is paused. Try again in a minute. "
+                "GitHub can't confirm your access just now, so it is paused. We ask again each minute. "
                 f"{admission.problem}".strip()
             )
         time.sleep(POLL_SECONDS)

@@ -71,7 +71,9 @@ class Hooks(DefaultSocialAccountAdapter):  # type: ignore[misc]
 
 def refuse(request: HttpRequest, message: str, detail: str = "") -> HttpResponse:
     """Tell the visitor why they can't sign in, on the page that they began on."""
-    fields = {"address": client_address(request), "reason": message, "detail": detail}
+    fields = {"address": client_address(request), "reason": message}
+    if detail:
+        fields["detail"] = detail
     logger.warning("A sign-in through a provider was refused", extra=fields)
     messages.error(request, message)
     if request.user.is_authenticated:

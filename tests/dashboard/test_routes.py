@@ -181,7 +181,7 @@ def test_anonymous_readers_read_but_never_write(shop, client, settings, public):
 
 
 @pytest.mark.parametrize("by", ["session", "personal token"])
-def test_to_a_member_without_access_a_repository_might_as_well_not_exist(shop, outsider, by):
+def test_to_a_member_without_access_a_repository_might_as_well_not_exist(history, shop, outsider, by):
     """Also in totals, metrics, searches and look-ups, and when its ids are tried under another repository."""
     client = client_of(outsider, by)
     assert client.get("/api/v1/repos/acme/open/tests").status_code == 200
@@ -190,6 +190,13 @@ def test_to_a_member_without_access_a_repository_might_as_well_not_exist(shop, o
     failure = Failure.objects.get()
     subject = {"test": str(failure.test_id), "target": failure.job.attempt.run.key, "text": TIMEOUT}
     questions = [subject, subject | {"repository": "acme/shop"}, subject | {"remotes": ["acme/shop"]}]
+    # Now it gets a flake and an owner, so that every total would show it.
+    shop.codeowners = "* @payments"
+    shop.save()
+    history.flake(times=1, clean=1)
+    history.summarise()
+    urls += ["/owners/@payments", "/owner-figures/@payments"]
+    assert "test_pay" in client_of(User.objects.create(username="insider"), "session").get(urls[-1]).text
 
     def answers():
         found = {}

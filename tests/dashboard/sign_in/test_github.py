@@ -100,6 +100,7 @@ def test_a_change_on_github_arrives_within_the_hour(github, shop, ada):
     ada.access.clear()
     let_pass(minutes=31)
     assert readable(laptop) == readable(client) == []
+    assert "No repositories for you" in client.get("/").text
 
 
 @pytest.mark.parametrize("cause", ["left", "revoked", "refresh token expired"])
