@@ -1,46 +1,84 @@
-"""The check run on a pull request's head. It is neutral, unless the repository has it follow the gate."""
+"""The check run on a pull request's head, and on the merge queue's commit for it.
+
+It is neutral, unless the repository has it follow the gate.
+"""
 
 from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import islice
+from operator import attrgetter
 
+from bot import comment
 from bot.models import Publication
-from bot.summary import Summary
+from bot.summary import Summary, of_queue_commit
 from github_api.auth import InstallationAuth
 from github_api.client import Client, Json
 from github_api.connections import client_for
 from github_api.errors import NotFound
 from history import links
 from history.automation import record_automation
-from history.models import AutomationEvent, PullRequest, Repository
+from history.models import Attempt, AutomationEvent, PullRequest, Repository
 from verdicts import gate
 from verdicts.gate import GateDecision
 from verdicts.run_detail import RunDetail
 
 NAME = "Flakeboard"
+# The workflows of one queue commit start together, so we look for others only so far back.
+STARTED_WITHIN = timedelta(minutes=5)
+MOST_RUNS_SEARCHED = 1000
 
 
-def publish(pull: PullRequest, summary: Summary, comment_text: str) -> None:
+def publish(pull: PullRequest, summary: Summary) -> None:
     repository = pull.repository
     client = client_for(repository)
     if not repository.comment_since and repository.check_mode == Repository.Mode.OFF:
         return
     if not isinstance(client.auth, InstallationAuth):
         return  # only an App may write check runs
+    # If a failure in the queue failed the head's check too, the pull request couldn't be queued again.
+    _publish_on_commit(client, pull, summary.of_head())
+    queue_summary = of_queue_commit(pull)
+    if queue_summary and not _is_done_with_queue_commit(pull, queue_summary.sha):
+        _publish_on_commit(client, pull, queue_summary)
+
+
+def _is_done_with_queue_commit(pull: PullRequest, sha: str) -> bool:
+    """True if the queue has dropped the commit, and no check of ours is left in progress on it."""
+    if not pull.queue_entries.filter(sha=sha).exclude(removed_at=None).exists():
+        return False
+    last = _last_publication(pull, sha)
+    return last is None or bool(last.conclusion)
+
+
+def _last_publication(pull: PullRequest, sha: str) -> Publication | None:
+    return Publication.objects.filter(pull=pull, kind=Publication.Kind.CHECK, sha=sha).order_by("pk").last()
+
+
+def _publish_on_commit(client: Client, pull: PullRequest, summary: Summary) -> None:
+    repository = pull.repository
     if not summary.runs or not summary.sha:
         return
 
     decisions = _decide_on_red_runs(summary)
     overall = gate.combine([decision for _, decision in decisions]) if decisions else None
     conclusion, preface = _conclude(summary, overall)
-    text = f"{preface}\n\n{comment_text}".strip()
-    published = Publication.objects.filter(pull=pull, kind=Publication.Kind.CHECK, sha=summary.sha)
-    last = published.order_by("pk").last()
+    title = summary.headline
+    text = f"{preface}\n\n{comment.render(summary)}".strip()
+    last = _last_publication(pull, summary.sha)
+    # The queue merges as soon as we pass, so we first make sure that we have missed no run.
+    lets_queue_merge = conclusion == "success" and summary.runs[0].run.is_in_merge_queue
+    if lets_queue_merge and not (last and last.conclusion == "success") and _lacks_runs(client, summary):
+        conclusion = ""
+        overall = None
+        title = "Waiting for the runs to finish"
+        text = "GitHub has another run of this commit, whose result we don't have yet."
     if last and last.text == text and last.conclusion == conclusion:
         return
 
     body: Json = {
         "name": NAME,
         "details_url": links.to_pull(repository, pull.number),
-        "output": {"title": summary.headline, "summary": text},
+        "output": {"title": title, "summary": text},
         "status": "in_progress",
     }
     if conclusion:
@@ -56,6 +94,21 @@ def publish(pull: PullRequest, summary: Summary, comment_text: str) -> None:
     )
     if overall:
         _record_decisions(repository, decisions, overall)
+
+
+def _lacks_runs(client: Client, summary: Summary) -> bool:
+    """True if GitHub lists a run of the queue's commit whose end we haven't stored."""
+    attempts = Attempt.objects.filter(run__repository=summary.repository, run__sha=summary.sha)
+    finished = set(attempts.filter(is_complete=True).values_list("run__key", "number"))
+    first = min((detail.run for detail in summary.runs), key=attrgetter("created_at"))
+    # The listing can be filtered by commit, but then it comes from an index that lags.
+    for run in islice(client.pages("actions/runs", "workflow_runs"), MOST_RUNS_SEARCHED):
+        if datetime.fromisoformat(run["created_at"]) < first.created_at - STARTED_WITHIN:
+            break
+        is_of_commit = run["head_sha"] == summary.sha and run["head_branch"] == first.branch
+        if is_of_commit and (str(run["id"]), run.get("run_attempt") or 1) not in finished:
+            return True
+    return False
 
 
 def _decide_on_red_runs(summary: Summary) -> list[tuple[RunDetail, GateDecision]]:

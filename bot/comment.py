@@ -88,12 +88,16 @@ class _CommentWriter:
 
     def paragraphs(self) -> Iterator[str]:
         assessment = self.assessment
-        if assessment.is_green or not (assessment.failing or assessment.suspect_flakes):
+        ejection = self.summary.ejection
+        if ejection:
+            yield f"### {_SIGNS[ejection.shown_as]} {ejection.headline}"
+            yield ejection.advice
+        elif assessment.is_green or not (assessment.failing or assessment.suspect_flakes):
             yield self._one_line_comment()
             yield from self._repeats()
             return
-
-        yield f"### {_SIGNS[assessment.shown_as]} {self.summary.headline}"
+        else:
+            yield f"### {_SIGNS[assessment.shown_as]} {self.summary.headline}"
         for shown_as in _LABELS:
             yield from self._failures_in_full(shown_as)
         for shown_as, note in _FOLDED_NOTES.items():
@@ -227,16 +231,21 @@ class _CommentWriter:
         for gap in GAPS_IN_DIFF:
             if any(gap in judged.clues for judged in self.assessment.blocking):
                 yield gap.words
+        if self.summary.is_queued and self._has_failed_in_queue():
+            yield "It is in the merge queue, where a failure may also come from a pull request ahead of it."
         if self.assessment.missing_data:
             reasons = ", and ".join(describe_missing_data(self.assessment))
             yield f"There may be failures that we haven't seen: {reasons}."
-        if self.assessment.is_waiting:
+        if self.assessment.is_waiting and not self.summary.ejection:
             yield "Some jobs are still running. This comment will follow them."
 
     def _repeats(self) -> Iterator[str]:
         for reported in self.summary.repeats:
             name = link(code(_end_of(reported.test.name)), links.to_test(self.repository, reported.test.pk))
             yield f"**Repeats of** {name}: {reported.counts.sentence} {reported.counts.caveat}"
+
+    def _has_failed_in_queue(self) -> bool:
+        return any(detail.run.is_in_merge_queue and detail.assessment.failing for detail in self.summary.runs)
 
     def _name(self, judged: FailureVerdict) -> str:
         """A link to the test or, if no test is to blame, to the failed step's cluster."""

@@ -42,7 +42,7 @@ def publish(item: OutboxItem) -> None:
             _update_comment(pull, summary, text, may_post=summary.deserves_comment and not edit_only)
     finally:
         # A required check must not wait for a comment that GitHub refuses, as on a locked pull request.
-        checks.publish(pull, summary, text)
+        checks.publish(pull, summary)
 
     # We have published a verdict that summarising has yet to store. If it changes back before then, the
     # stored one never changes, and no event makes us correct the comment. So we look again ourselves.

@@ -31,7 +31,7 @@ def decide(attempt: Attempt, queued_at: datetime) -> RerunDecision | None:
     """Return None if the attempt deserves no re-run. Raises Postponed if it does, but not yet."""
     run = attempt.run
     # A cancelled run was stopped on purpose, and a merge queue has moved on by now.
-    if attempt.conclusion != "failure" or run.event == "merge_group":
+    if attempt.conclusion != "failure" or run.is_in_merge_queue:
         return None
     if run.is_tracked and run.repository.unproven_rerun_mode != Mode.OFF:
         return _decide_for_tracked_branch(attempt, queued_at)

@@ -1,7 +1,7 @@
 """What the comment, the check run and `why` are about: some runs, and what the bot did with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from analysis.stats.enums import Verdict
@@ -10,9 +10,17 @@ from bot.models import Rerun
 from history.models import Attempt, PullRequest, Repository, Run
 from history.queries.repeats import ReportedRepeats, repeats_of_commit
 from verdicts.answers import one_line_answer
+from verdicts.ejections import Ejection
 from verdicts.failures import FailureGroup
 from verdicts.flake_rates import load_flake_rates
-from verdicts.run_detail import RunDetail, load_commit, load_pull, load_run, new_flakes_of_earlier_pushes
+from verdicts.run_detail import (
+    RunDetail,
+    load_commit,
+    load_pull,
+    load_queue_commit,
+    load_run,
+    new_flakes_of_earlier_pushes,
+)
 from verdicts.run_status import RunAssessment, RunStatus, combine
 
 
@@ -25,6 +33,14 @@ class Summary:
     pull: PullRequest | None = None
     # Flakes that the pull request may have brought, and that showed only on its earlier pushes.
     earlier_flakes: list[FailureGroup] = field(default_factory=list)
+    is_queued: bool = False  # we know that it is in the merge queue
+    ejection: Ejection | None = None
+
+    def of_head(self) -> "Summary":
+        """This summary without what happened in the merge queue."""
+        runs = [detail for detail in self.runs if not detail.run.is_in_merge_queue]
+        assessment = combine([detail.assessment for detail in runs])
+        return replace(self, runs=runs, assessment=assessment, is_queued=False, ejection=None)
 
     @cached_property
     def rerun_attempts(self) -> list[Attempt]:
@@ -42,6 +58,11 @@ class Summary:
     def deserves_comment(self) -> bool:
         """True if it is worth a new comment, which notifies people. An existing one is always edited."""
         assessment = self.assessment
+        if self.ejection:
+            return not (assessment.awaiting_logs or self.ejection.is_awaiting_failure)
+        if self.is_queued:
+            # A failure there may come from a pull request ahead of it, or be one that the queue ignores.
+            return self.of_head().deserves_comment
         if assessment.status is RunStatus.NEW or assessment.suspect_flakes or self.repeats:
             return True
         # GitHub emails a new comment but not its edits, so we wait for logs that may change the answer.
@@ -66,6 +87,8 @@ class Summary:
 
     @property
     def headline(self) -> str:
+        if self.ejection:
+            return self.ejection.headline
         return one_line_answer(self.assessment, self._is_being_rerun())
 
     def _is_being_rerun(self) -> bool:
@@ -84,7 +107,19 @@ def of_pull(pull: PullRequest) -> Summary:
     if not sha and detail.runs:
         sha = detail.runs[0].run.sha
     earlier_flakes = new_flakes_of_earlier_pushes(pull.repository, detail)
-    return Summary(pull.repository, sha, detail.runs, detail.assessment, pull, earlier_flakes)
+    is_queued = detail.queue_entry is not None and detail.queue_entry.removed_at is None
+    return Summary(
+        pull.repository, sha, detail.runs, detail.assessment, pull, earlier_flakes, is_queued, detail.ejection
+    )
+
+
+def of_queue_commit(pull: PullRequest) -> Summary | None:
+    """Return None if the merge queue has never tested the pull request."""
+    runs = load_queue_commit(pull.repository, pull)
+    if not runs:
+        return None
+    assessment = combine([detail.assessment for detail in runs])
+    return Summary(pull.repository, runs[0].run.sha, runs, assessment, pull)
 
 
 def of_run(run: Run) -> Summary:

@@ -34,8 +34,8 @@ logger = logging.getLogger(__name__)
 
 def needed_for_request(method: str, path: str) -> str:
     """Return the permission for a request, such as "Actions: read". `path` is under the repository."""
-    # "issues/7/comments", "issues/comments/12" or "commits/1a2b3c/pulls". We comment only on pull requests.
-    if re.fullmatch(r"issues/(\d+/comments|comments/\d+)|commits/[^/]+/pulls", path):
+    # "issues/7/comments", "issues/7/timeline", "issues/comments/12" or "commits/1a2b3c/pulls".
+    if re.fullmatch(r"issues/(\d+/comments|\d+/timeline|comments/\d+)|commits/[^/]+/pulls", path):
         area = "Pull requests"
     elif path.endswith("/check-runs"):
         area = "Checks"

@@ -18,7 +18,7 @@ from django.utils import timezone
 from analysis.files import FileResult, link_retries, read_file
 from analysis.results import NotTestOutput, Unreadable
 from analysis.roots import root_of_prefix
-from history import outbox, store
+from history import merge_queue, outbox, store
 from history.models import Attempt, PullRequest, Repository, Run
 from ingest import chunks
 from ingest.inbox import inbox
@@ -327,6 +327,11 @@ def _record_run(
         pull = store.record_pull(repository, metadata.pr)
         if branch == repository.default_branch:
             branch = ""  # a pull request's run must not count as a run of the default branch
+    event = "pull_request" if pull else "push"
+    queued_pull = _queued_pull(repository, branch)
+    if queued_pull:
+        pull = queued_pull
+        event = "merge_group"
     if metadata.run:
         key = run_key(repository, metadata)
     else:
@@ -336,7 +341,7 @@ def _record_run(
         key,
         created_at=at,
         workflow=metadata.workflow,
-        event="pull_request" if pull else "push",
+        event=event,
         sha=metadata.commit,
         branch=branch,
         pull=pull,
@@ -346,6 +351,14 @@ def _record_run(
     if run.pull and not run.pull.updated_at:
         run.pull = _update_pull_head(repository, run.pull)
     return run
+
+
+def _queued_pull(repository: Repository, branch: str) -> PullRequest | None:
+    """Return the pull request that a merge queue's branch tests, if GitHub has told us of it."""
+    number = merge_queue.pull_number_in(branch)
+    if number is None:
+        return None
+    return repository.pulls.filter(number=number).exclude(updated_at=None).first()
 
 
 def _update_pull_head(repository: Repository, pull: PullRequest) -> PullRequest:

@@ -35,7 +35,7 @@ class _RunResult:
 
 
 def runs_on_head(pull: PullRequest, runs: Sequence[Run]) -> list[Run]:
-    """Of a pull request's runs, newest first, return those of its newest commit."""
+    """Of a pull request's runs, newest first, return those of its head and of its queue commit."""
     if not runs:
         return []
     head_sha = pull.head_sha or runs[0].sha
@@ -44,17 +44,24 @@ def runs_on_head(pull: PullRequest, runs: Sequence[Run]) -> list[Run]:
         return []
     head_pushed_at = min(started_on_head)
 
-    on_head = []
-    for run in runs:
-        # A merge queue tests a commit of its own, after the head's runs.
-        is_in_queue = run.event == "merge_group" and run.created_at >= head_pushed_at
-        if run.sha == head_sha or is_in_queue:
+    on_head = [run for run in runs if run.sha == head_sha]
+    for run in runs_on_queue_commit(runs):
+        if run.created_at >= head_pushed_at and run.sha != head_sha:
             on_head.append(run)
     return on_head
 
 
+def runs_on_queue_commit(runs: Sequence[Run]) -> list[Run]:
+    """Of a pull request's runs, newest first, return those of the last commit that the merge queue made.
+
+    Its earlier commits held other pull requests, which have left the queue since, or another base.
+    """
+    in_queue = [run for run in runs if run.is_in_merge_queue]
+    return [run for run in in_queue if run.sha == in_queue[0].sha]
+
+
 def current_runs(runs: Sequence[Run], attempts: Sequence[Attempt], jobs: Sequence[Job]) -> list[Run]:
-    """Return the runs that no later run of the same workflow and event has replaced.
+    """Return the runs that no later run of the same workflow, event and commit has replaced.
 
     `runs` come newest first, and `attempts` in order of their number.
     """
@@ -71,7 +78,7 @@ def current_runs(runs: Sequence[Run], attempts: Sequence[Attempt], jobs: Sequenc
     for run in runs:
         latest_jobs = current_jobs(attempts_by_run[run.pk], jobs_by_run[run.pk])
         result = _RunResult(run, last_attempts.get(run.pk), latest_jobs)
-        by_workflow[run.workflow, run.event].append(result)
+        by_workflow[run.workflow, run.event, run.sha].append(result)
 
     current = []
     for results in by_workflow.values():

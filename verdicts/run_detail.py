@@ -8,10 +8,12 @@ from django.db.models import Q
 
 from analysis.leans import Clue, Leaning
 from analysis.stats.enums import Lean, Verdict
-from history.models import Attempt, Failure, Job, PullRequest, Report, Repository, Run
+from history import merge_queue
+from history.models import Attempt, Failure, Job, PullRequest, QueueEntry, Report, Repository, Run
 from verdicts.answers import Answer, answer_to
-from verdicts.current_runs import current_runs, runs_on_head
+from verdicts.current_runs import current_runs, runs_on_head, runs_on_queue_commit
 from verdicts.display import DisplayStatus
+from verdicts.ejections import Ejection, explain_ejection
 from verdicts.failures import FailureGroup, FailureVerdict, urgency_of, verdicts_of
 from verdicts.outcomes import RunOutcome, outcome_of
 from verdicts.run_status import (
@@ -77,10 +79,23 @@ class PullDetail:
     assessment: RunAssessment  # of `runs` together
     runs: list[RunDetail]  # those on its head that no later run has replaced, the most urgent first
     earlier_runs: list[Run]  # all the others, the newest first
+    queue_entry: QueueEntry | None = None  # its last stay in the merge queue, if that was with this head
+
+    @property
+    def ejection(self) -> Ejection | None:
+        entry = self.queue_entry
+        if entry is None or not entry.is_ejection or self.pull.closed_at:
+            return None
+        queue = combine([detail.assessment for detail in self.runs if detail.run.sha == entry.sha])
+        return explain_ejection(entry, queue, self.assessment)
 
     @property
     def answer(self) -> Answer:
-        return answer_to(self.assessment)
+        answer = answer_to(self.assessment)
+        ejection = self.ejection
+        if ejection is None:
+            return answer
+        return replace(answer, shown_as=ejection.shown_as, headline=ejection.headline, advice=ejection.advice)
 
 
 def load_run(repository: Repository, run: Run) -> RunDetail:
@@ -91,7 +106,31 @@ def load_run(repository: Repository, run: Run) -> RunDetail:
 
 def load_pull(repository: Repository, pull: PullRequest) -> PullDetail:
     all_runs = list(pull.runs.newest_first())
-    candidates = runs_on_head(pull, all_runs)
+    on_head = runs_on_head(pull, all_runs)
+    details = _describe_current_runs(repository, on_head)
+    assessment = combine([detail.assessment for detail in details])
+    current_ids = {detail.run.pk for detail in details}
+    earlier_runs = [run for run in all_runs if run.pk not in current_ids]
+    return PullDetail(pull, assessment, details, earlier_runs, _queue_entry_of_head(pull, on_head))
+
+
+def load_queue_commit(repository: Repository, pull: PullRequest) -> list[RunDetail]:
+    """The runs of the last commit that the merge queue made for a pull request."""
+    in_queue = list(pull.runs.in_merge_queue().newest_first())
+    if not in_queue:
+        return []
+    return _describe_current_runs(repository, runs_on_queue_commit(in_queue))
+
+
+def _queue_entry_of_head(pull: PullRequest, on_head: list[Run]) -> QueueEntry | None:
+    entry = merge_queue.latest_entry(pull)
+    if entry and any(run.created_at <= entry.added_at for run in on_head):
+        return entry
+    return None
+
+
+def _describe_current_runs(repository: Repository, candidates: list[Run]) -> list[RunDetail]:
+    """Describe those of a pull request's runs that no other has replaced, the most urgent first."""
     attempts, jobs = _load_attempts_and_jobs(candidates)
     runs = current_runs(candidates, attempts, jobs)
 
@@ -102,11 +141,7 @@ def load_pull(repository: Repository, pull: PullRequest) -> PullDetail:
     details = []
     for run in runs:
         details.append(_describe_run(repository, run, attempts, jobs, failures, unread_files))
-    details.sort(key=_most_urgent_run_first)
-
-    assessment = combine([detail.assessment for detail in details])
-    earlier_runs = [run for run in all_runs if run.pk not in run_ids]
-    return PullDetail(pull, assessment, details, earlier_runs)
+    return sorted(details, key=_most_urgent_run_first)
 
 
 def load_commit(repository: Repository, sha: str) -> list[RunDetail]:

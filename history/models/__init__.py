@@ -11,6 +11,8 @@ from history.models.failures import (
     NeighbourKey,
 )
 from history.models.insights import StoredHints
+from history.models.issues import Issue
+from history.models.merge_queue import QueueEntry
 from history.models.released_names import Intervention, Roster, StaleMark, Tally, Way
 from history.models.repeats import RepeatReport
 from history.models.repositories import Commit, PullRequest, Repository
@@ -34,6 +36,7 @@ __all__ = [
     "FailureMode",
     "Fingerprint",
     "Intervention",
+    "Issue",
     "Job",
     "NeighbourKey",
     "NewsItem",
@@ -43,6 +46,7 @@ __all__ = [
     "PendingUpdate",
     "PullRequest",
     "Quarantine",
+    "QueueEntry",
     "RepeatReport",
     "Report",
     "Repository",

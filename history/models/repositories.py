@@ -29,6 +29,10 @@ class Repository(models.Model):
     reruns_per_run = models.PositiveSmallIntegerField(default=1)
     reruns_per_day = models.PositiveSmallIntegerField(default=20)
     check_mode = models.TextField(choices=Mode, default=Mode.OFF)  # on: the check run follows the gate
+    # Issues may be opened. Only a flake that strikes after this opens one by itself.
+    issues_since = models.DateTimeField(null=True)
+    issue_threshold = models.PositiveSmallIntegerField(null=True)  # pull requests hit; None: only by a click
+    issues_per_day = models.PositiveSmallIntegerField(default=3)
     # Passes of runs before this day are gone, and what was derived from them is final.
     pruned_before = models.DateField(null=True)
     added_at = models.DateTimeField(default=timezone.now)

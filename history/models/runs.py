@@ -29,6 +29,11 @@ class RunQuerySet(models.QuerySet["Run"]):
         )
         return self.order_by("-created_at", run_id.desc(), "-pk")
 
+    def in_merge_queue(self) -> "RunQuerySet":
+        """Keep the runs of which `Run.is_in_merge_queue` is true."""
+        is_push = models.Q(event="push", is_fork=False, branch__startswith=Run.QUEUE_BRANCH_PREFIX)
+        return self.filter(models.Q(event="merge_group") | is_push)
+
 
 class Run(models.Model):
     """One run of a workflow on one commit. Re-running it adds an attempt."""
@@ -37,6 +42,7 @@ class Run(models.Model):
     # as one change on the default branch's tip, so they never vouch for each other. No real name has a space.
     UNNAMED_CHANGE = "unnamed change"
     DEPLOYMENT_EVENTS = ("deployment", "deployment_status")  # their runs are for the deployed commit
+    QUEUE_BRANCH_PREFIX = "gh-readonly-queue/"
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="runs", db_index=False)
     key = models.CharField(max_length=200)  # GitHub's run id, or what an import or upload called it
@@ -70,6 +76,12 @@ class Run(models.Model):
         if self.pull and self.pull.base_branch:
             return self.pull.base_branch
         return self.repository.default_branch
+
+    @property
+    def is_in_merge_queue(self) -> bool:
+        """True if it tests a commit of the merge queue. The queue's push to its branch can start one too."""
+        is_push = self.event == "push" and not self.is_fork
+        return self.event == "merge_group" or (is_push and self.branch.startswith(self.QUEUE_BRANCH_PREFIX))
 
 
 class Attempt(models.Model):

@@ -7,6 +7,7 @@ COMMIT_DIFFS = "github.commit_diffs"
 CHANGE_DIFF = "github.change_diff"
 RUN = "github.run"
 PULL = "github.pull"
+MERGE_QUEUE = "github.merge_queue"
 POLL = "github.poll"
 RERUN_SCAN = "github.sweep"
 INSTALLATIONS = "github.installations"
@@ -20,6 +21,7 @@ HANDLERS = {
     CHANGE_DIFF: "ingest.github.diffs.fetch_change_diff",
     RUN: "ingest.github.runs.fetch",
     PULL: "ingest.github.pulls.fetch",
+    MERGE_QUEUE: "ingest.github.merge_queue.fetch",
     POLL: "ingest.github.polling.poll",
     RERUN_SCAN: "ingest.github.polling.scan_for_reruns",
     INSTALLATIONS: "ingest.github.installations.match_connections",

@@ -9,7 +9,7 @@ from github_api.client import Page
 from github_api.models import Connection
 from history.models import Attempt
 from history.store.rows import update_changed
-from ingest.github import listing, pulls, schedule, work
+from ingest.github import listing, merge_queue, pulls, schedule, work
 from ingest.github.handlers import LISTING, RUN
 from ingest.github.payloads import parse_time
 from ingest.github.work import Task
@@ -43,6 +43,7 @@ def poll(task: Task) -> None:
                 listing.queue_changed_runs(task.repository, page.items, since)
             update_changed(connection, runs_etag=first_page.etag, older_runs_from=_continues_from(first_page))
     _queue_unfinished_runs(task)
+    merge_queue.queue_waiting_entries(task.repository)
 
     had_problem = bool(connection.problem)
     work.record_synced(connection)

@@ -12,11 +12,11 @@ from github_api.errors import BadCredential
 from github_api.models import Connection, Quota
 from history.models import Job, Repository, Run
 from ingest.github import work
-from ingest.github.handlers import CHANGE_DIFF, COMMIT_DIFFS, COMMITS, LISTING, REPOSITORY, RUN
+from ingest.github.handlers import CHANGE_DIFF, COMMIT_DIFFS, COMMITS, LISTING, MERGE_QUEUE, REPOSITORY, RUN
 from ingest.inbox import inbox
 
 # The inbox items that make up a backfill.
-_BACKFILL_KINDS = (REPOSITORY, LISTING, COMMITS, COMMIT_DIFFS, CHANGE_DIFF, RUN)
+_BACKFILL_KINDS = (REPOSITORY, LISTING, COMMITS, COMMIT_DIFFS, CHANGE_DIFF, RUN, MERGE_QUEUE)
 BACKFILL = Q(kind__in=_BACKFILL_KINDS, priority__gt=work.Priority.LIVE)
 REQUESTS_PER_JOB = 1.5  # a log, and now and then an artifact
 REQUESTS_PER_RUN = 2.5  # its jobs, its artifacts, and often a diff

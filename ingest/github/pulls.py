@@ -8,14 +8,13 @@ from django.db import transaction
 
 from github_api.client import Json, Page
 from github_api.errors import MissingPermission, NotFound
-from history import outbox, store
+from history import merge_queue, outbox, store
 from history.models import PullRequest, Repository, Run
 from history.store.rows import update_changed
 from ingest.github import commits, work
 from ingest.github.payloads import RunFacts, clean_text, parse_time
 from ingest.github.work import Task
 
-_MERGE_QUEUE = re.compile(r"gh-readonly-queue/.+/pr-(\d{1,9})-\w+")  # gh-readonly-queue/main/pr-7-1a2b3c
 _PULL_REF = re.compile(r"refs/pull/(\d{1,9})/(?:head|merge)")  # refs/pull/7/head
 # GitHub starts "dynamic" runs itself, with no workflow file: CodeQL's default setup, for one.
 _BRANCH_EVENTS = ("push", "workflow_dispatch", "dynamic")
@@ -57,6 +56,10 @@ def fetch(task: Task) -> None:
     _fetch_pull(task, task.item.payload["number"], is_live=True)
 
 
+def stored_or_fetched(task: Task, number: int, is_live: bool) -> PullRequest | None:
+    return task.repository.pulls.filter(number=number).first() or _fetch_pull(task, number, is_live)
+
+
 def find_pull(task: Task, run: RunFacts, is_live: bool) -> PullRequest | None:
     """Return the pull request that a run belongs to, if any.
 
@@ -66,7 +69,7 @@ def find_pull(task: Task, run: RunFacts, is_live: bool) -> PullRequest | None:
     repository = task.repository
     number = _number_in_branch(run)
     if number:
-        return repository.pulls.filter(number=number).first() or _fetch_pull(task, number, is_live)
+        return stored_or_fetched(task, number, is_live)
 
     if run.event in Run.DEPLOYMENT_EVENTS:
         return _open_pull_with_head(repository, run.sha)
@@ -97,12 +100,12 @@ def find_pull(task: Task, run: RunFacts, is_live: bool) -> PullRequest | None:
 
 def _number_in_branch(run: RunFacts) -> int | None:
     """Return the pull request's number, if GitHub made up the run's branch name from it."""
-    match = None
     if run.event == "dynamic":
         match = _PULL_REF.fullmatch(run.branch)
-    elif not run.is_fork:
-        match = _MERGE_QUEUE.fullmatch(run.branch)
-    return int(match[1]) if match else None
+        return int(match[1]) if match else None
+    if run.is_fork:
+        return None
+    return merge_queue.pull_number_in(run.branch)
 
 
 def _open_pull_with_head(repository: Repository, sha: str) -> PullRequest | None:

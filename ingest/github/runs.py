@@ -14,7 +14,7 @@ from django.db import transaction
 from github_api.errors import NotFound
 from history import outbox, store
 from history.models import Attempt, Failure, Job, PullRequest, Run
-from ingest.github import commits, diffs, jobs, pulls, work
+from ingest.github import commits, diffs, jobs, merge_queue, pulls, work
 from ingest.github.artifacts import PendingArtifacts
 from ingest.github.downloads import AttemptDownloader
 from ingest.github.fetch_budget import FetchBudget
@@ -57,6 +57,7 @@ def _fetch_run(task: Task) -> None:
     else:
         facts = RunFacts.from_github(task.client.get(f"actions/runs/{payload['id']}"))
     run = _record_run(task, facts, is_live)
+    merge_queue.notice_run(task, run, facts, is_live)
     if payload.get("again"):
         _forget_refusals(task, run)
 

@@ -25,7 +25,7 @@ from github_api.errors import BadCredential
 from github_api.models import Connection
 from history.commands import full_name_in
 from history.models import Repository
-from ingest.github import installations, listing, work
+from ingest.github import installations, listing, merge_queue, work
 from ingest.github.handlers import AUTO_ADD, PULL, REPOSITORY
 from ingest.inbox import inbox
 
@@ -54,6 +54,7 @@ LONGEST_HEADER = 50
 _INSTALLATION_EVENTS = ("installation", "installation_repositories", "installation_target")
 _REPOSITORY_EVENTS = ("workflow_run", "workflow_job", "pull_request", "repository")
 _PULL_ACTIONS = ("opened", "reopened", "synchronize", "edited", "closed")
+_QUEUE_ACTIONS = ("enqueued", "dequeued")
 
 
 @csrf_exempt
@@ -141,6 +142,9 @@ def _queue_work(event: str, payload: Json) -> Reply:
     elif event == "pull_request" and payload["action"] in _PULL_ACTIONS:
         number = _checked_id(payload["pull_request"]["number"])
         work.put(PULL, repository, number, {"number": number})
+    elif event == "pull_request" and payload["action"] in _QUEUE_ACTIONS:
+        number = _checked_id(payload["pull_request"]["number"])
+        merge_queue.queue_update(repository, number, payload.get("reason") or "")
     elif event == "repository":
         work.put(REPOSITORY, repository)
     else:

@@ -52,8 +52,8 @@ def post(body, headers):
     return webhook.receive(RequestFactory().post("/", body, headers["Content-Type"], headers=headers))
 
 
-def deliver(github, subject, event="workflow_run", action="completed"):
-    assert post(*github.webhook(event, subject, action)).status_code == 202
+def deliver(github, subject, event="workflow_run", action="completed", reason=None):
+    assert post(*github.webhook(event, subject, action, reason=reason)).status_code == 202
     work()
 
 

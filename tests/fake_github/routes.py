@@ -204,6 +204,14 @@ class RepositoryRoutes:
         shown = base64.encodebytes(content).decode() if len(content) <= 2**20 else ""
         return Reply({"type": "file", "size": len(content), "content": shown})
 
+    @route(r"GET issues/(\d+)/timeline", "pull_requests")
+    def list_timeline(self, number):
+        pull = self.pull(number)
+        events = [{"event": "committed", "sha": pull.sha}]  # this kind has no time and no actor
+        for event, at, actor in pull.timeline:
+            events.append({"event": event, "created_at": shapes.stamp(at), "actor": shapes.user(actor)})
+        return self.page(events)
+
     @route(r"GET issues/(\d+)/comments", "pull_requests")
     def list_comments(self, number):
         return self.page(self.pull(number).comments)

@@ -70,13 +70,16 @@ class FakeGitHub:
         """The API requests so far whose `name` matches, such as "GET actions/jobs/.*/logs"."""
         return [request for request in self.requests if re.fullmatch(pattern, request.name)]
 
-    def webhook(self, event, subject=None, action="completed", *, secret=None, form=False, delivery=None):
+    def webhook(
+        self, event, subject=None, action="completed", *, secret=None, form=False, delivery=None, reason=None
+    ):
         """The body and headers of a delivery about a run, a pull request or a repository."""
         repo = getattr(subject, "repository", subject)
         payload = {"zen": "Keep it simple."} if event == "ping" else {"action": action}
         payload |= {"repository": shapes.repository(repo)} if repo else {}
         if isinstance(subject, Pull):
             payload["pull_request"] = shapes.pull(subject)
+            payload |= {"reason": reason} if action == "dequeued" else {}
         elif isinstance(subject, Run):
             attempt = subject.attempts[-1]
             is_job = event == "workflow_job"

@@ -115,6 +115,9 @@ class Pull:
     merged_files: dict = field(default_factory=dict)
     is_fork_deleted: bool = False
     comments: list = field(default_factory=list)  # as GitHub lists them
+    timeline: list = field(default_factory=list)  # of (event, time, actor)
+    queue_sha: str = ""  # of the last commit that the merge queue made for it
+    queue_branch: str = ""
 
     def push(self, *jobs, files=(), **options):
         """A new head, and its run."""
@@ -134,6 +137,32 @@ class Pull:
         ref = f"refs/pull/{self.number}/head"
         return self.repository.run(*jobs, sha=self.sha, branch=ref, event="dynamic", workflow="codeql")
 
+    def enqueue(self, *jobs, behind=None):
+        """Add it to the merge queue. With jobs, the queue tests a commit for it; returns that run."""
+        self._log("added_to_merge_queue", "author")
+        return self.build_queue_commit(*jobs, behind=behind) if jobs else None
+
+    def build_queue_commit(self, *jobs, behind=None):
+        """What the queue also does when an entry ahead of this one leaves."""
+        base = behind.queue_sha if behind else self.repository.branches[self.base]
+        self.queue_branch = f"gh-readonly-queue/{self.base}/pr-{self.number}-{base}"
+        self.queue_sha = self.repository.commit(self.queue_branch, parent=base, files=self.files)
+        return self.queue_run(*jobs)
+
+    def queue_run(self, *jobs, event="merge_group", **options):
+        """Another run of its queue commit."""
+        return self.repository.run(
+            *jobs, sha=self.queue_sha, branch=self.queue_branch, event=event, **options
+        )
+
+    def dequeue(self, by="github-merge-queue[bot]"):
+        """The timeline gives no reason, and has the same event when the queue merges it."""
+        self._log("removed_from_merge_queue", by)
+
+    def _log(self, event, actor):
+        self.repository.now += timedelta(seconds=1)
+        self.timeline.append((event, self.repository.now, actor))
+
     def retarget(self, base):
         self.repository.now += timedelta(seconds=1)
         self.base, self.updated = base, self.repository.now
@@ -147,6 +176,7 @@ class Pull:
         self.merge_sha = self.repository.commit(
             self.base, f"Merge #{self.number}", also=self.sha, files=files
         )
+        self._log("merged", "author")
         self.closed = self.updated = self.repository.now
 
     @property
