@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from history.expressions import Among
@@ -31,6 +31,7 @@ class Stay(NamedTuple):
 
 class EjectingFailure(NamedTuple):
     entry_id: int
+    failure_id: int
     test_id: int | None
     fingerprint_id: int
 
@@ -76,10 +77,15 @@ def link_commits(pull: PullRequest) -> None:
             update_changed(entry, sha=sha)
 
 
-def ejections_by_flakes(entries: QuerySet[QueueEntry]) -> list[EjectingFailure]:
-    """Return the failures of those entries that were ejected for flakes and nothing else."""
+def ejections_by_flakes(entries: QuerySet[QueueEntry], runs: Q | None = None) -> list[EjectingFailure]:
+    """Return the failures of those entries that were ejected for flakes and nothing else.
+
+    `runs` is a filter on "pull__runs". With it, an entry counts only if one of its runs fits.
+    """
     ejected = entries.filter(reason__in=QueueEntry.MAY_BE_FAILURE)
     ejected = ejected.exclude(removed_at=None).exclude(sha="")
+    if runs:
+        ejected = ejected.filter(pk__in=ejected.filter(runs, pull__runs__sha=F("sha")).values("pk"))
     with_runs = ejected.filter(pull__runs__sha=F("sha")).values_list("pull__runs", "pk", "removed_at")
     entry_of_run = {run_id: (entry_id, removed_at) for run_id, entry_id, removed_at in with_runs}
     if not entry_of_run:
@@ -90,15 +96,26 @@ def ejections_by_flakes(entries: QuerySet[QueueEntry]) -> list[EjectingFailure]:
     )
     # A gate may have let a failure through, and its job then ejected nothing.
     rows = failures.exclude(job__conclusion="success").values_list(
-        "job__attempt__run", "at", "is_flake", "test", "fingerprint"
+        "pk", "job__attempt__run", "at", "is_flake", "test", "fingerprint"
     )
     flakes = []
     with_real_failure = set()
-    for run_id, at, is_flake, test_id, fingerprint_id in rows:
+    for failure_id, run_id, at, is_flake, test_id, fingerprint_id in rows:
         entry_id, removed_at = entry_of_run[run_id]
         assert removed_at
         if not is_flake:
             with_real_failure.add(entry_id)
         elif at <= removed_at + CLOCKS_DIFFER_BY:
-            flakes.append(EjectingFailure(entry_id, test_id, fingerprint_id))
+            flakes.append(EjectingFailure(entry_id, failure_id, test_id, fingerprint_id))
     return [flake for flake in flakes if flake.entry_id not in with_real_failure]
+
+
+def count_ejections(failures: QuerySet[Failure]) -> int:
+    """Count the ejections for flakes in which one of these failures had a part."""
+    in_queue = failures.filter(is_flake=True, job__attempt__run__branch__startswith=Run.QUEUE_BRANCH_PREFIX)
+    pull_of_failure = dict(in_queue.values_list("pk", "job__attempt__run__pull"))
+    pull_ids = {pull_id for pull_id in pull_of_failure.values() if pull_id}
+    if not pull_ids:
+        return 0
+    flakes = ejections_by_flakes(QueueEntry.objects.filter(Among("pull", pull_ids)))
+    return len({flake.entry_id for flake in flakes if flake.failure_id in pull_of_failure})

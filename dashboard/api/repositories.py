@@ -15,6 +15,7 @@ from history.models import Repository
 from history.queries import overview as queries
 from history.queries.period_stats import PeriodStats
 from history.queries.repositories import AllRepositories
+from history.queries.worst_causes import CauseRow
 
 router = Router(tags=["repositories"])
 
@@ -65,6 +66,30 @@ class TrendPoint(Schema):
     flaky_runs: int
 
 
+class Cause(Schema):
+    cluster: int
+    title: str
+    state: State
+    top_test: TestSummary = Field(description="Of the tests that it hit, the one hit most.")
+    tests_hit: int
+    failures: int
+    pulls_hit: int
+    ejections: int = Field(description="From the merge queue.")
+
+    @classmethod
+    def of(cls, repository: Repository, row: CauseRow) -> Self:
+        return cls(
+            cluster=row.cluster.pk,
+            title=row.cluster.label,
+            state=row.state,
+            top_test=TestSummary.of(repository, row.top_test),
+            tests_hit=row.tests_hit,
+            failures=row.failures,
+            pulls_hit=row.pulls_hit,
+            ejections=row.ejections,
+        )
+
+
 class Overview(Schema):
     is_simulated: bool
     totals: Totals
@@ -72,6 +97,7 @@ class Overview(Schema):
     trend: list[TrendPoint]
     states: dict[State, int] = Field(description="How many tests are in each.")
     fix_first: list[TestSummary]
+    causes: list[Cause] = Field(description="What to fix first, with one entry for all the tests of a cause.")
 
 
 @router.get("/repos", response=RepositoryList, auth=may_list)
@@ -109,6 +135,7 @@ def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period
         trend=trend,
         states=overview.states,
         fix_first=[TestSummary.of(repository, row) for row in overview.fix_first],
+        causes=[Cause.of(repository, row) for row in overview.causes],
     )
 
 

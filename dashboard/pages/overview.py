@@ -22,6 +22,7 @@ def repository_overview(request: HttpRequest, repository: Repository) -> HttpRes
     filters = Filters(request.GET, repository)
     overview = load_overview(filters.stats)
     trend = overview.trend
+    top_tests = [cause.top_test for cause in overview.causes]
     runs_url = page_url(request, repository, "runs")
     flaky_runs_url = page_url(request, repository, "runs", verdict="flaky")
     context = {
@@ -31,7 +32,7 @@ def repository_overview(request: HttpRequest, repository: Repository) -> HttpRes
         "red_run": latest_red_run(filters.scope),
         "github": progress.status(repository),
         "blind_spots": blind_spots_for_newcomers(repository),
-        "fix_first": with_recent_results(filters.scope, overview.fix_first),
+        "fix_first": list(zip(overview.causes, with_recent_results(filters.scope, top_tests), strict=True)),
         "rate_chart": charts.rate_over_time(trend.buckets, trend.flaky_runs, flaky_runs_url),
         "verdict_chart": charts.runs_by_verdict(trend.buckets, trend.by_verdict, runs_url),
     }

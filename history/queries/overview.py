@@ -17,6 +17,7 @@ from history.queries.period_stats import PeriodStats
 from history.queries.run_search import most_urgent_verdicts
 from history.queries.scope import RunScope
 from history.queries.tests_list import TestRow, list_tests
+from history.queries.worst_causes import CauseRow, worst_causes
 
 TESTS_SHOWN = 6  # in each short list
 _NEEDS_FIXING = (State.FLAKY, State.BROKEN)
@@ -53,7 +54,8 @@ class Overview:
     totals: Totals
     before: Totals | None  # of the period before; None if that had no runs
     trend: Trend
-    fix_first: list[TestRow]
+    causes: list[CauseRow]  # those to fix first
+    fix_first: list[TestRow]  # the same by test, which only the API gives
     states: dict[State, int]
     new_this_week: Shortlist  # turned flaky or broken
     resolved: Shortlist  # in the period
@@ -77,6 +79,7 @@ def load_overview(stats: PeriodStats) -> Overview:
         totals=_totals(stats),
         before=_totals_of_period_before(scope),
         trend=_trend(stats),
+        causes=worst_causes(stats, TESTS_SHOWN),
         fix_first=fix_first,
         states=most_urgent.states,
         new_this_week=_shortlist(new_this_week),

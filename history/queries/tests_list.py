@@ -81,8 +81,15 @@ def iterate_tests(stats: PeriodStats, search: TestSearch) -> Iterator[TestRow]:
 
 
 def load_test_row(stats: PeriodStats, test_id: int) -> TestRow:
-    failures = stats.failures[stats.failures["test"] == test_id]
-    return _load_rows(stats, _count_failures(failures), [test_id])[0]
+    return load_test_rows(stats, [test_id])[0]
+
+
+def load_test_rows(stats: PeriodStats, test_ids: list[int]) -> list[TestRow]:
+    """Return a row for each id, in their order. An id may be given twice."""
+    failures = stats.failures[stats.failures["test"].isin(test_ids)]
+    distinct_ids = sorted(set(test_ids))
+    rows = {row.test.pk: row for row in _load_rows(stats, _count_failures(failures), distinct_ids)}
+    return [rows[test_id] for test_id in test_ids]
 
 
 class _Matches:

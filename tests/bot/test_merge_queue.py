@@ -10,6 +10,7 @@ from tests.builders import KEY_ERROR, TIMEOUT
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, poll, sync
 from tests.flaky_suite import quarantine
+from verdicts.brief import write_brief
 
 GREEN = job(results={"test_pay": None, "test_cart": None})
 FLAKE = job(results={"test_pay": TIMEOUT, "test_cart": None})
@@ -182,7 +183,7 @@ def test_a_merge_that_is_half_way_through_the_timeline_is_no_ejection(github, sh
     assert QueueEntry.objects.get().reason == "merged"
 
 
-def test_a_backfill_counts_ejections_and_says_nothing(shop):
+def test_a_backfill_counts_ejections_and_says_nothing(client, shop):
     pull = shop.open_pull()
     pull.push(GREEN)
     pull.enqueue(FLAKE)
@@ -190,3 +191,8 @@ def test_a_backfill_counts_ejections_and_says_nothing(shop):
     sync(shop, "--comment")
     work_outbox()
     assert (ejections(), pull.comments) == (1, [])
+
+    Repository.objects.update(is_public=True)
+    assert "1 ejection from the merge queue" in client.get("/r/acme/shop").text
+    test = Repository.objects.get().tests.get(title="test_pay")
+    assert "1 ejection from the merge queue" in write_brief(test)

@@ -95,6 +95,8 @@ def _rate_and_cost(brief: Brief) -> Iterator[str]:
     costs = []
     if cost.pulls_blocked:
         costs.append(f"{count(cost.pulls_blocked, 'pull request')} turned red")
+    if cost.ejections:
+        costs.append(f"{count(cost.ejections, 'ejection')} from the merge queue")
     if cost.reruns:
         costs.append(count(cost.reruns, "re-run"))
     if cost.minutes_lost:

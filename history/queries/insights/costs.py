@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 
 from history.expressions import Among, Seconds
+from history.merge_queue import count_ejections
 from history.models import Attempt, Failure
 
 
@@ -16,6 +17,7 @@ class Cost:
     reruns: int  # attempts that followed one that it, and nothing but flakes, had made red
     minutes_lost: int  # in jobs that it, and nothing but flakes, had made red
     hidden: int  # failures that a retry hid in a green job
+    ejections: int = 0  # from the merge queue, for it and nothing but flakes
 
 
 class _FailureRow(NamedTuple):
@@ -57,6 +59,7 @@ def find_cost(failures: QuerySet[Failure]) -> Cost:
         reruns=len(_without_real_failures("job__attempt", rerun_attempts)),
         minutes_lost=round(seconds_lost / 60),
         hidden=hidden,
+        ejections=count_ejections(failures),
     )
 
 
