@@ -3,4 +3,11 @@
 from work_queue.models import OutboxItem
 from work_queue.queue import Queue
 
-outbox = Queue(OutboxItem, {"pull": "bot.publishing.publish", "attempt": "bot.reruns.consider"})
+outbox = Queue(
+    OutboxItem,
+    {
+        "pull": "bot.publishing.publish",
+        "attempt": "bot.reruns.consider",
+        "issue": "bot.issues.publishing.publish",
+    },
+)

@@ -107,7 +107,9 @@ def of_pull(pull: PullRequest) -> Summary:
     if not sha and detail.runs:
         sha = detail.runs[0].run.sha
     earlier_flakes = new_flakes_of_earlier_pushes(pull.repository, detail)
-    is_queued = detail.queue_entry is not None and detail.queue_entry.removed_at is None
+    entry = detail.queue_entry
+    # We may learn that the queue has merged it before we learn that it is closed.
+    is_queued = entry is not None and (entry.removed_at is None or entry.reason == entry.Reason.MERGED)
     return Summary(
         pull.repository, sha, detail.runs, detail.assessment, pull, earlier_flakes, is_queued, detail.ejection
     )

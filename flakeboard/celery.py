@@ -34,6 +34,7 @@ app.conf.update(
         "upgrade": _every(60, "flakeboard.tasks.upgrade"),
         "expire_quarantines": _every(15, "flakeboard.tasks.expire_quarantines"),
         "digest": _every(300, "flakeboard.tasks.digest"),
+        "plan_issues": _every(300, "flakeboard.tasks.plan_issues"),
         "prune": _every(1800, "flakeboard.tasks.prune"),
     },
 )

@@ -11,7 +11,7 @@ from django.utils.module_loading import import_string
 from bot.outbox import outbox
 from flakeboard.celery import app
 from github_api import credentials
-from history import retention
+from history import issues, retention
 from ingest.github import schedule
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
 from ingest.inbox import inbox
@@ -100,6 +100,11 @@ def expire_quarantines() -> None:
 @app.task
 def digest() -> None:
     schedule_digests()
+
+
+@app.task
+def plan_issues() -> None:
+    issues.plan_issues()
 
 
 @app.task

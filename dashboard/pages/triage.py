@@ -9,6 +9,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from dashboard.access import repository_view, signed_in_user
 from dashboard.pages import triage_forms
+from dashboard.pages.issues import issue_rows
 from dashboard.pages.page_urls import page_url
 from dashboard.pages.triage_forms import FormClass
 from history import triage
@@ -69,6 +70,7 @@ def card_context(subject: Test | Cluster) -> dict[str, Any]:
         "subject": subject,
         "triage_page": page,
         "forms": [form_class(subject) for form_class in form_classes],
+        "issue_rows": issue_rows(subject),
         "actions": latest_actions(subject),
     }
 

@@ -2,6 +2,7 @@ from django.urls import include, path
 
 from dashboard.pages import (
     clusters,
+    issues,
     lookup,
     overview,
     owners,
@@ -25,6 +26,7 @@ _repository_patterns = [
     path("clusters/<int:pk>/insights", clusters.cluster_insights, name="cluster-insights"),
     path("clusters/<int:pk>/brief", clusters.cluster_brief, name="cluster-brief"),
     path("clusters/<int:pk>/triage/<slug:action>", triage.triage_cluster, name="triage-cluster"),
+    path("clusters/<int:pk>/issue", issues.open_issue, name="open-issue"),
     path("triage/<int:pk>/undo", triage.undo, name="undo"),
     path("runs", runs.run_list, name="runs"),
     path("runs/<path:key>", runs.run_detail, name="run"),

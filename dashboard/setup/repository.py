@@ -14,6 +14,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.access import repository_view
 from dashboard.audit import log_change
+from dashboard.setup.issues import IssueSettingsForm
 from dashboard.setup.notifications import channels_with_last_delivery
 from history import store
 from history.models import Repository
@@ -128,6 +129,19 @@ def edit(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_view(admin=True)
 @require_POST
+def edit_issue_settings(request: HttpRequest, repository: Repository) -> HttpResponse:
+    form = IssueSettingsForm(repository, request.POST)
+    if not form.is_valid():
+        return _render_page(request, repository, issue_form=form)
+    form.save()
+    is_on = bool(repository.issues_since)
+    log_change(request, "The settings for issues were saved", repository=repository.full_name, is_on=is_on)
+    messages.success(request, "The settings for issues are saved.")
+    return _redirect_to_settings(repository)
+
+
+@repository_view(admin=True)
+@require_POST
 def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
     """Create a token and show it once. It can't redirect, since the token's secret isn't stored."""
     form = TokenForm(request.POST)
@@ -173,6 +187,7 @@ def _render_page(request: HttpRequest, repository: Repository, **extra_context: 
     context = {
         "repository": repository,
         "form": SettingsForm(repository),
+        "issue_form": IssueSettingsForm(repository),
         "token_form": TokenForm(),
         "tokens": repository.tokens.order_by("-pk"),
         "channels": channels_with_last_delivery(repository),

@@ -22,6 +22,7 @@ repository_patterns = [
     path("status/retry", status.retry_parked, name="retry-parked"),
     path("status/files/<int:pk>/retry", status.retry_file, name="retry-file"),
     path("settings", repository.edit, name="settings"),
+    path("settings/issues", repository.edit_issue_settings, name="issue-settings"),
     path("settings/tokens", repository.create_token, name="create-token"),
     path("settings/tokens/<int:pk>/revoke", repository.revoke_token, name="revoke-token"),
     path("settings/channels", notifications.add, name="add-channel"),

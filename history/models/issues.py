@@ -33,4 +33,5 @@ class Issue(models.Model):
     url = models.TextField(default="")
     is_open = models.BooleanField(default=False)  # as we last saw it
     is_closed_by_us = models.BooleanField(default=False)
-    checked_at = models.DateTimeField(null=True)  # when we last read it
+    opened_at = models.DateTimeField(null=True)
+    checked_at = models.DateTimeField(default=timezone.now)  # when we last read it

@@ -11,6 +11,7 @@ known traps, and notes in `offences` what GitHub would hold against us.
     run = pull.push(job("test", {"test_pay": "E   KeyError: 'rate'"}))
     pull.push(job("test", {}), files={"cart.py": ("before", "after")})  # see diffs.py
     run.rerun(job("test", {"test_pay": None}))
+    pull.enqueue(job("test", {})), pull.dequeue()  # the merge queue
     body, headers = github.webhook("workflow_run", run)
     github.inject("POST issues/.*/comments", lost_reply)
     pull.comments, shop.check_runs, run.attempts, github.requests

@@ -48,6 +48,11 @@ class RepositoryRoutes:
     def pull(self, number):
         return {pull.number: pull for pull in self.repo.pulls}[int(number)]
 
+    def comments(self, number):
+        if int(number) in self.repo.issue_comments:
+            return self.repo.issue_comments[int(number)]
+        return self.pull(number).comments
+
     @route("GET ", "metadata")
     def get_repository(self):
         return Reply(shapes.repository(self.repo))
@@ -214,13 +219,13 @@ class RepositoryRoutes:
 
     @route(r"GET issues/(\d+)/comments", "pull_requests")
     def list_comments(self, number):
-        return self.page(self.pull(number).comments)
+        return self.page(self.comments(number))
 
     @route(r"POST issues/(\d+)/comments", "pull_requests")
     def add_comment(self, number):
         if refusal := self._refuse_body():
             return refusal
-        self.pull(number).comments.append(comment := self._written(id=new_id()))
+        self.comments(number).append(comment := self._written(id=new_id()))
         return Reply(comment, 201)
 
     @route(r"(GET|PATCH|DELETE) issues/comments/(\d+)", "pull_requests")
@@ -239,14 +244,20 @@ class RepositoryRoutes:
     def list_issues(self):
         state = self.query.get("state", "open")
         pulls = [shapes.pull(pull) | {"pull_request": {}, "body": None} for pull in self.repo.pulls]
-        found = [each for each in self.repo.issues + pulls if state in ("all", each["state"])]
+        listed_to = shapes.stamp(real_now() - (self.github.issue_listing_lag or timedelta()))
+        issues = [each for each in self.repo.issues if each["created_at"] <= listed_to]
+        issues = [each for each in issues if not each.get("is_deleted")]
+        found = [each for each in issues + pulls if state in ("all", each["state"])]
         return self.page(sorted(found, key=lambda each: -each["number"]))
 
     @route("POST issues", "issues")
     def add_issue(self):
         if refusal := self._refuse_body():
             return refusal
+        if not 0 < len(self.request.body.get("title", "")) <= 256:
+            return error(422, "Validation Failed: the title is blank, or over 256 characters")
         number = len(self.repo.pulls) + len(self.repo.issues) + 1
+        self.repo.issue_comments[number] = []
         url = f"{shapes.repository(self.repo)['html_url']}/issues/{number}"
         self.repo.issues.append(
             issue := self._written(id=new_id(), number=number, state="open", html_url=url)
@@ -256,6 +267,10 @@ class RepositoryRoutes:
     @route(r"(?:GET|PATCH) issues/(\d+)", "issues")
     def change_issue(self, number):
         issue = {each["number"]: each for each in self.repo.issues}[int(number)]
+        if issue.get("is_deleted"):
+            return error(410, "This issue was deleted")
+        if "state" in self.request.body:
+            issue["state_reason"] = "reopened" if self.request.body["state"] == "open" else "completed"
         issue |= self.request.body
         return Reply(issue)
 

@@ -33,6 +33,7 @@ class FakeGitHub:
         self.denied = set()  # the token's missing permissions, such as "checks: read"
         self.index_lag = None  # how stale filtered listings of runs are
         self.filter_cap = 1000  # and how many they hold at most
+        self.issue_listing_lag = None  # how long a new issue takes to be listed
         self.lock = threading.RLock()  # hold it to change the world while clients are at work
         self._faults, self._stored, self._pauses = [], {}, {}
         self._root, self._servers = root, [wire.listen(self._api), wire.listen(self._storage)]

@@ -198,6 +198,7 @@ class Repository:
         self.now = real_now() - timedelta(days=days_ago)
         self.commits, self.branches, self.files = {}, {}, {}
         self.pulls, self.runs, self.check_runs, self.issues = [], [], [], []
+        self.issue_comments = {}  # by the issue's number
         self.commit(title="Begin")
 
     def catch_up(self, minutes_ago=30):

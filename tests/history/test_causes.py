@@ -22,7 +22,7 @@ def ranked(history):
 def test_four_tests_with_one_error_take_one_row_and_a_bug_takes_none(history):
     history.flake("test_cart", KEY_ERROR, times=1, clean=1)
     for name in FOUR:
-        history.flake(name, times=1, clean=0)
+        history.flake(name, times=1, clean=1)
     history.pull(1, {"test_a": TIMEOUT, "test_b": TIMEOUT})
     history.pull(2, {"test_b": TIMEOUT})
     history.pull(3, {"test_cart": KEY_ERROR})

@@ -1,0 +1,42 @@
+"""A repository's settings for GitHub issues."""
+
+from typing import Any
+
+from django import forms
+from django.utils import timezone
+
+from history.models import Repository
+
+
+class IssueSettingsForm(forms.ModelForm[Repository]):
+    issues = forms.BooleanField(
+        required=False,
+        label="Open GitHub issues for flakes",
+        help_text="Adds a button to each flake's page. Whoever can read the repository on GitHub then sees "
+        "its traces and log lines. We close an issue when its flake is resolved.",
+    )
+    issue_threshold = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=1000,
+        label="Open one without a click at",
+        help_text="So many pull requests hit in 30 days, when the flake next strikes. Empty: never.",
+    )
+    issues_per_day = forms.IntegerField(
+        min_value=1, max_value=50, label="Most of those a day", help_text="Clicks don't count."
+    )
+
+    class Meta:
+        model = Repository
+        fields = ["issue_threshold", "issues_per_day"]
+
+    def __init__(self, repository: Repository, data: Any = None) -> None:
+        super().__init__(data, instance=repository, initial={"issues": bool(repository.issues_since)})
+
+    def save(self, commit: bool = True) -> Repository:
+        if not self.cleaned_data["issues"]:
+            self.instance.issues_since = None
+        elif self.instance.issues_since is None:
+            self.instance.issues_since = timezone.now()
+        self.instance.save(update_fields=[*self.Meta.fields, "issues_since"])
+        return self.instance
