@@ -8,7 +8,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('history', '0022_repeat_reports'),
+        ('history', '0023_news'),
     ]
 
     operations = [
