@@ -56,6 +56,12 @@ class Cause:
         return [test_id for test_id, _ in flakes.most_common()]
 
     @property
+    def present(self) -> "Cause":
+        """The cause without the tests in which it is resolved, skipped or removed, if that leaves any."""
+        modes = tuple(mode for mode in self.modes if mode.state in (State.FLAKY, State.BROKEN))
+        return Cause(modes or self.modes)
+
+    @property
     def is_broken(self) -> bool:
         return any(mode.state is State.BROKEN for mode in self.modes)
 

@@ -58,7 +58,7 @@ def _open(client: Client, issue: Issue) -> None:
             if tracked is None or not is_needed or tracked.linked_url():
                 issue.delete()
                 return
-            fields = {"title": text.title(tracked), "body": text.body(tracked, issue.key)}
+            fields = {"title": text.title(tracked), "body": text.body(tracked, issue)}
             opened = posting.post(client, issue, "issues", fields)
     except (Refused, NotFound) as error:
         update_changed(issue, problem=str(error))
@@ -157,7 +157,7 @@ def _refresh_body(client: Client, tracked: TrackedCause, issue: Issue, body: str
     """An edit notifies nobody."""
     if not text.is_as_we_wrote_it(body):
         return
-    new_body = text.body(tracked, issue.key)
+    new_body = text.body(tracked, issue)
     # Writing a brief can take seconds, in which a person may have edited it.
     if new_body != body and client.get(f"issues/{issue.number}").get("body") == body:
         client.patch(f"issues/{issue.number}", {"body": new_body})

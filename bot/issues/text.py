@@ -5,10 +5,9 @@ import re
 
 from analysis.markdown import code, link
 from analysis.stats.enums import State
-from analysis.wording import count
 from history import links
 from history.causes import load_causes
-from history.issues import HITS_COUNTED_FOR, TrackedCause
+from history.issues import TrackedCause
 from history.models import Cluster, Issue, Test
 from verdicts.brief import write_brief
 
@@ -25,7 +24,7 @@ _FOOTER = (
 
 
 def title(tracked: TrackedCause) -> str:
-    test_ids = tracked.cause.test_ids
+    test_ids = tracked.cause.present.test_ids
     error = _in_title(_main_cluster(tracked).label)
     if len(test_ids) > 1:
         return f"{len(test_ids):,} flaky tests: {error}"
@@ -38,22 +37,21 @@ def _in_title(text: str) -> str:
     return code(text.replace("`", "'").replace("@", "\N{FULLWIDTH COMMERCIAL AT}"), LONGEST_NAME)
 
 
-def body(tracked: TrackedCause, key: str) -> str:
-    cause = tracked.cause
+def body(tracked: TrackedCause, issue: Issue) -> str:
     subject = _subject_of_brief(tracked)
     # A note was written for Flakeboard's readers, who may be fewer than the issue's. Neither is saved.
     subject.note = ""
     subject.issue_url = ""
     brief = write_brief(subject).partition("\n\n")[2]  # the issue has a title of its own
 
-    opening = [_impact(tracked)]
-    if len(cause.test_ids) > 1:
+    opening = [_why_opened(issue)]
+    if len(tracked.cause.present.test_ids) > 1:
         opening.append(_list_tests(tracked))
     text = "\n\n".join([*opening, brief, f"<sub>{_FOOTER}</sub>"])
     if len(text) > MOST_CHARACTERS:
         # Cutting it short could leave a stranger's text outside its code span.
         text = "\n\n".join([*opening, f"{_page_link(tracked)} has the rest.", f"<sub>{_FOOTER}</sub>"])
-    return f"{text}\n\n<!-- flakeboard issue {key} {_digest(text)} -->"
+    return f"{text}\n\n<!-- flakeboard issue {issue.key} {_digest(text)} -->"
 
 
 def key_in(body: str) -> str:
@@ -87,14 +85,14 @@ def comment_marker(issue: Issue, new_state: str) -> str:
     return f"<!-- flakeboard {new_state} after {issue.state_since.isoformat()} -->"
 
 
-def _impact(tracked: TrackedCause) -> str:
-    pulls_hit = tracked.count_pulls_hit()
-    pulls = count(pulls_hit, "pull request") if pulls_hit else "no pull request"
-    return f"This flake has turned **{pulls}** red in the last {HITS_COUNTED_FOR.days} days."
+def _why_opened(issue: Issue) -> str:
+    if issue.requested_by:
+        return f"{code(issue.requested_by)} asked Flakeboard to open this issue."
+    return "Flakeboard opened this issue because of how many pull requests the flake has turned red."
 
 
 def _list_tests(tracked: TrackedCause) -> str:
-    test_ids = tracked.cause.test_ids
+    test_ids = tracked.cause.present.test_ids
     tests = Test.objects.in_bulk(test_ids[:TESTS_LISTED])
     lines = [f"It strikes {len(test_ids):,} tests:", ""]
     for test_id in test_ids[:TESTS_LISTED]:
@@ -106,7 +104,7 @@ def _list_tests(tracked: TrackedCause) -> str:
 
 def _subject_of_brief(tracked: TrackedCause) -> Test | Cluster:
     """A test's brief covers all the ways in which it fails, so it serves only if they have this one cause."""
-    test_ids = tracked.cause.test_ids
+    test_ids = tracked.cause.present.test_ids
     if len(test_ids) == 1:
         causes_of_test = [cause for cause in load_causes(tracked.repository) if test_ids[0] in cause.test_ids]
         if len(causes_of_test) == 1:

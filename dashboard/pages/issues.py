@@ -35,7 +35,13 @@ def issue_rows(subject: Test | Cluster) -> list[IssueRow]:
         linked_url = "" if tracked.issue else tracked.linked_url()
         if not linked_url or linked_url != subject.issue_url:  # the card shows the subject's own link anyway
             rows.append(
-                IssueRow(mode.cluster_id, mode.error, len(tracked.cause.test_ids), tracked.issue, linked_url)
+                IssueRow(
+                    mode.cluster_id,
+                    mode.error,
+                    len(tracked.cause.present.test_ids),
+                    tracked.issue,
+                    linked_url,
+                )
             )
     return rows
 

@@ -19,11 +19,14 @@ class IssueSettingsForm(forms.ModelForm[Repository]):
         required=False,
         min_value=1,
         max_value=1000,
-        label="Open one without a click at",
-        help_text="So many pull requests hit in 30 days, when the flake next strikes. Empty: never.",
+        label="Pull requests hit before one opens by itself",
+        help_text="Counted over 30 days. Leave it empty to open issues only by a click.",
     )
     issues_per_day = forms.IntegerField(
-        min_value=1, max_value=50, label="Most of those a day", help_text="Clicks don't count."
+        min_value=1,
+        max_value=50,
+        label="Most that open by themselves in a day",
+        help_text="Clicks don't count.",
     )
 
     class Meta:

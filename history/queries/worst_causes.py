@@ -30,7 +30,7 @@ class CauseRow:
 def worst_causes(stats: PeriodStats, limit: int) -> list[CauseRow]:
     """Breakages come first, and then what hit most pull requests. An ejection counts as one more hit."""
     repository = stats.scope.repository
-    causes = [cause for cause in load_causes(repository) if cause.is_broken or cause.is_flaky]
+    causes = [cause.present for cause in load_causes(repository) if cause.is_broken or cause.is_flaky]
     places = _places_in_list(causes)
     failures = _with_causes(stats.failures, places)
     if failures.empty:

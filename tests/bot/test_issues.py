@@ -95,7 +95,7 @@ def test_one_click_opens_it_and_it_follows_the_flake(client, github, shop, histo
     tick(history)
     assert github.requests == []
     a_day_passes(history)
-    assert "turned **1 pull request** red" in issue["body"]
+    assert "1 pull request turned red" in issue["body"]
     assert comments(shop) == []
 
     github.inject(r"POST issues/1/comments", lost_reply)
