@@ -1,5 +1,6 @@
 """Decides what one repeat shows. A pass must be seen: a skipped test exits with 0 too."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,11 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from analysis.files import read_file
+from analysis.limits import KB
 from analysis.logs import read_log
 from analysis.results import Cause, Failure, Outcome, ParsedFile, Unreadable
 
 # With these, the code never got as far as its tests.
 _CAUSES_BEFORE_TESTS = (Cause.BUILD, Cause.DEPENDENCY)
+# With no test to run, pytest -q, Jest, Vitest and Playwright print too little for our readers to know them.
+_NO_TESTS = re.compile(
+    rb"^(?:no tests ran in |\d++ deselected in |Tests: ++\d++ skipped, \d++ total"
+    rb"|No tests found|No test files found|Error: No tests found)",
+    re.MULTILINE,
+)
+_SEARCHED_FOR_NO_TESTS = 64 * KB
 _UNNAMED_RETRY = "The runner retried a test that it doesn't name."
 
 
@@ -50,7 +59,12 @@ def read_repeat(execution: Execution, wanted: WantedTest | None = None) -> Repea
     log = _read_log(execution)
     files = [*_read_reports(execution.reports), log]
     failures = _find_failures(execution, files)
-    if _has_failed(failures, files, wanted, was_ended=bool(execution.ended_because)):
+    if execution.ended_because:
+        return Repeat(Result.FAILED, failures)
+    saw_tests = any(file.tests or _has_unnamed_passes(file) for file in files)
+    if not saw_tests and _never_reached_tests(execution, files, failures):
+        return Repeat(Result.NOT_RUN, [failure for failure in failures if _says_why(failure)])
+    if _has_failed(failures, wanted):
         return Repeat(Result.FAILED, failures)
     if _has_passed(files, wanted):
         return Repeat(Result.PASSED, failures)
@@ -114,19 +128,20 @@ def _describe_exit(status: int) -> str:
     return f"The command exited with status {status}, and we can't read why."
 
 
-def _has_failed(
-    failures: list[Failure], files: list[ParsedFile], wanted: WantedTest | None, *, was_ended: bool
-) -> bool:
-    if was_ended:
+def _never_reached_tests(execution: Execution, files: list[ParsedFile], failures: list[Failure]) -> bool:
+    """Ask only if no test was seen. True if the output shows that this is because none ran."""
+    if any(file.runners for file in files):
         return True
-    saw_tests = any(file.tests or _has_unnamed_passes(file) for file in files)
-    found_no_tests = not saw_tests and any(file.runners for file in files)
+    if any(failure.cause in _CAUSES_BEFORE_TESTS for failure in failures):
+        return True
+    with execution.log.open("rb") as stream:
+        return bool(_NO_TESTS.search(stream.read(_SEARCHED_FOR_NO_TESTS)))
+
+
+def _has_failed(failures: list[Failure], wanted: WantedTest | None) -> bool:
     for failure in failures:
-        if failure.test:
-            if wanted is None or failure.test.key in wanted.keys:
-                return True
-        # A crash or a leak after the last test may be any test's doing.
-        elif saw_tests or not (found_no_tests or failure.cause in _CAUSES_BEFORE_TESTS):
+        # One with no test, such as a crash or a leak after the last of them, may be any test's doing.
+        if wanted is None or failure.test is None or failure.test.key in wanted.keys:
             return True
     return False
 

@@ -37,7 +37,8 @@ def read(tmp_path):
 PASSES = pytest_output("1 passed", ["test_pay"])
 FAILS = pytest_output("1 failed", test_pay=TIMEOUT)
 GO_SKIPS = "=== RUN   TestPay\n--- SKIP: TestPay (0.00s)\nPASS\nok  \texample.com/shop\t0.002s\n"
-GO_FINDS_NONE = "testing: warning: no tests to run\nPASS\nok  \texample.com/shop\t0.002s [no tests to run]\n"
+GO_FINDS_NONE = "ok  \texample.com/shop\t0.002s [no tests to run]\n"
+GO_FINDS_NONE_HERE = "testing: warning: no tests to run\nPASS\nok  \texample.com/shop\t0.010s\n"
 GO_BROKEN = "# example.com/shop\n./pay.go:4:2: undefined: wait\nFAIL\texample.com/shop [build failed]\nFAIL\n"
 
 
@@ -61,6 +62,19 @@ GO_BROKEN = "# example.com/shop\n./pay.go:4:2: undefined: wait\nFAIL\texample.co
         (pytest_output("1 skipped"), 0, Result.NOT_RUN, Result.NOT_RUN),
         (pytest_output("1 xfailed"), 0, Result.NOT_RUN, Result.NOT_RUN),
         (pytest_output("no tests ran"), 4, Result.NOT_RUN, Result.NOT_RUN),
+        (
+            "\nno tests ran in 0.00s\nERROR: file or directory not found: a.py\n",
+            4,
+            Result.NOT_RUN,
+            Result.NOT_RUN,
+        ),
+        ("\n3 deselected in 0.01s\n", 5, Result.NOT_RUN, Result.NOT_RUN),
+        (
+            "Test Suites: 1 skipped, 0 of 1 total\nTests:       3 skipped, 3 total\n",
+            0,
+            Result.NOT_RUN,
+            Result.NOT_RUN,
+        ),
         ("", 0, Result.UNREAD, Result.UNREAD),
         ("", 3, Result.FAILED, Result.FAILED),
         ("\0\1\2", 3, Result.FAILED, Result.FAILED),
@@ -71,7 +85,9 @@ def test_only_a_pass_that_we_saw_counts_for_a_test(read, output, status, of_comm
     assert read(output, status, PAY).result is of_test
 
 
-@pytest.mark.parametrize(("output", "status"), [(GO_SKIPS, 0), (GO_FINDS_NONE, 0), (GO_BROKEN, 1)])
+@pytest.mark.parametrize(
+    ("output", "status"), [(GO_SKIPS, 0), (GO_FINDS_NONE, 0), (GO_FINDS_NONE_HERE, 0), (GO_BROKEN, 1)]
+)
 def test_go_says_ok_or_fail_without_running_the_test(read, output, status):
     assert read(output, status).result is Result.NOT_RUN
     assert read(output, status, GO_PAY).result is Result.NOT_RUN

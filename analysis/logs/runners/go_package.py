@@ -52,6 +52,7 @@ class Package:
         self.has_crashed = False  # known once `results` has been called
         self._results: list[Result] = []
         self._has_unnamed_passes = False
+        self._found_no_tests = False
         self._running_tests: dict[str, None] = {}  # a set, in the order that they started or continued
         self._printing_test = ""  # the test that output belongs to
         self._outputs: dict[str, BufferedOutput] = {}  # of the tests that are running or have failed
@@ -64,6 +65,8 @@ class Package:
     @property
     def names_every_pass(self) -> bool:
         """True if no test passed unnamed. Without -v none is named, and Ginkgo never names its passes."""
+        if self._found_no_tests and not self._results:
+            return True
         is_verbose = any(result.outcome is not Outcome.FAILED for result in self._results)
         return is_verbose and not self._has_unnamed_passes and not self._ginkgo.saw_suite
 
@@ -84,6 +87,8 @@ class Package:
             if switch:
                 self._switch_test(switch["event"], switch["name"], line_number)
                 return
+        if line == "testing: warning: no tests to run":
+            self._found_no_tests = True
         if line not in ("FAIL", "PASS") and not line.startswith(("exit status ", "coverage: ")):
             self._read_output(line, line_number)
 
