@@ -25,10 +25,16 @@ from notifications.services import formats
 
 Service = Channel.Service
 
+
+class _Discord(NotifyDiscord):
+    def throttle(self, *_: Any, **__: Any) -> None:
+        """Apprise would sleep for as long as a rate limit says, holding up every other channel."""
+
+
 _PLUGINS: dict[str, Any] = {
     Service.SLACK: NotifySlack,
     Service.TEAMS: NotifyWorkflows,
-    Service.DISCORD: NotifyDiscord,
+    Service.DISCORD: _Discord,
     Service.EMAIL: NotifyEmail,
 }
 _LAYOUTS: dict[str, Callable[[Message], Json]] = {

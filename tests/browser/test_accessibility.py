@@ -18,6 +18,7 @@ SETUP = (
     "/account/tokens",
     "/r/acme/shop/status",
     "/r/acme/shop/settings",
+    "/r/acme/shop/settings/channels",
 )
 ONLY_CONTRAST = {"runOnly": ["color-contrast", "link-in-text-block"], "resultTypes": ["violations"]}
 

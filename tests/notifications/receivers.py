@@ -37,6 +37,7 @@ class _HttpHandler(BaseHTTPRequestHandler):
             status, reply = self.server.statuses.pop(0), b""
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        self.send_header("Retry-After", "3600")
         self.send_header("Content-Length", str(len(reply)))
         self.end_headers()
         self.wfile.write(reply)

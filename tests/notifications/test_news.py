@@ -89,6 +89,8 @@ def test_live_results_that_are_days_late_are_no_news(history, news):
 def test_a_fork_cannot_send_a_message_nor_keep_one_from_being_sent(history, news):
     history.rerun(history.pull(1, {"test_pay": TIMEOUT}, fork=True))
     assert news() == []
+    history.main(sha=history.merge(1))
+    assert news() == []
     flake(history)
     assert types(news()) == ["test.flaky"]
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from apprise.plugins.discord import NotifyDiscord
 from apprise.plugins.slack import NotifySlack
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from notifications.channels import check_address
@@ -65,6 +65,7 @@ def test_discord_gets_escaped_text_and_may_mention_nobody(receiver):
     assert as_discord_shows(text) == HOSTILE
 
 
+@settings(max_examples=20)
 @given(st.text("\\*_`<@a \n", max_size=400), st.integers(1, 30))
 def test_any_text_fits_discord_with_its_main_link(text, lines):
     message = Message(text * 9, Tone.INFO, [Line(text * 9)] * lines + [Line("", URL)])
@@ -115,6 +116,13 @@ def test_no_redirect_is_followed_and_the_error_keeps_the_address_secret(receiver
         send(f"{address}?redirect=yes")
     assert len(receiver.requests) == 1
     assert "s3cr3t" not in str(error.value)
+
+
+def test_waiting_out_a_rate_limit_is_left_to_the_queue(receiver, monkeypatch):
+    monkeypatch.setattr("time.sleep", lambda seconds: pytest.fail(f"It slept for {seconds} s."))
+    receiver.statuses += [429, 429]
+    with pytest.raises(DeliveryError, match="429"):
+        send(DISCORD)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from django.utils import timezone
 from analysis.stats.enums import State
 from analysis.stats.episodes import Episode
 from analysis.stats.evidence import Evidence
-from analysis.stats.jobs import FOREVER, JobRun
+from analysis.stats.jobs import JobRun
 from analysis.stats.observations import Observations
 from analysis.stats.tries import FailedTry
 from history.models import NewsItem, Repository
@@ -49,8 +49,11 @@ def find_news_of_tests(repository: Repository, histories: list[TestHistory], sin
 
 
 def is_trusted(job: JobRun) -> bool:
-    """False for a stranger's unmerged fork, which could stage any failure, with any text."""
-    return not job.is_fork or job.merged < FOREVER
+    """False for a fork's pull request, in which a stranger could stage any failure, with any text.
+
+    Merging it changes nothing here, so a flake that it showed is still news when it strikes again.
+    """
+    return not job.is_fork
 
 
 class _TestNews:
