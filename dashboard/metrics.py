@@ -36,6 +36,7 @@ def metrics(request: HttpRequest) -> HttpResponse:
     except HttpError as refusal:
         return HttpResponse(f"{refusal}\n", "text/plain", refusal.status_code)
     token = request.headers.get("Authorization", "").partition(" ")[2]
+    repositories: QuerySet[Repository]
     own_repository = tokens.repository_for(token)
     if own_repository:
         repositories = Repository.objects.filter(pk=own_repository.pk)

@@ -2,12 +2,12 @@
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import timezone
 from django.views.decorators.http import require_safe
 
 from dashboard.access import instance_view, visible_repositories
 from dashboard.pages import charts, export
 from dashboard.pages.filters import PeriodFilter
+from dashboard.pages.repositories import unreadable_ids
 from history.models import Repository
 from history.queries.flake_costs import count_pulls_blocked
 from history.queries.owners import OwnerStats, owner_label
@@ -55,12 +55,14 @@ def owner_page(request: HttpRequest, name: str) -> HttpResponse:
     for repository in _counted_repositories(request):
         if owner == NO_OWNER or owner in repository.codeowners.lower():
             candidates.append(repository)
+    repositories = _repositories_or_404(Ownership(candidates), owner)
     context = {
         "filters": PeriodFilter(request.GET),
         "owner": owner,
         "label": owner_label(owner),
         "is_nobody": owner == NO_OWNER,
-        "repositories": _repositories_or_404(Ownership(candidates), owner),
+        "repositories": repositories,
+        "unreadable_ids": unreadable_ids(repositories),
     }
     return render(request, "pages/owner.html", context)
 
@@ -80,7 +82,6 @@ def owner_figures(request: HttpRequest, name: str) -> HttpResponse:
         "is_nobody": owner == NO_OWNER,
         "repositories": {repository.pk: repository for repository in repositories},
         "rate_chart": charts.rate_over_time(detail.buckets, detail.trend, before=before),
-        "current_time": timezone.now(),
     }
     return render(request, "pages/owner_figures.html", context)
 

@@ -8,6 +8,8 @@ from dashboard.access import instance_view, is_admin, visible_repositories
 from dashboard.pages import charts, export
 from dashboard.pages.filters import PeriodFilter
 from github_api.models import Connection
+from history.expressions import Among
+from history.models import Repository
 from history.queries.flake_costs import costs_by, load_flakes
 from history.queries.repositories import AllRepositories
 
@@ -16,18 +18,16 @@ from history.queries.repositories import AllRepositories
 @require_safe
 def repository_list(request: HttpRequest) -> HttpResponse:
     filters = PeriodFilter(request.GET)
-    repositories = visible_repositories(request)
-    figures = AllRepositories(repositories, filters.days_chosen)
+    figures = AllRepositories(visible_repositories(request), filters.days_chosen)
     if not figures.rows and is_admin(request):
         return redirect("start")
     buckets, rates = figures.trend()
-    troubled = Connection.objects.filter(repository__in=repositories).exclude(problem="")
     context = {
         "filters": filters,
         "figures": figures,
         "rows": figures.rows_with_trends(),
         "left_out": len(figures.rows) - len(figures.counted),
-        "troubled_ids": set(troubled.values_list("repository", flat=True)),
+        "unreadable_ids": unreadable_ids([row.repository for row in figures.rows]),
         "rate_chart": charts.rate_over_time(buckets, rates, before=figures.before.rate),
     }
     return render(request, "pages/repositories.html", context)
@@ -40,3 +40,11 @@ def repository_list_csv(request: HttpRequest) -> HttpResponse:
     rows = AllRepositories(visible_repositories(request), period).rows
     flakes = load_flakes([row.repository for row in rows], period)
     return export.download("repositories.csv", export.repositories_csv(rows, costs_by("repository", flakes)))
+
+
+def unreadable_ids(repositories: list[Repository]) -> set[int]:
+    """Return the ids of those whose connection to GitHub has a problem, so that no new runs come in."""
+    connections = Connection.objects.filter(
+        Among("repository", [repository.pk for repository in repositories])
+    )
+    return set(connections.exclude(problem="").values_list("repository", flat=True))

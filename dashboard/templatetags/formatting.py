@@ -254,16 +254,21 @@ def change(now: int | Rate, before: int | Rate, is_significant: bool = False) ->
 
 
 @register.filter
-def against_before(comparison: Comparison) -> SafeString:
-    """Compare a table's rate with the period before."""
+def against_before(comparison: Comparison, is_like_for_like: bool = True) -> SafeString:
+    """Compare a table's rate with the period before. Only like for like gets a colour."""
     if not comparison.before.runs:
         return mark_safe('<span class="muted small">Nothing to compare</span>')
-    return change(comparison.now, comparison.before, comparison.has_changed)
+    return change(comparison.now, comparison.before, is_like_for_like and comparison.has_changed)
 
 
 @register.filter
-def number_cell(number: int | None, label: str) -> SafeString:
-    """Show a table's cell. On a phone, which has no headings, the label follows the number."""
+def number_cell(number: int | None, labels_text: str) -> SafeString:
+    """Show a table's cell. On a phone, which has no headings, a label follows the number.
+
+    Give a singular and a plural label as "flake,flakes".
+    """
+    forms = labels_text.split(",")
+    label = forms[0] if number == 1 else forms[-1]
     if number is None:
         return format_html('<td class="number muted" data-label="{}">Unknown</td>', label)
     return format_html('<td class="number" data-label="{}">{}</td>', label, f"{number:,}")

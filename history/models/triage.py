@@ -43,6 +43,10 @@ class Quarantine(models.Model):
 
     objects = QuarantineQuerySet.as_manager()
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at <= timezone.now()
+
 
 class AutomationEvent(models.Model):
     """What the gate, the check run or a re-run did about a red attempt, or would have. Never changed."""

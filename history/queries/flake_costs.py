@@ -106,7 +106,8 @@ def costs_by(
         job_counts = jobs.size().to_dict()
 
     costs = {}
-    for key, flake_count in flakes[column].value_counts().to_dict().items():
+    flake_counts = flakes[column].value_counts()
+    for key, flake_count in zip(flake_counts.index.tolist(), flake_counts.tolist(), strict=True):
         costs[key] = FlakeCost(
             flakes=flake_count,
             flaky_runs=run_counts.get(key, 0),

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
@@ -32,6 +31,7 @@ class OwnerFigures:
     cost_before: FlakeCost  # without the time lost
     runs: int  # all runs of those repositories, whoever's tests they ran
     runs_before: int
+    is_like_for_like: bool  # the same repositories had runs in both periods
     flaky_tests: int
     broken_tests: int
     knows_tests: bool  # False if those repositories have no test that we have judged
@@ -54,8 +54,7 @@ class OwnerRow:
 
     @property
     def overdue(self) -> int:
-        now = timezone.now()
-        return sum(quarantine.expires_at <= now for quarantine in self.quarantines)
+        return sum(quarantine.has_expired for quarantine in self.quarantines)
 
 
 @dataclass(frozen=True)
@@ -164,11 +163,14 @@ class OwnerStats:
         self, repositories: Sequence[Repository], tests: list[OwnedTest], cost: FlakeCost, before: FlakeCost
     ) -> OwnerFigures:
         states = Counter(test.state for test in tests)
+        runs = [self.totals[repository.pk].runs for repository in repositories]
+        runs_before = [self.totals_before[repository.pk].runs for repository in repositories]
         return OwnerFigures(
             cost=cost,
             cost_before=before,
-            runs=sum(self.totals[repository.pk].runs for repository in repositories),
-            runs_before=sum(self.totals_before[repository.pk].runs for repository in repositories),
+            runs=sum(runs),
+            runs_before=sum(runs_before),
+            is_like_for_like=list(map(bool, runs)) == list(map(bool, runs_before)),
             flaky_tests=states[State.FLAKY],
             broken_tests=states[State.BROKEN],
             knows_tests=any(repository.pk in self._ids_with_tests for repository in repositories),

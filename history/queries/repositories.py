@@ -223,8 +223,8 @@ def _count_flaky_and_broken_tests(repositories: Sequence[Repository]) -> Counter
     ids = [repository.pk for repository in repositories]
     tests = Test.objects.filter(Among("repository", ids), state__in=[State.FLAKY, State.BROKEN])
     # Old names are subtracted here: given `current()`, SQLite would choose the wrong index.
-    groups = tests.values_list("repository", "state").annotate(current=Count("pk") - Count("joined_to"))
+    groups = tests.values_list("repository", "state").annotate(count=Count("pk") - Count("joined_to"))
     counts = Counter[tuple[int, str]]()
-    for repository_id, state, current in groups:
-        counts[repository_id, state] = current
+    for repository_id, state, count in groups:
+        counts[repository_id, state] = count
     return counts

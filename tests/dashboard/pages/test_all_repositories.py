@@ -77,6 +77,7 @@ def test_the_flakiest_comes_first_and_what_is_missing_is_never_a_zero(visit, mem
     ]
     assert page.link("acme/old") == "/r/acme/old?days=all"
     assert page.stat("Flaky tests now") == "1 and 0 broken; not known in 3 repositories"
+    assert "We can't read 1 of these repositories" in visit("/owners/none").text
     assert "No runs to add up in the last 7 days" in visit("/", days=7).text
 
     exported = {row["repository"]: row for row in csv_rows(member_client.get("/repositories.csv"))}
@@ -155,6 +156,16 @@ def test_an_owner_is_added_up_across_repositories(visit, member_client):
     assert "We know of no flaky or broken test of theirs" in visit("/owner-figures/@acme/docs").text
     for path in ("/owners/@acme", "/owner-figures/@acme", "/owners/%00"):
         assert member_client.get(path).status_code == 404
+
+
+def test_an_owner_who_gains_a_calm_repository_is_not_shown_as_better(visit):
+    flaky_repository("acme/shop", "* @acme/pay", days_ago=40)
+    calm = flaky_repository("acme/calm", "* @acme/pay")
+    calm.repository.rollups.update(runs=500)
+    assert visit("/owner-table").root.xpath("//td/span[starts-with(@class, 'change')]/@class") == [
+        "change plain"
+    ]
+    assert "we can't compare" in visit("/owner-figures/@acme/pay").text
 
 
 def test_a_renamed_test_is_its_new_owners(visit):
