@@ -8,7 +8,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_question_arguments(parser)
     # Version 0.1.0 took Django's options here too.
     parser.add_argument("--no-color", "--force-color", "--traceback", action="store_true", help=SUPPRESS)
-    parser.add_argument("-v", "--verbosity", help=SUPPRESS)
+    parser.add_argument("-v", "--verbosity", "--settings", "--pythonpath", help=SUPPRESS)
 
 
 def add_question_arguments(parser: ArgumentParser) -> None:
