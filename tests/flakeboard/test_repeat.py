@@ -21,7 +21,7 @@ from tests.builders import History, job_log, junit
 EVERY_THIRD = (
     "echo >> ../count; [ $(($(wc -l < ../count) % 3)) = 0 ] && cat ../fails && exit 1; cat ../passes"
 )
-LEAVES_A_CHILD = "sleep 60 & echo $! >> ../children"
+LEAVES_A_CHILD = "sleep 300 & echo $! >> ../children"
 
 
 @pytest.fixture
@@ -118,25 +118,21 @@ def test_a_hang_is_a_failure_and_nothing_outlives_a_run(repeat, monkeypatch):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_nothing_outlives_the_command_however_it_is_stopped(folder, stop):
-    script = f"[ -e ../once ] || exec touch ../once; {LEAVES_A_CHILD}; wait"
-    command = [
-        Path(sys.executable).with_name("flakeboard"),
-        "repeat",
-        "--json",
-        "--logs=.",
-        "--",
-        "sh",
-        "-c",
-        script,
-    ]
+    # One of the first two runs stays. Once the third has begun, the command has fully started both.
+    script = f"mkdir ../stays || exec echo >> ../others; {LEAVES_A_CHILD}; wait"
+    flakeboard = Path(sys.executable).with_name("flakeboard")
+    options = ["--json", "--logs=.", "--jobs=2", "--times=3"]
+    command = [flakeboard, "repeat", *options, "--", "sh", "-c", script]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         wait_until(lambda: Path("../children").exists() and Path("../children").read_text())
+        wait_until(lambda: Path("../others").exists() and Path("../others").read_text() == "\n\n")
         process.send_signal(stop)
         out = process.stdout.read()
     wait_until(children_have_ended)
     if stop == signal.SIGINT:
         said = json.loads(out)
-        assert (process.returncode, said["runs"], said["failures"], said["interrupted"]) == (130, 1, [], True)
+        assert (process.returncode, said["failures"], said["interrupted"]) == (130, [], True)
+        assert said["runs"] in (1, 2)
 
 
 def git(*arguments):
