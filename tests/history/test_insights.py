@@ -248,5 +248,5 @@ def test_an_order_hint_puts_the_earlier_test_in_the_command(db):
             history.rerun(attempt)
     found = of_test(history)
     assert [(hint.factor, hint.value) for hint in found.hints] == [("order", "tests/test_shop.py::test_cart")]
-    assert "tests/test_shop.py::test_cart tests/test_shop.py::test_pay ||" in found.repeat.command
+    assert "tests/test_shop.py::test_cart tests/test_shop.py::test_pay -rA ||" in found.repeat.command
     assert f"seq {found.repeat.repeats})" in found.repeat.command

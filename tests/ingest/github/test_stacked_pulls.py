@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
+from django.test import override_settings
 
 from history import store
 from history.models import PendingUpdate, Run
@@ -150,7 +151,8 @@ def test_the_upgrade_corrects_what_was_stored(shop, repository):
     assert (standing(repository, lower), state(repository)) == ("running", "broken")
 
     name = "0005_runs_of_pull_requests"
-    apps = MigrationLoader(connection).project_state(("history", name)).apps
+    with override_settings(MIGRATION_MODULES={}):  # the test database is made without them
+        apps = MigrationLoader(connection).project_state(("history", name)).apps
     import_module(f"history.migrations.{name}").correct_runs(apps, SimpleNamespace(connection=connection))
     work()
     assert (standing(repository, lower), state(repository)) == ("new", "healthy")
