@@ -2,7 +2,7 @@ from collections.abc import Callable
 
 from django.contrib import auth, messages
 from django.contrib.auth.models import AnonymousUser
-from django.db import Error, connection
+from django.db import Error
 from django.http import HttpRequest, HttpResponse
 
 from dashboard.models import User
@@ -19,8 +19,7 @@ def health_check(get_response: Handler) -> Handler:
         if request.path_info != "/healthz":
             return get_response(request)
         try:
-            with connection.cursor() as cursor:
-                cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+            User.objects.exists()
         except Error:
             return HttpResponse("The database doesn't answer.\n", "text/plain", status=503)
         return HttpResponse("ok\n", "text/plain")

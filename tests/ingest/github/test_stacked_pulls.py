@@ -5,9 +5,8 @@ from itertools import permutations
 from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
 from django.db import connection
-from django.db.migrations.loader import MigrationLoader
-from django.test import override_settings
 
 from history import store
 from history.models import PendingUpdate, Run
@@ -150,10 +149,8 @@ def test_the_upgrade_corrects_what_was_stored(shop, repository):
     work()
     assert (standing(repository, lower), state(repository)) == ("running", "broken")
 
-    name = "0005_runs_of_pull_requests"
-    with override_settings(MIGRATION_MODULES={}):  # the test database is made without them
-        apps = MigrationLoader(connection).project_state(("history", name)).apps
-    import_module(f"history.migrations.{name}").correct_runs(apps, SimpleNamespace(connection=connection))
+    migration = import_module("history.migrations.0005_runs_of_pull_requests")
+    migration.correct_runs(apps, SimpleNamespace(connection=connection))
     work()
     assert (standing(repository, lower), state(repository)) == ("new", "healthy")
     assert Run.objects.get(key=scan.id).pull.number == lower.number
