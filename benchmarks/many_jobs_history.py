@@ -29,8 +29,8 @@ from history.commands import migrate
 from history.models import Attempt, Commit, Job, PullRequest, Repository, Run, Test, TestSet
 from history.packing import IdSet
 from ingest import gate
-from ingest.files import UploadMetadata
 from ingest.summaries import summarise_now
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import TIMEOUT, junit
 
 REPOSITORY = "busy/shop"

@@ -16,7 +16,8 @@ REPORTS, WARM_UP = 240, 40
 SUBMIT = """
 from pathlib import Path
 from history.store import add_repository
-from ingest.files import UploadMetadata, submit
+from ingest.files import submit
+from ingest.upload_metadata import UploadMetadata
 for file in sorted(Path({folder!r}).iterdir()):
     submit(add_repository("big/suite"), UploadMetadata(is_live=True), [(file.name, file.open("rb"))])
 """

@@ -7,9 +7,10 @@ from typing import BinaryIO, NamedTuple
 from django.db import transaction
 
 from history.models import Repository
-from ingest.files import UploadMetadata, process_upload, save_upload
+from ingest.files import process_upload, save_upload
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from ingest.upload_metadata import UploadMetadata
 
 # Small enough that a batch takes about a second, and that doing one again is no loss.
 MOST_RUNS = 25

@@ -3,11 +3,10 @@
 `submit` saves an upload in the inbox. A worker then calls `process_upload`, which parses and stores it.
 """
 
-import hashlib
 import logging
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, BinaryIO
 
@@ -18,55 +17,19 @@ from django.utils import timezone
 from analysis.files import FileResult, link_retries, read_file
 from analysis.results import NotTestOutput, Unreadable
 from analysis.roots import root_of_prefix
-from history import merge_queue, outbox, store
-from history.models import Attempt, PullRequest, Repository, Run
+from history import outbox, store
+from history.models import Attempt, Repository
 from ingest import chunks
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.sent_diffs import SentDiff, record_sent_diff
 from ingest.upgrades import regroup_before_storing
+from ingest.upload_metadata import UploadMetadata
+from ingest.upload_runs import record_upload_run
 
 logger = logging.getLogger(__name__)
 
 _GITHUB_RUN_ID = re.compile(r"[1-9][0-9]*")  # 9876543210
-_LARGEST_NUMBER = 2**31 - 1  # what an integer column holds
-
-
-@dataclass(frozen=True)
-class UploadMetadata:
-    """What the sender of an upload says about the job that made the files."""
-
-    run: str = ""  # if empty, the run is identified by the files' content
-    attempt: int = 1
-    job: str = "tests"
-    workflow: str = ""
-    commit: str = ""
-    branch: str = ""  # if empty and there is no `pr`, the default branch
-    pr: int | None = None
-    runner: str = ""
-    label: str = ""  # a readable start for the run's key, when there is no `run`
-    is_live: bool = False  # sent as the job ends, and not imported later, so the bot may comment on it
-    dated: float | None = None  # seconds since the epoch, for files that hold no date
-    path_prefix: str = ""  # in a monorepo, the folder in which the tests ran
-
-    def __post_init__(self) -> None:
-        """Raise ValueError if a field is invalid. Its message begins with the field's name."""
-        if not re.fullmatch(r"[\w.-]{0,200}", self.run, re.ASCII) or self.run in (".", ".."):
-            raise ValueError("run may hold up to 200 letters, digits, dots, dashes and underscores.")
-        if not re.fullmatch(r"([0-9a-f]{7,64})?", self.commit):
-            raise ValueError("commit must be a commit's SHA, as `git rev-parse HEAD` prints it.")
-        for name in ("attempt", "pr"):
-            number = getattr(self, name)
-            if number is not None and not 1 <= number <= _LARGEST_NUMBER:
-                raise ValueError(f"{name} must be a number from 1 up.")
-        for name in ("job", "workflow", "branch", "runner"):
-            text = getattr(self, name)
-            if not text.isprintable() or len(text) > 300:
-                raise ValueError(f"{name} must be one line of at most 300 characters.")
-        try:
-            root_of_prefix(self.path_prefix)
-        except ValueError as error:
-            raise ValueError(f"path_prefix {error}") from None
 
 
 Origin = UploadMetadata  # its name in the first release
@@ -222,7 +185,7 @@ def store_files(
     if not files:
         return None
     started = _start_time(metadata, files, received)
-    run = _record_run(repository, metadata, files, started)
+    run = record_upload_run(repository, metadata, files, started)
     # If GitHub runs it, other jobs may be under way, and GitHub will tell us when they have ended.
     runs_on_github = metadata.is_live and repository.github_id and _GITHUB_RUN_ID.fullmatch(run.key)
     attempt = store.record_attempt(run, metadata.attempt, started_at=started, is_complete=not runs_on_github)
@@ -269,104 +232,3 @@ def _start_time(metadata: UploadMetadata, files: Sequence[FileResult], received:
     else:
         started = received
     return min(started, timezone.now())
-
-
-def run_key(repository: Repository, metadata: UploadMetadata) -> str:
-    """Return the key of the run that an upload with a `run` id belongs to.
-
-    Some CIs number each branch's builds from 1. So if the run "7" is stored with another commit or pull
-    request, the key becomes "7-3f2a9c1", and if that is taken too, "7-3f2a9c1-pr12".
-    """
-    suffixes = []
-    if metadata.commit:
-        suffixes.append(metadata.commit[:7])
-    if metadata.pr:
-        suffixes.append(f"pr{metadata.pr}")
-
-    key = metadata.run
-    prefix = metadata.run[:170]  # leaves room in the column for the suffixes
-    for suffix in suffixes:
-        run = repository.runs.filter(key=key, from_github=False).select_related("pull").first()
-        if run is None or not _is_another_run(metadata, run):
-            break
-        key = f"{prefix}-{suffix}"
-        prefix = key
-    return key
-
-
-def _is_another_run(metadata: UploadMetadata, run: Run) -> bool:
-    """Return True if the stored run has another commit or pull request than the upload."""
-    # Either SHA may be abbreviated, or empty.
-    same_commit = metadata.commit.startswith(run.sha) or run.sha.startswith(metadata.commit)
-    if not same_commit:
-        return True
-    if metadata.pr and run.pull:
-        return run.pull.number != metadata.pr
-    return False
-
-
-def _key_by_content(metadata: UploadMetadata, files: Sequence[FileResult]) -> str:
-    """Make a key for a run that has no id, such that sending the same files again adds nothing."""
-    content = [metadata.commit, metadata.branch, str(metadata.pr)]
-    content += sorted(file.digest for file in files)
-    if metadata.path_prefix:
-        content.append(metadata.path_prefix)
-    digest = hashlib.sha256("\n".join(content).encode()).hexdigest()
-    if metadata.label:
-        return f"{metadata.label[:150]}-{digest[:6]}"
-    return digest[:12]
-
-
-def _record_run(
-    repository: Repository, metadata: UploadMetadata, files: Sequence[FileResult], at: datetime
-) -> Run:
-    """Create or update the run of an upload, and its pull request."""
-    pull = None
-    branch = metadata.branch or repository.default_branch
-    if metadata.pr:
-        pull = store.record_pull(repository, metadata.pr)
-        if branch == repository.default_branch:
-            branch = ""  # a pull request's run must not count as a run of the default branch
-    event = "pull_request" if pull else "push"
-    queued_pull = _queued_pull(repository, branch)
-    if queued_pull:
-        pull = queued_pull
-        event = "merge_group"
-    if metadata.run:
-        key = run_key(repository, metadata)
-    else:
-        key = _key_by_content(metadata, files)
-    run = store.record_run(
-        repository,
-        key,
-        created_at=at,
-        workflow=metadata.workflow,
-        event=event,
-        sha=metadata.commit,
-        branch=branch,
-        pull=pull,
-    )
-    store.correct_default_branch(run)
-    # Only a pull request that we read from GitHub has `updated_at`, and GitHub knows its head best.
-    if run.pull and not run.pull.updated_at:
-        run.pull = _update_pull_head(repository, run.pull)
-    return run
-
-
-def _queued_pull(repository: Repository, branch: str) -> PullRequest | None:
-    """Return the pull request that a merge queue's branch tests, if GitHub has told us of it."""
-    number = merge_queue.pull_number_in(branch)
-    if number is None:
-        return None
-    return repository.pulls.filter(number=number).exclude(updated_at=None).first()
-
-
-def _update_pull_head(repository: Repository, pull: PullRequest) -> PullRequest:
-    """Set a pull request's head from its newest run, since an older commit's job may upload last."""
-    runs = pull.runs.newest_first()
-    return store.record_pull(
-        repository,
-        pull.number,
-        head_sha=runs.exclude(sha="").values_list("sha", flat=True).first() or "",
-        head_branch=runs.exclude(branch="").values_list("branch", flat=True).first() or "",
-    )

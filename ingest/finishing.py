@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from history import outbox, store
 from history.models import Repository
-from ingest.files import UploadMetadata, run_key
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from ingest.upload_metadata import UploadMetadata
+from ingest.upload_runs import run_key
 from work_queue.queue import Postponed
 
 # An upload is read within moments, unless it is parked and needs a person.

@@ -12,9 +12,11 @@ from analysis.junit.hidden_failures import FileRunners
 from history import bulk
 from history.automation import record_automation
 from history.models import Attempt, AutomationEvent, Report, Repository, Run
-from ingest.files import UploadMetadata, run_key, submit, wait_for
+from ingest.files import submit, wait_for
 from ingest.finishing import finish_run
 from ingest.sent_diffs import SentDiff
+from ingest.upload_metadata import UploadMetadata
+from ingest.upload_runs import run_key
 from verdicts.gate import GateDecision, SentFiles, check_files
 
 UNREADABLE_FILES_NAMED = 3

@@ -14,7 +14,7 @@ from django.http.multipartparser import MultiPartParserError
 from django.utils.datastructures import MultiValueDict
 
 from analysis.limits import MB, UPLOAD_BYTES
-from ingest.files import UploadMetadata
+from ingest.upload_metadata import UploadMetadata
 
 Files = list[tuple[str, BinaryIO]]
 

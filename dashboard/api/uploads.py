@@ -5,9 +5,10 @@ from ninja import Field, Path, Query, Router, Schema, Status
 
 from dashboard.api.auth import needs_token, repository_of
 from ingest import uploads
-from ingest.files import UploadMetadata, submit
+from ingest.files import submit
 from ingest.finishing import submit_finish
 from ingest.sent_diffs import SHA, SentDiff, read_sent_diff
+from ingest.upload_metadata import UploadMetadata
 
 router = Router(tags=["uploads"], auth=needs_token)
 

@@ -18,7 +18,8 @@ from history import store
 from history.commands import full_name_in
 from history.models import Repository
 from ingest import demo, uploads
-from ingest.files import UploadMetadata, submit
+from ingest.files import submit
+from ingest.upload_metadata import UploadMetadata
 
 REPOSITORIES_SHOWN = 8  # the ones added last
 

@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from analysis.files import read_file
 from history.models import Attempt, Repository
-from ingest.files import UploadMetadata, store_files
+from ingest.files import store_files
+from ingest.upload_metadata import UploadMetadata
 from tests.analysis.test_early_stops import printed
 from tests.bot.helpers import announce, work_outbox
 from tests.bot.test_checks import check_of

@@ -11,8 +11,9 @@ from django.utils import timezone
 
 from history.models import Repository
 from ingest import tokens
-from ingest.files import UploadMetadata, submit
+from ingest.files import submit
 from ingest.inbox import inbox
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import junit
 from tests.instances import Instance, free_port, wait_until
 

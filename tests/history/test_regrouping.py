@@ -15,8 +15,9 @@ from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
 from history.regrouping import regroup
 from ingest import upgrades
-from ingest.files import UploadMetadata, submit
+from ingest.files import submit
 from ingest.inbox import inbox
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import KEY_ERROR, TIMEOUT, junit, quiet_pytest_log, trace
 
 BY = {"by": "admin"}

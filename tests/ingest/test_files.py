@@ -7,7 +7,9 @@ import pytest
 from analysis.files import read_file
 from history import store
 from history.models import Failure, PullRequest, Run
-from ingest.files import UploadMetadata, run_key, store_files
+from ingest.files import store_files
+from ingest.upload_metadata import UploadMetadata
+from ingest.upload_runs import run_key
 from tests.builders import KEY_ERROR, History, junit, quiet_pytest_log
 
 A, B = "a" * 40, "b" * 40

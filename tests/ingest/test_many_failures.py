@@ -13,7 +13,8 @@ from analysis.grouping import compute_signature
 from history import store
 from history.models import Cluster, ClusterKey, Failure, Fingerprint, Job, NeighbourKey, Report, Test
 from history.store import clusters, files
-from ingest.files import UploadMetadata, read_files, submit
+from ingest.files import read_files, submit
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import junit, trace
 
 pytestmark = pytest.mark.django_db(transaction=True)

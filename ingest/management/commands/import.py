@@ -16,12 +16,13 @@ from history.models import Repository
 from history.queries.blind_spots import blind_spots_for_newcomers, describe_for_terminal
 from ingest.batches import RunFiles, in_batches, submit_batch
 from ingest.clones import read_clone
-from ingest.files import UploadMetadata, wait_for
+from ingest.files import wait_for
 from ingest.finishing import finish_run
 from ingest.git import Clone, GitError
 from ingest.inbox import inbox
 from ingest.models import InboxItem, RefusedFile
 from ingest.summaries import summarise_now
+from ingest.upload_metadata import UploadMetadata
 from work_queue.queue import PermanentError
 
 # A whole commit SHA in an entry's name: 2024-05-01-<40 hex digits>.zip

@@ -13,9 +13,10 @@ from analysis.files import read_file
 from bot.summary import of_pull
 from history import store
 from history.models import Run
-from ingest.files import UploadMetadata, store_files
+from ingest.files import store_files
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import TIMEOUT, junit
 
 API = "/api/v1/repos/acme/shop"

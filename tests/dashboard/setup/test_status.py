@@ -6,9 +6,10 @@ from django.utils import timezone
 from history import store
 from history.models import AutomationEvent
 from history.outbox import outbox
-from ingest.files import UploadMetadata, submit, wait_for
+from ingest.files import submit, wait_for
 from ingest.inbox import inbox
 from ingest.models import Connection, RefusedFile
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import TIMEOUT, junit
 
 PAGE = "/r/acme/shop/status"

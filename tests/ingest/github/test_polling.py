@@ -5,10 +5,11 @@ import pytest
 from github_api import client as api
 from history import retention
 from history.models import Attempt, Job, OutboxItem, Run
-from ingest.files import UploadMetadata, submit, wait_for
+from ingest.files import submit, wait_for
 from ingest.github import progress, repositories, schedule
 from ingest.inbox import inbox
 from ingest.models import InboxItem
+from ingest.upload_metadata import UploadMetadata
 from tests.builders import KEY_ERROR, junit
 from tests.fake_github import bad_gateway, job
 from tests.fake_github.fixtures import poll, sync
