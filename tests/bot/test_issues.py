@@ -10,7 +10,7 @@ from history.models import Issue, Repository
 from tests.bot.helpers import as_read, outside_code, work_outbox
 from tests.builders import KEY_ERROR, TIMEOUT, History, trace
 from tests.fake_github import bad_gateway, lost_reply, rate_limit
-from tests.fake_github.wire import error
+from tests.fake_github.wire import Reply, error
 
 HOSTILE = "test_`@everyone` @acme/all #1 <img src=x>"
 
@@ -257,6 +257,16 @@ def test_a_deleted_issue_comes_back_only_by_a_click(shop, history):
     assert (len(shop.issues), cluster_of(history).issue_url) == (1, "")
     click(history)
     assert cluster_of(history).issue_url == shop.issues[1]["html_url"]
+
+
+def test_a_transferred_issue_is_linked_and_left_alone(github, shop, history):
+    click(history)
+    moved_to = "https://github.example.com/acme/payments/issues/40"
+    github.inject("GET issues/1", lambda serve: Reply({"id": 40, "state": "open", "html_url": moved_to}))
+    a_day_passes(history)
+    assert (cluster_of(history).issue_url, github.asked("PATCH .*")) == (moved_to, [])
+    with pytest.raises(issues.IssueError, match="already has an issue"):
+        click(history)
 
 
 def test_strangers_text_mentions_nobody_and_the_body_fits(monkeypatch, shop, history):
