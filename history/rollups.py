@@ -11,15 +11,17 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from analysis.stats.absences import Absence, is_absent_at
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Verdict, is_probable_flake
 from history import packing
 from history.executed_tests import first_and_last_day
 from history.expressions import Seconds
 from history.models import DailyRollup, Failure, Job, Repository, TestSet
 from history.packing import NOTHING, IdCounts, IdSet
 
+PROBABLE_FLAKE = "probable_flake"  # a rollup keeps no leans, so this stands in the verdict's place
+
 # The columns of `DailyRollup.failures`, and the codes in its verdict column. Both are stored, so add only
-# at the end, and only with a new format version. 0 stands for no test and for no pull request.
+# at the end, and a column only with a new format version. 0 stands for no test and for no pull request.
 FAILURE_COLUMNS = (
     "test",
     "fingerprint",
@@ -31,15 +33,16 @@ FAILURE_COLUMNS = (
     "is_first_try",
     "on_retry",
 )
-VERDICT_CODES = (
+VERDICT_CODES: tuple[str, ...] = (
     Verdict.UNKNOWN,
     Verdict.INFRASTRUCTURE,
     Verdict.KNOWN_FLAKE,
     Verdict.BROKEN_ON_BASE,
     Verdict.NEW_FLAKE,
     Verdict.NEW,
+    PROBABLE_FLAKE,
 )
-_CODE_OF = {verdict.value: code for code, verdict in enumerate(VERDICT_CODES)}
+_CODE_OF = {verdict: code for code, verdict in enumerate(VERDICT_CODES)}
 
 
 class _JobRow(NamedTuple):
@@ -60,9 +63,16 @@ class _FailureRow(NamedTuple):
     fingerprint_id: int
     at: float
     verdict: str
+    lean: str
     is_flake: bool
     is_first_try: bool
     passed_on_retry: bool
+
+    @property
+    def verdict_code(self) -> int:
+        if is_probable_flake(self.verdict, self.lean):
+            return _CODE_OF[PROBABLE_FLAKE]
+        return _CODE_OF[self.verdict]
 
 
 class _VariantRun(NamedTuple):
@@ -298,6 +308,7 @@ def _failure_rows(jobs: QuerySet[Job]) -> list[_FailureRow]:
         "fingerprint_id",
         Seconds("at"),
         "verdict",
+        "lean",
         "is_flake",
         "is_first_try",
         "passed_on_retry",
@@ -315,7 +326,7 @@ def _pack_failures(runs: list[_Run]) -> bytes:
                 run.id,
                 run.pull_number,
                 int(failure.at),
-                _CODE_OF[failure.verdict],
+                failure.verdict_code,
                 failure.is_flake,
                 failure.is_first_try,
                 failure.passed_on_retry,

@@ -5,7 +5,7 @@ These decide words, colours and order. What may pass a gate is decided by verdic
 
 from enum import StrEnum
 
-from analysis.stats.enums import Lean, Verdict
+from analysis.stats.enums import Lean, Verdict, is_probable_flake
 
 
 class DisplayVerdict(StrEnum):
@@ -49,7 +49,7 @@ def display_verdict(verdict: str, lean: str) -> DisplayVerdict:
     verdict = verdict or Verdict.UNKNOWN
     if verdict in (Verdict.NEW, Verdict.UNKNOWN) and lean == Lean.YOURS:
         return DisplayVerdict.YOURS
-    if verdict == Verdict.NEW and lean == Lean.NOT_YOURS:
+    if is_probable_flake(verdict, lean):
         return DisplayVerdict.PROBABLE_FLAKE
     if verdict == Verdict.KNOWN_FLAKE and lean in (Lean.YOURS, Lean.UNCLEAR):
         return DisplayVerdict.TOUCHED_FLAKE

@@ -167,7 +167,8 @@ class BatchWriter:
         conclusions = self._batch.conclude(self._to_judge)
         for failure, history in self._to_judge:
             row = history.rows[failure.info.id]
-            if conclusions[row.pk].judgement.verdict != row.verdict:
+            judgement, leaning = conclusions[row.pk]
+            if (judgement.verdict, leaning.lean) != (row.verdict, row.lean):
                 self._jobs_with_outdated_rollups.add(row.job_id)
         self._write(conclusions, self._find_news(conclusions))
 
@@ -190,7 +191,7 @@ class BatchWriter:
         record_news(self._repository, news)
 
     def _mark_outdated_rollups(self) -> None:
-        """Add a pending update for each day on which a failure's verdict or flags have changed.
+        """Add a pending update for each day on which a failure's verdict, lean or flags have changed.
 
         Without it, a crash before the rollups are rebuilt would leave them wrong: the next summarising
         would find these failures unchanged.

@@ -37,6 +37,10 @@ class Lean(StrEnum):
     NOT_YOURS = "not_yours"
 
 
+def is_probable_flake(verdict: str, lean: str) -> bool:
+    return verdict == Verdict.NEW and lean == Lean.NOT_YOURS
+
+
 class State(StrEnum):
     """The condition that a test is in now."""
 

@@ -133,7 +133,7 @@ def list_runs(
 ) -> RunList:
     """The newest first."""
     repository = repository_of(request)
-    search = RunSearch(filters.q, filters.verdict or "")
+    search = RunSearch(filters.q, filters.verdict or "", ignores_leans=True)
     count, runs = find_runs(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)
     items = []
     for row in describe_runs(repository, runs):

@@ -20,11 +20,13 @@ from dashboard.pages.labels import VERDICTS
 from dashboard.pages.numbers import duration, interval
 from history.queries.date_buckets import DateBuckets, DateRange
 from history.queries.insights import Duration
+from history.rollups import PROBABLE_FLAKE
 
 # So that colour is never all that tells two bars apart.
-_PATTERNS = {
+_PATTERNS: dict[str, str] = {
     Verdict.UNKNOWN: "/",
     Verdict.NEW_FLAKE: ".",
+    PROBABLE_FLAKE: "|",
     Verdict.BROKEN_ON_BASE: "-",
     Verdict.KNOWN_FLAKE: "",
     Verdict.INFRASTRUCTURE: "x",
@@ -154,7 +156,7 @@ def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter
     )
 
 
-def runs_by_verdict(buckets: DateBuckets, counts: dict[Verdict, list[int]], runs_url: str) -> Chart:
+def runs_by_verdict(buckets: DateBuckets, counts: dict[str, list[int]], runs_url: str) -> Chart:
     """Draw stacked bars of the runs that had a failure, by their most urgent verdict."""
     bars = []
     summary = f"Runs with a failure, by {buckets.unit}."
@@ -220,7 +222,7 @@ def duration_over_time(points: Sequence[Duration], buckets: DateBuckets, runs_ur
 
 
 def _bars(
-    buckets: DateBuckets, counts: list[int], noun: str, name: str, style: Verdict, runs_url: str
+    buckets: DateBuckets, counts: list[int], noun: str, name: str, style: str, runs_url: str
 ) -> go.Bar:
     """Draw one series of bars, in the colour and pattern of the verdict given as `style`."""
     days, heights, tooltips, urls = [], [], [], []

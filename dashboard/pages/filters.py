@@ -218,7 +218,7 @@ class RunFilters(ListFilters):
             ("", "All runs"),
             (ANY_FAILURE, "With a failure"),
             (FLAKY, "Turned red by a flake"),
-            ("Most urgent verdict", [(verdict.value, label.text) for verdict, label in VERDICTS.items()]),
+            ("Most urgent verdict", [(str(verdict), label.text) for verdict, label in VERDICTS.items()]),
         ],
     )
     test = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)

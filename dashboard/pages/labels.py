@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from analysis.stats.enums import MOST_URGENT_FIRST, Lean, State
+from analysis.stats.enums import Lean, State
+from history.queries.run_search import RUN_VERDICTS
 from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.outcomes import RunOutcome
 
@@ -34,7 +35,7 @@ DISPLAY_VERDICTS = {
         "Infrastructure", "teal", "The network, the disk or the runner failed."
     ),
 }
-VERDICTS = {verdict: DISPLAY_VERDICTS[DisplayVerdict(verdict)] for verdict in MOST_URGENT_FIRST}
+VERDICTS = {verdict: DISPLAY_VERDICTS[DisplayVerdict(verdict)] for verdict in RUN_VERDICTS}
 LEANS = {
     Lean.YOURS: Label("Yours", "bad"),
     Lean.UNCLEAR: Label("Unclear", "plain"),

@@ -7,14 +7,14 @@ import pandas as pd
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from analysis.stats.enums import MOST_URGENT_FIRST, State, Verdict
+from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history.models import Attempt, AutomationEvent, Test
 from history.queries.comparison import Comparison
 from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats
-from history.queries.run_search import most_urgent_verdicts
+from history.queries.run_search import RUN_VERDICTS, most_urgent_verdicts
 from history.queries.scope import RunScope
 from history.queries.tests_list import TestRow, list_tests
 from history.queries.worst_causes import CauseRow, worst_causes
@@ -40,7 +40,7 @@ class Trend:
 
     buckets: DateBuckets
     flaky_runs: list[Rate]
-    by_verdict: dict[Verdict, list[int]]  # runs with a failure, each under its most urgent verdict
+    by_verdict: dict[str, list[int]]  # runs with a failure, each under its most urgent verdict
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ def _trend(stats: PeriodStats) -> Trend:
 
     failed_runs = most_urgent_verdicts(stats.failures)
     by_verdict = {}
-    for verdict in MOST_URGENT_FIRST:
-        by_verdict[verdict] = buckets.count(failed_runs["day"][failed_runs["verdict"] == verdict.value])
+    for verdict in RUN_VERDICTS:
+        by_verdict[verdict] = buckets.count(failed_runs["day"][failed_runs["verdict"] == str(verdict)])
     return Trend(buckets, list(map(Rate, flaky_run_counts, run_counts)), by_verdict)
 
 

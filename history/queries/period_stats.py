@@ -58,7 +58,7 @@ class PeriodStats:
             test_ids[test_ids == old_id] = current_id
         for name in _FLAG_COLUMNS:
             columns[name] = columns[name] > 0
-        verdicts = pd.Index([verdict.value for verdict in VERDICT_CODES])
+        verdicts = pd.Index([str(verdict) for verdict in VERDICT_CODES])
         columns["verdict"] = pd.Categorical.from_codes(columns["verdict"], verdicts)
         columns["day"] = np.array(days, "datetime64[D]").astype("datetime64[s]").repeat(failure_counts)
         return pd.DataFrame(columns, copy=False)

@@ -5,14 +5,26 @@ from dataclasses import dataclass
 import pandas as pd
 from django.db.models import Q
 
-from analysis.stats.enums import MOST_URGENT_FIRST
+from analysis.stats.enums import Verdict
 from history.models import Cluster, Run, Test
 from history.models.runs import RunQuerySet
 from history.queries.period_stats import PeriodStats
+from history.rollups import PROBABLE_FLAKE
 
 # Values of `RunSearch.verdict` besides the verdicts.
 ANY_FAILURE = "any"
 FLAKY = "flaky"  # a flake made some attempt red, whatever we could say at the time
+
+# What a run with a failure is counted as, the most urgent first.
+RUN_VERDICTS: tuple[str, ...] = (
+    Verdict.NEW,
+    Verdict.UNKNOWN,
+    Verdict.NEW_FLAKE,
+    PROBABLE_FLAKE,
+    Verdict.BROKEN_ON_BASE,
+    Verdict.KNOWN_FLAKE,
+    Verdict.INFRASTRUCTURE,
+)
 
 _MOST_FILTERED = 10_000  # runs; a database takes only so many ids in one query
 _SHORTEST_SHA = 7
@@ -25,6 +37,7 @@ class RunSearch:
     verdict: str = ""  # its most urgent one, or ANY_FAILURE, or FLAKY
     test: Test | None = None  # that failed in it
     cluster: Cluster | None = None
+    ignores_leans: bool = False  # a probable flake is then `new`, as its verdict says
 
 
 def find_runs(stats: PeriodStats, search: RunSearch, offset: int, limit: int) -> tuple[int, list[Run]]:
@@ -40,7 +53,7 @@ def find_runs(stats: PeriodStats, search: RunSearch, offset: int, limit: int) ->
 
 def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
     """Turn `PeriodStats.failures` into a row for each run, with its `day` and its most urgent `verdict`."""
-    ranked = failures["verdict"].cat.reorder_categories([verdict.value for verdict in MOST_URGENT_FIRST])
+    ranked = failures["verdict"].cat.reorder_categories([str(verdict) for verdict in RUN_VERDICTS])
     rows = pd.DataFrame({"run": failures["run"], "day": failures["day"], "rank": ranked.cat.codes})
     runs = rows.groupby("run").min()
     return runs.assign(verdict=pd.Categorical.from_codes(runs["rank"].to_numpy(), ranked.cat.categories))
@@ -65,8 +78,11 @@ def _ids_of_failing_runs(stats: PeriodStats, search: RunSearch) -> list[int]:
         failures = failures[failures["fingerprint"].isin(fingerprints)]
     if search.verdict == FLAKY:
         failures = failures[failures["is_flake"] & ~failures["on_retry"]]
+    if search.ignores_leans:
+        verdicts = failures["verdict"]
+        failures = failures.assign(verdict=verdicts.mask(verdicts == PROBABLE_FLAKE, Verdict.NEW.value))
     runs = most_urgent_verdicts(failures)
-    if search.verdict in MOST_URGENT_FIRST:
+    if search.verdict in RUN_VERDICTS:
         runs = runs[runs["verdict"] == search.verdict]
     newest = runs.sort_values("day").index[-_MOST_FILTERED:]
     return list(newest.tolist())

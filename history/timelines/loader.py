@@ -55,6 +55,7 @@ class FailureRow(NamedTuple):
     is_flake: bool
     is_first_try: bool
     verdict: str
+    lean: str
     proof: str | None
     passed_in_id: int | None
     proven_at: float | None

@@ -151,3 +151,18 @@ def test_an_upgrade_adds_leans_and_tells_the_bot_nothing(history):
     assert Failure.objects.get().lean == "yours"
     assert not Event.objects.exists()
     assert not OutboxItem.objects.exists()
+
+
+def test_the_chart_and_the_list_of_runs_count_a_probable_flake_apart_from_new(history, member_client):
+    red = history.pull(1, {"test_pay": TIMEOUT})
+    history.summarise()
+    history.touched(red, diff("README.md"))  # a late diff changes the lean and not the verdict
+    history.summarise()
+
+    chart = member_client.get(SHOP, follow=True).context["verdict_chart"]
+    assert "New: 0." in chart.summary
+    assert "Probably a flake: 1." in chart.summary
+    for verdict, is_listed in (("probable_flake", True), ("new", False)):
+        page = member_client.get(f"{SHOP}/runs", {"verdict": verdict}, follow=True)
+        assert (f"/runs/{red.run.key}" in page.text) == is_listed
+    assert member_client.get(f"{API}/runs?verdict=new").json()["count"] == 1
