@@ -61,6 +61,7 @@ runs:
       run: sh "$GITHUB_ACTION_PATH/action/run-tests.sh"
       env:
         FLAKEBOARD_RUN: ${{ inputs.run }}
+        FLAKEBOARD_WORKING_DIRECTORY: ${{ inputs.working-directory }}
     # A Windows runner may have no shell for this step. Even then, an upload must not fail the build.
     - continue-on-error: ${{ inputs.mode == 'upload' && inputs.run == '' }}
       shell: ${{ runner.os == 'Windows' && 'bash' || 'sh' }}

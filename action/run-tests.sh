@@ -16,8 +16,9 @@ run_command() {
   echo $? >"$folder/status" # a pipe passes on only the status of tee
 }
 
-# The copy is framed like a step of a job's log, so the server knows the command and how it ended.
-printf '##[group]Run %s\n%s\n##[endgroup]\n' "$(head -n 1 "$folder/command.sh")" "$FLAKEBOARD_RUN" >"$log"
+# The copy is framed like a step of a job's log, so the server knows the command, its folder and how it ended.
+printf '##[group]Run %s\n%s\n' "$(head -n 1 "$folder/command.sh")" "$FLAKEBOARD_RUN" >"$log"
+printf 'shell: sh\nworking-directory: %s\n##[endgroup]\n' "$FLAKEBOARD_WORKING_DIRECTORY" >>"$log"
 run_command 2>&1 | tee -a "$log"
 status=$(cat "$folder/status") || status=1
 if [ "$status" != 0 ]; then

@@ -84,8 +84,9 @@ def _files_at(site: FailureSite, diff: Diff, printed: str) -> list[ChangedFile]:
     if printed.endswith("_test.go") and "/" not in printed and site.package:
         return [file for file in files if _is_in_package(site, traits_of(file.path))]
     # Another service of a monorepo may have a tests/test_health.py too. A JVM's paths start at no folder.
+    # A step's `cd` may start from a working directory that we don't know, so the folder may be at any depth.
     if site.folder and site.language != "jvm" and not printed.startswith(("/", "../")):
-        return [file for file in files if file.path == printed or file.path.startswith(f"{site.folder}/")]
+        return [file for file in files if file.path == printed or f"/{site.folder}/" in f"/{file.path}"]
     return files
 
 

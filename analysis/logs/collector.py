@@ -8,6 +8,7 @@ from analysis.logs.folders import FolderFinder
 from analysis.logs.sections import Section, Sections
 from analysis.logs.steps import Step
 from analysis.results import Outcome, TestName, Unreadable
+from analysis.roots import TOP
 
 # These keep memory bounded. Once one of the next three limits is reached, further passes count as unnamed.
 _MAX_TESTS = 60_000
@@ -20,6 +21,8 @@ _MAX_SECTIONS_OF_A_TEST = 6
 
 # These don't say where they run, but the package manager that starts them may.
 _RUN_BY_PACKAGE_SCRIPTS = frozenset({"ava", "jasmine", "jest", "mocha", "node", "playwright", "tap"})
+# These name their tests alike from any folder, or are started in a build's own.
+_NAMED_FROM_NO_FOLDER = frozenset({"cargo", "ctest", "go", "gtest", "nextest"})
 _FAILED_OUTCOMES = (Outcome.FAILED, Outcome.RETRIED)
 
 
@@ -72,6 +75,8 @@ class ResultCollector:
         invocation.first_line = line_number
         if runner in _RUN_BY_PACKAGE_SCRIPTS:
             invocation.root = self.folders.root_of_script(self._end_of_last_invocation(), line_number)
+        if not invocation.root and runner not in _NAMED_FROM_NO_FOLDER:
+            invocation.root = self.folders.root_of_step(self.step)
         if len(self.invocations) < _MAX_INVOCATIONS:
             self.invocations.append(invocation)
         else:
@@ -234,6 +239,9 @@ class Invocation:
 
     def note_folder(self, folder: str) -> None:
         root = self.collector.folders.root_of(folder)
+        if root == TOP and self.runner == "pytest":
+            # Services may share a configuration at the top, but tests are named from where pytest started.
+            root = self.collector.folders.root_of_step(self.step) or TOP
         if self.has_named_folder and root != self.root:
             self.has_several_roots = True
         self.has_named_folder = True

@@ -49,9 +49,13 @@ def count_test_commands(step: Step) -> int:
     count = 0
     for line in _commands(step):
         for command in line.split("&&"):
-            if _TESTS.search(command) and not _ONLY_MENTIONS_TESTS.search(command):
+            if is_test_command(command):
                 count += 1
     return count
+
+
+def is_test_command(command: str) -> bool:
+    return bool(_TESTS.search(command)) and not _ONLY_MENTIONS_TESTS.search(command)
 
 
 def only_lints(step: Step) -> bool:

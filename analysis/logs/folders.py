@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from analysis.logs.step_folders import root_of_step
+from analysis.logs.steps import Step
 from analysis.roots import UNKNOWN, is_subfolder, root_of_folder
 
 _MAX_FOLDERS = 1000
@@ -24,6 +26,7 @@ class FolderFinder:
     def __init__(self) -> None:
         self._checkouts: list[str] = []
         self._scripts: list[Script] = []
+        self._roots_of_steps: dict[Step, str] = {}
 
     def read(self, text: str, first_line: int) -> None:
         """Read some of a step's output. A newline precedes each of its lines."""
@@ -42,6 +45,11 @@ class FolderFinder:
 
     def root_of(self, folder: str) -> str:
         return root_of_folder(folder, self._checkouts)
+
+    def root_of_step(self, step: Step) -> str:
+        if step not in self._roots_of_steps:
+            self._roots_of_steps = {step: root_of_step(step)}  # steps are read one after another
+        return self._roots_of_steps[step]
 
     def root_of_script(self, after_line: int, until_line: int) -> str:
         """Return the root of the test scripts that started between two lines, if they agree on one."""

@@ -145,3 +145,46 @@ def test_owners_and_commands_start_at_the_root(test, path, command):
     assert likely_file(test) == path
     assert CodeOwners("* @all\n/my\\ api/ @api").of_test(test) == ("@api",)
     assert repeat_command(test, 5) == command
+
+
+def step_log(script, output, settings=""):
+    heading = f"##[group]Run {script.splitlines()[0]}\n{script}\nshell: bash\n{settings}##[endgroup]\n"
+    return f"{heading}{output}\n##[error]Process completed with exit code 1.\n"
+
+
+QUIET_FAILURE = """F                                                                        [100%]
+=========================== short test summary info ============================
+FAILED tests/test_health.py::test_health - assert 503 == 200
+1 failed in 0.01s"""
+
+
+@pytest.mark.parametrize(
+    ("script", "settings", "root"),
+    [
+        ("cd services/api && pytest -q", "", "services/api"),
+        ('cd "./services"\npip install pytest\ncd api\npytest -q || pytest -q --lf', "", "services/api"),
+        ("(cd web && npm ci)\npushd api\npytest -q\npopd", "", "api"),
+        ("uv run --directory services/api pytest -q", "", "services/api"),
+        ("cd api; ./check.sh", "", ""),
+        ("./check.sh", "working-directory: services/api\n", "services/api"),
+        ("cd api && pytest -q", "working-directory: services\n", "services/api"),
+        ("cd web && npm ci && cd .. && pytest -q", "", ""),
+        ("cd api && pytest -q\ncd ../billing && pytest -q", "", ""),
+        ("for name in api billing; do cd $name; pytest -q; cd -; done", "", ""),
+        ("cd services/$NAME && pytest -q", "", ""),
+        ("cd /tmp && pytest -q", "", ""),
+        ("./mvnw -B -pl services/api verify", "", "services/api"),
+        ("mvn -pl api,billing test", "", ""),
+        ("mvn -pl api -am test", "", ""),
+        ("./gradlew -p services/api check", "", "services/api"),
+    ],
+)
+def test_a_step_may_say_in_which_folder_its_tests_run(script, settings, root):
+    assert failed_roots(step_log(script, QUIET_FAILURE, settings)) == [(root, False)]
+
+
+def test_the_steps_folder_outranks_a_configuration_that_all_services_share():
+    header = "=== test session starts ===\nrootdir: /home/runner/work/shop/shop\ncollected 1 item\n\n"
+    output = f"{header}tests/test_health.py {QUIET_FAILURE}"
+    assert failed_roots(step_log("cd api && pytest", output)) == [("api", False)]
+    assert failed_roots(step_log("pytest", output)) == [(".", False)]
