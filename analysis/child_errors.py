@@ -14,12 +14,21 @@ MAX_STDERR_LINES = 200  # only so many of the last lines are searched
 # subprocess.CalledProcessError: Command 'export' returned non-zero exit status 1.
 # assert 1 == 0 where 1 = CompletedProcess(…).returncode
 _ABOUT_A_PROCESS = re.compile(r"(?i)subprocess|Process(?:Error|Pool)|return_?code|exit[_ ]?(?:code|status)")
+# As pytest marks the statement that failed: >       self.assertEqual(done.returncode, 0)
+_FAILED_STATEMENT = re.compile(r"^> .*", re.MULTILINE)
 # fatal: repository not found
-_ERROR_LINE = re.compile(r"(?i:error|fatal): ")
+# export.py: error: no such option
+# curl: (28) Operation timed out
+# export.sh: line 4: jq: command not found
+_ERROR_LINE = re.compile(
+    r"(?:[\w./-]++: )?(?i:error|fatal): |curl: \(\d"
+    r"|.*: (?:(?:command )?not found|No such file or directory|Permission denied|unbound variable)$"
+)
 
 
-def is_about_a_process(message: str) -> bool:
-    return bool(_ABOUT_A_PROCESS.search(message))
+def is_about_a_process(message: str, text: str) -> bool:
+    """True if a failure's message, or the statement that failed, speaks of a child process."""
+    return any(map(_ABOUT_A_PROCESS.search, [message, *_FAILED_STATEMENT.findall(text)]))
 
 
 def find_child_error(stderr_lines: list[str]) -> str:

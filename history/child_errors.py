@@ -15,7 +15,7 @@ from history.store.files import pack_text
 def with_child_error(failure: Failure) -> results.Failure:
     """Return the failure as today's readers would give it. If that differs, its text is stored again."""
     stored = failure.as_read
-    if failure.test_id is None or not is_about_a_process(stored.message):
+    if failure.test_id is None or not is_about_a_process(stored.message, stored.text):
         return stored
     # A report has no excerpt, but the log of the same job may have one.
     from_log = (

@@ -290,7 +290,7 @@ class _Scanner:
                 failures.append(FailureElement())
             if not failures[0].text:
                 self._start_capturing_text(failures[0])
-            elif tag == "system-err" and is_about_a_process(failures[0].message):
+            elif tag == "system-err" and is_about_a_process(failures[0].message, failures[0].text):
                 failures.append(FailureElement(is_stderr=True))
                 self._start_capturing_text(failures[-1])
         elif isinstance(parent, Suite) and not parent.output:

@@ -83,7 +83,7 @@ class SectionReader:
             self._stderr.append(line)
 
     def _add_child_error(self) -> None:
-        if self._current and is_about_a_process(self._current.section.message):
+        if self._current and is_about_a_process(self._current.section.message, self._current.section.text):
             error = find_child_error(list(self._stderr))
             if error:
                 self._current.section.add_next_failure(error)
