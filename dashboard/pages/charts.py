@@ -221,9 +221,7 @@ def duration_over_time(points: Sequence[Duration], buckets: DateBuckets, runs_ur
     return Chart("duration", summary, make_figure(lines, buckets, y_axis))
 
 
-def _bars(
-    buckets: DateBuckets, counts: list[int], noun: str, name: str, style: str, runs_url: str
-) -> go.Bar:
+def _bars(buckets: DateBuckets, counts: list[int], noun: str, name: str, style: str, runs_url: str) -> go.Bar:
     """Draw one series of bars, in the colour and pattern of the verdict given as `style`."""
     days, heights, tooltips, urls = [], [], [], []
     for dates, number in zip(buckets.ranges, counts, strict=True):

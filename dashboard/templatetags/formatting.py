@@ -17,7 +17,7 @@ from analysis.stats.kinds import KIND_SENTENCES, Kind
 from analysis.stats.rates import Rate
 from dashboard.pages import labels, numbers
 from dashboard.pages.labels import Label
-from history.models import Failure, Fingerprint, Job, Run, Test
+from history.models import Failure, FailureMode, Fingerprint, Job, Run, Test
 from history.queries.comparison import Comparison
 from history.queries.failures import headline
 from history.queries.recent_results import Result
@@ -143,6 +143,23 @@ def rate_inline(value: Rate) -> str:
 def raised_at(fingerprint: Fingerprint) -> str:
     """Say where the error was raised, which the fingerprint's title leaves out."""
     return " · ".join(value for label, value in fingerprint.parts if label in _LOCATION_PARTS)
+
+
+@register.filter
+def difference_from(mode: FailureMode, modes: list[FailureMode]) -> str:
+    """Say what tells a failure mode from another that has its title and location. "" if none has."""
+    fingerprint = mode.fingerprint
+    for other_mode in modes:
+        other = other_mode.fingerprint
+        if other.title != fingerprint.title or raised_at(other) != raised_at(fingerprint):
+            continue
+        for label, value in fingerprint.parts:
+            if [label, value] not in other.parts:
+                return f"With “{label}: {value}”"
+        for label, value in other.parts:
+            if [label, value] not in fingerprint.parts:
+                return f"Without “{label}: {value}”"
+    return ""
 
 
 @register.filter
