@@ -13,6 +13,7 @@ _MESSAGE_LABELS = ("message", "detail")
 _FRAME_LABELS = ("frame", "called from")
 # cart.test.js:12, cart/index.js:12
 _FILE_AND_LINE = re.compile(r"(?:[^/]*+/)?(?P<file>[^/:]++):\d++")
+_JUNIT_COMPARISON = ("expected:<", "expected: <")
 
 
 class Outline(NamedTuple):
@@ -23,6 +24,11 @@ class Outline(NamedTuple):
     # Failures can be at one place only if this is equal: the labels, and the exception.
     family: tuple[object, ...]
     files_with_lines: frozenset[str]  # the names of the files whose line numbers are in the fingerprint
+
+    @property
+    def may_stand_for_several_lines(self) -> bool:
+        """True for a bare JUnit comparison. The next one in its method may expect the same value."""
+        return bool(self.messages) and self.messages[0].startswith(_JUNIT_COMPARISON)
 
 
 def outline_of(parts: Iterable[Sequence[str]], *, is_generic: bool = False) -> Outline:

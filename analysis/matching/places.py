@@ -83,7 +83,7 @@ class Places:
         Nearly all failures end here, with no need to read their text.
         """
         latest = self._latest_at.get((_location(failure), failure.job.branch))
-        if latest is None:
+        if latest is None or failure.outline.may_stand_for_several_lines:
             return None
         place, reference = latest
         files = failure.outline.files_with_lines
@@ -93,8 +93,11 @@ class Places:
 
     def _compare(self, place: Place, failure: Occurrence) -> Placement | None:
         found = []
+        every_line = failure.outline.may_stand_for_several_lines
         for reference in _references_for(place, failure):
-            comparison = Comparison(self._parse(reference), self._parse(failure), self._code)
+            comparison = Comparison(
+                self._parse(reference), self._parse(failure), self._code, every_line=every_line
+            )
             messages = failure.outline.messages
             if comparison.agreement >= Agreement.POSSIBLE and not place.variation.has_seen(messages):
                 old_messages = reference.outline.messages

@@ -37,8 +37,11 @@ class FailureMatcher:
         outlines = [self._outlines[pk] for pk in fingerprint_ids]
         if len({outline.family for outline in outlines}) < len(outlines):
             return True
-        # Another assertion may have moved to the line that a fingerprint names.
-        return any(outline.files_with_lines for outline in outlines) and self._diffs.has_diffs
+        # Another assertion may have moved to the line that a fingerprint names, or may share it.
+        do_lines_tell = any(
+            outline.files_with_lines or outline.may_stand_for_several_lines for outline in outlines
+        )
+        return do_lines_tell and self._diffs.has_diffs
 
     def match(self, test_id: int, direct_evidence: Sequence[Evidence]) -> Matches:
         failures = self._failures[test_id]

@@ -406,3 +406,20 @@ def test_only_earlier_failures_in_landed_code_decide_what_a_failure_matches(seed
     for failure in failures:
         earlier = [other for other in landed if other.job.finished < failure.job.finished]
         assert landed_matches(failure, [*earlier, failure]) == landed_matches(failure, failures)
+
+
+@pytest.mark.parametrize(
+    ("changes", "line", "is_match"),
+    [
+        (NOTHING, 20, True),
+        (NOTHING, 22, False),
+        (edit(JAVA_FILE, insert_at=3), 22, True),
+        (edit(JAVA_FILE, insert_at=3), 20, False),
+        (UNKNOWN, 22, True),
+    ],
+)
+def test_only_their_lines_tell_apart_two_comparisons_that_expect_one_number(changes, line, is_match):
+    story = Story(JUNIT)
+    flake = story.flake(assert_equals(20, 1, 0))
+    story.commit(changes)
+    assert story.match(flake, story.pull(1, assert_equals(line, 1, 0))) is is_match
