@@ -23,6 +23,8 @@ from analysis.traces import Frame
 # A message with a number or a quoted value in it: expected 10 to be 30
 _HAS_VALUE = re.compile(r"[\d'\"]")
 _WORD = re.compile(r"\w++")
+# A string in either kind of quotes, or else a space outside one
+_STRING_OR_SPACE = re.compile(r"""'(?P<single>[^']*+)'|"(?P<double>[^"]*+)"|\s""")
 
 
 class Agreement(IntEnum):
@@ -121,7 +123,7 @@ class Comparison:
 
     def _compare_code(self, frame: Frame, old: str, new: str) -> Agreement:
         """Compare a function's name, or a line of source."""
-        if old == new:
+        if old == new or _without_formatting(old) == _without_formatting(new):
             return Agreement.CERTAIN
         renamed = rename_words(old, self._followed[frame].renames)
         if new in (renamed, rename_words(renamed, [self._renames_of_the_test])):
@@ -136,7 +138,14 @@ class Comparison:
         followed_path = self._followed[old].path
         if file_name(old._replace(path=followed_path, repository_path=followed_path)) == file_name(new):
             return True
+        if self._has_function_moved(old, new):
+            return True
         return self._is_in_renamed_test(old) and base_name(new.path) == self._new.test_file
+
+    def _has_function_moved(self, old: Frame, new: Frame) -> bool:
+        """True if the diffs took a line from its file, and the same function has it in another."""
+        is_same_code = bool(old.source) and (old.source, old.function) == (new.source, new.function)
+        return is_same_code and self._followed[old].line is None
 
     def _compare_lines(self, old: Frame, new: Frame, *, is_required: bool) -> Agreement:
         followed = self._followed[old]
@@ -212,3 +221,14 @@ class Comparison:
             lines.add((old.line, old.path))
             renames.append(Rename(function_name(old), function_name(new)))
         return renames if len(lines) > 1 else []
+
+
+def _without_formatting(source: str) -> str:
+    """Leave out what a formatter changes: the kind of quotes, and spaces outside them."""
+    return _STRING_OR_SPACE.sub(_as_formatted_alike, source)
+
+
+def _as_formatted_alike(match: re.Match[str]) -> str:
+    if match.lastgroup is None:
+        return ""
+    return f'"{match[match.lastgroup]}"'

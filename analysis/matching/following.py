@@ -75,7 +75,9 @@ def _best_path(frame: Frame, test: TestName) -> str:
     if "/" not in frame.path and frame.path.endswith(JVM_FILES):
         package = frame.function.rpartition("/")[2].split(".")[:-2]
         return "/".join([*package, frame.path])
-    if "/" not in frame.path and frame.path.endswith("_test.go") and "/" in test.classname:
+    # The key of a test at the top of a Go module has no package, and the module's name is no folder.
+    is_in_go_subpackage = "/" in test.classname and test.key != test.title
+    if "/" not in frame.path and frame.path.endswith("_test.go") and is_in_go_subpackage:
         return f"{base_name(test.classname)}/{frame.path}"
     folder = working_folder(test)
     if folder and frame.repository_path == frame.path:

@@ -423,3 +423,27 @@ def test_only_their_lines_tell_apart_two_comparisons_that_expect_one_number(chan
     flake = story.flake(assert_equals(20, 1, 0))
     story.commit(changes)
     assert story.match(flake, story.pull(1, assert_equals(line, 1, 0))) is is_match
+
+
+def test_a_formatter_makes_no_other_statement():
+    story = Story(PYTEST)
+    flake = story.flake(python(call="'a b',2"))
+    assert story.match(flake, story.pull(1, python(call='"a b", 2')))
+    assert not story.match(flake, story.pull(2, python(call='"ab", 2')))
+
+
+@pytest.mark.parametrize(("removed_lines", "is_match"), [((4, 5), True), ((30,), False)])
+def test_a_helper_is_followed_to_another_file_if_it_has_left_its_own(removed_lines, is_match):
+    story = Story(PYTEST)
+    flake = story.flake(python())
+    story.commit(edit("tests/test_pay.py", remove=removed_lines))
+    moved = python().replace("tests/test_pay.py:5", "tests/waits.py:5")
+    assert story.match(flake, story.pull(1, moved)) is is_match
+
+
+def test_lines_are_followed_at_the_top_of_a_go_module():
+    story = Story(identity.from_parts("github.com/acme/shop", "TestRefund", runner="go"))
+    flake = story.flake("    pay_test.go:10: got 10, want 40")
+    story.commit(edit("pay_test.go", insert_at=1))
+    assert story.match(flake, story.pull(1, "    pay_test.go:12: got 10, want 40"))
+    assert not story.match(flake, story.pull(2, "    pay_test.go:10: got 10, want 40"))
