@@ -13,7 +13,6 @@ _MESSAGE_LABELS = ("message", "detail")
 _FRAME_LABELS = ("frame", "called from")
 # cart.test.js:12, cart/index.js:12
 _FILE_AND_LINE = re.compile(r"(?:[^/]*+/)?(?P<file>[^/:]++):\d++")
-_JUNIT_COMPARISON = ("expected:<", "expected: <")
 
 
 class Outline(NamedTuple):
@@ -27,8 +26,8 @@ class Outline(NamedTuple):
 
     @property
     def may_stand_for_several_lines(self) -> bool:
-        """True for a bare JUnit comparison. The next one in its method may expect the same value."""
-        return bool(self.messages) and self.messages[0].startswith(_JUNIT_COMPARISON)
+        """True for a bare JUnit comparison of numbers. The next one in its method may expect the same."""
+        return any(label == "expected" for label, _value in self.location)
 
 
 def outline_of(parts: Iterable[Sequence[str]], *, is_generic: bool = False) -> Outline:
