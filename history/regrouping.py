@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from analysis import grouping
 from analysis.grouping import Signature
 from history import bulk, packing
 from history.child_errors import with_child_error
 from history.expressions import Among
-from history.models import Cluster, Failure, FailureMode, Fingerprint, Quarantine, Repository
+from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
 from history.store.clusters import add_neighbour_keys, fingerprint_fields, merge_clusters, store_replacement
 from history.store.rows import lock_repository, update_changed
@@ -35,7 +35,7 @@ NARROWED = "A quarantine lost a way of flaking that the new rules can't tell fro
 class Regrouped:
     failures: int = 0
     moved: int = 0  # to another fingerprint
-    # These lost a fingerprint, because the one that replaces it is generic or also covers another failure.
+    # These lost a fingerprint, because the one that replaces it is generic or also covers a likely bug.
     narrowed: list[Quarantine] = field(default_factory=list)
 
 
@@ -112,25 +112,28 @@ def _regroup_quarantined(repository: Repository, result: Regrouped) -> None:
             quarantine.fingerprints.remove(*old_ids)
         _regroup_fingerprints(repository, old_ids, result)
 
-        for quarantine, (new_keys, other_keys) in previews.items():
-            safe_ids = _ids(repository.fingerprints.filter(key__in=new_keys - other_keys, is_generic=False))
+        for quarantine, (new_keys, bug_keys) in previews.items():
+            safe_ids = _ids(repository.fingerprints.filter(key__in=new_keys - bug_keys, is_generic=False))
             quarantine.fingerprints.add(*safe_ids)
             if len(safe_ids) < len(new_keys) and not quarantine.released_at:
                 result.narrowed.append(quarantine)
 
 
 def _preview(quarantine: Quarantine) -> tuple[set[str], set[str]]:
-    """Return the new fingerprints of what the quarantine covers, and those of its test's other failures."""
+    """Return the new fingerprints of what the quarantine covers, and those of its test's likely bugs.
+
+    A likely bug failed more than once in one way, and never proved a flake. A failure that struck only
+    once doesn't count: every repeat of a flake looks so, if the old rules left a random name in it.
+    """
     failures = Failure.objects.filter(test__in=quarantine.test.all_ids())
+    by_fingerprint = (
+        failures.counted().values("fingerprint").annotate(times=Count("pk"), proofs=Count("evidence"))
+    )
+    bug_ids = by_fingerprint.filter(times__gt=1, proofs=0).values("fingerprint")
     covered_ids = _ids(quarantine.fingerprints.all())
     covered = failures.filter(fingerprint__in=covered_ids)
-    matching_ids = set(covered_ids)  # it covers these too, though it doesn't name them
-    for mode in FailureMode.objects.filter(test=quarantine.test.current_id):
-        if not set(covered_ids).isdisjoint(mode.fingerprint_ids):
-            matching_ids.update(mode.fingerprint_ids)
-    # A failure since the upgrade has no old fingerprint, so the old rules never told it from the flake.
-    others = failures.counted().filter(fingerprint__in=outdated(quarantine.test.repository))
-    return _new_keys(covered), _new_keys(others.exclude(fingerprint__in=matching_ids))
+    bugs = failures.filter(fingerprint__in=bug_ids).exclude(fingerprint__in=covered_ids)
+    return _new_keys(covered), _new_keys(bugs)
 
 
 def _new_keys(failures: QuerySet[Failure]) -> set[str]:

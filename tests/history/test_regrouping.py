@@ -131,9 +131,20 @@ def test_merges_and_splits_stay_and_can_still_be_undone(history, upgrade):
     assert (cluster_of(bug), cluster_of(reset)) == (apart, before[2])
 
 
-def test_a_quarantine_never_grows_to_cover_a_failure_that_it_did_not(history, upgrade):
+def test_a_quarantine_holds_when_the_new_rules_see_a_stray_failure_as_its_flake(history, upgrade):
+    history.flake(text=REFUSED, clean=3)
+    stray = fail(history, RESET)
+    held = quarantine(history)
+    upgrade(without="message")
+    assert regroup(history.repository).narrowed == []
+    stray.refresh_from_db()
+    assert list(held.fingerprints.all()) == [stray.fingerprint]
+
+
+def test_a_quarantine_never_grows_to_cover_a_likely_bug(history, upgrade):
     history.flake(text=REFUSED, clean=3)
     history.flake(clean=3)
+    fail(history, RESET)
     fail(history, RESET)
     held = quarantine(history)
     upgrade(without="message")
