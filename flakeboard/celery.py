@@ -13,6 +13,11 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 # Adding work sends a message. This only finds what a lost message or a dead worker left behind.
 SAFETY_NET_SECONDS = 5
+REDIS_OPTIONS = {
+    "socket_connect_timeout": 2,
+    # A lost message loses no work. With this on, a worker that holds one can crash when Redis restarts.
+    "ack_emulation": False,
+}
 
 
 def _every(seconds: float, task: str) -> dict[str, Any]:
@@ -41,7 +46,7 @@ app.conf.update(
 if settings.REDIS_URL:
     app.conf.update(
         broker_url=settings.REDIS_URL,
-        broker_transport_options={"socket_connect_timeout": 2},
+        broker_transport_options=REDIS_OPTIONS,
         worker_prefetch_multiplier=1,
     )
 else:

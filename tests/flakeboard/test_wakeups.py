@@ -1,7 +1,12 @@
 """Adding work wakes the workers. None of these tests runs beat."""
 
-import pytest
+from contextlib import suppress
+from queue import Empty
 
+import pytest
+from kombu import Connection
+
+from flakeboard.celery import REDIS_OPTIONS
 from tests.builders import TIMEOUT, junit
 
 WORKER = ("celery", "-A", "flakeboard", "worker", "--concurrency", "1")
@@ -36,3 +41,21 @@ def test_uploads_are_read_and_summarised_without_beat_even_if_redis_was_down(pro
 
     upload(production, token, "while-the-worker-is-idle")
     wait_for_summarised_runs(production, 2)
+
+
+@pytest.mark.services
+def test_a_worker_that_holds_a_message_can_let_go_of_a_dead_redis(broker, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))  # kombu saves what it couldn't hand back
+    connection = Connection(broker.url, transport_options=REDIS_OPTIONS)
+    tasks = connection.SimpleQueue("tasks", channel=connection.default_channel)
+    tasks.put("a delayed message")
+    tasks.get(timeout=5)
+    # As in a worker, two channels are waiting for Redis when it dies.
+    with suppress(Empty):
+        connection.SimpleQueue("control", channel=connection.channel()).get(timeout=0.1)
+    broker.stop()
+
+    # What Celery does before it reconnects. An error here ends the worker.
+    connection.collect()
+    connection.close()
+    assert not connection.connected
