@@ -2,12 +2,14 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
+from functools import partial
 
 import pytest
 from django.db import connection
 from django.db.migrations.recorder import MigrationRecorder
 
-from tests.instances import Instance
+from tests.instances import Instance, postgres_database
 
 COMMANDS = [("token", "acme/shop"), ("token", "acme/shop"), ("migrate",)]
 
@@ -44,12 +46,19 @@ def schema():
     return tables
 
 
-@pytest.mark.django_db
-def test_a_new_database_is_the_same_as_one_that_ran_every_migration(instance, request):
-    if connection.vendor == "postgresql":
-        instance.environment["DATABASE_URL"] = request.getfixturevalue("database_url")
-    instance.run("token", "acme/shop")
-    assert instance.evaluate("schema()", "tests.flakeboard.test_first_start") == schema()
+def schema_after(command, home, database_url):
+    instance = Instance(home, DATABASE_URL=database_url)
+    instance.run(*command)
+    return instance.evaluate("schema()", "tests.flakeboard.test_first_start")
+
+
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.services)])
+def test_a_new_database_is_the_same_as_one_that_ran_every_migration(database, tmp_path):
+    new_database = postgres_database if database == "postgresql" else partial(nullcontext, "")
+    with new_database() as first_url, new_database() as second_url:
+        from_models = schema_after(["token", "acme/shop"], tmp_path / "first", first_url)
+        from_migrations = schema_after(["migrate"], tmp_path / "second", second_url)
+    assert from_models == from_migrations
 
 
 # Says that it is ready, and makes the key only when told to, so that all processes do so at once.
