@@ -171,18 +171,16 @@ def count_verdicts(
     """By run id, how many failures have each verdict and lean. Quicker than `verdicts_of`."""
     counts: defaultdict[int, Counter[tuple[Verdict, Lean]]] = defaultdict(Counter)
     may_be_outdated = _has_pending_updates(repository, attempts)
-    failures = Failure.objects.counted().filter(job__attempt__in=attempts)
-    if may_be_outdated or failures.filter(Q(verdict="") | Q(lean="")).exists():
+    # Given the jobs' ids, PostgreSQL uses the index. With a join it reads every failure.
+    job_ids = list(Job.objects.filter(attempt__in=attempts).values_list("pk", flat=True))
+    failures = Failure.objects.counted().filter(Among("job", job_ids))
+    rows = list(failures.values_list("job__attempt__run", "verdict", "lean").annotate(Count("pk")))
+    are_all_judged = all(verdict and lean for _, verdict, lean, _ in rows)
+    if may_be_outdated or not are_all_judged:
         for judged in verdicts_of(repository, attempts):
             counts[judged.failure.job.attempt.run_id][judged.verdict, judged.lean] += 1
         return counts
 
-    rows = (
-        failures.exclude(verdict="")
-        .exclude(lean="")
-        .values_list("job__attempt__run", "verdict", "lean")
-        .annotate(Count("pk"))
-    )
     for run_id, verdict, lean, number in rows:
         counts[run_id][Verdict(verdict), Lean(lean)] += number
     return counts
