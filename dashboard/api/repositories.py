@@ -121,7 +121,9 @@ def list_repositories(request: HttpRequest) -> RepositoryList:
 @router.get("/repos/{owner}/{name}", response=Overview)
 def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period: Query[Period]) -> Overview:
     repository = repository_of(request)
-    overview = queries.load_overview(PeriodStats(period.of(repository)))
+    stats = PeriodStats(period.of(repository))
+    overview = queries.load_overview(stats)
+    most_urgent = queries.load_most_urgent_tests(stats)
     trend = []
     for days, rate in zip(overview.trend.buckets.ranges, overview.trend.flaky_runs, strict=True):
         point = TrendPoint(
@@ -133,8 +135,8 @@ def get_overview(request: HttpRequest, owner: Path[str], name: Path[str], period
         totals=Totals.of(overview.totals),
         before=Totals.of(overview.before) if overview.before else None,
         trend=trend,
-        states=overview.states,
-        fix_first=[TestSummary.of(repository, row) for row in overview.fix_first],
+        states=most_urgent.states,
+        fix_first=[TestSummary.of(repository, row) for row in most_urgent.items],
         causes=[Cause.of(repository, row) for row in overview.causes],
     )
 

@@ -16,7 +16,7 @@ from history.queries.list_filters import TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats
 from history.queries.run_search import RUN_VERDICTS, most_urgent_verdicts
 from history.queries.scope import RunScope
-from history.queries.tests_list import TestRow, list_tests
+from history.queries.tests_list import TestList, list_tests
 from history.queries.worst_causes import CauseRow, worst_causes
 
 TESTS_SHOWN = 6  # in each short list
@@ -55,8 +55,6 @@ class Overview:
     before: Totals | None  # of the period before; None if that had no runs
     trend: Trend
     causes: list[CauseRow]  # those to fix first
-    fix_first: list[TestRow]  # the same by test, which only the API gives
-    states: dict[State, int]
     new_this_week: Shortlist  # turned flaky or broken
     resolved: Shortlist  # in the period
 
@@ -67,9 +65,6 @@ class Overview:
 
 def load_overview(stats: PeriodStats) -> Overview:
     scope = stats.scope
-    most_urgent = list_tests(stats, TestSearch(order=TestOrder.IMPACT), offset=0, limit=TESTS_SHOWN)
-    fix_first = [row for row in most_urgent.items if row.test.state in _NEEDS_FIXING and row.failures]
-
     tests = scope.repository.tests.current()
     new_this_week = tests.filter(state__in=_NEEDS_FIXING, state_since__gte=timezone.now() - timedelta(days=7))
     resolved = tests.filter(state=State.RESOLVED)
@@ -80,11 +75,16 @@ def load_overview(stats: PeriodStats) -> Overview:
         before=_totals_of_period_before(scope),
         trend=_trend(stats),
         causes=worst_causes(stats, TESTS_SHOWN),
-        fix_first=fix_first,
-        states=most_urgent.states,
         new_this_week=_shortlist(new_this_week),
         resolved=_shortlist(resolved),
     )
+
+
+def load_most_urgent_tests(stats: PeriodStats) -> TestList:
+    """Return what to fix first by test, and not by cause. Only the API gives it."""
+    tests = list_tests(stats, TestSearch(order=TestOrder.IMPACT), offset=0, limit=TESTS_SHOWN)
+    to_fix = [row for row in tests.items if row.test.state in _NEEDS_FIXING and row.failures]
+    return TestList(tests.count, tests.states, to_fix)
 
 
 def _totals(stats: PeriodStats) -> Totals:
