@@ -36,7 +36,9 @@ def find_causes(history: SubjectHistory) -> Causes:
 
     since = min(min(flake.job.commit_time, flake.job.finished) for flake in flakes)
     newest = flakes[-1].job
-    shards = Job.objects.filter(attempt=newest.attempt_id, variant=newest.variant).count()
+    # Asked for the variant too, SQLite would read all of that variant's jobs.
+    variants = list(Job.objects.filter(attempt=newest.attempt_id).values_list("variant", flat=True))
+    shards = variants.count(newest.variant)
     limit = min(MOST_OBSERVATIONS, MOST_JOBS // max(shards, 1))
     first_tries = history.observations.load_first_tries(since, until, limit)
     observations = while_it_flaked(list(filter(_is_comparable, first_tries)))
