@@ -1,6 +1,6 @@
 """Loads the circumstances of a flake's jobs, and finds its hints with `analysis.stats.hints`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from history.queries.insights.subject import SubjectHistory
 
 MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too weak to chase
 MOST_JOBS = 15_000  # an observation of a sharded job has to load all its shards
+FLAKES_TO_COUNT_SHARDS = 30
 LEAST_FLAKES = 2
 
 
@@ -35,11 +36,7 @@ def find_causes(history: SubjectHistory) -> Causes:
         return Causes([], [], until)
 
     since = min(min(flake.job.commit_time, flake.job.finished) for flake in flakes)
-    newest = flakes[-1].job
-    # Asked for the variant too, SQLite would read all of that variant's jobs.
-    variants = list(Job.objects.filter(attempt=newest.attempt_id).values_list("variant", flat=True))
-    shards = variants.count(newest.variant)
-    limit = min(MOST_OBSERVATIONS, MOST_JOBS // max(shards, 1))
+    limit = min(MOST_OBSERVATIONS, MOST_JOBS // count_shards(flakes))
     first_tries = history.observations.load_first_tries(since, until, limit)
     observations = while_it_flaked(list(filter(_is_comparable, first_tries)))
     if len([observation for observation in observations if observation.flaked]) < LEAST_FLAKES:
@@ -55,6 +52,18 @@ def find_causes(history: SubjectHistory) -> Causes:
         if candidate.value in named_tests:
             earlier_test_ids.append(test_id)
     return Causes(hints, earlier_test_ids, until)
+
+
+def count_shards(flakes: list[Observation]) -> int:
+    """Return the most jobs that one variant had in an attempt of the latest flakes.
+
+    One attempt wouldn't tell: a re-run, or a run that is still being uploaded, has only some of its shards.
+    """
+    attempt_ids = {flake.job.attempt_id for flake in flakes[-FLAKES_TO_COUNT_SHARDS:]}
+    variants = {flake.job.variant for flake in flakes}
+    # Asked for the variants too, SQLite would read all of their jobs.
+    jobs = Counter(Job.objects.filter(Among("attempt", attempt_ids)).values_list("attempt", "variant"))
+    return max((shards for (_, variant), shards in jobs.items() if variant in variants), default=1)
 
 
 def _is_comparable(observation: Observation) -> bool:
