@@ -18,8 +18,7 @@ from dashboard.setup.issues import IssueSettingsForm
 from dashboard.setup.notifications import channels_with_last_delivery
 from history import store
 from history.models import Repository
-from history.retention import delete_repository
-from ingest import demo, tokens
+from ingest import tokens
 
 Mode = Repository.Mode
 MODES = [(Mode.OFF, "Off"), (Mode.DRY_RUN, "Dry run"), (Mode.ON, "On")]
@@ -162,21 +161,6 @@ def revoke_token(request: HttpRequest, repository: Repository, pk: int) -> HttpR
     log_change(request, "An API token was revoked", repository=repository.full_name, label=token.label)
     messages.success(request, f"The token that ends in {token.ending} is revoked.")
     return _redirect_to_settings(repository)
-
-
-@repository_view(admin=True)
-@require_POST
-def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
-    if request.POST.get("name", "").strip().lower() != repository.full_name.lower():
-        messages.error(request, f"Nothing was deleted: type {repository.full_name} to confirm.")
-        return _redirect_to_settings(repository)
-    if repository == demo.find():
-        demo.remove()
-    else:
-        delete_repository(repository)
-    log_change(request, "A repository was deleted", repository=repository.full_name)
-    messages.success(request, f"{repository.full_name} is deleted, with all its history.")
-    return redirect("repositories")
 
 
 def _redirect_to_settings(repository: Repository) -> HttpResponse:

@@ -5,6 +5,7 @@ from dashboard import links
 from dashboard.setup import (
     accounts,
     connect,
+    deletion,
     notifications,
     own_tokens,
     people,
@@ -30,7 +31,7 @@ repository_patterns = [
     path("settings/channels/<int:pk>/test", notifications.send_test, name="test-channel"),
     path("settings/channels/<int:pk>/remove", notifications.remove, name="remove-channel"),
     path("settings/deliveries/<int:pk>/again", notifications.send_again, name="send-again"),
-    path("settings/delete", repository.delete, name="delete-repository"),
+    path("settings/delete", deletion.delete, name="delete-repository"),
 ]
 
 urlpatterns = [
