@@ -23,7 +23,7 @@ from django.db import connection, transaction
 from django.test import Client
 
 from analysis.files import read_file
-from bot import comment, summary
+from bot import comment, commit_results
 from history import bulk, store
 from history.commands import migrate
 from history.models import Attempt, Commit, Job, PullRequest, Repository, Run, Test, TestSet
@@ -186,7 +186,7 @@ def measure(shape):
         return result
 
     def write_comment(number):
-        return comment.render(summary.of_pull(repository.pulls.get(number=number)))
+        return comment.render(commit_results.of_pull(repository.pulls.get(number=number)))
 
     for number in range(10**7, 10**7 + ROUNDS):
         metadata = UploadMetadata(

@@ -9,8 +9,8 @@ from itertools import islice
 from operator import attrgetter
 
 from bot import comment
+from bot.commit_results import CommitResults, of_queue_commit
 from bot.models import Publication
-from bot.summary import Summary, of_queue_commit
 from github_api.auth import InstallationAuth
 from github_api.client import Client, Json
 from github_api.connections import client_for
@@ -28,7 +28,7 @@ STARTED_WITHIN = timedelta(minutes=5)
 MOST_RUNS_SEARCHED = 1000
 
 
-def publish(pull: PullRequest, summary: Summary) -> None:
+def publish(pull: PullRequest, results: CommitResults) -> None:
     repository = pull.repository
     client = client_for(repository)
     if not repository.comment_since and repository.check_mode == Repository.Mode.OFF:
@@ -36,10 +36,10 @@ def publish(pull: PullRequest, summary: Summary) -> None:
     if not isinstance(client.auth, InstallationAuth):
         return  # only an App may write check runs
     # If a failure in the queue failed the head's check too, the pull request couldn't be queued again.
-    _publish_on_commit(client, pull, summary.of_head())
-    queue_summary = of_queue_commit(pull)
-    if queue_summary and not _is_done_with_queue_commit(pull, queue_summary.sha):
-        _publish_on_commit(client, pull, queue_summary)
+    _publish_on_commit(client, pull, results.of_head())
+    queue_results = of_queue_commit(pull)
+    if queue_results and not _is_done_with_queue_commit(pull, queue_results.sha):
+        _publish_on_commit(client, pull, queue_results)
 
 
 def _is_done_with_queue_commit(pull: PullRequest, sha: str) -> bool:
@@ -54,20 +54,20 @@ def _last_publication(pull: PullRequest, sha: str) -> Publication | None:
     return Publication.objects.filter(pull=pull, kind=Publication.Kind.CHECK, sha=sha).order_by("pk").last()
 
 
-def _publish_on_commit(client: Client, pull: PullRequest, summary: Summary) -> None:
+def _publish_on_commit(client: Client, pull: PullRequest, results: CommitResults) -> None:
     repository = pull.repository
-    if not summary.runs or not summary.sha:
+    if not results.runs or not results.sha:
         return
 
-    decisions = _decide_on_red_runs(summary)
+    decisions = _decide_on_red_runs(results)
     overall = gate.combine([decision for _, decision in decisions]) if decisions else None
-    conclusion, preface = _conclude(summary, overall)
-    title = summary.headline
-    text = f"{preface}\n\n{comment.render(summary)}".strip()
-    last = _last_publication(pull, summary.sha)
+    conclusion, preface = _conclude(results, overall)
+    title = results.headline
+    text = f"{preface}\n\n{comment.render(results)}".strip()
+    last = _last_publication(pull, results.sha)
     # The queue merges as soon as we pass, so we first make sure that we have missed no run.
-    lets_queue_merge = conclusion == "success" and summary.runs[0].run.is_in_merge_queue
-    if lets_queue_merge and not (last and last.conclusion == "success") and _lacks_runs(client, summary):
+    lets_queue_merge = conclusion == "success" and results.runs[0].run.is_in_merge_queue
+    if lets_queue_merge and not (last and last.conclusion == "success") and _lacks_runs(client, results):
         conclusion = ""
         overall = None
         title = "Waiting for the runs to finish"
@@ -83,12 +83,12 @@ def _publish_on_commit(client: Client, pull: PullRequest, summary: Summary) -> N
     }
     if conclusion:
         body.update(status="completed", conclusion=conclusion)
-    github_id = _send(client, body, summary.sha, last)
+    github_id = _send(client, body, results.sha, last)
     Publication.objects.create(
         pull=pull,
         kind=Publication.Kind.CHECK,
         github_id=github_id,
-        sha=summary.sha,
+        sha=results.sha,
         conclusion=conclusion,
         text=text,
     )
@@ -96,40 +96,40 @@ def _publish_on_commit(client: Client, pull: PullRequest, summary: Summary) -> N
         _record_decisions(repository, decisions, overall)
 
 
-def _lacks_runs(client: Client, summary: Summary) -> bool:
+def _lacks_runs(client: Client, results: CommitResults) -> bool:
     """True if GitHub lists a run of the queue's commit whose end we haven't stored."""
-    attempts = Attempt.objects.filter(run__repository=summary.repository, run__sha=summary.sha)
+    attempts = Attempt.objects.filter(run__repository=results.repository, run__sha=results.sha)
     finished = set(attempts.filter(is_complete=True).values_list("run__key", "number"))
-    first = min((detail.run for detail in summary.runs), key=attrgetter("created_at"))
+    first = min((detail.run for detail in results.runs), key=attrgetter("created_at"))
     # The listing can be filtered by commit, but then it comes from an index that lags.
     for run in islice(client.pages("actions/runs", "workflow_runs"), MOST_RUNS_SEARCHED):
         if datetime.fromisoformat(run["created_at"]) < first.created_at - STARTED_WITHIN:
             break
-        is_of_commit = run["head_sha"] == summary.sha and run["head_branch"] == first.branch
+        is_of_commit = run["head_sha"] == results.sha and run["head_branch"] == first.branch
         if is_of_commit and (str(run["id"]), run.get("run_attempt") or 1) not in finished:
             return True
     return False
 
 
-def _decide_on_red_runs(summary: Summary) -> list[tuple[RunDetail, GateDecision]]:
+def _decide_on_red_runs(results: CommitResults) -> list[tuple[RunDetail, GateDecision]]:
     """The gate's decision on each run that hasn't passed. There are none until all runs have finished."""
-    if summary.repository.check_mode == Repository.Mode.OFF or summary.assessment.is_waiting:
+    if results.repository.check_mode == Repository.Mode.OFF or results.assessment.is_waiting:
         return []
     decisions = []
-    for detail in summary.runs:
+    for detail in results.runs:
         if not detail.assessment.has_passed:
-            decisions.append((detail, gate.check_run(summary.repository, detail)))
+            decisions.append((detail, gate.check_run(results.repository, detail)))
     return decisions
 
 
-def _conclude(summary: Summary, decision: GateDecision | None) -> tuple[str, str]:
+def _conclude(results: CommitResults, decision: GateDecision | None) -> tuple[str, str]:
     """Return the check's conclusion, which is empty while it is in progress, and a line that explains it."""
-    if summary.repository.check_mode != Repository.Mode.ON:
+    if results.repository.check_mode != Repository.Mode.ON:
         if decision is None:
             return "neutral", ""
         would = "pass" if decision.passes else "fail"
         return "neutral", f"Dry run: this check would {would}. {decision.reason}"
-    if summary.assessment.is_waiting:
+    if results.assessment.is_waiting:
         return "", ""
     if decision is None:
         return "success", ""

@@ -9,8 +9,8 @@ from analysis.leans.clues import GAPS_IN_DIFF, Clue
 from analysis.markdown import code, fenced, folded, link
 from analysis.stats.enums import Verdict
 from analysis.wording import count
+from bot.commit_results import CommitResults
 from bot.short_traces import short_trace
-from bot.summary import Summary
 from history import links
 from history.expressions import Among
 from history.models import Attempt, Failure, Job, Quarantine
@@ -64,9 +64,9 @@ _FOLDED_NOTES = {
 _GONE_ON_RERUN = "It didn't fail on the re-run, but is no known flake: this change may have brought it."
 
 
-def render(summary: Summary) -> str:
+def render(results: CommitResults) -> str:
     for errors_in_full in ERRORS_IN_FULL:
-        paragraphs = list(_CommentWriter(summary, errors_in_full).paragraphs())
+        paragraphs = list(_CommentWriter(results, errors_in_full).paragraphs())
         text = "\n\n".join([*paragraphs, MARKER])
         if len(text.encode()) <= MOST_BYTES:
             break
@@ -80,15 +80,15 @@ def is_marked(text: str) -> bool:
 
 
 class _CommentWriter:
-    def __init__(self, summary: Summary, errors_in_full: int) -> None:
-        self.summary = summary
-        self.repository = summary.repository
-        self.assessment = summary.assessment
+    def __init__(self, results: CommitResults, errors_in_full: int) -> None:
+        self.results = results
+        self.repository = results.repository
+        self.assessment = results.assessment
         self.errors_in_full = errors_in_full
 
     def paragraphs(self) -> Iterator[str]:
         assessment = self.assessment
-        ejection = self.summary.ejection
+        ejection = self.results.ejection
         if ejection:
             yield f"### {_SIGNS[ejection.shown_as]} {ejection.headline}"
             yield ejection.advice
@@ -97,7 +97,7 @@ class _CommentWriter:
             yield from self._repeats()
             return
         else:
-            yield f"### {_SIGNS[assessment.shown_as]} {self.summary.headline}"
+            yield f"### {_SIGNS[assessment.shown_as]} {self.results.headline}"
         for shown_as in _LABELS:
             yield from self._failures_in_full(shown_as)
         for shown_as, note in _FOLDED_NOTES.items():
@@ -107,15 +107,15 @@ class _CommentWriter:
                 yield folded(title, self._failure_list(groups))
         yield from self._notes()
         yield from self._repeats()
-        commit = self._commit_link(self.summary.sha)
+        commit = self._commit_link(self.results.sha)
         yield f"<sub>For commit {commit} · {self._page_link('all the evidence')}</sub>"
 
     def _one_line_comment(self) -> str:
-        summary = self.summary
+        results = self.results
         assessment = self.assessment
         status = DisplayStatus.PASSED if assessment.is_green else assessment.shown_as
-        line = f"{_SIGNS[status]} **{summary.headline}** on {self._commit_link(summary.sha)}"
-        if assessment.is_green and summary.rerun_attempts:
+        line = f"{_SIGNS[status]} **{results.headline}** on {self._commit_link(results.sha)}"
+        if assessment.is_green and results.rerun_attempts:
             line += ", after Flakeboard re-ran the failed jobs"
         line += "."
 
@@ -126,7 +126,7 @@ class _CommentWriter:
         confirmed_flakes = describe_confirmed_flakes(assessment)
         if confirmed_flakes:
             line += f" {confirmed_flakes}"
-        new_flakes = assessment.suspect_flakes + summary.earlier_flakes
+        new_flakes = assessment.suspect_flakes + results.earlier_flakes
         if new_flakes:
             failed = "failed" if assessment.suspect_flakes else "failed on an earlier push"
             line += (
@@ -195,7 +195,7 @@ class _CommentWriter:
 
     def _flake_facts(self, judged: FailureVerdict) -> list[str]:
         facts = []
-        rate = self.summary.flake_rates.get(judged.failure.pk)
+        rate = self.results.flake_rates.get(judged.failure.pk)
         if rate:
             facts.append(describe_rate(rate))
         first_sha = _first_seen_in(judged)
@@ -222,30 +222,30 @@ class _CommentWriter:
         return quarantines_of(self.repository, [group.first for group in self.assessment.failing])
 
     def _notes(self) -> Iterator[str]:
-        for attempt in self.summary.rerun_attempts[-NAMES_SHOWN:]:
+        for attempt in self.results.rerun_attempts[-NAMES_SHOWN:]:
             workflow = link(code(attempt.run.workflow), self._attempt_url(attempt))
             yield f"🔁 Flakeboard re-ran the failed jobs of {workflow} after attempt {attempt.number}."
-        if self.summary.earlier_flakes:
-            names = self._names(self.summary.earlier_flakes)
+        if self.results.earlier_flakes:
+            names = self._names(self.results.earlier_flakes)
             yield f"⚠️ This change may have brought a flake: {names} failed on an earlier push, then passed."
         for gap in GAPS_IN_DIFF:
             if any(gap in judged.clues for judged in self.assessment.blocking):
                 yield gap.words
-        if self.summary.is_queued and self._has_failed_in_queue():
+        if self.results.is_queued and self._has_failed_in_queue():
             yield "It is in the merge queue, where a failure may also come from a pull request ahead of it."
         if self.assessment.missing_data:
             reasons = ", and ".join(describe_missing_data(self.assessment))
             yield f"There may be failures that we haven't seen: {reasons}."
-        if self.assessment.is_waiting and not self.summary.ejection:
+        if self.assessment.is_waiting and not self.results.ejection:
             yield "Some jobs are still running. This comment will follow them."
 
     def _repeats(self) -> Iterator[str]:
-        for reported in self.summary.repeats:
+        for reported in self.results.repeats:
             name = link(code(_end_of(reported.test.name)), links.to_test(self.repository, reported.test.pk))
             yield f"**Repeats of** {name}: {reported.counts.sentence} {reported.counts.caveat}"
 
     def _has_failed_in_queue(self) -> bool:
-        return any(detail.run.is_in_merge_queue and detail.assessment.failing for detail in self.summary.runs)
+        return any(detail.run.is_in_merge_queue and detail.assessment.failing for detail in self.results.runs)
 
     def _name(self, judged: FailureVerdict) -> str:
         """A link to the test or, if no test is to blame, to the failed step's cluster."""
@@ -275,9 +275,9 @@ class _CommentWriter:
 
     def _page_link(self, label: str) -> str:
         """A link to our own page of the pull request, or of the run."""
-        if self.summary.pull:
-            return link(label, links.to_pull(self.repository, self.summary.pull.number))
-        detail = self.summary.runs[0]
+        if self.results.pull:
+            return link(label, links.to_pull(self.repository, self.results.pull.number))
+        detail = self.results.runs[0]
         return link(label, links.to_attempt(self.repository, detail.run.key, detail.last_attempt_number))
 
     def _attempt_url(self, attempt: Attempt) -> str:

@@ -12,8 +12,8 @@ from django.db.models import Q
 from django.utils import timezone
 
 from bot import checks, comment
+from bot.commit_results import CommitResults, of_pull
 from bot.models import Comment, Publication
-from bot.summary import Summary, of_pull
 from github_api.client import Client
 from github_api.connections import client_for, identity_for
 from github_api.errors import NotFound, Paused, Refused
@@ -35,21 +35,21 @@ def publish(item: OutboxItem) -> None:
     if pull is None or not pull.repository.github_id:
         return
     edit_only = item.payload.get("edit_only", False)
-    summary = of_pull(pull)
-    text = comment.render(summary)
+    results = of_pull(pull)
+    text = comment.render(results)
     try:
         if pull.repository.comment_since:
-            _update_comment(pull, summary, text, may_post=summary.deserves_comment and not edit_only)
+            _update_comment(pull, results, text, may_post=results.deserves_comment and not edit_only)
     finally:
         # A required check must not wait for a comment that GitHub refuses, as on a locked pull request.
-        checks.publish(pull, summary)
+        checks.publish(pull, results)
 
     # We have published a verdict that summarising has yet to store. If it changes back before then, the
     # stored one never changes, and no event makes us correct the comment. So we look again ourselves.
-    if summary.is_ahead_of_stored_verdicts:
+    if results.is_ahead_of_stored_verdicts:
         raise Postponed(timezone.now() + RECHECK_AFTER, "We will check that its verdicts still hold.")
     # Nothing is stored when we stop waiting for an uploaded run's jobs either, so we come back then.
-    for detail in summary.runs:
+    for detail in results.runs:
         if not detail.attempts:
             continue
         waiting_until = uploads_awaited_until(detail.attempts[-1].attempt)
@@ -57,7 +57,7 @@ def publish(item: OutboxItem) -> None:
             raise Postponed(waiting_until, "We are waiting for a job that usually reports.")
 
 
-def _update_comment(pull: PullRequest, summary: Summary, text: str, may_post: bool) -> None:
+def _update_comment(pull: PullRequest, results: CommitResults, text: str, may_post: bool) -> None:
     """Edit our comment. If there is none, post one, provided that `may_post`."""
     if may_post:
         Comment.objects.get_or_create(pull=pull)
@@ -83,9 +83,9 @@ def _update_comment(pull: PullRequest, summary: Summary, text: str, may_post: bo
     with transaction.atomic():
         row.update(github_id=github_id, digest=digest, posting_since=None)
         Publication.objects.create(
-            pull=pull, kind=Publication.Kind.COMMENT, github_id=github_id, sha=summary.sha, text=text
+            pull=pull, kind=Publication.Kind.COMMENT, github_id=github_id, sha=results.sha, text=text
         )
-    fields = {"repository": pull.repository.full_name, "pull": pull.number, "answer": summary.headline}
+    fields = {"repository": pull.repository.full_name, "pull": pull.number, "answer": results.headline}
     logger.info("Comment published", extra=fields)
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from analysis.wording import one_line, printable
+from bot.commit_results import CommitResults, of_pull
 from bot.short_traces import short_trace
-from bot.summary import Summary, of_pull
 from history import links
 from history.models import Repository
 from history.queries.failures import headline
@@ -26,31 +26,31 @@ _LABELS = NOUNS | {
 }
 
 
-def as_commented(summary: Summary) -> Summary:
-    """Widen a run's summary to its pull request's, if the comment there speaks of that run."""
-    if summary.pull or not summary.runs:
-        return summary
-    run = summary.runs[0].run
+def as_commented(results: CommitResults) -> CommitResults:
+    """Widen a run's results to its pull request's, if the comment there speaks of that run."""
+    if results.pull or not results.runs:
+        return results
+    run = results.runs[0].run
     if run.pull is None:
-        return summary
-    pull_summary = of_pull(run.pull)
-    if any(detail.run == run for detail in pull_summary.runs):
-        return pull_summary
-    return summary
+        return results
+    pull_results = of_pull(run.pull)
+    if any(detail.run == run for detail in pull_results.runs):
+        return pull_results
+    return results
 
 
-def as_json(summary: Summary) -> dict[str, Any]:
+def as_json(results: CommitResults) -> dict[str, Any]:
     failures = []
-    for detail in summary.runs:
+    for detail in results.runs:
         for attempt in detail.attempts:
             for group in attempt.groups:
                 for judged in group.members:
-                    failures.append(_failure_as_json(summary.repository, judged, group.is_blocking))
+                    failures.append(_failure_as_json(results.repository, judged, group.is_blocking))
     return {
-        "repository": summary.repository.full_name,
-        "commit": summary.sha,
-        "pull": summary.pull.number if summary.pull else None,
-        "answer": summary.headline,
+        "repository": results.repository.full_name,
+        "commit": results.sha,
+        "pull": results.pull.number if results.pull else None,
+        "answer": results.headline,
         "failures": failures,
     }
 
@@ -78,39 +78,39 @@ def _failure_as_json(repository: Repository, judged: FailureVerdict, is_blocking
     }
 
 
-def as_lines(summary: Summary) -> Iterator[str]:
+def as_lines(results: CommitResults) -> Iterator[str]:
     # Logs come from strangers, and a control character could rewrite the screen.
-    for line in _lines(summary):
+    for line in _lines(results):
         yield printable(line).rstrip()
 
 
-def _lines(summary: Summary) -> Iterator[str]:
-    assessment = summary.assessment
-    first_line = summary.headline
+def _lines(results: CommitResults) -> Iterator[str]:
+    assessment = results.assessment
+    first_line = results.headline
     yield first_line
     for phrase in describe_missing_data(assessment):
         if phrase not in first_line:
             yield f"{phrase.capitalize()}."
 
     for shown_as in DisplayVerdict:
-        yield from _section_lines(summary, assessment.failing_shown_as(shown_as))
-    yield from _section_lines(summary, group_by_failure_mode(assessment.recovered))
+        yield from _section_lines(results, assessment.failing_shown_as(shown_as))
+    yield from _section_lines(results, group_by_failure_mode(assessment.recovered))
 
     yield ""
-    for detail in summary.runs:
-        yield links.to_attempt(summary.repository, detail.run.key, detail.last_attempt_number)
+    for detail in results.runs:
+        yield links.to_attempt(results.repository, detail.run.key, detail.last_attempt_number)
 
 
-def _section_lines(summary: Summary, groups: list[FailureGroup]) -> Iterator[str]:
+def _section_lines(results: CommitResults, groups: list[FailureGroup]) -> Iterator[str]:
     for group in groups[:FAILURES_SHOWN]:
         yield ""
-        yield from _failure_lines(summary, group)
+        yield from _failure_lines(results, group)
     if len(groups) > FAILURES_SHOWN:
         yield ""
         yield f"And {len(groups) - FAILURES_SHOWN:,} more: --json lists them all."
 
 
-def _failure_lines(summary: Summary, group: FailureGroup) -> Iterator[str]:
+def _failure_lines(results: CommitResults, group: FailureGroup) -> Iterator[str]:
     judged = group.first
     first_job, *other_jobs = group.jobs
     label = _LABELS[judged.shown_as].upper()
@@ -127,11 +127,11 @@ def _failure_lines(summary: Summary, group: FailureGroup) -> Iterator[str]:
         yield f"  {clue.sentence}"
     if judged.later:
         yield f"  {judged.later}"
-    rate = summary.flake_rates.get(judged.failure.pk)
+    rate = results.flake_rates.get(judged.failure.pk)
     if rate:
         yield f"  {describe_rate(rate)}."
     for link in judged.all_links:
-        yield f"  {link.label}: {links.to_attempt(summary.repository, link.run, link.attempt)}"
+        yield f"  {link.label}: {links.to_attempt(results.repository, link.run, link.attempt)}"
 
     trace = []
     if group.is_blocking and not judged.shown_as.is_all_clear:

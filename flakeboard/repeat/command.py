@@ -19,11 +19,11 @@ from analysis.wording import one_line
 from flakeboard.client import terminal
 from flakeboard.client.errors import ClientError
 from flakeboard.client.server import Server
+from flakeboard.repeat.findings import CANNOT_TELL, Findings, as_json, as_text
 from flakeboard.repeat.processes import Children
 from flakeboard.repeat.reporting import Reporter, compare_with_ci
 from flakeboard.repeat.running import Plan, run_repeats
 from flakeboard.repeat.subject import Subject, ask_to_run, find_subject
-from flakeboard.repeat.summary import CANNOT_TELL, Summary, as_json, as_text
 
 DEFAULT_TIMEOUT = 600
 MOST_JOBS = 256
@@ -79,18 +79,18 @@ def _repeat(options: Namespace) -> int:
     if not options.after_dashes:
         ask_to_run(plan, has_agreed=options.yes)
 
-    summary = _run_and_count(plan, subject.wanted, options)
+    findings = _run_and_count(plan, subject.wanted, options)
     try:
-        if not summary.stop_signal:
-            _ask_server(subject, summary)
+        if not findings.stop_signal:
+            _ask_server(subject, findings)
         if reporter:
-            summary.reported = reporter.send(summary)
+            findings.reported = reporter.send(findings)
     except ClientError as error:
         terminal.write(f"Nothing was reported. {error}", sys.stderr)
-        return summary.exit_status or CANNOT_TELL
+        return findings.exit_status or CANNOT_TELL
     finally:
-        terminal.write(json.dumps(as_json(summary)) if options.json else as_text(summary))
-    return summary.exit_status
+        terminal.write(json.dumps(as_json(findings)) if options.json else as_text(findings))
+    return findings.exit_status
 
 
 def _check_options(options: Namespace) -> None:
@@ -110,19 +110,19 @@ def _prepare_report(subject: Subject) -> Reporter:
     return Reporter(server, subject.repositories[0], subject.test_id, subject.arguments)
 
 
-def _ask_server(subject: Subject, summary: Summary) -> None:
+def _ask_server(subject: Subject, findings: Findings) -> None:
     """Without a server the counts are still good, so its errors are only mentioned."""
-    if not summary.counts.ways_of_failing and not subject.wanted:
+    if not findings.counts.ways_of_failing and not subject.wanted:
         return
     try:
         server = Server.from_environment()
         if server:
-            compare_with_ci(server, subject, summary)
+            compare_with_ci(server, subject, findings)
     except ClientError as error:
         terminal.write(f"We can't compare this with CI. {error}", sys.stderr)
 
 
-def _run_and_count(plan: Plan, wanted: WantedTest | None, options: Namespace) -> Summary:
+def _run_and_count(plan: Plan, wanted: WantedTest | None, options: Namespace) -> Findings:
     counts = RepeatCounts()
     log_folder = _make_log_folder(options.logs)
     try:
@@ -144,7 +144,7 @@ def _run_and_count(plan: Plan, wanted: WantedTest | None, options: Namespace) ->
         raise ClientError(f"Can't repeat the command: {name}: {error.strerror}.") from None
     finally:
         _delete_logs(log_folder, keep=counts.logs)
-    return Summary(counts, plan.times, wanted, children.stop_signal)
+    return Findings(counts, plan.times, wanted, children.stop_signal)
 
 
 def _make_log_folder(parent: Path | None) -> Path:

@@ -16,17 +16,17 @@ from analysis.wording import one_line
 from flakeboard.client.checkout import find_checkout
 from flakeboard.client.errors import ClientError
 from flakeboard.client.server import Server
+from flakeboard.repeat.findings import WAYS_SHOWN, Findings
 from flakeboard.repeat.subject import Subject
-from flakeboard.repeat.summary import WAYS_SHOWN, Summary
 
 RETRY_AFTER_SECONDS = (2, 10)  # the counts may have taken an hour, so they are worth a little patience
 LONGEST_COMMAND = 1000
 
 
-def compare_with_ci(server: Server, subject: Subject, summary: Summary) -> None:
-    """Add to the summary what the server knows of its failures. They were redacted when they were read."""
+def compare_with_ci(server: Server, subject: Subject, findings: Findings) -> None:
+    """Add to the findings what the server knows of these failures. They were redacted when they were read."""
     failures = []
-    for way in summary.counts.ways_of_failing[:WAYS_SHOWN]:
+    for way in findings.counts.ways_of_failing[:WAYS_SHOWN]:
         example = way.example
         failure = {
             "test": example.test._asdict() if example.test else None,
@@ -38,8 +38,8 @@ def compare_with_ci(server: Server, subject: Subject, summary: Summary) -> None:
         failures.append(failure)
     path = f"repos/{_choose_repository(server, subject.repositories)}/repeats/lookup"
     answer = server.post(path, {"test_id": subject.test_id, "failures": failures})
-    summary.in_ci = answer["in_ci"]
-    summary.rate_in_ci = Rate(answer["flakes"], answer["runs"])
+    findings.in_ci = answer["in_ci"]
+    findings.rate_in_ci = Rate(answer["flakes"], answer["runs"])
 
 
 def _choose_repository(server: Server, candidates: tuple[str, ...]) -> str:
@@ -80,12 +80,12 @@ class Reporter:
         }
         server.post(self._path, self._report, {"dry_run": "true"})
 
-    def send(self, summary: Summary) -> dict[str, Any]:
+    def send(self, findings: Findings) -> dict[str, Any]:
         """Return what the server says of all the repeats on this commit."""
-        results = summary.counts.results
-        if summary.stop_signal:
+        results = findings.counts.results
+        if findings.stop_signal:
             raise ClientError("The repeats were interrupted.")
-        if not summary.counts.has_seen_test:
+        if not findings.counts.has_seen_test:
             raise ClientError("We never saw the test run.")
         checkout = find_checkout(self._checkout.folder)
         if checkout is None or checkout.commit != self._checkout.commit:
@@ -97,7 +97,7 @@ class Reporter:
         report = self._report | {
             "passed": results[Result.PASSED],
             "failed": results[Result.FAILED],
-            "flakes": summary.flakes,
+            "flakes": findings.flakes,
             "not_run": results[Result.NOT_RUN] + results[Result.UNREAD],
         }
         on_commit: dict[str, Any] = self._post_patiently(report)["items"][0]

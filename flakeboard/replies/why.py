@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from analysis.wording import one_line
 from bot import comment, why
-from bot.summary import Summary, of_commit, of_pull, of_run
+from bot.commit_results import CommitResults, of_commit, of_pull, of_run
 from flakeboard.client.questions import Reply, WhyQuestion
 from flakeboard.replies.repositories import (
     choose_repository,
@@ -33,24 +33,24 @@ def reply(question: WhyQuestion, readable: QuerySet[Repository]) -> Reply:
     target = one_line(question.target, LONGEST_TARGET)
     commit = one_line(question.commit).lower()
     if target:
-        summary = _find_target(target, question, readable)
+        results = _find_target(target, question, readable)
     else:
-        summary = _find_for_checkout(question, readable, one_line(question.branch, LONGEST_TARGET), commit)
+        results = _find_for_checkout(question, readable, one_line(question.branch, LONGEST_TARGET), commit)
 
     if question.form == "markdown":
-        return Reply(comment.render(why.as_commented(summary)))
+        return Reply(comment.render(why.as_commented(results)))
     if question.form == "json":
-        data = why.as_json(summary)
+        data = why.as_json(results)
         if not target:
-            data["is_checked_out"] = summary.sha == commit
-        return Reply(summary.headline, data)
-    lines = list(why.as_lines(summary))
+            data["is_checked_out"] = results.sha == commit
+        return Reply(results.headline, data)
+    lines = list(why.as_lines(results))
     if not target:
-        lines = [*_introduction(summary, commit), "", *lines]
+        lines = [*_introduction(results, commit), "", *lines]
     return Reply("\n".join(lines))
 
 
-def _find_target(target: str, question: WhyQuestion, readable: QuerySet[Repository]) -> Summary:
+def _find_target(target: str, question: WhyQuestion, readable: QuerySet[Repository]) -> CommitResults:
     """`target` is a run's id, #NUMBER, or the address of a run, job or pull request on GitHub or here."""
     pull_number = _PULL_NUMBER.fullmatch(target)
     if pull_number:
@@ -76,7 +76,7 @@ def _path_of(address: str) -> str:
     return "/" + path.partition("?")[0]
 
 
-def _find_pull(repository: Repository, number: int) -> Summary:
+def _find_pull(repository: Repository, number: int) -> CommitResults:
     pull = repository.pulls.filter(number=number).first()
     if pull is None:
         raise CommandError(
@@ -85,7 +85,9 @@ def _find_pull(repository: Repository, number: int) -> Summary:
     return of_pull(pull)
 
 
-def _find_run(key: str, repositories: QuerySet[Repository], preferred: Repository | None = None) -> Summary:
+def _find_run(
+    key: str, repositories: QuerySet[Repository], preferred: Repository | None = None
+) -> CommitResults:
     runs = Run.objects.select_related("repository", "pull").filter(key=key, repository__in=repositories)
     matches = list(runs[:2])
     if len(matches) > 1 and preferred:
@@ -103,7 +105,7 @@ def _find_run(key: str, repositories: QuerySet[Repository], preferred: Repositor
 
 def _find_for_checkout(
     question: WhyQuestion, readable: QuerySet[Repository], branch: str, commit: str
-) -> Summary:
+) -> CommitResults:
     if not (branch or commit or question.pull):
         raise CommandError("This is no git checkout: give a run's id, or a run's or pull request's URL.")
     # Another project's green `main` must not pass for this one's.
@@ -158,15 +160,15 @@ def _pull_of_checkout(repository: Repository, branch: str, commit: str) -> PullR
     return None
 
 
-def _introduction(summary: Summary, commit: str) -> list[str]:
+def _introduction(results: CommitResults, commit: str) -> list[str]:
     """Say what we took the checkout to mean."""
-    subject = f"Commit {summary.sha[:7]} of {name_of(summary.repository)}"
-    if summary.pull:
-        subject = f"Pull request {summary.pull.number} of {name_of(summary.repository)}"
-        if summary.pull.title:
-            subject += f": {summary.pull.title}"
+    subject = f"Commit {results.sha[:7]} of {name_of(results.repository)}"
+    if results.pull:
+        subject = f"Pull request {results.pull.number} of {name_of(results.repository)}"
+        if results.pull.title:
+            subject += f": {results.pull.title}"
     lines = [one_line(subject)]
-    if commit and summary.sha != commit:
-        tested = summary.sha[:7] or "an unknown commit"
+    if commit and results.sha != commit:
+        tested = results.sha[:7] or "an unknown commit"
         lines.append(one_line(f"This is about {tested}, not {commit[:7]}, which you have checked out."))
     return lines

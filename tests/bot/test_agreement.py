@@ -5,7 +5,7 @@ import io
 import pytest
 
 from analysis.files import read_file
-from bot import comment, summary
+from bot import comment, commit_results
 from history import store
 from history.models import Attempt, Job, PullRequest
 from tests.bot.helpers import as_read
@@ -26,7 +26,7 @@ def said(history, member_client, token_client):
         answer = token_client.get("/api/v1/repos/acme/shop/pulls/1").json()["answer"]
         [box] = Page(member_client.get(f"{SHOP}/pulls/1")).root.find_class("answer")
         assert words(box[1]) == f"{answer['headline']} {answer['advice']}"
-        text = comment.render(summary.of_pull(PullRequest.objects.get(number=1)))
+        text = comment.render(commit_results.of_pull(PullRequest.objects.get(number=1)))
         return answer["standing"], answer["headline"], as_read(text).splitlines()[0].partition(" on 0")[0]
 
     return said
@@ -54,7 +54,7 @@ def test_a_broken_file_is_a_doubt_only_in_a_job_that_is_not_green(history, said)
     add_broken_file(attempt, "test")
     doubt = "1 file couldn't be read"
     assert said() == ("unsure", f"We can't tell: {doubt}", f"🟠 1 known flake, but {doubt}")
-    assert not summary.of_run(attempt.run).assessment.deserves_rerun
+    assert not commit_results.of_run(attempt.run).assessment.deserves_rerun
 
 
 def test_a_green_run_that_holds_a_known_flake_is_green(history, said, token_client):
@@ -76,10 +76,10 @@ def test_nothing_is_excused_or_rerun_until_a_red_jobs_log_is_read(history, said)
     attempt = history.pull(1, FLAKE)
     doubt = "we haven't read the log of 1 red job"
     assert said() == ("unsure", f"We can't tell yet: {doubt}", f"🟠 1 known flake, but {doubt} yet")
-    assert not summary.of_run(attempt.run).assessment.deserves_rerun
+    assert not commit_results.of_run(attempt.run).assessment.deserves_rerun
     attempt.jobs.update(log=Job.Log.READ)
     assert said() == ("excused", "Probably not yours", f"🔵 {ALL_CLEAR}")
-    assert summary.of_run(attempt.run).assessment.deserves_rerun
+    assert commit_results.of_run(attempt.run).assessment.deserves_rerun
 
 
 def test_a_new_failure_whose_rerun_died_early_is_no_all_clear(history, said):
@@ -97,7 +97,7 @@ def test_an_unknown_failure_that_went_away_is_told_even_when_green(history, said
     assert said() == ("unsure", "We can't tell why it failed first", f"🟠 1 known flake, but {gone}")
     history.rerun(second)
     assert said() == ("unsure", "Passed on a re-run, but we can't tell why it failed first", "✅ All green")
-    assert gone in comment.render(summary.of_run(second.run))
+    assert gone in comment.render(commit_results.of_run(second.run))
 
 
 def test_a_cancelled_run_is_a_doubt_though_one_job_stopped_for_a_reason(history, said):

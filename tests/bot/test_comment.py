@@ -1,4 +1,4 @@
-from bot import comment, summary
+from bot import comment, commit_results
 from history import store, triage
 from history.models import Attempt, Job, PullRequest
 from tests.bot.helpers import as_html, as_read, first_line, outside_code
@@ -12,7 +12,7 @@ DISK_FULL = job_log("make", "OSError: [Errno 28] No space left on device")
 
 
 def text(number=1):
-    return comment.render(summary.of_pull(PullRequest.objects.get(number=number)))
+    return comment.render(commit_results.of_pull(PullRequest.objects.get(number=number)))
 
 
 def another_run(history, first, jobs, workflow="ci.yml"):
@@ -88,9 +88,9 @@ def test_a_run_that_left_nothing_is_not_green(history):
 def test_while_it_runs_a_known_flake_deserves_comment_only_once_its_job_is_red(history):
     attempt = history.pull(1, FLAKE)
     Attempt.objects.filter(pk=attempt.pk).update(is_complete=False, conclusion="")
-    assert summary.of_pull(attempt.run.pull).deserves_comment
+    assert commit_results.of_pull(attempt.run.pull).deserves_comment
     attempt.jobs.update(conclusion="")
-    assert not summary.of_pull(attempt.run.pull).deserves_comment
+    assert not commit_results.of_pull(attempt.run.pull).deserves_comment
 
 
 def test_it_is_about_the_newest_head_even_before_that_has_runs(history):
@@ -143,7 +143,7 @@ def test_a_flake_that_blocked_nothing_is_no_news(history):
     attempt = history.pull(1, FLAKE)
     Attempt.objects.filter(pk=attempt.pk).update(conclusion="success")
     assert "1 known failure blocked nothing" in as_read(text())
-    assert not summary.of_pull(attempt.run.pull).deserves_comment
+    assert not commit_results.of_pull(attempt.run.pull).deserves_comment
 
 
 def test_one_cause_across_twenty_jobs_is_one_row(history):

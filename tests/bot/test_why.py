@@ -4,7 +4,7 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
-from bot import comment, summary
+from bot import comment, commit_results
 from history.models import Run
 from tests.builders import KEY_ERROR, TIMEOUT, History, job_log
 
@@ -47,7 +47,7 @@ def test_json_lists_every_attempt(history, run):
 
 
 def test_markdown_is_the_comment_or_an_older_run_alone(history, run):
-    assert why(run.key, "--markdown") == comment.render(summary.of_pull(run.pull)) + "\n"
+    assert why(run.key, "--markdown") == comment.render(commit_results.of_pull(run.pull)) + "\n"
     history.pull(7)
     assert "1 new failure" in why(run.key, "--markdown")
     assert "All green" in why("acme/shop/pull/7", "--markdown")

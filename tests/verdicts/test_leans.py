@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot import comment, summary, why
+from bot import comment, commit_results, why
 from history.backtest import backtest
 from history.models import Event, Failure, PullRequest
 from tests.bot.helpers import as_read, first_line, outside_code
@@ -26,7 +26,7 @@ def history(db):
 
 
 def comment_on(attempt):
-    return comment.render(summary.of_pull(attempt.run.pull))
+    return comment.render(commit_results.of_pull(attempt.run.pull))
 
 
 def decide(history, attempt):
@@ -81,7 +81,7 @@ def test_what_leans_yours_comes_first_and_its_path_stays_text(history, member_cl
     assert first_line(text) == "Probably yours: 1 failure (also 1 new failure)"
     assert text.index("test_pay") < text.index("test_cart")
     assert "You changed shop/total.py, which is in this trace." in as_read(text)
-    answer = why.as_json(summary.of_run(red.run))
+    answer = why.as_json(commit_results.of_run(red.run))
     assert [failure["lean"] for failure in answer["failures"]] == ["yours", "unclear"]
 
     hostile = history.touched(history.pull(2, {"test_pay": TIMEOUT}), diff(f"tests/data/{path}"))
@@ -103,14 +103,14 @@ def test_a_known_flake_whose_code_was_changed_gets_no_all_clear(history):
     events = Event.objects.filter(failure__job__attempt=red)
     assert list(events.values_list("kind", "old", "new")) == [("lean_changed", "not_yours", "unclear")]
     assert OutboxItem.objects.filter(kind="pull").exists()
-    assert summary.of_run(red.run).assessment.status == "unsure"
+    assert commit_results.of_run(red.run).assessment.status == "unsure"
     assert (
         first_line(comment_on(red)) == "We can't tell if it is yours: 1 known flake in code that you changed"
     )
     assert not decide(history, red).passes
 
     history.rerun(red)
-    assert summary.of_run(red.run).assessment.status == "passed"
+    assert commit_results.of_run(red.run).assessment.status == "passed"
 
 
 def test_a_known_flake_shows_this_runs_values(history, member_client):
@@ -121,7 +121,7 @@ def test_a_known_flake_shows_this_runs_values(history, member_client):
     red = history.pull(1, {"test_pay": short_of(0)})
     assert history.verdicts(red) == ["known_flake"]
     assert "assert 0 == 40" in comment_on(red)
-    assert "assert 0 == 40" in "\n".join(why.as_lines(summary.of_run(red.run)))
+    assert "assert 0 == 40" in "\n".join(why.as_lines(commit_results.of_run(red.run)))
     assert "assert 0 == 40" in Page(member_client.get(f"{SHOP}/pulls/1")).all("error-title")[0]
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from django.core.management import call_command
 
-from bot import comment, summary
+from bot import comment, commit_results
 from history import triage
 from history.models import Event
 from history.queries.scope import RunScope
@@ -74,7 +74,7 @@ def test_a_known_flake_has_one_count_and_one_rate(history, member_client, token_
     call_command("why", attempt.run.key, stdout=why)
 
     for text in (
-        as_read(comment.render(summary.of_pull(attempt.run.pull))),
+        as_read(comment.render(commit_results.of_pull(attempt.run.pull))),
         Page(member_client.get(f"{SHOP}/runs/{attempt.run.key}")).text,
         why.getvalue(),
     ):
@@ -84,20 +84,20 @@ def test_a_known_flake_has_one_count_and_one_rate(history, member_client, token_
 
 def test_a_known_flake_that_strikes_twice_and_then_passes_blames_nobody(history):
     second = history.rerun(history.pull(1, {"test_pay": TIMEOUT}), {"test_pay": TIMEOUT})
-    assert summary.of_run(second.run).assessment.status == "new"
+    assert commit_results.of_run(second.run).assessment.status == "new"
     assert "%" not in history.judged(second)[0].reason
 
     history.rerun(second)
     for _ in ("before", "after"):
-        assert summary.of_run(second.run).assessment.status == "passed"
+        assert commit_results.of_run(second.run).assessment.status == "passed"
         history.summarise()
     history.pull(1)
-    assert "may have brought" not in comment.render(summary.of_pull(history.repository.pulls.get()))
+    assert "may have brought" not in comment.render(commit_results.of_pull(history.repository.pulls.get()))
 
 
 def test_a_failure_that_is_no_known_flake_and_then_passes_is_still_suspected(history):
     attempt = history.rerun(history.pull(1, {"test_pay": KEY_ERROR}))
-    assert summary.of_run(attempt.run).assessment.status == "new_flake"
+    assert commit_results.of_run(attempt.run).assessment.status == "new_flake"
 
 
 def test_a_bystander_is_not_blamed_when_a_named_fix_did_not_hold(history):
@@ -107,7 +107,7 @@ def test_a_bystander_is_not_blamed_when_a_named_fix_did_not_hold(history):
     assert history.verdicts(red) == ["new"]
     history.rerun(red)
     history.summarise()
-    assert summary.of_run(red.run).assessment.status == "passed"
+    assert commit_results.of_run(red.run).assessment.status == "passed"
 
 
 def test_only_a_change_is_an_event(history):

@@ -10,7 +10,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from analysis.files import read_file
-from bot.summary import of_pull
+from bot.commit_results import of_pull
 from history import store
 from history.models import Run
 from ingest.files import store_files

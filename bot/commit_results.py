@@ -1,4 +1,4 @@
-"""What the comment, the check run and `why` are about: some runs, and what the bot did with them."""
+"""What the comment, the check run and `why` are about: a commit's runs, and what the bot did with them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ from verdicts.run_status import RunAssessment, RunStatus, combine
 
 
 @dataclass(frozen=True)
-class Summary:
+class CommitResults:
     repository: Repository
     sha: str
     runs: Sequence[RunDetail]
@@ -36,8 +36,8 @@ class Summary:
     is_queued: bool = False  # we know that it is in the merge queue
     ejection: Ejection | None = None
 
-    def of_head(self) -> "Summary":
-        """This summary without what happened in the merge queue."""
+    def of_head(self) -> "CommitResults":
+        """These results without what happened in the merge queue."""
         runs = [detail for detail in self.runs if not detail.run.is_in_merge_queue]
         assessment = combine([detail.assessment for detail in runs])
         return replace(self, runs=runs, assessment=assessment, is_queued=False, ejection=None)
@@ -101,7 +101,7 @@ class Summary:
         return True
 
 
-def of_pull(pull: PullRequest) -> Summary:
+def of_pull(pull: PullRequest) -> CommitResults:
     detail = load_pull(pull.repository, pull)
     sha = pull.head_sha
     if not sha and detail.runs:
@@ -110,25 +110,25 @@ def of_pull(pull: PullRequest) -> Summary:
     entry = detail.queue_entry
     # We may learn that the queue has merged it before we learn that it is closed.
     is_queued = entry is not None and (entry.removed_at is None or entry.reason == entry.Reason.MERGED)
-    return Summary(
+    return CommitResults(
         pull.repository, sha, detail.runs, detail.assessment, pull, earlier_flakes, is_queued, detail.ejection
     )
 
 
-def of_queue_commit(pull: PullRequest) -> Summary | None:
+def of_queue_commit(pull: PullRequest) -> CommitResults | None:
     """Return None if the merge queue has never tested the pull request."""
     runs = load_queue_commit(pull.repository, pull)
     if not runs:
         return None
     assessment = combine([detail.assessment for detail in runs])
-    return Summary(pull.repository, runs[0].run.sha, runs, assessment, pull)
+    return CommitResults(pull.repository, runs[0].run.sha, runs, assessment, pull)
 
 
-def of_run(run: Run) -> Summary:
+def of_run(run: Run) -> CommitResults:
     detail = load_run(run.repository, run)
-    return Summary(run.repository, run.sha, [detail], detail.assessment)
+    return CommitResults(run.repository, run.sha, [detail], detail.assessment)
 
 
-def of_commit(repository: Repository, sha: str) -> Summary:
+def of_commit(repository: Repository, sha: str) -> CommitResults:
     runs = load_commit(repository, sha)
-    return Summary(repository, sha, runs, combine([detail.assessment for detail in runs]))
+    return CommitResults(repository, sha, runs, combine([detail.assessment for detail in runs]))

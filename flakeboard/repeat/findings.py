@@ -23,7 +23,7 @@ _IN_CI = {
 
 
 @dataclass
-class Summary:
+class Findings:
     counts: RepeatCounts
     times: int  # as many as were asked for
     wanted: WantedTest | None
@@ -68,11 +68,11 @@ class Summary:
         return Rate(way.count, self.counts.runs)
 
 
-def as_json(summary: Summary) -> dict[str, Any]:
-    counts = summary.counts
+def as_json(findings: Findings) -> dict[str, Any]:
+    counts = findings.counts
     failures = []
     for number, way in enumerate(counts.ways_of_failing):
-        rate = summary.rate_of(way)
+        rate = findings.rate_of(way)
         failure = {
             "test": way.example.test.name if way.example.test else None,
             "count": way.count,
@@ -80,7 +80,7 @@ def as_json(summary: Summary) -> dict[str, Any]:
             "rate": rate.value,
             "interval": [rate.low, rate.high],
             "log": str(way.log),
-            "in_ci": summary.in_ci[number] if number < len(summary.in_ci) else None,
+            "in_ci": findings.in_ci[number] if number < len(findings.in_ci) else None,
         }
         failures.append(failure)
     answer: dict[str, Any] = {"runs": counts.runs}
@@ -88,69 +88,69 @@ def as_json(summary: Summary) -> dict[str, Any]:
         answer[result.value] = counts.results[result]
     return answer | {
         "failures": failures,
-        "clean_runs_needed": summary.clean_runs_needed,
-        "interrupted": bool(summary.stop_signal),
-        "reported": summary.reported,
+        "clean_runs_needed": findings.clean_runs_needed,
+        "interrupted": bool(findings.stop_signal),
+        "reported": findings.reported,
     }
 
 
-def as_text(summary: Summary) -> str:
-    paragraphs = [_headline(summary)]
-    ways = summary.counts.ways_of_failing
+def as_text(findings: Findings) -> str:
+    paragraphs = [_headline(findings)]
+    ways = findings.counts.ways_of_failing
     for number, way in enumerate(ways[:WAYS_SHOWN]):
-        paragraphs.append(_describe_way(summary, way, number))
+        paragraphs.append(_describe_way(findings, way, number))
     if len(ways) > WAYS_SHOWN:
         paragraphs.append(f"And {len(ways) - WAYS_SHOWN:,} more, which --json lists.")
-    paragraphs += _describe_unseen(summary)
-    reported = summary.reported
-    if summary.counts.results[Result.FAILED]:
-        paragraphs.append(_after_failures(summary))
-    elif summary.exit_status == 0 and not reported:
-        paragraphs.append(_after_passes(summary))
+    paragraphs += _describe_unseen(findings)
+    reported = findings.reported
+    if findings.counts.results[Result.FAILED]:
+        paragraphs.append(_after_failures(findings))
+    elif findings.exit_status == 0 and not reported:
+        paragraphs.append(_after_passes(findings))
     if reported:
         lines = [f"Reported for {reported['commit'][:7]}: {reported['sentence']}", reported["caveat"]]
         paragraphs.append("\n".join([*lines, reported["url"]]))
     return "\n\n".join(paragraphs)
 
 
-def _headline(summary: Summary) -> str:
-    counts = summary.counts
+def _headline(findings: Findings) -> str:
+    counts = findings.counts
     results = counts.results
     passed = results[Result.PASSED]
-    if not summary.wanted:
+    if not findings.wanted:
         passed += results[Result.UNREAD]
     if results[Result.FAILED]:
         headline = f"{results[Result.FAILED]:,} of {count(counts.runs, 'run')} failed."
     else:
         headline = f"{passed:,} of {count(counts.runs, 'run')} passed."
-    if counts.runs < summary.times:
-        return f"Stopped after {counts.runs:,} of {summary.times:,}. {headline}"
+    if counts.runs < findings.times:
+        return f"Stopped after {counts.runs:,} of {findings.times:,}. {headline}"
     return headline
 
 
-def _describe_way(summary: Summary, way: WayOfFailing, number: int) -> str:
-    rate = summary.rate_of(way)
+def _describe_way(findings: Findings, way: WayOfFailing, number: int) -> str:
+    rate = findings.rate_of(way)
     interval = f"{percent(rate.low)} to {percent(rate.high)}"
     name = one_line(way.example.test.name) if way.example.test else "No test is to blame"
     lines = [name, one_line(way.title), f"{count(way.count, 'time')}: {percent(rate.value)} ({interval})"]
     if way.example.passed_on_retry:
         lines.append("The runner's own retry hid it.")
-    if number < len(summary.in_ci):
-        lines.append(_IN_CI.get(summary.in_ci[number], _IN_CI["unknown"]))
+    if number < len(findings.in_ci):
+        lines.append(_IN_CI.get(findings.in_ci[number], _IN_CI["unknown"]))
     lines.append(f"Log: {way.log}")
     return "\n  ".join(lines)
 
 
-def _describe_unseen(summary: Summary) -> list[str]:
+def _describe_unseen(findings: Findings) -> list[str]:
     """Describe the repeats in which we saw neither a pass nor a failure."""
-    counts = summary.counts
+    counts = findings.counts
     paragraphs = []
     for result, log in counts.first_logs.items():
         runs = count(counts.results[result], "run")
         if result is Result.NOT_RUN:
-            subject = "the test didn't run" if summary.wanted else "no test ran"
+            subject = "the test didn't run" if findings.wanted else "no test ran"
             problem = f"In {runs}, {subject}. It may have been skipped, cached, not found or not built."
-        elif summary.wanted:
+        elif findings.wanted:
             problem = (
                 f"In {runs}, the output didn't name the test, so we can't tell that it ran."
                 " Have the runner name its passes, as with -v, or give --junit."
@@ -161,28 +161,28 @@ def _describe_unseen(summary: Summary) -> list[str]:
     return paragraphs
 
 
-def _after_failures(summary: Summary) -> str:
-    here = summary.counts.failure_rate
+def _after_failures(findings: Findings) -> str:
+    here = findings.counts.failure_rate
     if here.flakes == here.runs:
         if here.runs == 1:
             return "One run can't tell a flake from a bug."
         return "It never passed, so this may be a plain bug or a fault of this machine, and no flake."
-    needed = count(summary.clean_runs_needed or 0, "clean run")
-    if summary.rate_in_ci.flakes:
-        return f"{_describe_rate_in_ci(summary)}\nAfter a fix, {needed} would show that it holds."
+    needed = count(findings.clean_runs_needed or 0, "clean run")
+    if findings.rate_in_ci.flakes:
+        return f"{_describe_rate_in_ci(findings)}\nAfter a fix, {needed} would show that it holds."
     return f"After a fix, {needed} on this machine would show that it holds."
 
 
-def _after_passes(summary: Summary) -> str:
-    here = summary.counts.failure_rate
-    needed = summary.clean_runs_needed
+def _after_passes(findings: Findings) -> str:
+    here = findings.counts.failure_rate
+    needed = findings.clean_runs_needed
     if needed is None:
         rate = f"It may still fail in up to {percent(here.high)} of runs."
     else:
-        rate = f"{_describe_rate_in_ci(summary)} It takes {count(needed, 'clean run')} to show a fix."
+        rate = f"{_describe_rate_in_ci(findings)} It takes {count(needed, 'clean run')} to show a fix."
     return f"{rate}\nA laptop may never show a flake that CI does: try --load or --jobs, or repeat in CI."
 
 
-def _describe_rate_in_ci(summary: Summary) -> str:
-    rate = summary.rate_in_ci
+def _describe_rate_in_ci(findings: Findings) -> str:
+    rate = findings.rate_in_ci
     return f"In CI it flaked {count(rate.flakes, 'time')} in the {rate.runs:,} runs up to its last flake."
