@@ -134,7 +134,7 @@ class BatchWriter:
         if (evidence.proof, evidence.at, passed_in_id) == (row.proof, row.proven_at, row.passed_in_id):
             return
         self._outdated_evidence.append(row.pk)
-        proven_at = connection.ops.adapt_datetimefield_value(_as_datetime(evidence.at))
+        proven_at = connection.ops.adapt_datetimefield_value(datetime.fromtimestamp(evidence.at, UTC))
         self._new_evidence.append((row.pk, evidence.proof.value, proven_at, passed_in_id))
 
     def _oldest_first(self, history: TestHistory) -> list[FailureRow]:
@@ -151,7 +151,7 @@ class BatchWriter:
         assessment = history.assessment
         state_since = None
         if assessment.state_since:
-            state_since = _as_datetime(assessment.state_since)
+            state_since = datetime.fromtimestamp(assessment.state_since, UTC)
         self._test_updates.append(
             _TestUpdate(
                 state=assessment.state.value,
@@ -250,7 +250,3 @@ def _first_flake_or_failure(rows: list[FailureRow]) -> int | None:
     if rows:
         return rows[0].pk
     return None
-
-
-def _as_datetime(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

@@ -7,6 +7,7 @@ from analysis.leans.files import folder_of, is_named_like_a_test, language_of, p
 from analysis.results import Failure, TestName
 from analysis.roots import working_folder
 from analysis.traces import Frame, Trace, find_traces
+from analysis.traces.jvm_packages import path_from_package
 
 # shop/cart.py, C:\shop\Cart.cs, schema.sql. A match starts only where a word does, so the time is linear.
 _WORD_WITH_DOT = re.compile(r"(?<![\w./\\@-])[\w/\\@-]*+\.[\w./\\@-]++")
@@ -76,8 +77,7 @@ def _own_frames(trace: Trace) -> list[Frame]:
 def _file_of(frame: Frame) -> str:
     """A Java frame names its file without folders, but they follow from its package."""
     if frame.path.endswith(".java") and "/" not in frame.path:
-        folders = frame.function.split(".")[:-2]  # less the class and the method
-        return "/".join([*folders, frame.path])
+        return path_from_package(frame)
     return frame.repository_path or frame.path
 
 

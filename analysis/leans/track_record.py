@@ -7,7 +7,7 @@ from analysis.stats.assessment import Assessment
 from analysis.stats.episodes import FORGET_SECONDS
 from analysis.stats.evidence import repeats_the_job
 from analysis.stats.links import links_to_failures, links_to_jobs
-from analysis.stats.tries import FailedTry, PassedTry, ended_red
+from analysis.stats.tries import FailedTry, PassedTry, ended_red, red_in_change
 
 # Some flakes outlast one retry in the same job. Few outlast two.
 TRIES_IN_ONE_JOB = 3
@@ -42,12 +42,10 @@ class TrackRecord:
         """It has failed this way more than once with this change, and hasn't passed in between."""
         if not ended_red(self.failure):
             return None
-        own = set()
-        for other in self._same_failures:
-            if ended_red(other) and self.job.shares_change_with(other.job):
-                own.add(other)
-
-        in_a_row = self._latest_in_a_row(own)
+        own = red_in_change(self._same_failures, self.job)
+        in_a_row = []
+        if len(own) > 1:  # otherwise the passes needn't be loaded
+            in_a_row = self._timeline.latest_in_a_row(self.job, own)
         if len(in_a_row) > 1:
             words = f"It has failed this way {len(in_a_row)} times in a row with this change."
             return Clue(words, links=links_to_failures(in_a_row[:-1]))
@@ -89,24 +87,7 @@ class TrackRecord:
 
     @cached_property
     def _same_failures(self) -> list[FailedTry]:
-        same = []
-        for other in self._timeline.failures:
-            if other.job.finished <= self._until and self._timeline.modes.match(
-                other, self.failure, self._until
-            ):
-                same.append(other)
-        return same
-
-    def _latest_in_a_row(self, own_failures: set[FailedTry]) -> list[FailedTry]:
-        """Return those that end the change's tries in this variant, in order."""
-        if len(own_failures) <= 1:
-            return list(own_failures)  # so the passes needn't be loaded
-        in_a_row = []
-        for tried in reversed(self._timeline.tries_of_change(self.job)):
-            if not isinstance(tried, FailedTry) or tried not in own_failures:
-                break
-            in_a_row.append(tried)
-        return in_a_row[::-1]
+        return self._timeline.same_failures(self.failure)
 
     def _is_on_base(self, other: FailedTry) -> bool:
         job = other.job

@@ -9,6 +9,7 @@ from analysis.diffs.model import Rename
 from analysis.results import TestName
 from analysis.roots import working_folder
 from analysis.traces import Frame
+from analysis.traces.jvm_packages import path_from_package
 
 JVM_FILES = (".java", ".kt", ".scala", ".groovy")
 
@@ -73,8 +74,7 @@ def _apply(file: ChangedFile, followed: FollowedFrame) -> None:
 def _best_path(frame: Frame, test: TestName) -> str:
     """Return as much of the file's path as we can tell, since many files of a repository share a name."""
     if "/" not in frame.path and frame.path.endswith(JVM_FILES):
-        package = frame.function.rpartition("/")[2].split(".")[:-2]
-        return "/".join([*package, frame.path])
+        return path_from_package(frame)
     # The key of a test at the top of a Go module has no package, and the module's name is no folder.
     is_in_go_subpackage = "/" in test.classname and test.key != test.title
     if "/" not in frame.path and frame.path.endswith("_test.go") and is_in_go_subpackage:

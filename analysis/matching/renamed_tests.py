@@ -18,11 +18,7 @@ class TestAddress(NamedTuple):
     @property
     def possible_stems(self) -> set[str]:
         """Its file's name without the extension, whether `file` is CartTest.java or acme.CartTest."""
-        return {stem_of(self.file), self.file.partition("$")[0].rpartition(".")[2]}
-
-
-def stem_of(path: str) -> str:
-    return PurePosixPath(path).stem
+        return {PurePosixPath(self.file).stem, self.file.partition("$")[0].rpartition(".")[2]}
 
 
 def address_of(test: TestName, outermost_file: str = "") -> TestAddress:

@@ -77,7 +77,25 @@ class Timeline:
         """True if it is the first of its run and variant. Rates count these, so re-runs don't sway them."""
         return self._first_try[failure.job.run_id, failure.job.variant] is failure
 
-    def tries_of_change(self, job: JobRun) -> list[Try]:
+    def same_failures(self, failure: FailedTry) -> list[FailedTry]:
+        """Return the failures that match this one, itself included, up to the end of its attempt."""
+        until = failure.job.attempt_finished
+        same = []
+        for other in self.failures:
+            if other.job.finished <= until and self.modes.match(other, failure, until):
+                same.append(other)
+        return same
+
+    def latest_in_a_row(self, job: JobRun, failures: Collection[FailedTry]) -> list[FailedTry]:
+        """Return those of the failures that end the tries of the job's change and variant, in order."""
+        in_a_row = []
+        for tried in reversed(self._tries_of_change(job)):
+            if not isinstance(tried, FailedTry) or tried not in failures:
+                break
+            in_a_row.append(tried)
+        return in_a_row[::-1]
+
+    def _tries_of_change(self, job: JobRun) -> list[Try]:
         """Return the tries of a failed job's change and variant, from its first failure to this attempt."""
 
         def belongs(tried: Try) -> bool:

@@ -3,6 +3,7 @@
 Retries inside the job belong to that one try: see `FailureInfo.failed_tries` and `passed_on_retry`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -51,6 +52,11 @@ Try = PassedTry | FailedTry
 def is_seen(tried: Try) -> bool:
     """True unless it is a pass that we only assume."""
     return isinstance(tried, FailedTry) or tried.source is not PassSource.ASSUMED
+
+
+def red_in_change(failures: Iterable[FailedTry], job: JobRun) -> set[FailedTry]:
+    """Return the failures that happened with the job's change, and that no retry made up for."""
+    return {failure for failure in failures if ended_red(failure) and job.shares_change_with(failure.job)}
 
 
 def ended_red(tried: Try) -> bool:

@@ -16,7 +16,7 @@ from analysis.stats.evidence import Evidence
 from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import Link, links_to_evidence, links_to_failures
-from analysis.stats.tries import FailedTry, ended_red
+from analysis.stats.tries import FailedTry, ended_red, red_in_change
 from analysis.wording import count
 
 __all__ = ["Judgement", "Link", "judge"]
@@ -218,11 +218,7 @@ class _Rules:
     @cached_property
     def same_failures(self) -> list[FailedTry]:
         """The test's matching failures so far, this one included."""
-        same = []
-        for other in self.timeline.failures:
-            if self._matches(other) and other.job.finished <= self.until:
-                same.append(other)
-        return same
+        return self.timeline.same_failures(self.failure)
 
     @cached_property
     def same_failures_elsewhere(self) -> list[FailedTry]:
@@ -288,18 +284,10 @@ class _Rules:
 
         One commit's would not be enough, since authors push more often than they re-run.
         """
-        own_failures = set()
-        for other in self.same_failures:
-            if ended_red(other) and self.job.shares_change_with(other.job):
-                own_failures.add(other)
+        own_failures = red_in_change(self.same_failures, self.job)
         if len(own_failures) <= SHORT_EPISODE:
             return len(own_failures)  # any flake explains so few, so the passes needn't be loaded
-        in_a_row = 0
-        for other_try in reversed(self.timeline.tries_of_change(self.job)):
-            if other_try not in own_failures:
-                break
-            in_a_row += 1
-        return in_a_row
+        return len(self.timeline.latest_in_a_row(self.job, own_failures))
 
     # The rest.
 

@@ -1,11 +1,11 @@
-"""Tells which frames of a JVM trace are the project's own.
+"""Tells which frames of a JVM trace are the project's own, and where their files are likely to be.
 
 A JVM frame has no path to judge by, so its package is compared with the package of the test.
 """
 
 import re
 
-from analysis.traces.model import Trace
+from analysis.traces.model import Frame, Trace
 
 # The platform, and what runs tests.
 _PLATFORM_PACKAGES = (
@@ -45,6 +45,12 @@ def mark_own_frames(trace: Trace) -> None:
                 frame = frame._replace(own=True)
             frames.append(frame)
         error.frames = tuple(frames)
+
+
+def path_from_package(frame: Frame) -> str:
+    """Returns "com/shop/Cart.java" for com.shop.Cart.total(Cart.java:12)."""
+    package = frame.function.rpartition("/")[2].split(".")[:-2]  # less the class and the method
+    return "/".join([*package, frame.path])
 
 
 def _find_test_method(chain: list[Trace]) -> str:

@@ -7,6 +7,7 @@ holds only for that change's own failures.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from django.db.models import Exists, Min, OuterRef, Q, Subquery
@@ -14,7 +15,7 @@ from django.db.models import Exists, Min, OuterRef, Q, Subquery
 from analysis.diffs import Diff
 from analysis.diffs.packing import unpack_files
 from analysis.matching.occurrences import outermost_file
-from analysis.matching.renamed_tests import TestAddress, address_of, follow_test, stem_of
+from analysis.matching.renamed_tests import TestAddress, address_of, follow_test
 from analysis.stats.jobs import JobRun
 from history.expressions import Among, Seconds
 from history.matching.code import DiffLoader
@@ -190,7 +191,7 @@ class RenameFinder:
         commits = []
         for pk, sha, names in rows:
             if sha in commit_times:
-                stems = {stem_of(name) for name in names.strip("/").split("/")}
+                stems = {PurePosixPath(name).stem for name in names.strip("/").split("/")}
                 commits.append(_RenamingCommit(pk, sha, stems, commit_times[sha]))
         return sorted(commits, key=lambda commit: (commit.commit_time, commit.sha))
 

@@ -45,7 +45,8 @@ class StoredAbsence(models.Model):
 
     @classmethod
     def of(cls, repository: Repository, test_id: int, absence: Absence) -> "StoredAbsence":
-        since, until = _as_datetime(absence.since), _as_datetime(absence.until)
+        since = _time_unless_forever(absence.since)
+        until = _time_unless_forever(absence.until)
         return cls(repository=repository, test_id=test_id, reason=absence.reason, since=since, until=until)
 
 
@@ -53,7 +54,7 @@ def _as_seconds(time: datetime | None, default: float) -> float:
     return time.timestamp() if time else default
 
 
-def _as_datetime(seconds: float) -> datetime | None:
+def _time_unless_forever(seconds: float) -> datetime | None:
     if abs(seconds) == FOREVER:
         return None
     return datetime.fromtimestamp(seconds, UTC)

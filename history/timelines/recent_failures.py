@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -52,10 +52,11 @@ class RecentFailures:
         failures = self._loader.repository.failures.counted().filter(
             test__isnull=False, job__is_incident=False
         )
-        start = _as_datetime(self._earliest)
-        earlier = failures.filter(at__lte=start, at__gte=_as_datetime(self._earliest - OLDEST_SECONDS))
+        start = datetime.fromtimestamp(self._earliest, UTC)
+        end = datetime.fromtimestamp(self._latest, UTC)
+        earlier = failures.filter(at__lte=start, at__gte=start - timedelta(seconds=OLDEST_SECONDS))
         self._rows = _read_rows(earlier.order_by("-at", "-pk")[:FAILURES_COMPARED])[::-1]
-        between = failures.filter(at__gt=start, at__lte=_as_datetime(self._latest))
+        between = failures.filter(at__gt=start, at__lte=end)
         self._rows += _read_rows(between.order_by("at", "pk"))
 
         jobs_by_id = self._loader.job_runs.by_job
@@ -124,7 +125,3 @@ def _read_rows(failures: QuerySet[Failure]) -> list[_Row]:
     first_rerun = green_reruns.order_by("finished_at").values_list(Seconds("finished_at"))[:1]
     rows = failures.values_list("pk", "job", "passed_on_retry", Seconds("at"), Subquery(first_rerun))
     return list(map(_Row._make, rows))
-
-
-def _as_datetime(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

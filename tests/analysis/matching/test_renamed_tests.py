@@ -1,8 +1,10 @@
+from pathlib import PurePosixPath
+
 import pytest
 
 from analysis.diffs import ChangedFile, Diff, FileStatus, Rename
 from analysis.identity import from_parts, from_pytest
-from analysis.matching.renamed_tests import address_of, follow_test, stem_of
+from analysis.matching.renamed_tests import address_of, follow_test
 
 JAVA = "core/src/test/java/com/acme"
 
@@ -68,7 +70,7 @@ def changed(old_path, path=None, *renames, **fields):
 )
 def test_a_diff_leads_from_a_tests_old_key_to_its_new_one_and_back(old, new, diff, file_in_trace):
     address = address_of(old, file_in_trace)
-    assert stem_of(diff.files[0].old_path) in address.possible_stems
+    assert PurePosixPath(diff.files[0].old_path).stem in address.possible_stems
     assert follow_test(address, diff).key == new.key
     assert follow_test(address_of(new, file_in_trace), diff.reversed()).key == old.key
 
