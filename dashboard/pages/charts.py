@@ -7,7 +7,9 @@ click opens: the list of runs at `runs_url`, narrowed to that point's days.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
 
 import plotly.graph_objects as go
 
@@ -18,8 +20,9 @@ from dashboard.pages import plotly_script
 from dashboard.pages.chart_layout import make_figure
 from dashboard.pages.labels import VERDICTS
 from dashboard.pages.numbers import duration, interval
-from history.queries.date_buckets import DateBuckets, DateRange
+from history.queries.date_buckets import DateBuckets
 from history.queries.insights import Duration
+from history.queries.period import DateRange
 from history.rollups import PROBABLE_FLAKE
 
 # So that colour is never all that tells two bars apart.
@@ -32,8 +35,6 @@ _PATTERNS: dict[str, str] = {
     Verdict.INFRASTRUCTURE: "x",
     Verdict.NEW: "\\",
 }
-# One day has too few runs for a rate, so a point adds up this many buckets.
-_ROLLING = {"day": (7, "Rolling 7-day rate"), "week": (4, "Rolling 4-week rate")}
 _MILLISECONDS_A_DAY = 86_400_000  # a date axis measures in milliseconds
 _BAR_WIDTH = 0.78  # as a share of its bucket
 
@@ -55,13 +56,16 @@ def rate_over_time(
     buckets: DateBuckets, rates: Sequence[Rate], runs_url: str = "", before: Rate | None = None
 ) -> Chart:
     """Draw a rolling rate inside the band of its 95% interval, and that of the period `before` as a line."""
-    buckets_per_point, name = _ROLLING.get(buckets.unit, (1, f"Rate by {buckets.unit}"))
+    buckets_per_point = buckets.buckets_per_point
+    name = f"Rate by {buckets.unit}"
+    if buckets_per_point > 1:
+        name = f"Rolling {buckets_per_point}-{buckets.unit} rate"
     points = _rolling_rates(buckets.ranges, rates, buckets_per_point)
     summary = f"{name}."
     axis_top = 0.1
     if points:
         peak = max(points, key=lambda point: point.rate.value)
-        summary += f" Highest {percent(peak.rate.value)}, {_describe_dates(peak.dates)};"
+        summary += f" Highest {percent(peak.rate.value)}, {peak.dates};"
         summary += f" last {percent(points[-1].rate.value)}."
         # A few points with hardly any runs must not flatten the rest with their wide intervals.
         highs = sorted(point.rate.high for point in points)
@@ -135,7 +139,7 @@ def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter
         days.append(dates.last_day.isoformat())
         heights.append(round(rate.value, 5))
         tooltips.append(
-            f"<b>{_describe_dates(dates)}</b>"
+            f"<b>{dates}</b>"
             f"<br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
             f"<br>95% interval {interval(rate)}"
         )
@@ -164,7 +168,7 @@ def runs_by_verdict(buckets: DateBuckets, counts: dict[str, list[int]], runs_url
         name = VERDICTS[verdict].text
         summary += f" {name}: {sum(run_counts):,}."
         if any(run_counts):
-            url = _add_to_query(runs_url, f"verdict={verdict}")
+            url = _with_parameters(runs_url, verdict=verdict)
             bars.append(_bars(buckets, run_counts, "run", name, verdict, url))
     tallest = max(sum(stack) for stack in zip(*counts.values(), strict=True))
     return Chart("verdicts", summary, _stack_bars(bars, buckets, tallest))
@@ -228,7 +232,7 @@ def _bars(buckets: DateBuckets, counts: list[int], noun: str, name: str, style: 
         if number:
             days.append(dates.last_day.isoformat())
             heights.append(number)
-            tooltips.append(f"<b>{_describe_dates(dates)}</b><br>{name}: {count(number, noun)}")
+            tooltips.append(f"<b>{dates}</b><br>{name}: {count(number, noun)}")
             urls.append(_url_for_dates(runs_url, dates))
     pattern = {
         "shape": _PATTERNS[style],
@@ -258,17 +262,10 @@ def _stack_bars(bars: list[go.Bar], buckets: DateBuckets, tallest: int) -> dict[
 
 
 def _url_for_dates(runs_url: str, dates: DateRange) -> str:
-    return _add_to_query(runs_url, f"since={dates.first_day}&until={dates.last_day}")
+    return _with_parameters(runs_url, since=dates.first_day, until=dates.last_day)
 
 
-def _add_to_query(url: str, parameters: str) -> str:
-    separator = "&" if "?" in url else "?"
-    return url + separator + parameters
-
-
-def _describe_dates(dates: DateRange) -> str:
-    """Return "9 Mar 2026" for one day, and "3 Mar to 9 Mar 2026" for several."""
-    first, last = dates
-    if first == last:
-        return f"{last.day} {last:%b %Y}"
-    return f"{first.day} {first:%b} to {last.day} {last:%b %Y}"
+def _with_parameters(url: str, **parameters: str | date) -> str:
+    """Return the URL with these parameters, in place of any that it has of the same names."""
+    path, _, query = url.partition("?")
+    return f"{path}?{urlencode(dict(parse_qsl(query)) | parameters)}"

@@ -1,9 +1,10 @@
 """Reads a page's query string. A value that makes no sense is left out, and the page says so."""
 
-from dataclasses import dataclass, replace
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 from django import forms
 from django.db.models import Max
@@ -24,16 +25,15 @@ from history.queries.list_filters import (
     TestOrder,
     TestSearch,
 )
-from history.queries.period import Period
+from history.queries.period import BadDates, Period
 from history.queries.period_stats import PeriodStats
 from history.queries.run_search import ANY_FAILURE, FLAKY, RunSearch
 from history.queries.scope import CHANGES, DEFAULT_DAYS, RunScope
 
 _PERIODS_OFFERED = (7, DEFAULT_DAYS, 90, 365)
 _LARGEST_ID = 2**63 - 1
-# Arithmetic on dates far outside these would overflow.
-_EARLIEST_DAY = date(1970, 1, 1)
-_LATEST_DAY = date(2199, 12, 31)
+# An option of the period menu has one value, so there a pair of dates is `days=2026-03-01..2026-03-31`.
+_DATE_SEPARATOR = ".."
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,25 @@ class Menu(NamedTuple):
     choices: list[tuple[str, str]]  # values with their labels
 
 
+class _DayField(forms.DateField):
+    input_formats = ("%Y-%m-%d",)  # 03/04/2026 is March to some and April to others
+    default_error_messages = {"invalid": "Give a real date, written like 2026-03-31."}
+
+
 class PeriodFilter(forms.Form):
-    """The only filter of the pages that span repositories."""
+    """The only filter of the pages that span repositories. `since` and `until` take the place of `days`."""
 
     days = forms.CharField(label="period", required=False)
+    since = _DayField(required=False)
+    until = _DayField(required=False)
 
     def __init__(self, query: QueryDict) -> None:
+        query = query.copy()
+        since, separator, until = query.get("days", "").partition(_DATE_SEPARATOR)
+        if separator:
+            del query["days"]
+            query.setdefault("since", since)
+            query.setdefault("until", until)
         super().__init__(query)
         self.full_clean()
 
@@ -74,38 +87,69 @@ class PeriodFilter(forms.Form):
             raise forms.ValidationError('Give a number of days, or "all".')
         return int(days)
 
+    def clean(self) -> None:
+        since = self.cleaned_data.get("since")
+        until = self.cleaned_data.get("until")
+        if self.date_errors or not (since or until):
+            return
+        try:
+            self.cleaned_data["fixed_period"] = Period.from_request(since, until)
+        except BadDates as error:
+            self.add_error("until", str(error))
+
+    @property
+    def date_errors(self) -> list[str]:
+        """What is wrong with the dates. Both may have the same fault, which is given once."""
+        errors = [*self.errors.get("since", []), *self.errors.get("until", [])]
+        return list(dict.fromkeys(map(str, errors)))
+
     @property
     def days_chosen(self) -> Period:
-        return Period(self.cleaned_data.get("days", DEFAULT_DAYS))
+        period: Period | None = self.cleaned_data.get("fixed_period")
+        return period or Period(self.cleaned_data.get("days", DEFAULT_DAYS))
 
     @property
     def query(self) -> str:
         """What to add to a link so that it keeps the period."""
-        if self.days_chosen.days == DEFAULT_DAYS:
+        period = self.days_chosen
+        if period.has_fixed_dates:
+            return "?" + urlencode({"since": period.first_day, "until": period.last_day})
+        if period.days == DEFAULT_DAYS:
             return ""
-        return f"?days={self.days_chosen.days or 'all'}"
+        return f"?days={period.days or 'all'}"
 
     @property
     def period(self) -> str:
         """The period in words, to follow a figure, as in "3 failures in the last 30 days"."""
-        days = self.days_chosen.days
-        if days is None:
+        period = self.days_chosen
+        if period.is_all_time:
             return "over all time"
-        if days > 1:
-            return f"in the last {days} days"
-        return "since yesterday"
+        if period.has_fixed_dates:
+            preposition = "from" if period.days else "on"
+            return f"{preposition} {period.dates}"
+        if period.days == 1:
+            return "since yesterday"
+        return f"in the last {period.days} days"
 
     @cached_property
     def menus(self) -> list[Menu]:
         return [self._period_menu()]
 
     def _period_menu(self) -> Menu:
-        chosen_days = self.days_chosen.days
-        choices = []
-        for days in sorted({*_PERIODS_OFFERED, chosen_days or DEFAULT_DAYS}):
-            choices.append((str(days), f"Last {days} days"))
-        choices.append(("all", "All time"))
-        return Menu("days", str(chosen_days or "all"), choices)
+        period = self.days_chosen
+        labels = {}
+        for days in _PERIODS_OFFERED:
+            labels[str(days)] = f"Last {days} days"
+        labels["all"] = "All time"
+
+        if period.has_fixed_dates:
+            chosen = f"{period.first_day}{_DATE_SEPARATOR}{period.last_day}"
+            label = str(period.dates)
+        else:
+            chosen = str(period.days or "all")
+            label = "Since yesterday" if period.days == 1 else f"Last {period.days} days"
+        labels.setdefault(chosen, label)
+        return Menu("days", chosen, list(labels.items()))
 
 
 class Filters(PeriodFilter):
@@ -125,7 +169,8 @@ class Filters(PeriodFilter):
 
     @cached_property
     def scope(self) -> RunScope:
-        return RunScope(self.repository, self.days_chosen.days, self.value("branch"), self.value("workflow"))
+        scope = RunScope(self.repository, branch=self.value("branch"), workflow=self.value("workflow"))
+        return scope.during(self.days_chosen)
 
     @cached_property
     def stats(self) -> PeriodStats:
@@ -144,7 +189,8 @@ class Filters(PeriodFilter):
 
     @cached_property
     def has_runs(self) -> bool:
-        return self.scope.runs().exists()
+        # Retention deletes old runs, and keeps their rollups.
+        return self.scope.runs().exists() or self.scope.rollups().exists()
 
     @cached_property
     def newest_run_at(self) -> datetime | None:
@@ -210,8 +256,6 @@ class ClusterFilters(ListFilters):
 
 
 class RunFilters(ListFilters):
-    """A point of a chart links here with `since` and `until`, which then replace the period."""
-
     verdict = forms.ChoiceField(
         required=False,
         choices=[
@@ -223,8 +267,6 @@ class RunFilters(ListFilters):
     )
     test = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
     cluster = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
-    since = forms.DateField(required=False)
-    until = forms.DateField(required=False)
 
     def clean_test(self) -> Test | None:
         if self.cleaned_data["test"] is None:
@@ -241,29 +283,6 @@ class RunFilters(ListFilters):
         if cluster is None:
             raise forms.ValidationError("This repository has no such cluster.")
         return cluster
-
-    def clean(self) -> None:
-        since = self.value("since")
-        until = self.value("until")
-        if not since and not until:
-            return
-        if since and until and _EARLIEST_DAY <= since <= until <= _LATEST_DAY:
-            return
-        self.cleaned_data.pop("since", None)
-        self.add_error("until", 'Give both "since" and "until", the earlier one first.')
-
-    @cached_property
-    def scope(self) -> RunScope:
-        until = self.value("until")
-        if not until:
-            return super().scope
-        return replace(super().scope, days=(until - self.value("since")).days, last_day=until)
-
-    @property
-    def period(self) -> str:
-        if self.value("until"):
-            return "on those days"
-        return super().period
 
     @property
     def search(self) -> RunSearch:

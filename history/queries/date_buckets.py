@@ -3,24 +3,23 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from django.db.models import Max, Min
+from django.db.models import Max, Min, QuerySet
 from django.utils import timezone
 from numpy.typing import ArrayLike
 
+from history.models import DailyRollup
 from history.packing import Ints
+from history.queries.period import DateRange, Period
 from history.queries.scope import RunScope
 
 # The sizes that a bucket can have, in days, with their names.
 _UNITS = {1: "day", 7: "week", 28: "4 weeks", 91: "quarter", 364: "year"}
 MOST_BUCKETS = 92  # so that three months are still shown day by day
-
-
-class DateRange(NamedTuple):
-    first_day: date
-    last_day: date
+# One day has too few runs for a rate, so a point of a rolling rate adds up this many buckets.
+_BUCKETS_PER_POINT = {"day": 7, "week": 4}
 
 
 @dataclass(frozen=True)
@@ -33,14 +32,19 @@ class DateBuckets:
 
     @classmethod
     def for_scope(cls, scope: RunScope, most_buckets: int = MOST_BUCKETS) -> Self:
-        """Divide the scope's period into the smallest buckets that keep within `most_buckets`."""
-        first_day = scope.first_day
-        last_day = scope.last_day or timezone.now().date()
-        if first_day is None:
-            stored = scope.rollups().aggregate(first_day=Min("day"), last_day=Max("day"))
-            first_day = stored["first_day"] or last_day
-            last_day = stored["last_day"] or last_day
-        return cls.between(first_day, last_day, most_buckets)
+        return cls.for_period(scope.period, scope.rollups(), most_buckets)
+
+    @classmethod
+    def for_period(cls, period: Period, rollups: QuerySet[DailyRollup], most_buckets: int) -> Self:
+        """Divide a period into the smallest buckets that keep within `most_buckets`.
+
+        All time reaches from the first of the `rollups` to the last.
+        """
+        if period.dates:
+            return cls.between(*period.dates, most_buckets)
+        today = timezone.now().date()
+        stored = rollups.aggregate(first_day=Min("day"), last_day=Max("day"))
+        return cls.between(stored["first_day"] or today, stored["last_day"] or today, most_buckets)
 
     @classmethod
     def between(cls, first_day: date, last_day: date, most_buckets: int) -> Self:
@@ -53,6 +57,24 @@ class DateBuckets:
     @property
     def unit(self) -> str:
         return _UNITS[self.days_per_bucket]
+
+    @property
+    def period(self) -> Period:
+        return Period.between(self.first_day, self.last_day)
+
+    @property
+    def buckets_per_point(self) -> int:
+        return _BUCKETS_PER_POINT.get(self.unit, 1)
+
+    @property
+    def lead_in(self) -> "DateBuckets":
+        """The buckets that the first point of a rolling rate adds up.
+
+        They begin before the period does. The last of them is the period's first bucket, made whole.
+        """
+        last_day = self.ranges[0].last_day
+        day_count = self.buckets_per_point * self.days_per_bucket
+        return DateBuckets(last_day - timedelta(days=day_count - 1), last_day, self.days_per_bucket)
 
     @cached_property
     def ranges(self) -> list[DateRange]:

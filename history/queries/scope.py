@@ -37,7 +37,11 @@ class RunScope:
         """The same runs in the period before. None for all time."""
         if self.period.before is None:
             return None
-        return replace(self, last_day=self.period.before.last_day)
+        return self.during(self.period.before)
+
+    def during(self, period: Period) -> "RunScope":
+        """Return the same branch and workflow in another period."""
+        return replace(self, days=period.days, last_day=period.last_day)
 
     def rollups(self) -> QuerySet[DailyRollup]:
         rollups = self.repository.rollups.filter(self.period.rollup_filter())

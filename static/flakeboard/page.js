@@ -46,6 +46,16 @@ document.addEventListener("change", ({ target }) => {
   else target.form.requestSubmit();
 });
 
+// <form data-shows-address> says what the page shows. After Back, a browser would keep the choice that
+// led away from the page.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return; // a page that is loaded anew is covered by autocomplete="off"
+  for (const form of document.querySelectorAll("[data-shows-address]")) {
+    form.reset();
+    form.closest("details")?.removeAttribute("open");
+  }
+});
+
 // Logs and traces open at the line that was linked to, or else at the cause. Grids open at their newest end.
 document.addEventListener("htmx:load", ({ target }) => {
   for (const box of target.querySelectorAll(".code")) {
@@ -68,10 +78,11 @@ for (const name of ["htmx:responseError", "htmx:sendError"]) {
   });
 }
 
-// The account menu closes on Escape, and on a click elsewhere.
-const menu = document.querySelector(".menu");
-addEventListener("keydown", ({ key }) => key === "Escape" && menu?.removeAttribute("open"));
-addEventListener("click", ({ target }) => menu?.contains(target) || menu?.removeAttribute("open"));
+// The account menu and <details data-popup> close on Escape, and on a click elsewhere.
+for (const popup of document.querySelectorAll(".menu, [data-popup]")) {
+  addEventListener("keydown", ({ key }) => key === "Escape" && popup.removeAttribute("open"));
+  addEventListener("click", ({ target }) => popup.contains(target) || popup.removeAttribute("open"));
+}
 
 // On a phone the current tab may lie beyond the edge.
 const tab = document.querySelector(".tabs [aria-current]");
