@@ -33,6 +33,12 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _error_response(request, 403, "This form is out of date", advice)
 
 
+def still_working(request: HttpRequest) -> HttpResponse:
+    """Answer a form that was sent again, while the first is taking too long to wait for."""
+    advice = "You sent this form twice, and the first is still being carried out. Look again in a minute."
+    return _error_response(request, 409, "This is taking a while", advice)
+
+
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
         return error(404, "There is no such route: /api/v1/docs lists them.")

@@ -112,3 +112,13 @@ class PersonalToken(models.Model):
     label = models.CharField(max_length=100, default="")
     created_at = models.DateTimeField(default=timezone.now)
     last_used_on = models.DateField(null=True)
+
+
+class FormSubmission(models.Model):
+    """A form that was sent lately, so that sending it again does nothing. See `dashboard.submissions`."""
+
+    key = models.CharField(max_length=64, unique=True)  # a hash of the request
+    finished_at = models.DateTimeField(null=True)  # None while its view runs
+    sealed_response = models.TextField(default="")
+    page_url = models.TextField(default="")  # where a repeat leads once the response is no longer kept
+    expires_at = models.DateTimeField()

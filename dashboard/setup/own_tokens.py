@@ -11,6 +11,7 @@ from dashboard import personal_tokens
 from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
 from dashboard.sign_in.providers import site_address
+from dashboard.submissions import shown_once
 
 
 class TokenForm(forms.Form):
@@ -39,7 +40,10 @@ def page(request: HttpRequest) -> HttpResponse:
         "site": site_address(request),
         "tokens": user.personal_tokens.order_by("-pk"),
     }
-    return render(request, "setup/own_tokens.html", context)
+    response = render(request, "setup/own_tokens.html", context)
+    if secret:
+        return shown_once(response, request.path)
+    return response
 
 
 @instance_view(writes=True)

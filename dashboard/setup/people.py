@@ -6,6 +6,7 @@ from django.db.models import Max, Q
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -14,6 +15,7 @@ from dashboard import links
 from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
 from dashboard.models import User
+from dashboard.submissions import shown_once
 
 
 class InvitationForm(forms.ModelForm[User]):
@@ -86,9 +88,9 @@ def _get_other_user(request: HttpRequest, pk: int) -> User:
 def _render_with_new_link(request: HttpRequest, person: User) -> HttpResponse:
     """Show the page with a new sign-in link. It can't redirect, since the link's secret isn't stored."""
     link = links.make_link(person, made_by=signed_in_user(request))
-    return _render_page(
-        request, InvitationForm(), link=link, invited=person, days=links.INVITATION_LIFETIME.days
-    )
+    days = links.INVITATION_LIFETIME.days
+    response = _render_page(request, InvitationForm(), link=link, invited=person, days=days)
+    return shown_once(response, reverse("people"))
 
 
 def _render_page(request: HttpRequest, form: InvitationForm, **context: object) -> HttpResponse:

@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST, require_safe
 
@@ -15,6 +16,7 @@ from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
 from dashboard.models import Provider, ProviderKind
 from dashboard.sign_in import discovery, providers
+from dashboard.stale_forms import StaleCheckMixin
 from github_api import vault
 
 
@@ -38,7 +40,7 @@ class NamesField(forms.CharField):
         return sorted(set(names))
 
 
-class ProviderForm(forms.ModelForm[Provider]):
+class ProviderForm(StaleCheckMixin, forms.ModelForm[Provider]):
     kind: ProviderKind
 
     client_id = forms.CharField(label="Client ID", max_length=191)
@@ -53,6 +55,11 @@ class ProviderForm(forms.ModelForm[Provider]):
         if self.instance.sealed_client_secret:
             self.fields["client_secret"].required = False
             self.fields["client_secret"].help_text = "One is stored, encrypted. Leave this empty to keep it."
+
+    def stored_values(self) -> dict[str, Any]:
+        # Saving turns the provider on, which must not undo another admin's turning it off.
+        state = "It has been turned on." if self.instance.is_on else "It has been turned off."
+        return super().stored_values() | {"state": state}
 
     def clean(self) -> None:
         # The stored secret belongs to the stored client, and must never be sent to another provider.
@@ -120,6 +127,7 @@ def page(request: HttpRequest) -> HttpResponse:
     return _render_page(request)
 
 
+@never_cache
 @sensitive_post_parameters()
 @instance_view(admin=True)
 @require_POST

@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
@@ -16,6 +17,8 @@ from dashboard.access import repository_view
 from dashboard.audit import log_change
 from dashboard.setup.issues import IssueSettingsForm
 from dashboard.setup.notifications import channels_with_last_delivery
+from dashboard.stale_forms import StaleCheckMixin
+from dashboard.submissions import shown_once
 from history import store
 from history.models import Repository
 from ingest import tokens
@@ -24,7 +27,7 @@ Mode = Repository.Mode
 MODES = [(Mode.OFF, "Off"), (Mode.DRY_RUN, "Dry run"), (Mode.ON, "On")]
 
 
-class SettingsForm(forms.ModelForm[Repository]):
+class SettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
     comments = forms.BooleanField(
         required=False,
         label="Comment on pull requests",
@@ -150,7 +153,8 @@ def create_token(request: HttpRequest, repository: Repository) -> HttpResponse:
     log_change(
         request, "An API token was made", repository=repository.full_name, label=form.cleaned_data["label"]
     )
-    return _render_page(request, repository, secret=secret)
+    response = _render_page(request, repository, secret=secret)
+    return shown_once(response, reverse("settings", args=[repository.owner, repository.name]))
 
 
 @repository_view(admin=True)

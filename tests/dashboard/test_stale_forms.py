@@ -1,0 +1,80 @@
+"""A page that was opened before somebody saved must not undo that, nor lose what was typed into it."""
+
+import pytest
+
+from dashboard.models import Provider
+from tests.dashboard.browsing import browser_of, form_in, open_form
+
+SETTINGS = "/r/acme/shop/settings"
+STALE = "has changed since you opened the page"
+
+
+def two_tabs(user, url, action=None):
+    client = browser_of(user)
+    return open_form(client, url, action), open_form(client, url, action)
+
+
+def test_a_stale_tab_does_not_make_a_repository_public_again(history, admin):
+    shop = history.repository
+    shop.is_public = True
+    shop.save()
+    stale, fresh = two_tabs(admin, SETTINGS)
+    fresh.send(is_public=None)
+
+    refused = stale.send(reruns_per_day="7")
+    shop.refresh_from_db()
+    assert STALE in refused.text
+    assert not shop.is_public
+    assert shop.reruns_per_day != 7
+
+    assert form_in(refused, SETTINGS).send().status_code == 302
+    shop.refresh_from_db()
+    assert (shop.is_public, shop.reruns_per_day) == (False, 7)
+
+
+def test_where_both_changed_a_value_the_second_sees_the_first_and_may_insist(history, admin):
+    stale, fresh = two_tabs(admin, SETTINGS)
+    fresh.send(rerun_mode="dry_run")
+    refused = stale.send(rerun_mode="on")
+    assert "changed meanwhile to: Dry run" in refused.text
+    form_in(refused, SETTINGS).send()
+    history.repository.refresh_from_db()
+    assert history.repository.rerun_mode == "on"
+
+
+def test_two_who_save_the_same_values_do_not_conflict(history, admin):
+    first, second = two_tabs(admin, SETTINGS)
+    assert first.send(is_public="on").status_code == 302
+    assert second.send(is_public="on").status_code == 302
+
+
+def test_a_form_with_a_mistake_is_still_checked_when_it_is_corrected(history, admin):
+    stale, fresh = two_tabs(admin, SETTINGS)
+    mistaken = form_in(stale.send(reruns_per_run="99"), SETTINGS)
+    fresh.send(comments="on")
+    assert STALE in mistaken.send(reruns_per_run="2").text
+
+
+@pytest.fixture
+def provider_tabs(admin):
+    client = browser_of(admin)
+    values = {"github-allowed": "acme, labs", "github-client_id": "id", "github-client_secret": "first"}
+    assert open_form(client, "/people/sign-in", "/people/sign-in/github").send(**values).status_code == 302
+    return two_tabs(admin, "/people/sign-in", "/people/sign-in/github")
+
+
+def test_a_stale_tab_does_not_let_an_organization_back_in_and_keeps_the_typed_secret(provider_tabs):
+    stale, fresh = provider_tabs
+    fresh.send(**{"github-allowed": "acme"})
+    refused = stale.send(**{"github-client_secret": "second"})
+    again = form_in(refused, stale.action)
+    assert (again.values["github-allowed"], again.values["github-client_secret"]) == (["acme"], ["second"])
+    assert "no-store" in refused["Cache-Control"]
+    assert Provider.objects.get().allowed == ["acme"]
+
+
+def test_a_stale_tab_does_not_turn_a_provider_back_on(provider_tabs):
+    stale, fresh = provider_tabs
+    open_form(fresh.client, "/people/sign-in", "/people/sign-in/github/off").send()
+    assert "It has been turned off." in stale.send().text
+    assert not Provider.objects.get().is_on
