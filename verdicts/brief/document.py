@@ -185,8 +185,8 @@ def _hints(brief: Brief) -> Iterator[str]:
     for hint in insights.hints:
         name = "" if hint.factor in _FACTORS_IN_OUR_WORDS else hint.value
         hints.append(with_code(hint.sentence, name))
-    if not hints and insights.fix:
-        hints.append("No runner, platform, neighbouring job or test order stands out from chance.")
+    if insights.why_no_hints:
+        hints.append(insights.why_no_hints)
     if insights.kind:
         hints.append(f"Going only by the words of its error: {KIND_SENTENCES[insights.kind].lower()}")
     if len(insights.highest_rates) > 1:

@@ -8,9 +8,10 @@ from django.db.models import QuerySet
 
 from analysis.results import Outcome
 from analysis.stats.circumstances import JobEnvironment, Span, find_candidates
-from analysis.stats.hints import Candidate, Factor, Hint, find_hints
+from analysis.stats.hints import ABSENT, PRESENT, Candidate, Factor, Hint, find_hints
 from analysis.stats.observations import Observation, while_it_flaked
 from analysis.stats.order import order_candidates, sample_for_order
+from analysis.wording import count
 from history.expressions import Among, Seconds
 from history.models import Attempt, Failure, Job, Repository, Test
 from history.queries.insights.reports import find_in_reports, is_one_of
@@ -20,12 +21,38 @@ MOST_OBSERVATIONS = 5000  # the newest; a cause that needs more to show is too w
 MOST_JOBS = 15_000  # an observation of a sharded job has to load all its shards
 FLAKES_TO_COUNT_SHARDS = 30
 LEAST_FLAKES = 2
+# With fewer, even a flake that strikes on only one of two platforms may earn no hint.
+FLAKES_TO_TELL = 12
+_FACTOR_NAMES = {
+    Factor.OS: "operating systems",
+    Factor.MATRIX: "matrix values",
+    Factor.RUNNER: "runners",
+    Factor.SHARED_HOST: "other jobs on the same machine",
+    Factor.CONCURRENCY: "other runs at the same time",
+    Factor.IMAGE: "runner images",
+    Factor.ORDER: "the order of tests",
+}
 
 
 class Causes(NamedTuple):
     hints: list[Hint]
     earlier_test_ids: list[int]  # of the tests that order hints name
     until: float  # no job that started later was looked at
+    flakes: int  # first tries that flaked, and could be compared
+    factors: list[Factor]  # those that differed between the jobs, so that they could have earned a hint
+
+    @property
+    def why_no_hints(self) -> str:
+        """Say what it means that there are no hints, which is seldom that nothing is to be found."""
+        if self.flakes < FLAKES_TO_TELL:
+            return (
+                "Too few flakes to tell whether a platform, a runner or the order of tests matters. "
+                f"That takes about {FLAKES_TO_TELL} that we can compare, and we have {self.flakes or 'none'}."
+            )
+        if not self.factors:
+            return "We can't tell: as far as we know, its jobs all ran in the same circumstances."
+        compared = ", ".join(_FACTOR_NAMES[factor] for factor in self.factors)
+        return f"Nothing stands out from chance in {count(self.flakes, 'flake')}. We compared: {compared}."
 
 
 def find_causes(history: SubjectHistory) -> Causes:
@@ -33,25 +60,36 @@ def find_causes(history: SubjectHistory) -> Causes:
     flakes = list(filter(_is_comparable, history.observations.failures))
     until = max((flake.job.attempt_finished for flake in flakes), default=0)
     if len(flakes) < LEAST_FLAKES:
-        return Causes([], [], until)
+        return Causes([], [], until, len(flakes), [])
 
     since = min(min(flake.job.commit_time, flake.job.finished) for flake in flakes)
     limit = min(MOST_OBSERVATIONS, MOST_JOBS // count_shards(flakes))
     first_tries = history.observations.load_first_tries(since, until, limit)
     observations = while_it_flaked(list(filter(_is_comparable, first_tries)))
-    if len([observation for observation in observations if observation.flaked]) < LEAST_FLAKES:
-        return Causes([], [], until)
+    flakes_compared = sum(observation.flaked for observation in observations)
+    if flakes_compared < LEAST_FLAKES:
+        return Causes([], [], until, flakes_compared, [])
 
     candidates = _environment_candidates(history.repository, observations)
     candidate_by_earlier_test = _order_candidates(history, observations)
-    hints = find_hints(observations, candidates + list(candidate_by_earlier_test.values()))
+    candidates += candidate_by_earlier_test.values()
+    hints = find_hints(observations, candidates)
 
     named_tests = {hint.value for hint in hints if hint.factor is Factor.ORDER}
     earlier_test_ids = []
     for test_id, candidate in candidate_by_earlier_test.items():
         if candidate.value in named_tests:
             earlier_test_ids.append(test_id)
-    return Causes(hints, earlier_test_ids, until)
+    return Causes(hints, earlier_test_ids, until, flakes_compared, _factors_that_differ(candidates))
+
+
+def _factors_that_differ(candidates: list[Candidate]) -> list[Factor]:
+    factors = []
+    for candidate in candidates:
+        has_both_sides = PRESENT in candidate.exposure and ABSENT in candidate.exposure
+        if has_both_sides and candidate.factor not in factors:
+            factors.append(candidate.factor)
+    return factors
 
 
 def count_shards(flakes: list[Observation]) -> int:

@@ -1,4 +1,4 @@
-"""The tests that fail in the same jobs as a test or a cluster."""
+"""The other tests that fail in the same jobs as a test or a cluster."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -26,13 +26,13 @@ class Companion:
 def find_companions(
     repository: Repository, our_failures: QuerySet[Failure], all_failures: QuerySet[Failure]
 ) -> list[Companion]:
-    """Return the tests that often failed in a job beside one of our failures. Incidents don't count."""
+    """Return the other tests that often failed in a job beside one of our failures. Incidents don't count."""
     current_ids = Test.objects.joined_in(repository)
-    our_tests_by_job = defaultdict(set)
+    our_test_ids = set()
     run_of_job = {}
     ours = our_failures.filter(job__is_incident=False)
     for job_id, run_id, test_id in ours.values_list("job", "job__attempt__run", "test"):
-        our_tests_by_job[job_id].add(current_ids.get(test_id, test_id))
+        our_test_ids.add(current_ids.get(test_id, test_id))
         run_of_job[job_id] = run_id
     our_runs = set(run_of_job.values())
 
@@ -40,7 +40,7 @@ def find_companions(
     in_our_jobs = Failure.objects.counted().filter(Among("job", run_of_job)).exclude(test=None)
     for job_id, stored_id in in_our_jobs.values_list("job", "test"):
         test_id = current_ids.get(stored_id, stored_id)
-        if our_tests_by_job[job_id] != {test_id}:  # a test is not its own companion
+        if test_id not in our_test_ids:
             runs_together[test_id].add(run_of_job[job_id])
 
     least_runs = max(LEAST_RUNS_TOGETHER, LEAST_SHARE_TOGETHER * len(our_runs))

@@ -1,21 +1,23 @@
 """How near a flake is to being resolved, and whether a named fix has held."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from analysis.stats.assessment import Assessment
 from analysis.stats.flakes import Flake
 from analysis.wording import count
-from history.models import Fingerprint
+from history.expressions import Among
+from history.models import Cluster, Fingerprint, Test
+from history.queries.insights.subject import SubjectHistory
 
 
 @dataclass(frozen=True)
 class Fix:
     clean_runs: int
     needed: int
-    fix_sha: str  # the commit that a person named, or empty
+    fix_sha: str  # the commit that a person named, on the test or on its cluster; or empty
+    counts_from_fix: bool  # False if the clean runs are counted from the last flake
     came_back: bool  # it has flaked the same way since that commit
     new_ways: tuple[Fingerprint, ...]  # first seen after an old flake was over, which has stayed away
+    tests: int  # that have flaked this way, and whose clean runs were counted
 
     @property
     def is_resolved(self) -> bool:
@@ -23,30 +25,29 @@ class Fix:
 
     @property
     def sentence(self) -> str:
+        fix = self.fix_sha[:7]
         sentences = []
         if self.came_back:
-            sentences.append(f"The fix in {self.fix_sha[:7]} did not hold.")
+            sentences.append(f"The fix in {fix} did not hold.")
         if self.is_resolved:
             clean_runs = count(self.clean_runs, "clean run")
             sentences.append(f"It has stayed away for {clean_runs}; {self.needed:,} were needed.")
         else:
-            start = "it last flaked"
-            if self.fix_sha and not self.came_back:
-                start = self.fix_sha[:7]
+            start = fix if self.counts_from_fix else "it last flaked"
             sentences.append(f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}.")
+            if fix and not self.counts_from_fix and not self.came_back:
+                sentences.append(f"The fix in {fix} isn't known to cover all of its flakes.")
         if self.new_ways:
             sentences.append("The old failure stayed away, and the one seen since is new.")
         return " ".join(sentences)
 
 
-def find_fix(assessments: Iterable[Assessment], fingerprints: set[int] | None, fix_sha: str) -> Fix | None:
-    """Return the progress of the tests' flakes that have these fingerprints, or any if that is None.
-
-    Returns None if there is no such flake.
-    """
-    flakes = []
+def find_fix(history: SubjectHistory) -> Fix | None:
+    """Return the progress of the subject's flakes, or None if no test ever flaked this way."""
+    fingerprints = history.fingerprints
+    flake_by_test = {}
     all_new_fingerprints: set[int] = set()
-    for assessment in assessments:
+    for test_id, assessment in history.assessments_with_latest_flake().items():
         flake_by_mode = {}
         new_modes: dict[int, int] = {}  # the first fingerprint of each
         for mode, flake in assessment.flakes.items():
@@ -57,21 +58,51 @@ def find_fix(assessments: Iterable[Assessment], fingerprints: set[int] | None, f
         counted = _modes_that_count(flake_by_mode, set(new_modes))
         evidence = [item for item in assessment.evidence if assessment.modes.mode_of(item.failure) in counted]
         if evidence:
-            flakes.append(Flake(assessment.timeline, evidence))
+            flake_by_test[test_id] = Flake(assessment.timeline, evidence)
             all_new_fingerprints.update(new_modes.values())
-    if not flakes:
+    if not flake_by_test:
         return None
 
     # Several tests together flake at least as often as the worst of them, and any one restarts the count.
-    progress_by_test = [flake.progress() for flake in flakes]
+    flakes = list(flake_by_test.values())
+    latest = min(flakes, key=lambda flake: flake.progress().clean_runs)
+    failed_fix_times = [_time_of_failed_fix(flake) for flake in flakes]
+    failed_fix_at = max(filter(None, failed_fix_times), default=None)
+    fix_sha = _named_fix_at(failed_fix_at or latest.fixed_at, history, flake_by_test)
     new_ways = Fingerprint.objects.filter(pk__in=all_new_fingerprints).select_related("cluster")
     return Fix(
-        clean_runs=min(progress.clean_runs for progress in progress_by_test),
-        needed=min(progress.needed for progress in progress_by_test),
-        fix_sha=fix_sha,
-        came_back=bool(fix_sha) and any(map(_flaked_after_its_fix, flakes)),
+        clean_runs=latest.progress().clean_runs,
+        needed=min(flake.progress().needed for flake in flakes),
+        fix_sha=fix_sha or history.subject.fix_sha,
+        counts_from_fix=bool(fix_sha) and failed_fix_at is None,
+        came_back=bool(fix_sha) and failed_fix_at is not None,
         new_ways=tuple(new_ways.order_by("pk")),
+        tests=len(flakes),
     )
+
+
+def _named_fix_at(commit_time: float | None, history: SubjectHistory, flake_by_test: dict[int, Flake]) -> str:
+    """Return the named fix that has this commit time. It may be named on a test or on a cluster."""
+    if commit_time is None:
+        return ""
+    branches = set()
+    fingerprint_ids = set()
+    for flake in flake_by_test.values():
+        for failure in flake.timeline.failures:
+            branches.add(failure.job.branch)
+            fingerprint_ids.add(failure.info.fingerprint)
+        for evidence in flake.evidence:  # it outlives retention
+            branches.add(evidence.failure.job.branch)
+            fingerprint_ids.add(evidence.failure.info.fingerprint)
+
+    clusters = Cluster.objects.filter(Among("fingerprints__id", fingerprint_ids))
+    tests = Test.objects.filter(pk__in=flake_by_test)
+    for subjects in (clusters, tests):
+        for sha in subjects.exclude(fix_sha="").values_list("fix_sha", flat=True).distinct():
+            for branch in branches:
+                if history.loader.job_runs.runs.commit_time(branch, sha) == commit_time:
+                    return sha
+    return ""
 
 
 def _modes_that_count(flake_by_mode: dict[int, Flake], new_modes: set[int]) -> set[int]:
@@ -108,9 +139,10 @@ def _modes_first_seen_after(flake: Flake, ignoring: set[int]) -> dict[int, int]:
     return later
 
 
-def _flaked_after_its_fix(flake: Flake) -> bool:
+def _time_of_failed_fix(flake: Flake) -> float | None:
+    """Return the commit time of a named fix after which it flaked again, if there is one."""
     for evidence in flake.evidence:
         fixed_at = evidence.failure.info.fixed_at
         if fixed_at is not None and evidence.failure.job.commit_time >= fixed_at:
-            return True
-    return False
+            return fixed_at
+    return None

@@ -14,7 +14,7 @@ from analysis.stats.hints import Hint
 from analysis.stats.kinds import Kind, likely_kind
 from analysis.stats.observations import Observations
 from analysis.stats.rates import Rate, runs_to_see
-from history.models import Cluster, Failure, Test
+from history.models import Cluster, Failure, FailureMode, Test
 from history.queries.insights.causes import Causes
 from history.queries.insights.companions import Companion, find_companions
 from history.queries.insights.costs import Cost, find_cost
@@ -86,7 +86,7 @@ class Insights:
 
     @cached_property
     def companions(self) -> list[Companion]:
-        """The tests that fail together with it."""
+        """The tests that fail together with it. Those that a cluster hit are left out."""
         our_failures = self._history.failures.filter(self._is_in_scope)
         all_failures = Failure.objects.counted().filter(self._is_in_scope)
         return find_companions(self._scope.repository, our_failures, all_failures)
@@ -144,13 +144,29 @@ class Insights:
     @cached_property
     def fix(self) -> Fix | None:
         """Progress toward being resolved. None if no test ever flaked this way."""
-        history = self._history
-        assessments = [history.assessments[test.pk] for test in history.tests]
-        return find_fix(assessments, history.fingerprints, self._subject.fix_sha)
+        return find_fix(self._history)
+
+    @cached_property
+    def has_flaked(self) -> bool:
+        return any(failure.flaked for failure in self._history.observations.failures)
+
+    @cached_property
+    def is_broken(self) -> bool:
+        """For a cluster: whether its error has broken some test."""
+        if isinstance(self._subject, Test):
+            return self._subject.state == State.BROKEN
+        return FailureMode.objects.filter(fingerprint__cluster=self._subject, state=State.BROKEN).exists()
 
     @property
     def hints(self) -> list[Hint]:
         return self._causes.hints
+
+    @property
+    def why_no_hints(self) -> str:
+        """Empty if there are hints, or if it never flaked."""
+        if self.hints or not self.has_flaked:
+            return ""
+        return self._causes.why_no_hints
 
     @cached_property
     def rate_while_flaky(self) -> Rate | None:

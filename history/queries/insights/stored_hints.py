@@ -23,7 +23,7 @@ from history.queries.insights.causes import LEAST_FLAKES, Causes, find_causes
 from history.queries.insights.subject import SubjectHistory
 
 # Raise it when the stored JSON changes, or the way in which hints are found.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Tests, and as many clusters. A large suite has thousands of flakes, most of which nobody looks at.
 MOST_STORED = 25
 
@@ -103,7 +103,12 @@ def _pack(causes: Causes) -> dict[str, Any]:
     hints = []
     for hint in causes.hints:
         hints.append([hint.factor, hint.value, hint.present, hint.absent, hint.sentence])
-    return {"hints": hints, "earlier_test_ids": causes.earlier_test_ids}
+    return {
+        "hints": hints,
+        "earlier_test_ids": causes.earlier_test_ids,
+        "flakes": causes.flakes,
+        "factors": causes.factors,
+    }
 
 
 def _unpack(row: StoredHints) -> Causes:
@@ -111,4 +116,10 @@ def _unpack(row: StoredHints) -> Causes:
     hints = []
     for factor, value, present, absent, sentence in row.content["hints"]:
         hints.append(Hint(Factor(factor), value, Rate._make(present), Rate._make(absent), sentence))
-    return Causes(hints, row.content["earlier_test_ids"], row.covers_until.timestamp())
+    return Causes(
+        hints=hints,
+        earlier_test_ids=row.content["earlier_test_ids"],
+        until=row.covers_until.timestamp(),
+        flakes=row.content["flakes"],
+        factors=[Factor(factor) for factor in row.content["factors"]],
+    )

@@ -48,6 +48,18 @@ class SubjectHistory:
         """By test id. A cluster's failures that have no test are under `JOB_FAILURES`."""
         return {history.test_id: history.assessment for history in self.loader.histories(self._test_ids)}
 
+    def assessments_with_latest_flake(self) -> dict[int, Assessment]:
+        """Return those of `tests` by id, and that of the test that flaked last, even if seldom hit."""
+        assessments = {test.pk: self.assessments[test.pk] for test in self.tests}
+        if len(self._test_ids) < MOST_TESTS:
+            return assessments
+        flakes = self.failures.filter(is_flake=True).exclude(test=None)
+        latest_id = flakes.order_by("-at").values_list("test", flat=True).first()
+        if latest_id and self.loader.canonical(latest_id) not in assessments:
+            for history in self.loader.histories([self.loader.canonical(latest_id)]):
+                assessments[history.test_id] = history.assessment
+        return assessments
+
     @cached_property
     def observations(self) -> Observations:
         assessments = list(self.assessments.values())
