@@ -1,8 +1,10 @@
 """Finds who owns a test, by GitHub's rules for CODEOWNERS files."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 
 from analysis.results import TestName
 from analysis.roots import CHECKOUT_FOLDER, working_folder
@@ -78,6 +80,10 @@ class CodeOwners:
             owners.update(rule.owners)
         return owners
 
+    def owners_called(self, name: str) -> set[str]:
+        """Returns the owners in this file whom a person may mean by `name`."""
+        return {owner for owner in self.owners if is_same_owner(name, owner)}
+
     def of_path(self, path: str) -> tuple[str, ...]:
         """Returns the owners on the last line that matches the path. Earlier lines don't count."""
         path_parts = path.strip("/").split("/")
@@ -98,6 +104,35 @@ class CodeOwners:
         return self._owners_by_path[path]
 
 
+def is_owner(word: str) -> bool:
+    """True if the word is written like an owner: @user, @org/team or an email address."""
+    return bool(_OWNER.fullmatch(word))
+
+
+def is_same_owner(first: str, second: str) -> bool:
+    """True if both name one owner. Case is ignored, and @payments is short for @acme/payments."""
+    first = first.casefold()
+    second = second.casefold()
+    return first in (second, _without_organisation(second)) or second == _without_organisation(first)
+
+
+def includes_owner(wanted: Iterable[str], owners: Iterable[str]) -> bool:
+    """True if one of `wanted` is among `owners`. One of those may be a list, as a quarantine's owner may."""
+    names = split_owners(" ".join(owners))
+    return any(is_same_owner(first, second) for first, second in product(wanted, names))
+
+
+def split_owners(text: str) -> list[str]:
+    """Splits a list that a person typed, such as "@ada, @acme/payments"."""
+    return text.replace(",", " ").split()
+
+
+def _without_organisation(owner: str) -> str:
+    if owner.startswith("@") and "/" in owner:
+        return "@" + owner.partition("/")[2]
+    return owner
+
+
 def _parse_rule(line: str) -> _Rule | None:
     """Returns the rule on a line, or None if the line is empty or GitHub would ignore it."""
     words = _WORD.findall(line.partition("#")[0])
@@ -109,7 +144,7 @@ def _parse_rule(line: str) -> _Rule | None:
     if pattern.startswith("!") or "[" in _ESCAPED_CHARACTER.sub("", pattern):
         return None
     for owner in owners:
-        if not _OWNER.fullmatch(owner):
+        if not is_owner(owner):
             return None
     unescaped = _ESCAPED_CHARACTER.sub(r"\1", pattern)
     parts = _split_pattern(unescaped.replace("[", "[[]"))  # `fnmatch` reads "[[]" as a plain bracket

@@ -1,5 +1,6 @@
 """SQL for queries over thousands of rows, where Django's work on each value would outweigh the query."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -52,9 +53,47 @@ class Among(Lookup[str]):
         return f"{column} = ANY(%s::bigint[])", (*values, f"{{{self.rhs}}}")
 
 
-def has_word(field: str, word: str) -> IContains:
-    """Return a filter like `field__icontains=word`."""
-    if database.vendor == "postgresql" and word.isascii():
+class _ContainsInAnyCase(Lookup[str]):
+    """Like `icontains`, for a word that isn't ASCII.
+
+    SQLite knows the cases of ASCII letters only, and so does PostgreSQL in the "C" locale.
+    So the pattern spells out each letter's cases: "är" becomes `*[Ää][Rr]*` or `(?:Ä|ä)(?:R|r)`.
+    """
+
+    prepare_rhs = False
+
+    def as_sqlite(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> Sql:
+        column, values = self.process_lhs(compiler, connection)
+        pattern = ""
+        for character in self.rhs:
+            cases = _cases_of(character)
+            if len(cases) > 1 or character in "*?[":
+                pattern += f"[{''.join(cases)}]"
+            else:
+                pattern += character
+        return f"{column} GLOB %s", (*values, f"*{pattern}*")
+
+    def as_postgresql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> Sql:
+        column, values = self.process_lhs(compiler, connection)
+        pattern = ""
+        for character in self.rhs:
+            cases = [re.escape(case) for case in _cases_of(character)]
+            pattern += f"(?:{'|'.join(cases)})"
+        return f"{column} ~ %s", (*values, pattern)
+
+
+def _cases_of(character: str) -> list[str]:
+    cases = {character, character.lower(), character.upper(), character.upper().lower()}
+    if "Σ" in cases:
+        cases.add("ς")  # its small form at the end of a word
+    return sorted(case for case in cases if len(case) == 1)
+
+
+def has_word(field: str, word: str) -> Lookup[str]:
+    """Return a filter like `field__icontains=word` that ignores case in every alphabet."""
+    if not word.isascii():
+        return _ContainsInAnyCase(F(field), word)
+    if database.vendor == "postgresql":
         # The "C" collation changes the case of ASCII letters only, which is quicker.
         return IContains(Collate(field, "C"), word)
     return IContains(F(field), word)

@@ -3,6 +3,7 @@
 Lists repeat these in every row, where a template for each would be too slow.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -34,6 +35,11 @@ register.filter(headline)
 
 _DASH = mark_safe('<span class="muted">–</span>')
 _LOCATION_PARTS = ("frame", "source", "step")  # of a fingerprint
+# test_cart.py::TestCart or cart.test.ts, whose last dot doesn't follow a package
+_STARTS_WITH_FILE = re.compile(
+    r"[^:\\]+\.(?:py|[cm]?[jt]sx?|vue|rb|go|rs|php|java|kt|scala|groovy|cs|fs|swift|dart|exs?|c|cc|cpp|cxx"
+    r"|lua|pl|t|sh|bats|feature|robot|md|rst|txt|ipynb|ya?ml|json|dll)(?::|$)"
+)
 # In the units of a sparkline's SVG.
 _SPARKLINE_HEIGHT = 24
 _LOWEST_BAR = 2
@@ -205,8 +211,12 @@ def short_location(test: Test) -> str:
     whole = location(test)
     if " " in whole or test.folder:
         return whole
-    if "/" in whole:
+    if "/" in whole or whole == test.file:
         return whole.rpartition("/")[2]
+    if _STARTS_WITH_FILE.match(whole):
+        return whole
+    if "\\" in whole:
+        return whole.rpartition("\\")[2]
     return whole.rpartition(".")[2]
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from django.db.models import TextChoices
 
+from analysis.codeowners import is_owner
+
 PAGE_SIZE = 50
 LONGEST_SEARCH = 300  # characters
 LONGEST_PERIOD = 36_500  # days; much more would reach back before the year 1
@@ -36,19 +38,17 @@ DEFAULT_CLUSTER_ORDER = ClusterOrder.RUNS
 
 @dataclass(frozen=True)
 class TestSearch:
-    # Every word must be in the test's name, except that a word like @team names an owner. Owners aren't
-    # stored, so a search by owner finds only tests that failed in the period or aren't healthy.
-    text: str = ""
+    text: str = ""  # see `tests_search`
     state: str = ""  # a `State`, or empty for all
     order: TestOrder = DEFAULT_TEST_ORDER_IN_API
 
     @property
     def words(self) -> list[str]:
-        return [word for word in self.text.split() if not word.startswith("@")]
+        return [word for word in self.text.split() if not is_owner(word)]
 
     @property
     def owners(self) -> set[str]:
-        return {word.lower() for word in self.text.split() if word.startswith("@")}
+        return {word.lower() for word in self.text.split() if is_owner(word)}
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from analysis.codeowners import CodeOwners
+from analysis.codeowners import CodeOwners, is_same_owner, split_owners
 from analysis.results import TestName
 from analysis.stats.enums import State
 from history.expressions import Among
@@ -35,6 +35,15 @@ class Ownership:
     def repositories_of(self, owner: str) -> list[Repository]:
         """Return those whose CODEOWNERS names the owner."""
         return self._repositories.get(owner, [])
+
+    def owners_called(self, name: str) -> list[str]:
+        """Return the owner with this very name, or else those for whom it is short."""
+        name = name.lower()
+        if name == NO_OWNER:
+            return []
+        if name in self._repositories:
+            return [name]
+        return [owner for owner in self._repositories if is_same_owner(name, owner)]
 
     def tests_by_owner(
         self, repositories: Sequence[Repository], flaked_ids: Iterable[int]
@@ -67,9 +76,8 @@ class Ownership:
             if test.repository_id not in self._files:
                 continue
             owners = self._owners_of(test.repository_id, test.identity)
-            for word in quarantine.owner.lower().replace(",", " ").split():
-                if word != NO_OWNER and word in self._repositories:
-                    owners.add(word)
+            for name in split_owners(quarantine.owner):
+                owners.update(self.owners_called(name))
             for owner in owners:
                 by_owner[owner].append(quarantine)
         return by_owner

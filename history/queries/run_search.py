@@ -6,6 +6,7 @@ import pandas as pd
 from django.db.models import Q
 
 from analysis.stats.enums import Verdict
+from history.expressions import has_word
 from history.models import Cluster, Run, Test
 from history.models.runs import RunQuerySet
 from history.queries.period_stats import PeriodStats
@@ -60,7 +61,9 @@ def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
 
 
 def _filter_by_text(runs: RunQuerySet, text: str) -> RunQuerySet:
-    fits = Q(key=text) | Q(title__icontains=text) | Q(branch__icontains=text) | Q(pull__title__icontains=text)
+    fits = Q(key=text)
+    for field in ("title", "branch", "pull__title"):
+        fits |= Q(has_word(field, text))
     if len(text) >= _SHORTEST_SHA:
         fits |= Q(sha__startswith=text.lower())
     number = text.removeprefix("#")

@@ -73,3 +73,19 @@ def test_a_last_line_for_everything_wins_whatever_precedes_it(text, path):
 )
 def test_a_tests_file_is_guessed_where_none_is_known(test, file):
     assert likely_file(test) == file
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("@ACME/payments", {"@acme/Payments"}),
+        ("@payments", {"@acme/Payments"}),
+        ("Ada@Example.com", {"ada@example.com"}),
+        ("@pay", set()),
+        ("@acme", set()),
+        ("@other/payments", set()),
+        ("@ada", set()),
+    ],
+)
+def test_an_owner_is_named_in_any_case_and_a_team_without_its_organisation(name, meant):
+    assert CodeOwners("* @acme/Payments ada@example.com").owners_called(name) == meant

@@ -1,11 +1,15 @@
 from datetime import UTC, datetime
 
 import pytest
+from django.db import connection
+from django.db.models.functions import Collate
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from history.expressions import Among, Seconds, has_word
 from history.models import Attempt, Run
+
+C_LOCALES = {"sqlite": "BINARY", "postgresql": "C"}
 
 
 @given(at=st.floats(0, 4e9).map(lambda seconds: datetime.fromtimestamp(seconds, UTC)))
@@ -36,3 +40,26 @@ def test_rows_are_found_among_any_number_of_ids(history, strangers):
 def test_a_word_is_found_in_any_case_and_is_no_pattern(history, word, is_found):
     Run.objects.update(title="test_cart[café]")
     assert Run.objects.filter(has_word("title", word)).exists() == is_found
+
+
+@pytest.mark.parametrize(
+    ("word", "is_found"),
+    [
+        ("ärger", True),
+        ("ÄRGER[GRÖẞE]", True),
+        ("ошибка", True),
+        ("ΟΔΌΣ", True),
+        ("e] 支払い", True),
+        ("arger", False),
+        ("ä*r", False),
+        ("ä?ger", False),
+        ("ä.ger", False),
+        ("[äx]rger", False),
+        ("ä(\\", False),
+    ],
+)
+def test_case_is_ignored_in_every_alphabet_whatever_the_locale(history, word, is_found):
+    Run.objects.update(title="Ärger[Größe] 支払い ОШИБКА οδός")
+    runs = Run.objects.annotate(in_c_locale=Collate("title", C_LOCALES[connection.vendor]))
+    assert runs.filter(has_word("title", word)).exists() == is_found
+    assert runs.filter(has_word("in_c_locale", word)).exists() == is_found
