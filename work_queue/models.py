@@ -29,6 +29,8 @@ class WorkItem(models.Model):
     lease = models.CharField(max_length=32, default="")
     leased_until = models.DateTimeField(null=True)
     error = models.TextField(default="")
+    # When its handler began to raise errors. Unlike `attempts`, it survives being put again or retried.
+    failing_since = models.DateTimeField(null=True)
     parked_at = models.DateTimeField(null=True)  # set when we gave up: it waits for a person
 
     class Meta:

@@ -185,7 +185,7 @@ class Queue(Generic[Item]):
                 handler(item)
         except Postponed as postponed:
             not_put_again.update(due_at=postponed.until, attempts=item.attempts - 1, error=str(postponed))
-            held.update(leased_until=None)
+            held.update(leased_until=None, failing_since=None)
             wake_workers(postponed.until)
         except KeyboardInterrupt:
             held.update(leased_until=None, attempts=item.attempts - 1)
@@ -195,7 +195,7 @@ class Queue(Generic[Item]):
         else:
             deleted, _ = not_put_again.delete()
             if not deleted:
-                held.update(leased_until=None, attempts=0, error="")
+                held.update(leased_until=None, attempts=0, error="", failing_since=None)
         return True
 
     def _claim(self, among: Q) -> Item | None:
@@ -247,14 +247,15 @@ def _record_failure(held: WorkItemQuerySet[Item], item: Item, error: Exception) 
         connection.close_if_unusable_or_obsolete()
 
     not_put_again = held.filter(version=item.version)
+    failing_since = item.failing_since or timezone.now()
     if is_permanent or is_last_attempt(item):
         not_put_again.update(parked_at=timezone.now())
-        held.update(leased_until=None, error=message)
+        held.update(leased_until=None, error=message, failing_since=failing_since)
         logger.warning("Work was parked", extra={"kind": item.kind, "key": item.key, "error": message})
         return
     retry_at = timezone.now() + timedelta(seconds=RETRY_SECONDS[item.attempts - 1])
     not_put_again.update(due_at=retry_at)
-    held.update(leased_until=None, error=message)
+    held.update(leased_until=None, error=message, failing_since=failing_since)
     wake_workers(retry_at)
 
 

@@ -1,4 +1,5 @@
 from history.models.absences import StoredAbsence, TestEdit
+from history.models.backtests import StoredBacktest
 from history.models.diffs import StoredDiff
 from history.models.events import Event, NewsItem
 from history.models.failures import (
@@ -54,6 +55,7 @@ __all__ = [
     "Run",
     "StaleMark",
     "StoredAbsence",
+    "StoredBacktest",
     "StoredDiff",
     "StoredHints",
     "Tally",

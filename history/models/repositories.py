@@ -8,6 +8,19 @@ class RepositoryQuerySet(models.QuerySet["Repository"]):
         return self.filter(full_name__iexact=full_name)
 
 
+class RepositoryManager(models.Manager["Repository"]):
+    """Leaves out the repositories that are being deleted."""
+
+    def get_queryset(self) -> RepositoryQuerySet:
+        return RepositoryQuerySet(self.model, using=self._db).filter(deleted_at=None)
+
+    def named(self, full_name: str) -> RepositoryQuerySet:
+        return self.get_queryset().named(full_name)
+
+    def being_deleted(self) -> RepositoryQuerySet:
+        return RepositoryQuerySet(self.model, using=self._db).exclude(deleted_at=None)
+
+
 class Repository(models.Model):
     class Mode(models.TextChoices):
         OFF = "off"
@@ -36,8 +49,9 @@ class Repository(models.Model):
     # Passes of runs before this day are gone, and what was derived from them is final.
     pruned_before = models.DateField(null=True)
     added_at = models.DateTimeField(default=timezone.now)
+    deleted_at = models.DateTimeField(null=True)  # it is hidden, and a worker is removing its rows
 
-    objects = RepositoryQuerySet.as_manager()
+    objects = RepositoryManager()
 
     class Meta:
         constraints = [models.UniqueConstraint(Lower("full_name"), name="repository_name")]

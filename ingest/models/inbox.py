@@ -15,6 +15,14 @@ class Chunk(models.Model):
 class RefusedFile(models.Model):
     """A file that couldn't be read, and why."""
 
+    class Retry(models.TextChoices):
+        """What has become of a request to fetch it again. If that succeeds, the row is deleted."""
+
+        NONE = ""
+        REQUESTED = "requested"
+        STARTED = "started"
+        FAILED = "failed"
+
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="refused_files")
     # The inbox item that brought it. A download from GitHub can be queued again; an upload must be resent.
     kind = models.CharField(max_length=40)
@@ -23,6 +31,9 @@ class RefusedFile(models.Model):
     name = models.TextField()
     reason = models.TextField()
     at = models.DateTimeField(auto_now_add=True)
+    run_key = models.TextField(default="")  # empty if no run is known
+    origin = models.TextField(default="")  # what an upload said of itself, such as "job tests, branch main"
+    retry = models.TextField(choices=Retry, default=Retry.NONE)
 
     class Meta:
         indexes = [models.Index(fields=["kind", "key"])]
