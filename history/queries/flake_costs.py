@@ -16,7 +16,7 @@ from history.rollups import FAILURE_COLUMNS
 
 
 class FlakeCost(NamedTuple):
-    flakes: int = 0  # failures, with those that a retry hid
+    flakes: int = 0  # as in a flake rate: first tries, with those that a retry hid
     flaky_runs: int = 0  # runs that they turned red
     pulls_blocked: int = 0
     seconds_lost: float = 0  # in the `lost_jobs`
@@ -33,9 +33,10 @@ class FlakeCost(NamedTuple):
 
 
 def load_flakes(repositories: Sequence[Repository], period: Period) -> pd.DataFrame:
-    """Return a row for each flake, with its `repository`, `day`, `test`, `run`, `pull` and `on_retry`.
+    """Return a row for each failure that was a flake. They come from the daily rollups, as an overview's do.
 
-    They come from the daily rollups, as an overview's do. `test` is a current id, or 0 for none.
+    The columns are `repository`, `day`, `test`, `run`, `pull`, `is_first_try` and `on_retry`.
+    `test` is a current id, or 0 for none.
     """
     rollups = rollups_of(repositories, period).filter(Q(flaky_runs__gt=0) | Q(hidden_runs__gt=0))
     repository_ids = []
@@ -57,6 +58,7 @@ def load_flakes(repositories: Sequence[Repository], period: Period) -> pd.DataFr
             "test": columns["test"],
             "run": columns["run"],
             "pull": columns["pull"],
+            "is_first_try": columns["is_first_try"] > 0,
             "on_retry": columns["on_retry"] > 0,
         }
     )
@@ -106,7 +108,7 @@ def costs_by(
         job_counts = jobs.size().to_dict()
 
     costs = {}
-    flake_counts = flakes[column].value_counts()
+    flake_counts = flakes.groupby(column)["is_first_try"].sum()
     for key, flake_count in zip(flake_counts.index.tolist(), flake_counts.tolist(), strict=True):
         costs[key] = FlakeCost(
             flakes=flake_count,

@@ -168,6 +168,15 @@ def test_an_owner_who_gains_a_calm_repository_is_not_shown_as_better(visit):
     assert "we can't compare" in visit("/owner-figures/@acme/pay").text
 
 
+def test_an_owners_page_counts_a_tests_flakes_as_its_rate_does(visit):
+    history = flaky_repository("acme/shop", "* @acme/pay")
+    history.rerun(history.rerun(history.pull(2, {"test_pay": TIMEOUT}), {"test_pay": TIMEOUT}))
+    history.summarise()
+    assert history.repository.failures.counted().filter(is_flake=True).count() == 3
+    assert "2 of 3 runs" in visit(f"/r/acme/shop/tests/{history.test().pk}").stat("Flake rate")
+    assert "Flaky 2 2 2 15" in words(visit("/owner-figures/@acme/pay").card("Tests to fix"))
+
+
 def test_a_renamed_test_is_its_new_owners(visit):
     history = flaky_repository("acme/shop", "* @old\n/new.py @new")
     renamed = history.test("test_cart")
