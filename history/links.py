@@ -12,6 +12,10 @@ def to_repository(repository: Repository) -> str:
     return f"{settings.SITE_URL}/r/{repository.full_name}"
 
 
+def to_owner(owner: str) -> str:
+    return f"{settings.SITE_URL}/owners/{quote(owner, safe='@/')}"
+
+
 def to_test(repository: Repository, test_id: int) -> str:
     return f"{to_repository(repository)}/tests/{test_id}"
 

@@ -1,201 +1,102 @@
-"""Words the digest of the last seven whole days, for a channel's repository or for its owners."""
+"""Words the weekly digest."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from datetime import timedelta
-
-from django.utils import timezone
-
-from analysis.stats.enums import State
-from analysis.stats.rates import Rate
-from analysis.wording import count, percent
+from analysis.wording import count, one_line, percent
 from history import links
-from history.expressions import Among
-from history.models import Fingerprint, Quarantine, Test
-from history.queries.insights import Cost, owners_of
-from history.queries.insights.costs import find_cost
-from history.queries.period_stats import PeriodStats
-from history.queries.scope import RunScope
-from history.triage.quarantines import quarantine_list
-from notifications.messages import Json, Line, Message, Tone, short_name
+from history.models import Quarantine, Repository, Test
+from history.queries.comparison import Comparison
+from history.queries.repositories import counted_together
+from notifications.channels import unknown_owners
+from notifications.digest_figures import CostlyFlake, Digest, load_digest
+from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, short_name
 from notifications.models import Channel
-from notifications.news_messages import describe_cost
+from notifications.news_messages import describe_owners
 
-ROWS_SHOWN = 5  # in each list
+ROWS_SHOWN = 5  # of each list
 MOST_IN_PAYLOAD = 100
 
 
-@dataclass(frozen=True)
-class _CostlyFlake:
-    """Tests that flaked with one cause, the costliest first."""
-
-    tests: list[Test]
-    rate: Rate  # of the first
-    cost: Cost  # of all
-
-
 def write_digest(channel: Channel) -> Message:
-    return _Digest(channel).message()
+    repository = channel.repository
+    digest = load_digest(channel)
+    title = f"{repository.full_name}: flakes in the week to {digest.last_day.day} {digest.last_day:%B}"
+    if channel.owners:
+        title += f", for {' and '.join(channel.owners)}"
+
+    lines = _summary(channel, digest)
+    if digest.costliest:
+        lines.append(Line("The costliest flakes", is_heading=True))
+    for flake in digest.costliest:
+        lines += _flake_lines(repository, flake)
+    fixed = [Line(f"• {short_name(test.name)}", _url_of(repository, test)) for test in digest.fixed]
+    lines += _section("Fixed", fixed)
+    overdue = [_overdue_line(repository, quarantine) for quarantine in digest.overdue]
+    lines += _section("Overdue quarantines", overdue)
+    lines += _owner_links(channel, digest)
+    lines.append(Line("", _week_url(links.to_repository(repository), digest), "Open the dashboard"))
+    return Message(title, Tone.INFO, lines, _payload(channel, digest))
 
 
-class _Digest:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._repository = channel.repository
-        yesterday = timezone.now().date() - timedelta(days=1)
-        self._week = RunScope(self._repository, days=6, last_day=yesterday)
-        self._stats = PeriodStats(self._week)
+def _summary(channel: Channel, digest: Digest) -> list[Line]:
+    unknown = unknown_owners(channel)
+    lines = []
+    if unknown:
+        lines.append(Line(f"CODEOWNERS doesn't name {' or '.join(unknown)}, so no test is theirs."))
+        if unknown == channel.owners:
+            return lines
 
-    def message(self) -> Message:
-        assert self._week.before
-        now = self._runs_hit(self._stats)
-        before = self._runs_hit(PeriodStats(self._week.before))
-        tests = self._repository.tests.current()
-        flaky = self._only_ours(list(tests.filter(state=State.FLAKY)))
-        broken = self._only_ours(list(tests.filter(state=State.BROKEN)))
-        days = (self._week.first_day, self._week.last_day)
-        fixed = self._only_ours(list(tests.filter(state=State.RESOLVED, state_since__date__range=days)))
-        costliest = self._costliest()
-        overdue = self._overdue()
-        url = links.to_repository(self._repository)
+    totals = digest.totals
+    lines.append(Line(_describe_trend(totals.comparison, "Your flakes" if channel.owners else "Flakes")))
+    if totals.knows_tests:
+        lines.append(
+            Line(f"Now: {count(totals.flaky_tests, 'flaky test')}, and {totals.broken_tests:,} broken.")
+        )
+    else:
+        lines.append(Line("No job has named a test, so we can't say which tests are flaky."))
+    return lines
 
-        lines = [
-            Line(self._describe_trend(now, before)),
-            Line(f"Now: {count(len(flaky), 'flaky test')}, and {len(broken):,} broken."),
-        ]
-        lines += _section("The costliest flakes", [self._flake_line(flake) for flake in costliest])
-        lines += _section("Fixed", [Line(f"• {short_name(test.name)}", self._url(test)) for test in fixed])
-        lines += _section("Overdue quarantines", [self._overdue_line(entry) for entry in overdue])
-        lines.append(Line("", url, "Open the dashboard"))
-        data = {
-            "repository": self._repository.full_name,
-            "url": url,
-            "owners": self._channel.owners,
-            "first_day": str(self._week.first_day),
-            "last_day": str(self._week.last_day),
-            "runs": now.runs,
-            "runs_hit": now.flakes,
-            "runs_before": before.runs,
-            "runs_hit_before": before.flakes,
-            "flaky_tests": len(flaky),
-            "broken_tests": len(broken),
-            "costliest": [self._flake_as_json(flake) for flake in costliest],
-            "fixed": [self._test_as_json(test) for test in fixed[:MOST_IN_PAYLOAD]],
-            "overdue": [self._overdue_as_json(entry) for entry in overdue[:MOST_IN_PAYLOAD]],
-        }
-        return Message(self._title(), Tone.INFO, lines, data)
 
-    def _title(self) -> str:
-        last_day = self._week.last_day
-        assert last_day
-        title = f"{self._repository.full_name}: flakes in the week to {last_day.day} {last_day:%B}"
-        if self._channel.owners:
-            title += f", for {' and '.join(self._channel.owners)}"
-        return title
+def _describe_trend(comparison: Comparison, whose: str) -> str:
+    now = comparison.now
+    before = comparison.before
+    if not now.runs:
+        return "No runs came in that week, so we can't say how flaky they were."
+    trend = f"{whose} turned {percent(now.value)} of runs red ({now.flakes:,} of {now.runs:,})"
+    if not before.runs:
+        return f"{trend}. The week before has no runs to compare with."
+    earlier = f"{percent(before.value)} ({before.flakes:,} of {before.runs:,})"
+    trend += f", against {earlier} the week before."
+    if now.value != before.value and not comparison.has_changed:
+        trend += " The difference could be chance."
+    return trend
 
-    def _only_ours(self, tests: list[Test]) -> list[Test]:
-        """Return those that the channel is for."""
-        owners = owners_of(self._repository, tests)
-        return [test for test in tests if self._channel.wants_owners(owners[test.pk])]
 
-    def _flaked_tests(self, stats: PeriodStats) -> list[Test]:
-        flakes = stats.failures[stats.failures["is_flake"]]
-        tests = self._repository.tests.filter(Among("pk", flakes["test"].unique().tolist()))
-        return self._only_ours(list(tests.order_by("pk")))
+def _flake_lines(repository: Repository, flake: CostlyFlake) -> list[Line]:
+    row = flake.row
+    name = short_name(row.top_test.test.name)
+    url = _url_of(repository, row.top_test.test)
+    which = "It"
+    if row.tests_hit > 1:
+        name += f" and {count(row.tests_hit - 1, 'other test')}"
+        url = links.to_cluster(repository, row.cluster.pk)
+        which = "The first"
 
-    def _runs_hit(self, stats: PeriodStats) -> Rate:
-        """Return how many runs the channel's flakes turned red, among all of the repository's."""
-        totals = stats.days.sum()
-        if not self._channel.owners:
-            return Rate(int(totals["flaky_runs"]), int(totals["runs"]))
-        failures = stats.failures
-        is_ours = failures["test"].isin([test.pk for test in self._flaked_tests(stats)])
-        red_runs = failures["run"][is_ours & failures["is_flake"] & ~failures["on_retry"]]
-        return Rate(int(red_runs.nunique()), int(totals["runs"]))
+    costs = [f"{count(row.pulls_hit, 'pull request')} hit"]
+    if row.ejections:
+        costs.append(f"{count(row.ejections, 'ejection')} from the merge queue")
+    if flake.cost.minutes_lost:
+        costs.append(f"{count(flake.cost.minutes_lost, 'minute')} of CI lost")
+    rate = row.top_test.rate
+    flaked = f"{which} flaked in {rate.flakes:,} of {count(rate.runs, 'run')}."
+    return [
+        Line(f"• {name}: {one_line(row.cluster.label, LONGEST_NAME)}", url),
+        Line(f"{', '.join(costs)}. {flaked} {describe_owners(list(row.top_test.owners))}"),
+    ]
 
-    def _describe_trend(self, now: Rate, before: Rate) -> str:
-        if not now.runs:
-            return "No runs came in that week, so we can't say how flaky they were."
-        whose = "Your flakes" if self._channel.owners else "Flakes"
-        trend = f"{whose} turned {percent(now.value)} of runs red ({now.flakes:,} of {now.runs:,})"
-        if not before.runs:
-            return f"{trend}. The week before has no runs to compare with."
-        earlier = f"{percent(before.value)} ({before.flakes:,} of {before.runs:,})"
-        return f"{trend}, against {earlier} the week before."
 
-    def _costliest(self) -> list[_CostlyFlake]:
-        """Rank tests by the pull requests, and then the runs, that they hit. One cause takes one row."""
-        tests = {test.pk: test for test in self._flaked_tests(self._stats)}
-        failures = self._stats.failures
-        flakes = failures[failures["is_flake"] & failures["test"].isin(list(tests))]
-        specific = Fingerprint.objects.filter(Among("pk", flakes["fingerprint"].unique().tolist()))
-        cluster_ids = dict(specific.filter(is_generic=False).values_list("pk", "cluster"))
-
-        ranked = []
-        for _, own in flakes.groupby("test"):
-            test = tests[int(own["test"].iloc[0])]
-            red = own[~own["on_retry"]]
-            rank = (red["pull"][red["pull"] > 0].nunique(), red["run"].nunique(), len(own), -test.pk)
-            usual_fingerprint_id = int(own["fingerprint"].mode().iloc[0])
-            ranked.append((rank, test, cluster_ids.get(usual_fingerprint_id)))
-        by_cause = defaultdict(list)
-        for _, test, cluster_id in sorted(ranked, reverse=True):
-            by_cause[cluster_id or test].append(test)
-        return [self._with_cost(alike) for alike in list(by_cause.values())[:ROWS_SHOWN]]
-
-    def _with_cost(self, tests: list[Test]) -> _CostlyFlake:
-        test_ids = [test.pk for test in tests]
-        test_ids += self._repository.tests.filter(Among("joined_to", test_ids)).values_list("pk", flat=True)
-        flakes = self._repository.failures.counted().filter(Among("test", test_ids), is_flake=True)
-        cost = find_cost(flakes.filter(self._week.run_filter("job__attempt__run__")))
-        return _CostlyFlake(tests, self._stats.rates([tests[0].pk])[tests[0].pk], cost)
-
-    def _overdue(self) -> list[Quarantine]:
-        overdue = [entry.quarantine for entry in quarantine_list(self._repository) if entry.is_overdue]
-        owners = owners_of(self._repository, [quarantine.test for quarantine in overdue])
-        ours = []
-        for quarantine in overdue:
-            if self._channel.wants_owners([quarantine.owner, *owners[quarantine.test_id]]):
-                ours.append(quarantine)
-        return ours
-
-    def _flake_line(self, flake: _CostlyFlake) -> Line:
-        test = flake.tests[0]
-        name = short_name(test.name)
-        if len(flake.tests) > 1:
-            name += f" and {len(flake.tests) - 1:,} more with its error"
-        rate = f"flaked in {flake.rate.flakes:,} of {count(flake.rate.runs, 'run')}"
-        text = f"• {name}: {rate}; {describe_cost(flake.cost.pulls_blocked, flake.cost.minutes_lost)}."
-        owners = owners_of(self._repository, [test])[test.pk]
-        if owners:
-            text += f" Owned by {', '.join(owners)}."
-        return Line(text, self._url(test))
-
-    def _overdue_line(self, quarantine: Quarantine) -> Line:
-        expired = f"{quarantine.expires_at.day} {quarantine.expires_at:%B}"
-        text = f"• {short_name(quarantine.test.name)}: expired on {expired}. Owned by {quarantine.owner}."
-        return Line(text, self._url(quarantine.test))
-
-    def _url(self, test: Test) -> str:
-        return links.to_test(self._repository, test.current_id)
-
-    def _test_as_json(self, test: Test) -> Json:
-        return {"id": test.pk, "name": test.name, "url": self._url(test)}
-
-    def _flake_as_json(self, flake: _CostlyFlake) -> Json:
-        return {
-            "test": {**self._test_as_json(flake.tests[0]), **flake.rate._asdict()},
-            "count": len(flake.tests),
-            "pulls_blocked": flake.cost.pulls_blocked,
-            "minutes_lost": flake.cost.minutes_lost,
-        }
-
-    def _overdue_as_json(self, quarantine: Quarantine) -> Json:
-        return {
-            "test": self._test_as_json(quarantine.test),
-            "quarantine_owner": quarantine.owner,
-            "expires_at": quarantine.expires_at.isoformat(),
-        }
+def _overdue_line(repository: Repository, quarantine: Quarantine) -> Line:
+    expired = f"{quarantine.expires_at.day} {quarantine.expires_at:%B}"
+    text = f"• {short_name(quarantine.test.name)}: expired on {expired}. Owner: {quarantine.owner}"
+    return Line(text, _url_of(repository, quarantine.test))
 
 
 def _section(heading: str, rows: list[Line]) -> list[Line]:
@@ -205,3 +106,74 @@ def _section(heading: str, rows: list[Line]) -> list[Line]:
     if len(rows) > ROWS_SHOWN:
         lines.append(Line(f"… and {len(rows) - ROWS_SHOWN:,} more."))
     return lines
+
+
+def _owner_links(channel: Channel, digest: Digest) -> list[Line]:
+    owners = _owners_with_pages(channel)
+    lines = []
+    for owner in owners:
+        url = _week_url(links.to_owner(owner), digest)
+        lines.append(Line(f"{owner}, in all their repositories", url))
+    return _section("More", lines)
+
+
+def _owners_with_pages(channel: Channel) -> list[str]:
+    if channel.repository not in counted_together(list(Repository.objects.defer("codeowners"))):
+        return []
+    unknown = unknown_owners(channel)
+    return [owner for owner in channel.owners if owner not in unknown]
+
+
+def _week_url(page_url: str, digest: Digest) -> str:
+    return f"{page_url}?since={digest.first_day}&until={digest.last_day}"
+
+
+def _url_of(repository: Repository, test: Test) -> str:
+    return links.to_test(repository, test.current_id)
+
+
+def _payload(channel: Channel, digest: Digest) -> Json:
+    repository = channel.repository
+    totals = digest.totals
+    return {
+        "repository": repository.full_name,
+        "url": links.to_repository(repository),
+        "owners": channel.owners,
+        "owner_urls": [links.to_owner(owner) for owner in _owners_with_pages(channel)],
+        "first_day": str(digest.first_day),
+        "last_day": str(digest.last_day),
+        "runs": totals.comparison.now.runs,
+        "runs_hit": totals.comparison.now.flakes,
+        "runs_before": totals.comparison.before.runs,
+        "runs_hit_before": totals.comparison.before.flakes,
+        "flaky_tests": totals.flaky_tests,
+        "broken_tests": totals.broken_tests,
+        "costliest": [_flake_as_json(repository, flake) for flake in digest.costliest],
+        "fixed": [_test_as_json(repository, test) for test in digest.fixed[:MOST_IN_PAYLOAD]],
+        "overdue": [_overdue_as_json(repository, entry) for entry in digest.overdue[:MOST_IN_PAYLOAD]],
+    }
+
+
+def _test_as_json(repository: Repository, test: Test) -> Json:
+    return {"id": test.pk, "name": test.name, "url": _url_of(repository, test)}
+
+
+def _flake_as_json(repository: Repository, flake: CostlyFlake) -> Json:
+    row = flake.row
+    return {
+        "test": {**_test_as_json(repository, row.top_test.test), **row.top_test.rate._asdict()},
+        "error": row.cluster.label,
+        "count": row.tests_hit,
+        "pulls_hit": row.pulls_hit,
+        "pulls_blocked": flake.cost.pulls_blocked,
+        "ejections": row.ejections,
+        "minutes_lost": flake.cost.minutes_lost,
+    }
+
+
+def _overdue_as_json(repository: Repository, quarantine: Quarantine) -> Json:
+    return {
+        "test": _test_as_json(repository, quarantine.test),
+        "quarantine_owner": quarantine.owner,
+        "expires_at": quarantine.expires_at.isoformat(),
+    }

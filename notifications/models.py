@@ -52,8 +52,9 @@ class Channel(models.Model):
 
     def wants_owners(self, owners: Iterable[str]) -> bool:
         """True if the channel is for every test, or for one of these owners."""
-        wanted = {owner.lower() for owner in self.owners}
-        return not wanted or any(owner.lower() in wanted for owner in owners)
+        # A quarantine's owner is free text, and may name several.
+        names = " ".join(owners).lower().replace(",", " ").split()
+        return not self.owners or any(owner.lower() in names for owner in self.owners)
 
 
 class Delivery(models.Model):

@@ -86,7 +86,9 @@ class NewsWriter:
             lines.append(Line(f"{label}: {error}"))
         lines += _how_bad(items, rates, cost)
         lines.append(
-            Line(_whose(sorted(owners)) if test_ids else "Owner: unknown, as no one test is to blame.")
+            Line(
+                describe_owners(sorted(owners)) if test_ids else "Owner: unknown, as no one test is to blame."
+            )
         )
         if len(items) > 1 or kind in (Kind.BROKEN, Kind.MENDED):
             lines += self._list_of(items)
@@ -253,11 +255,11 @@ def _how_bad(items: list[NewsItem], rates: dict[int, Rate], cost: Cost) -> list[
     if worst.flakes and kind not in (Kind.RESOLVED, Kind.FLAKIER):
         which = "It" if len(items) == 1 else "The worst of them"
         lines.append(Line(f"{which} {describe_rate(worst).lower()}."))
-    lines.append(Line(f"Cost in {RATE_DAYS} days: {describe_cost(cost.pulls_blocked, cost.minutes_lost)}."))
+    lines.append(Line(f"Cost in {RATE_DAYS} days: {_describe_cost(cost.pulls_blocked, cost.minutes_lost)}."))
     return lines
 
 
-def describe_cost(pulls_blocked: int, minutes_lost: int) -> str:
+def _describe_cost(pulls_blocked: int, minutes_lost: int) -> str:
     """For example "2 pull requests blocked, 35 minutes of CI lost". Uploads don't say how long a job took."""
     words = "no pull request blocked"
     if pulls_blocked:
@@ -267,7 +269,7 @@ def describe_cost(pulls_blocked: int, minutes_lost: int) -> str:
     return words
 
 
-def _whose(owners: list[str]) -> str:
+def describe_owners(owners: list[str]) -> str:
     if not owners:
         return "Owner: none in CODEOWNERS."
     shown = ", ".join(owners[:OWNERS_SHOWN])

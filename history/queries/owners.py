@@ -1,7 +1,7 @@
 """Loads what each owner's flakes cost across repositories: the table by owner, and one owner's page."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -109,17 +109,29 @@ class OwnerStats:
             rows.append(OwnerRow(owner, figures, quarantines[owner]))
         return sorted(rows, key=lambda row: (row.owner == NO_OWNER, _costliest_first(row.figures.cost)))
 
+    def tests_of(self, owners: Iterable[str]) -> list[OwnedTest]:
+        """Return these owners' tests that are flaky or broken, or flaked in either period."""
+        tests = set()
+        for owner in owners:
+            tests.update(self._tests[owner.lower()])
+        return sorted(tests)
+
+    def figures_of(self, tests: list[OwnedTest]) -> OwnerFigures:
+        """Return the figures of several owners' tests together, without the time lost."""
+        costs = costs_by("repository", _rows_of(tests, self.flakes))
+        costs_before = costs_by("repository", _rows_of(tests, self.flakes_before))
+        total = FlakeCost.add(list(costs.values()))
+        total_before = FlakeCost.add(list(costs_before.values()))
+        return self._figures(self._repositories, tests, total, total_before)
+
     def detail(self, owner: str) -> OwnerDetail:
         """Return one owner's page. The stats must be of that owner's repositories."""
         owned = self._tests[owner]
-        owned_ids = [test.id for test in owned]
-        flakes = self.flakes[self.flakes["test"].isin(owned_ids)]
-        flakes_before = self.flakes_before[self.flakes_before["test"].isin(owned_ids)]
-        lost_jobs = load_lost_jobs(flakes)
-        lost_jobs = lost_jobs[lost_jobs["test"].isin(owned_ids)]
+        flakes = _rows_of(owned, self.flakes)
+        lost_jobs = _rows_of(owned, load_lost_jobs(flakes))
 
         costs = costs_by("repository", flakes, lost_jobs)
-        costs_before = costs_by("repository", flakes_before)
+        costs_before = costs_by("repository", _rows_of(owned, self.flakes_before))
         by_repository = []
         for repository in self._repositories:
             tests = [test for test in owned if test.repository_id == repository.pk]
@@ -147,7 +159,7 @@ class OwnerStats:
 
     @cached_property
     def _tests(self) -> dict[str, list[OwnedTest]]:
-        """Each owner's tests that are flaky or broken, or flaked in either period. It has every key."""
+        """Each owner's tests that are flaky or broken, or flaked in either period. It is a defaultdict."""
         flaked_ids = np.union1d(self.flakes["test"], self.flakes_before["test"]).tolist()
         by_owner = self._ownership.tests_by_owner(self._repositories, flaked_ids)
         if _NO_TEST in flaked_ids:
@@ -163,17 +175,18 @@ class OwnerStats:
         self, repositories: Sequence[Repository], tests: list[OwnedTest], cost: FlakeCost, before: FlakeCost
     ) -> OwnerFigures:
         states = Counter(test.state for test in tests)
-        runs = [self.totals[repository.pk].runs for repository in repositories]
-        runs_before = [self.totals_before[repository.pk].runs for repository in repositories]
+        ids = [repository.pk for repository in repositories]
+        with_runs = {pk for pk in ids if self.totals[pk].runs}
+        with_runs_before = {pk for pk in ids if self.totals_before[pk].runs}
         return OwnerFigures(
             cost=cost,
             cost_before=before,
-            runs=sum(runs),
-            runs_before=sum(runs_before),
-            is_like_for_like=list(map(bool, runs)) == list(map(bool, runs_before)),
+            runs=sum(self.totals[pk].runs for pk in ids),
+            runs_before=sum(self.totals_before[pk].runs for pk in ids),
+            is_like_for_like=with_runs == with_runs_before,
             flaky_tests=states[State.FLAKY],
             broken_tests=states[State.BROKEN],
-            knows_tests=any(repository.pk in self._ids_with_tests for repository in repositories),
+            knows_tests=any(pk in self._ids_with_tests for pk in ids),
         )
 
     def _trend(self, flakes: pd.DataFrame, buckets: DateBuckets) -> list[Rate]:
@@ -183,6 +196,10 @@ class OwnerStats:
         for flaky_runs, rate in zip(buckets.count(red_runs["day"]), of_everyone, strict=True):
             trend.append(Rate(flaky_runs, rate.runs))
         return trend
+
+
+def _rows_of(tests: list[OwnedTest], table: pd.DataFrame) -> pd.DataFrame:
+    return table[table["test"].isin([test.id for test in tests])]
 
 
 def _costliest_first(cost: FlakeCost) -> tuple[int, int, int]:
