@@ -25,8 +25,10 @@ class UploadMetadata:
 
     def __post_init__(self) -> None:
         """Raise ValueError if a field is invalid. Its message begins with the field's name."""
-        if not re.fullmatch(r"[\w.-]{0,200}", self.run, re.ASCII) or self.run in (".", ".."):
-            raise ValueError("run may hold up to 200 letters, digits, dots, dashes and underscores.")
+        if not self.run.isprintable() or len(self.run) > 200:
+            raise ValueError("run must be one line of at most 200 characters.")
+        if "/" in self.run or self.run in (".", ".."):  # it is one segment of its page's path
+            raise ValueError("run can't hold a slash. In an address, %2F stands for one: write %252F.")
         if not re.fullmatch(r"([0-9a-f]{7,64})?", self.commit):
             raise ValueError("commit must be a commit's SHA, as `git rev-parse HEAD` prints it.")
         for name in ("attempt", "pr"):

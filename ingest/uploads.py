@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.core.files.uploadedfile import UploadedFile
-from django.http import HttpRequest, UnreadablePostError
+from django.http import HttpRequest, QueryDict, UnreadablePostError
 from django.http.multipartparser import MultiPartParserError
 from django.utils.datastructures import MultiValueDict
 
@@ -26,7 +26,8 @@ DIFF_PART = "diff"  # the name of the part that says what changed; all others ho
 
 class Upload(NamedTuple):
     files: Files
-    diff: BinaryIO | None = None
+    diff: BinaryIO | None
+    parameters: dict[str, str]  # the parts that are text, and no file
 
 
 class BadUpload(Exception):
@@ -83,12 +84,13 @@ def receive_upload(request: HttpRequest) -> Iterator[Upload]:
             raise BadUpload(CUT_SHORT)
         body.seek(0)
         if request.content_type == "multipart/form-data":
-            yield _sort_parts(_parse_multipart(request, body), open_files)
+            texts, fields = _parse_multipart(request, body)
+            yield _sort_parts(texts, fields, open_files)
         else:
-            yield Upload([("upload", body)])
+            yield Upload([("upload", body)], diff=None, parameters={})
 
 
-def _sort_parts(fields: MultiValueDict[str, UploadedFile], open_files: ExitStack) -> Upload:
+def _sort_parts(texts: QueryDict, fields: MultiValueDict[str, UploadedFile], open_files: ExitStack) -> Upload:
     files = []
     diffs = []
     for name, parts in fields.lists():
@@ -102,7 +104,7 @@ def _sort_parts(fields: MultiValueDict[str, UploadedFile], open_files: ExitStack
         raise BadUpload(NO_FILE)
     if len(diffs) > 1:
         raise BadUpload("An upload may have only one diff.")
-    return Upload(files, diffs[0][1] if diffs else None)
+    return Upload(files, diffs[0][1] if diffs else None, texts.dict())
 
 
 def with_names(parts: Iterable[UploadedFile]) -> Files:
@@ -122,9 +124,11 @@ def _content_length(request: HttpRequest) -> int:
     return int(header)
 
 
-def _parse_multipart(request: HttpRequest, body: BinaryIO) -> MultiValueDict[str, UploadedFile]:
+def _parse_multipart(
+    request: HttpRequest, body: BinaryIO
+) -> tuple[QueryDict, MultiValueDict[str, UploadedFile]]:
     try:
-        _, fields = request.parse_file_upload(request.META, body)
+        return request.parse_file_upload(request.META, body)
     except TooManyFilesSent:
         limit = settings.DATA_UPLOAD_MAX_NUMBER_FILES
         raise BadUpload(
@@ -132,4 +136,3 @@ def _parse_multipart(request: HttpRequest, body: BinaryIO) -> MultiValueDict[str
         ) from None
     except (MultiPartParserError, RequestDataTooBig, TooManyFieldsSent):
         raise BadUpload("The multipart body can't be read: send each file with `-F file=@FILE`.") from None
-    return fields

@@ -55,14 +55,16 @@ def judge(
     """
     refuse_unknown_parameters(request, *Terms.model_fields)
     repository = repository_of(request)
-    gate_request = gate.GateRequest(
-        job.metadata(),
-        trusts_flakes=bool(options.trust),
-        step_outcome=options.outcome,
-        is_dry_run=options.dry_run,
-    )
     try:
         with uploads.receive_upload(request) as sent:
+            _refuse_terms_in_body(sent)
+            job = job.with_form_fields(sent)
+            gate_request = gate.GateRequest(
+                job.metadata(),
+                trusts_flakes=bool(options.trust),
+                step_outcome=options.outcome,
+                is_dry_run=options.dry_run,
+            )
             decision = gate.decide(repository, gate_request, sent.files, job.read_diff(sent))
     except PermanentError as error:
         raise HttpError(503, f"The files are stored, but reading them failed: {error}") from None
@@ -72,6 +74,13 @@ def judge(
     if request.get_preferred_type(["application/json", "text/plain"]) == "text/plain":
         return HttpResponse(_as_text(repository, answer), content_type="text/plain; charset=utf-8")
     return answer
+
+
+def _refuse_terms_in_body(sent: uploads.Upload) -> None:
+    """If `outcome=failure` were ignored there, a red step with clean reports would pass."""
+    for name in Terms.model_fields:
+        if name in sent.parameters:
+            raise uploads.BadUpload(f"The parameter {name} belongs in the address, as in /gate?{name}=VALUE.")
 
 
 def _build_answer(repository: Repository, decision: GateDecision, is_dry_run: bool) -> GateAnswer:

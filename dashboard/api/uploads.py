@@ -1,7 +1,9 @@
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
 from django.http import HttpRequest
 from ninja import Field, Path, Query, Router, Schema, Status
+from pydantic import ValidationError
 
 from dashboard.api.auth import needs_token, repository_of
 from ingest import uploads
@@ -31,7 +33,7 @@ FILES_AS_BODY = {
 
 
 class Described(Schema):
-    """The query parameters that say where files came from. An empty one counts as not given."""
+    """The parameters that say where files came from. An empty one counts as not given."""
 
     run: str = Field("", description="The CI's id of the run. Joins the uploads of its jobs.")
     attempt: str = Field("", description="1, or higher for a re-run.")
@@ -49,6 +51,22 @@ class Described(Schema):
     diff_of: Literal["", "change", "push"] = Field(
         "", description="What the diff covers. By default a `push` on a tracked branch, or else the `change`."
     )
+
+    def with_form_fields(self, sent: uploads.Upload) -> Self:
+        """Add the parameters that came in a multipart body, where any curl sends a value as it is."""
+        if not sent.parameters.keys() & Described.model_fields.keys():
+            return self  # other text parts have always been ignored
+        _refuse_unknown(sent.parameters, list(Described.model_fields), "form field")
+        values = self.model_dump()
+        for name, value in sent.parameters.items():
+            if value and values[name]:
+                raise uploads.BadUpload(f"The parameter {name} is both in the address and in the body.")
+            values[name] = value or values[name]
+        try:
+            return self.model_validate(values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise uploads.BadUpload(f"{problem['loc'][0]}: {problem['msg']}.") from None
 
     def metadata(self) -> UploadMetadata:
         return uploads.parse_metadata(self.model_dump(exclude={"finished", "base", "diff_of"}))
@@ -69,10 +87,13 @@ class Described(Schema):
 
 def refuse_unknown_parameters(request: HttpRequest, *others: str) -> None:
     """Raise BadUpload for an unknown parameter. With `pr` misspelt, failures would count as main's."""
-    known = [*Described.model_fields, *others]
-    unknown = sorted(set(request.GET) - set(known))
+    _refuse_unknown(request.GET, [*Described.model_fields, *others], "parameter")
+
+
+def _refuse_unknown(names: Iterable[str], known: list[str], noun: str) -> None:
+    unknown = sorted(set(names) - set(known))
     if unknown:
-        raise uploads.BadUpload(f"There is no parameter {unknown[0]}: use {', '.join(known)}.")
+        raise uploads.BadUpload(f"There is no {noun} {unknown[0]}: use {', '.join(known)}.")
 
 
 class Accepted(Schema):
@@ -83,10 +104,14 @@ class Accepted(Schema):
 def upload(
     request: HttpRequest, owner: Path[str], name: Path[str], job: Query[Described]
 ) -> Status[Accepted]:
-    """Send reports, logs or archives of one job. Once this answers 202, they are stored."""
+    """Send reports, logs or archives of one job. Once this answers 202, they are stored.
+
+    In a multipart body, each parameter may be a form field instead: `--form-string "branch=fix/#12"`.
+    """
     refuse_unknown_parameters(request)
-    metadata = job.metadata()
     with uploads.receive_upload(request) as sent:
+        job = job.with_form_fields(sent)
+        metadata = job.metadata()
         submit(repository_of(request), metadata, sent.files, job.read_diff(sent))
     if job.finishes_run:
         submit_finish(repository_of(request), metadata)

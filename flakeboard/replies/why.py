@@ -1,6 +1,7 @@
 """Finds the runs that `why` is asked about. `bot.why` has the words for them."""
 
 import re
+from urllib.parse import unquote
 
 from django.core.management import CommandError
 from django.db.models import QuerySet
@@ -24,7 +25,7 @@ PULLS_LISTED = 5
 _PULL_NUMBER = re.compile(r"#([0-9]{1,9})")
 # /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
 _RUN_OR_PULL_PATH = re.compile(
-    r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[\w.-]+)|pulls?/(?P<pull>\d{1,9})\b)",
+    r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[^/#\s]+)|pulls?/(?P<pull>\d{1,9})\b)",
     re.ASCII,
 )
 
@@ -65,7 +66,7 @@ def _find_target(target: str, question: WhyQuestion, readable: QuerySet[Reposito
         raise CommandError(f"{target!r} names no run: give a run's id, or a run's or pull request's URL.")
     repository = find_readable(address["repository"], readable)
     if address["run"]:
-        return _find_run(address["run"], readable.filter(pk=repository.pk))
+        return _find_run(one_line(unquote(address["run"])), readable.filter(pk=repository.pk))
     return _find_pull(repository, int(address["pull"]))
 
 

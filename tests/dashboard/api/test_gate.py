@@ -289,3 +289,12 @@ def test_a_runner_that_stopped_early_blocks_however_many_tests_ran(ask, history)
     assert "seems to have stopped at a failure: 21 tests ran, where 22" in ask(stopped, **job)["reason"]
     interrupted = flaked.replace(b"</testsuite>", b'<testcase time="0.007"/></testsuite>')
     assert "stopped before it had run every test" in ask(interrupted, **job)["reason"]
+
+
+def test_the_job_may_be_described_in_the_body_but_the_terms_are_never_ignored_there(history, token_client):
+    def post(**fields):
+        return token_client.post(PATH, {"file": SimpleUploadedFile("report.xml", EMPTY), **fields})
+
+    assert "belongs in the address" in post(outcome="failure").json()["detail"]
+    assert post(run="77", branch="fix/#12").status_code == 200
+    assert history.repository.runs.get(key="77").branch == "fix/#12"

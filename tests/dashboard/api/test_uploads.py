@@ -2,6 +2,8 @@ import gzip
 import html
 import http.client
 import io
+import json
+import sqlite3
 import subprocess
 import tracemalloc
 import zipfile
@@ -25,6 +27,8 @@ from tests.instances import Instance
 URL = "/api/v1/repos/acme/shop/uploads"
 REPORT = junit({"test_pay": TIMEOUT, "test_a&b=c+d%20": None})
 SHA = "ab12" * 10
+AWKWARD_BRANCH = "@fix/#12&pr=3;c++%20é"
+JENKINS_RUN = "jenkins-my shop-feature%2Fx-3"
 
 
 def send(client, query="", body=REPORT, content_type="application/xml", **extra):
@@ -128,7 +132,7 @@ def test_an_upload_of_just_the_limit_is_never_whole_in_memory(tmp_path):
             "POST", URL, **{"CONTENT_LENGTH": UPLOAD_BYTES, "wsgi.input": body}
         )
         tracemalloc.start()
-        with uploads.receive_upload(request) as ([(_, stream)], _):
+        with uploads.receive_upload(request) as ([(_, stream)], _, _):
             size, peak = stream.seek(0, io.SEEK_END), tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert size == UPLOAD_BYTES
@@ -174,6 +178,35 @@ def test_no_room_for_the_temporary_file_refuses_the_upload(token_client, setting
     assert not InboxItem.objects.exists()
 
 
+def send_form(client, query="", **fields):
+    return client.post(f"{URL}?{query}", {"file": SimpleUploadedFile("report.xml", REPORT), **fields})
+
+
+def test_a_run_with_an_awkward_id_has_an_address_that_leads_to_it(history, token_client, member_client):
+    assert send_form(token_client, "job=unit", run=JENKINS_RUN, branch=AWKWARD_BRANCH, job="").json()
+    titles(history)
+    (run,) = member_client.get("/api/v1/repos/acme/shop/runs").json()["items"]
+    assert (run["id"], run["branch"]) == (JENKINS_RUN, AWKWARD_BRANCH)
+    assert Job.objects.get().name == "unit"
+    assert JENKINS_RUN in member_client.get(run["url"]).text
+    answer = member_client.post("/api/v1/commands/why", {"target": run["url"]}, "application/json")
+    assert "test_pay" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("query", "fields", "complaint"),
+    [
+        ("", {"run": "7", "prr": "3"}, "There is no form field prr"),
+        ("pr=4", {"pr": "3"}, "both in the address and in the body"),
+        ("", {"finished": "soon"}, "finished: "),
+        ("", {"branch": "a\0"}, "parameter branch "),
+    ],
+)
+def test_a_bad_form_field_is_named(token_client, query, fields, complaint):
+    assert complaint in send_form(token_client, query, **fields).json()["detail"]
+    assert not InboxItem.objects.exists()
+
+
 def test_only_a_token_may_upload(history, client, admin_client, settings):
     settings.PUBLIC = True
     for response in (send(client), send(admin_client), send(client, headers={"Authorization": "Bearer "})):
@@ -192,10 +225,15 @@ def test_the_curl_line_of_the_settings_page_works_on_a_real_server_which_names_i
         token = server.run("token", "acme/shop").stdout.strip()
         server.serve("--no-worker")
         variables = server.environment | {"FLAKEBOARD_TOKEN": token, "no_proxy": "*"}
+        variables |= {"BRANCH": AWKWARD_BRANCH, "BUILD_TAG": JENKINS_RUN}
         done = subprocess.run(
             ["sh", "-c", script], env=variables, cwd=tmp_path, capture_output=True, check=True
         )
         assert done.stdout == b'{"files": 1}'
+        with closing(sqlite3.connect(tmp_path / "flakeboard.sqlite3")) as database:
+            ((payload,),) = database.execute("SELECT payload FROM ingest_inboxitem")
+        stored = json.loads(payload)["origin"]
+        assert (stored["commit"], stored["branch"], stored["run"]) == (SHA, AWKWARD_BRANCH, JENKINS_RUN)
         with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=30)) as huge:
             huge.request("POST", URL, headers={"Content-Length": str(10 * UPLOAD_BYTES)})
             assert b"at most 100 MB" in huge.getresponse().read()
