@@ -2,12 +2,22 @@
 
 import re
 
+# Where a sentence names a test. The name is a stranger's text, so each medium escapes it and puts it in.
+TEST = "{test}"
+
 
 def count(number: int, noun: str) -> str:
     """Returns a phrase such as "1 run" or "1,200 runs"."""
     if number == 1:
         return f"{number:,} {noun}"
     return f"{number:,} {noun}s"
+
+
+def first_of_tests(number: int) -> str:
+    """Returns a phrase that names one of so many tests, such as "{test} and 2 more tests"."""
+    if number == 1:
+        return TEST
+    return f"{TEST} and {count(number - 1, 'more test')}"
 
 
 def percent(share: float) -> str:

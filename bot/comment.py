@@ -18,9 +18,11 @@ from history.queries.failures import headline
 from verdicts.answers import (
     NOUNS,
     describe_confirmed_flakes,
+    describe_harmless_failures,
     describe_missing_data,
     describe_unexplained_recoveries,
     groups_shown_as,
+    tested_code,
 )
 from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
@@ -55,13 +57,17 @@ _LABELS = {
     DisplayVerdict.NEW_FLAKE: "Possible new flake",
     DisplayVerdict.PROBABLE_FLAKE: "Probably a flake",
 }
-# The others are folded away, under a title with this note.
+# The others are folded away, under a title with this note. `why --markdown` may be about a tracked branch.
 _FOLDED_NOTES = {
-    DisplayVerdict.BROKEN_ON_BASE: "rebase once the base is mended",
+    DisplayVerdict.BROKEN_ON_BASE: "rebase once the base branch is fixed",
     DisplayVerdict.KNOWN_FLAKE: "seen before, outside this change",
     DisplayVerdict.INFRASTRUCTURE: "no test is to blame",
 }
-_GONE_ON_RERUN = "It didn't fail on the re-run, but is no known flake: this change may have brought it."
+_FOLDED_NOTES_ON_TRACKED_BRANCH = _FOLDED_NOTES | {
+    DisplayVerdict.BROKEN_ON_BASE: "the branch was already broken",
+    DisplayVerdict.KNOWN_FLAKE: "seen before",
+}
+_GONE_ON_RERUN = "It didn't fail on the re-run, but isn't a known flake: {} may have brought it."
 
 
 def render(results: CommitResults) -> str:
@@ -100,7 +106,8 @@ class _CommentWriter:
             yield f"### {_SIGNS[assessment.shown_as]} {self.results.headline}"
         for shown_as in _LABELS:
             yield from self._failures_in_full(shown_as)
-        for shown_as, note in _FOLDED_NOTES.items():
+        notes = _FOLDED_NOTES_ON_TRACKED_BRANCH if assessment.is_on_tracked_branch else _FOLDED_NOTES
+        for shown_as, note in notes.items():
             groups = groups_shown_as(assessment, shown_as)
             if groups:
                 title = f"<b>{count(len(groups), NOUNS[shown_as])}</b>: {note}"
@@ -120,7 +127,7 @@ class _CommentWriter:
         line += "."
 
         if assessment.failing:
-            line += f" {count(len(assessment.failing), 'known failure')} blocked nothing."
+            line += f" {describe_harmless_failures(assessment)}"
         if assessment.unexplained_recoveries:
             line += f" {describe_unexplained_recoveries(assessment)} when tried again."
         confirmed_flakes = describe_confirmed_flakes(assessment)
@@ -129,9 +136,8 @@ class _CommentWriter:
         new_flakes = assessment.suspect_flakes + results.earlier_flakes
         if new_flakes:
             failed = "failed" if assessment.suspect_flakes else "failed on an earlier push"
-            line += (
-                f" ⚠️ This change may have brought a flake: {self._names(new_flakes)} {failed}, then passed."
-            )
+            subject = tested_code(assessment).capitalize()
+            line += f" ⚠️ {subject} may have brought a flake: {self._names(new_flakes)} {failed}, then passed."
         return f"{line} {self._page_link('Details')}"
 
     def _failures_in_full(self, shown_as: DisplayVerdict) -> Iterator[str]:
@@ -144,7 +150,8 @@ class _CommentWriter:
         for group, *other_tests in errors[: self.errors_in_full]:
             judged = group.first
             if shown_as is DisplayVerdict.NEW_FLAKE and not judged.failure.passed_on_retry:
-                judged = replace(judged, reason=_GONE_ON_RERUN)
+                reason = Clue(_GONE_ON_RERUN.format(tested_code(self.assessment)))
+                judged = replace(judged, reason_as_clue=reason)
             words = " ".join([self._sentences(judged), " · ".join(self._failure_facts(judged))])
             yield f"**{_LABELS[shown_as]}:** {self._name_and_jobs(group)}\\\n{words}".rstrip()
             trace = [headline(judged.failure)] if judged.is_probable_flake else short_trace(judged.failure)
@@ -168,7 +175,10 @@ class _CommentWriter:
             if judged.verdict is Verdict.KNOWN_FLAKE:
                 facts += self._flake_facts(judged)
             facts += self._failure_facts(judged)
-            words = judged.reason if judged.shown_as.is_all_clear else self._sentences(judged)
+            if judged.shown_as.is_all_clear:
+                words = self._clue(judged, judged.reason_as_clue)
+            else:
+                words = self._sentences(judged)
             lines = [self._name_and_jobs(group), code(headline(judged.failure)), words]
             if facts:
                 lines.append(" · ".join(facts))
@@ -186,7 +196,9 @@ class _CommentWriter:
         text = clue.words
         if clue.path:
             url = links.to_changed_file(self.repository, judged.failure.job.attempt.run, clue.path)
-            text = f"{clue.before_path}{link(code(_end_of(clue.path)), url)}{clue.after_path}"
+            text = f"{clue.before_name}{link(code(_end_of(clue.path)), url)}{clue.after_name}"
+        elif clue.test:
+            text = f"{clue.before_name}{code(_end_of(clue.test))}{clue.after_name}"
         if clue.links:
             latest = clue.links[0]
             url = links.to_attempt(self.repository, latest.run, latest.attempt)
@@ -237,7 +249,7 @@ class _CommentWriter:
             reasons = ", and ".join(describe_missing_data(self.assessment))
             yield f"There may be failures that we haven't seen: {reasons}."
         if self.assessment.is_waiting and not self.results.ejection:
-            yield "Some jobs are still running. This comment will follow them."
+            yield "Some jobs are still running. This will be updated when they finish."
 
     def _repeats(self) -> Iterator[str]:
         for reported in self.results.repeats:

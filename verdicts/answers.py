@@ -30,6 +30,10 @@ _EXCUSES = {
     DisplayVerdict.INFRASTRUCTURE: ("comes from the infrastructure", "come from the infrastructure"),
     DisplayVerdict.BROKEN_ON_BASE: ("also happens without this change", "also happen without this change"),
 }
+_EXCUSES_ON_TRACKED_BRANCH = _EXCUSES | {
+    DisplayVerdict.BROKEN_ON_BASE: ("began on an earlier commit", "began on an earlier commit"),
+}
+_QUEUE_IT_AGAIN = "If the merge queue has removed the pull request, queue it again: a re-run won't do that."
 
 
 class _MissingDataWords(NamedTuple):
@@ -50,17 +54,17 @@ _MISSING_DATA = {
     MissingData.UNREAD_FILE: _MissingDataWords(
         "file",
         "{} couldn't be read",
-        "There may be failures that we haven't seen. The run's attempts say what went wrong.",
+        "There may be failures that we haven't seen. The run's page says what went wrong.",
     ),
     MissingData.MISSING_JOB: _MissingDataWords(
-        "usual job",
+        "expected job",
         "{} never reported",
-        "A missing job may have failed. If it was removed, have CI say when a run is finished.",
+        "A missing job may have failed. If it was removed, send finished=true with a run's last upload.",
     ),
     MissingData.STOPPED_EARLY: _MissingDataWords(
         "job",
         "{} stopped before running every test",
-        "The tests that never ran may hide a failure, so re-run it.",
+        "The tests that never ran may hide a failure, so re-run the job.",
     ),
     MissingData.SILENT_RUN: _MissingDataWords(
         "run",
@@ -122,14 +126,17 @@ def one_line_answer(assessment: RunAssessment, is_being_rerun: bool = False) -> 
         case DisplayStatus.PROBABLE_FLAKE:
             headline = "Probably a flake: being re-run to confirm" if is_being_rerun else PROBABLY_A_FLAKE
             return headline if len(assessment.failing) == 1 else f"{headline} ({counts})"
-        case DisplayStatus.EXCUSED if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE):
-            return f"Nothing here looks like yours: {counts}"
-        case DisplayStatus.EXCUSED if is_being_rerun:
-            return f"Nothing here looks like yours: {counts}, being re-run"
         case DisplayStatus.EXCUSED:
-            return f"Nothing here looks like yours: {counts}, safe to re-run"
+            return f"Nothing here looks like yours: {counts}{_about_rerun(assessment, is_being_rerun)}"
         case _:
             return counts_so_far
+
+
+def _about_rerun(assessment: RunAssessment, is_being_rerun: bool) -> str:
+    """The end of the headline of an excused run. It is empty where a re-run wouldn't help."""
+    if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE) or assessment.fails_only_in_merge_queue:
+        return ""
+    return ", being re-run" if is_being_rerun else ", safe to re-run"
 
 
 def groups_shown_as(assessment: RunAssessment, shown_as: DisplayVerdict) -> list[FailureGroup]:
@@ -154,7 +161,17 @@ def describe_confirmed_flakes(assessment: RunAssessment) -> str:
     confirmed = len(assessment.new_flakes) - len(assessment.suspect_flakes)
     if not confirmed:
         return ""
-    return f"{count(confirmed, 'flake')}, probably not from this change, went away when tried again."
+    code = tested_code(assessment)
+    return f"{count(confirmed, 'flake')}, probably not from {code}, went away when tried again."
+
+
+def describe_harmless_failures(assessment: RunAssessment) -> str:
+    """A sentence on the failures of a green run, as when the gate let them through."""
+    return f"{count(len(assessment.failing), 'known failure')} didn't fail the build."
+
+
+def tested_code(assessment: RunAssessment) -> str:
+    return "this commit" if assessment.is_on_tracked_branch else "this change"
 
 
 def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
@@ -191,17 +208,18 @@ def _answer(assessment: RunAssessment, headline: str, *sentences: str) -> Answer
 
 def _yours(assessment: RunAssessment) -> Answer:
     yours = len(assessment.failing_shown_as(DisplayVerdict.YOURS))
-    advice = ["The clues point at this change, so start there."]
+    suspect = "the changes since the run before" if assessment.is_on_tracked_branch else "this change"
+    advice = [f"The clues point at {suspect}, so start there."]
     new = len(assessment.failing_shown_as(DisplayVerdict.NEW))
     if new:
-        advice.append(f"Nothing excuses {count(new, 'other failure')} either.")
+        advice.append(f"Also look at {count(new, 'new failure')} that we can't explain.")
     return _answer(assessment, f"Probably yours: {count(yours, 'failure')}", *advice, *_the_rest(assessment))
 
 
 def _new(assessment: RunAssessment) -> Answer:
     new = len(assessment.failing_shown_as(DisplayVerdict.NEW))
     them = "it" if new == 1 else "them"
-    advice = f"Nothing in the history excuses {them}, so start there."
+    advice = f"Nothing in the history excuses {them}, so treat {them} as real."
     return _answer(
         assessment, f"This may be yours: {count(new, 'new failure')}", advice, *_the_rest(assessment)
     )
@@ -278,25 +296,33 @@ def _running(assessment: RunAssessment) -> Answer:
 
 
 def _new_flake(assessment: RunAssessment) -> Answer:
+    warning = f"{tested_code(assessment)} may have brought a flake"
     if not assessment.has_passed:
-        headline = "The red jobs are explained, but this change may have brought a flake"
+        headline = f"The red jobs are explained, but {warning}"
         return _answer(assessment, headline, *_advice_when_excused(assessment))
     failures = count(len(assessment.suspect_flakes), "failure")
-    headline = f"{_how_it_passed(assessment)}, but this change may have brought a flake"
+    headline = f"{_how_it_passed(assessment)}, but {warning}"
     advice = f"{failures} went away when tried again, but had no history of flaking."
     return _answer(assessment, headline, advice)
 
 
 def _probable_flake(assessment: RunAssessment) -> Answer:
     advice = "Nothing is proven yet. If it fails the same way again, treat it as real."
+    if assessment.fails_only_in_merge_queue:
+        advice += f" {_QUEUE_IT_AGAIN}"
     if len(assessment.failing) == 1:
         return _answer(assessment, PROBABLY_A_FLAKE, advice)
     return _answer(assessment, PROBABLY_A_FLAKE, _list_excuses(assessment), advice)
 
 
 def _advice_when_excused(assessment: RunAssessment) -> list[str]:
-    if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE):
-        next_step = "Rebase once the base is mended: a broken test can't check this change."
+    is_base_broken = bool(assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE))
+    if is_base_broken and assessment.is_on_tracked_branch:
+        next_step = "The branch was already broken, and a re-run won't help until that is fixed."
+    elif is_base_broken:
+        next_step = "Rebase once the base branch is fixed: a broken test can't check this change."
+    elif assessment.fails_only_in_merge_queue:
+        next_step = _QUEUE_IT_AGAIN
     else:
         next_step = "Re-run the failed jobs to be sure."
     return [_list_excuses(assessment), next_step]
@@ -306,7 +332,7 @@ def _passed(assessment: RunAssessment) -> Answer:
     known = len(group_by_failure_mode(assessment.recovered)) - len(assessment.new_flakes)
     advice = []
     if assessment.failing:
-        advice.append(f"{count(len(assessment.failing), 'known failure')} blocked nothing.")
+        advice.append(describe_harmless_failures(assessment))
     if known:
         advice.append(f"{count(known, 'known failure')} went away when tried again.")
     if assessment.new_flakes:
@@ -331,7 +357,8 @@ def _name_runs(assessment: RunAssessment, number: int) -> str:
 def _list_excuses(assessment: RunAssessment, noun: str = "failure") -> str:
     """For example "1 failure is a known flake, and 2 failures come from the infrastructure."."""
     clauses = []
-    for shown_as, (for_one, for_several) in _EXCUSES.items():
+    excuses = _EXCUSES_ON_TRACKED_BRANCH if assessment.is_on_tracked_branch else _EXCUSES
+    for shown_as, (for_one, for_several) in excuses.items():
         number = len(assessment.failing_shown_as(shown_as))
         if number == 1:
             clauses.append(f"{count(number, noun)} {for_one}")

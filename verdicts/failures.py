@@ -20,10 +20,10 @@ from verdicts.storing import stored_conclusion
 
 # A failure that we can't compare with anything, as in a run older than retention, is never an all-clear.
 _HISTORY_IS_GONE = Conclusion(
-    Judgement(Verdict.UNKNOWN, "The history that it would be judged by is no longer kept."),
+    Judgement(Verdict.UNKNOWN, "The runs that it would be compared with are no longer kept."),
     lean_of_verdict(Verdict.UNKNOWN),
 )
-_FILES_DISAGREE = "This job's files tell of it failing in more than one way."
+_FILES_DISAGREE = Clue("This job's reports and log disagree about how it failed.")
 _URGENCY = {shown_as: position for position, shown_as in enumerate(DisplayVerdict)}
 
 
@@ -33,12 +33,17 @@ class FailureVerdict:
 
     failure: Failure  # with its job, attempt, run, test, fingerprint and cluster loaded
     verdict: Verdict
-    reason: str
+    reason_as_clue: Clue  # it may name a test, as a clue does
     links: tuple[Link, ...]
     later: str  # what we have learned since its attempt finished, or empty
     leaning: Leaning
     matches_flake: bool = False  # see `Judgement.matches_flake`
     replaces_stored_verdict: bool = False  # it was judged just now, and the stored verdict or lean differs
+
+    @property
+    def reason(self) -> str:
+        """As plain text. It may hold a test's name, which Markdown must escape."""
+        return self.reason_as_clue.sentence
 
     @property
     def lean(self) -> Lean:
@@ -65,7 +70,7 @@ class FailureVerdict:
     @property
     def sentences(self) -> tuple[Clue, ...]:
         """What we tell a reader: the verdict's reason and the clues, the weightiest first."""
-        reason = Clue(self.reason)
+        reason = self.reason_as_clue
         if self.shown_as.is_all_clear:
             return (reason, *self.clues[1:])  # the first clue only names the verdict
         if self.shown_as in (DisplayVerdict.PROBABLE_FLAKE, DisplayVerdict.TOUCHED_FLAKE):
@@ -216,7 +221,7 @@ def _with_verdicts(
         judged = FailureVerdict(
             failure=failure,
             verdict=judgement.verdict,
-            reason=judgement.reason,
+            reason_as_clue=Clue(judgement.reason, test=judgement.other_test),
             links=judgement.links,
             later=_learned_later(failure, judgement.verdict, flaky_modes),
             leaning=leaning,

@@ -47,7 +47,7 @@ class GateResult:
 
     judged: FailureVerdict
     passes: bool
-    reason: str  # all our own words
+    reason: str  # plain text; it may name another test
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.db.models import Min
@@ -14,7 +15,7 @@ from django.db.models import Min
 from analysis.leans import Leaning
 from analysis.leans.track_record import TrackRecord
 from analysis.stats.tries import FailedTry
-from analysis.stats.verdicts import Judgement, judge
+from analysis.stats.verdicts import Judgement, OtherTests, judge
 from history import bulk
 from history.expressions import Among, Seconds
 from history.matching.renamed_histories import with_old_names
@@ -29,6 +30,11 @@ class Conclusion(NamedTuple):
 
     judgement: Judgement
     leaning: Leaning
+
+
+class _Hit(NamedTuple):
+    at: float
+    test_name: str
 
 
 class TestBatch:
@@ -55,39 +61,43 @@ class TestBatch:
         return conclusions
 
     def _judge(self, failure: FailedTry, history: TestHistory) -> Judgement:
-        # Few verdicts need this count, so the rules get a function that works it out.
-        count_other_tests = partial(self._count_other_tests_hit, failure, history.test_id)
-        return judge(failure, history.assessment, count_other_tests)
+        # Few verdicts need the other tests, so the rules get a function that finds them.
+        return judge(failure, history.assessment, partial(self._other_tests_hit, failure, history.test_id))
 
-    def _count_other_tests_hit(self, failure: FailedTry, test_id: int) -> int:
-        """How many other tests had failed with this fingerprint before this failure."""
+    def _other_tests_hit(self, failure: FailedTry, test_id: int) -> OtherTests:
+        """The other tests that had failed with this fingerprint before this failure."""
         fingerprint = failure.info.fingerprint
         failed_at = failure.job.finished
-        tests_hit = bisect_left(self._sorted_first_hits.get(fingerprint, []), failed_at)
-        own_first_hit = self._first_hits[fingerprint].get(test_id, failed_at)
-        if own_first_hit < failed_at:
-            tests_hit -= 1
-        return tests_hit
+        hits = self._sorted_first_hits.get(fingerprint, [])
+        number = bisect_left(hits, failed_at, key=attrgetter("at"))
+        own_hit = self._first_hits[fingerprint].get(test_id)
+        if own_hit and own_hit.at < failed_at:
+            number -= 1
+        if not number:
+            return OtherTests(0)
+        first = hits[1] if hits[0] is own_hit else hits[0]
+        return OtherTests(number, first.test_name)
 
     @cached_property
-    def _first_hits(self) -> defaultdict[int, dict[int, float]]:
-        """For each fingerprint of these tests: when it first hit each test of the repository."""
+    def _first_hits(self) -> defaultdict[int, dict[int, _Hit]]:
+        """For each fingerprint of these tests: its first hit on each test of the repository."""
         fingerprints = set()
         for history in self.histories:
             for row in history.rows.values():
                 fingerprints.add(row.fingerprint_id)
 
-        hits = Failure.objects.counted().filter(Among("fingerprint", fingerprints)).exclude(test=None)
-        rows = hits.values_list("fingerprint", "test").annotate(first=Seconds(Min("at")))
-        first_hits: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        for fingerprint, stored_test_id, hit_at in rows:
+        failures = Failure.objects.counted().filter(Among("fingerprint", fingerprints)).exclude(test=None)
+        rows = failures.values_list("fingerprint", "test", "test__name").annotate(first=Seconds(Min("at")))
+        first_hits: defaultdict[int, dict[int, _Hit]] = defaultdict(dict)
+        for fingerprint, stored_test_id, test_name, hit_at in rows:
             test_id = self.loader.canonical(stored_test_id)
-            under_another_name = first_hits[fingerprint].get(test_id, hit_at)
-            first_hits[fingerprint][test_id] = min(hit_at, under_another_name)
+            hit = _Hit(hit_at, test_name)
+            under_another_name = first_hits[fingerprint].get(test_id, hit)
+            first_hits[fingerprint][test_id] = min(hit, under_another_name)
         return first_hits
 
     @cached_property
-    def _sorted_first_hits(self) -> dict[int, list[float]]:
+    def _sorted_first_hits(self) -> dict[int, list[_Hit]]:
         return {fingerprint: sorted(tests.values()) for fingerprint, tests in self._first_hits.items()}
 
 

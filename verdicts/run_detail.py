@@ -200,9 +200,9 @@ def _as_part_of_pull(judged: FailureVerdict) -> FailureVerdict:
     and that commit may itself be part of the pull request.
     """
     if judged.verdict is Verdict.BROKEN_ON_BASE and judged.failure.job.attempt.run.is_tracked:
-        reason = "It also fails on an earlier commit of the branch that this pull request would merge."
+        reason = Clue("It also fails on an earlier commit of the branch that this pull request would merge.")
         leaning = Leaning(Lean.UNCLEAR, (Clue("The commit that broke it may be part of this pull request."),))
-        return replace(judged, verdict=Verdict.UNKNOWN, reason=reason, leaning=leaning)
+        return replace(judged, verdict=Verdict.UNKNOWN, reason_as_clue=reason, leaning=leaning)
     return judged
 
 
@@ -227,7 +227,7 @@ def _describe_run(
         if judged.failure.job.attempt.run_id != run.pk:
             continue
         if fetches_logs and is_awaiting_log(judged):
-            judged = replace(judged, reason="We haven't read this job's log yet.")
+            judged = replace(judged, reason_as_clue=Clue("We haven't read this job's log yet."))
         failures.append(judged)
 
     assessment = assess_run(attempts, jobs, failures, all_unread_files, fetches_logs=fetches_logs)

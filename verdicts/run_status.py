@@ -111,6 +111,17 @@ class RunAssessment:
         return all(judged.shown_as.is_all_clear for judged in self.blocking)
 
     @property
+    def is_on_tracked_branch(self) -> bool:
+        """True if its failures are of a tracked branch's commit, so there is no change to speak of."""
+        failures = self.blocking + self.recovered
+        return bool(failures) and all(judged.failure.job.attempt.run.is_tracked for judged in failures)
+
+    @property
+    def fails_only_in_merge_queue(self) -> bool:
+        runs = [judged.failure.job.attempt.run for judged in self.blocking]
+        return bool(runs) and all(run.is_in_merge_queue for run in runs)
+
+    @property
     def is_waiting(self) -> bool:
         return not self.outcomes or RunOutcome.RUNNING in self.outcomes
 

@@ -3,6 +3,7 @@
 Each verdict, lean or state that changes gets an `Event`, in the same transaction. So is news recorded.
 """
 
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -50,17 +51,22 @@ def stored_conclusion(verdict: str, lean: str, explanation: dict[str, Any]) -> C
     """Read a failure's `verdict`, `lean` and `explanation` columns. The verdict must not be empty."""
     links = _as_links(explanation["links"])
     judgement = Judgement(
-        Verdict(verdict), explanation["reason"], links, explanation.get("matches_flake", False)
+        Verdict(verdict),
+        explanation["reason"],
+        links,
+        matches_flake=explanation.get("matches_flake", False),
+        other_test=explanation.get("other_test", ""),
     )
     if not lean:  # an earlier version judged it
         return Conclusion(judgement, lean_of_verdict(judgement.verdict))
     clues = []
-    for words, path, clue_links in explanation["clues"]:
-        clues.append(Clue(words, path, _as_links(clue_links)))
+    for stored_clue in explanation["clues"]:
+        clue = Clue(*stored_clue)
+        clues.append(clue._replace(links=_as_links(clue.links)))
     return Conclusion(judgement, Leaning(Lean(lean), tuple(clues)))
 
 
-def _as_links(stored: list[list[Any]]) -> tuple[Link, ...]:
+def _as_links(stored: Iterable[Sequence[Any]]) -> tuple[Link, ...]:
     return tuple(Link(*link) for link in stored)
 
 
@@ -73,6 +79,8 @@ def _as_explanation(conclusion: Conclusion) -> dict[str, Any]:
     }
     if judgement.matches_flake:
         explanation["matches_flake"] = True
+    if judgement.other_test:
+        explanation["other_test"] = judgement.other_test
     return explanation
 
 

@@ -44,7 +44,7 @@ def compute_signature(failure: Failure, rewrite: Callable[[Frame], Frame] | None
     if failure.test and _is_hang(failure, trace, normalised):
         # Where a time limit catches a test is chance, so the frames identify nothing.
         parts = [Part("cause", "timeout"), Part("test", failure.test.key, PartKind.TEST)]
-        return _unclustered_signature(trace, "This test hung", parts, is_generic=False)
+        return _unclustered_signature(trace, "This test timed out", parts, is_generic=False)
     if _is_generic(failure, trace, normalised):
         return _generic_signature(failure, trace, normalised)
     return _ordinary_signature(failure, trace, normalised)

@@ -40,7 +40,7 @@ _RELATIONS = {
     Nearness.OUTPUT: "which this failure's output names",
     Nearness.PACKAGE: "which is in this test's package",
     Nearness.FIXTURE: "which tests share",
-    Nearness.DEPENDENCIES: "which sets dependencies",
+    Nearness.DEPENDENCIES: "which lists dependencies",
     Nearness.SETUP: "which sets how the code is built and run",
     Nearness.OTHER_CODE: "which has no link to this failure that we can see",
     Nearness.OTHER_TEST: "which holds other tests",

@@ -9,7 +9,7 @@ from analysis.leans.clues import Clue
 from analysis.leans.errors import Error
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import links_to_jobs
-from analysis.wording import count
+from analysis.wording import count, first_of_tests
 
 DAY = 24 * 3600
 
@@ -20,6 +20,7 @@ class Precedent:
 
     job: JobRun
     test: int
+    test_name: str
     suite: str  # the test's class or file
     package: tuple[str, ...]  # see `package_of`
     error: Error
@@ -47,7 +48,7 @@ def best_match(failure: Precedent, own: Sequence[Precedent], others: Sequence[Pr
     error = failure.error
     same = [earlier for earlier in own if error.is_same_in_one_test(earlier.error)]
     if same:
-        words = f"It has failed this way {_times(same)} without this change, and then passed."
+        words = f"It has failed this way {_times(same)} {_elsewhere(failure)}, and then passed."
         return _match(Likeness.SAME_TEST, words, same)
     if not error.has_test:
         return Match(Likeness.NONE)
@@ -55,7 +56,7 @@ def best_match(failure: Precedent, own: Sequence[Precedent], others: Sequence[Pr
     same = [earlier for earlier in others if error.is_same_in_any_test(earlier.error)]
     if same:
         likeness = Likeness.SAME_CHECK if error.suggests_wrong_value else Likeness.SAME_ERROR
-        return _match(likeness, f"The same error hit {_other_tests(same, failure)}.", same)
+        return _match_in_other_tests(likeness, "The same error hit", same, failure)
     return _same_trouble(failure, own, others) or _other_error(failure, own, others)
 
 
@@ -69,8 +70,8 @@ def _same_trouble(failure: Precedent, own: Sequence[Precedent], others: Sequence
         return _match(Likeness.SAME_TROUBLE, words, similar)
     similar = [earlier for earlier in others if earlier.error.trouble == trouble]
     if similar:
-        words = f"It looks like {trouble}, which also hit {_other_tests(similar, failure)}."
-        return _match(Likeness.SAME_TROUBLE, words, similar)
+        start = f"It looks like {trouble}, which also hit"
+        return _match_in_other_tests(Likeness.SAME_TROUBLE, start, similar, failure)
     return None
 
 
@@ -80,17 +81,15 @@ def _other_error(failure: Precedent, own: Sequence[Precedent], others: Sequence[
     # a bug. Other errors show where they arise, so their trace tells more.
     likeness = Likeness.OTHER_ERROR if failure.error.suggests_wrong_value else Likeness.FLAKY_NEIGHBOURS
     if own:
-        words = f"It has failed in other ways {_times(own)} without this change, and then passed."
+        words = f"It has failed in other ways {_times(own)} {_elsewhere(failure)}, and then passed."
         return _match(likeness, words, own)
     in_suite = [earlier for earlier in others if earlier.suite == failure.suite]
     if failure.suite and in_suite:
-        words = f"In its class or file, other errors hit {_other_tests(in_suite, failure)}."
-        return _match(likeness, words, in_suite)
+        return _match_in_other_tests(likeness, "In its class or file, other errors hit", in_suite, failure)
     if failure.package and not failure.error.suggests_wrong_value:
         in_package = [earlier for earlier in others if earlier.package == failure.package]
         if in_package:
-            words = f"In its package, other errors hit {_other_tests(in_package, failure)}."
-            return _match(likeness, words, in_package)
+            return _match_in_other_tests(likeness, "In its package, other errors hit", in_package, failure)
     return Match(Likeness.NONE)
 
 
@@ -104,9 +103,19 @@ def _times(precedents: Sequence[Precedent]) -> str:
     return "once" if len(runs) == 1 else count(len(runs), "time")
 
 
-def _other_tests(precedents: Sequence[Precedent], failure: Precedent) -> str:
-    """For example "3 other tests in the 12 days before this run"."""
+def _elsewhere(failure: Precedent) -> str:
+    return "before" if failure.job.is_tracked else "without this change"
+
+
+def _match_in_other_tests(
+    likeness: Likeness, start: str, precedents: Sequence[Precedent], failure: Precedent
+) -> Match:
+    """The clue goes on from `start`, as in "… test_pay and 2 more tests in the 12 days before this run."."""
     tests = {precedent.test for precedent in precedents}
     days = int((failure.job.attempt_finished - precedents[0].job.finished) // DAY) + 1
     period = "day" if days == 1 else count(days, "day")
-    return f"{count(len(tests), 'other test')} in the {period} before this run"
+    words = f"{start} {first_of_tests(len(tests))} in the {period} before this run."
+    # The first link leads to the latest job, so we name a test that failed there.
+    latest = max(precedents, key=lambda precedent: (precedent.job.order, precedent.test_name))
+    links = links_to_jobs([precedent.job for precedent in precedents])
+    return Match(likeness, Clue(words, links=links, test=latest.test_name))

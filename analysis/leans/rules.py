@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.diffs import Diff
-from analysis.leans.clues import NO_DIFF, PART_OF_DIFF, PATH, Clue, Leaning
+from analysis.leans.clues import NO_DIFF, OF_CHANGE, OF_TRACKED_BRANCH, PART_OF_DIFF, Clue, Leaning
 from analysis.leans.files import FileKind, traits_of
 from analysis.leans.nearness import Nearness, Touch, nearest_file
 from analysis.leans.precedents import Likeness, Match
@@ -28,14 +28,10 @@ _WEAK = (Likeness.SAME_TROUBLE, Likeness.FLAKY_NEIGHBOURS)
 # With these, even a change to the failure's own code may have nothing to do with it.
 _RAISES_DOUBT = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_TROUBLE)
 _EMPTY_DIFF = Clue("No file has changed since the run before.")
-_ONLY_DOCS = Clue("Your change touches only documentation.")
-_ONLY_OTHER_TESTS = Clue("The only code that your change touches is that of other tests.")
-_NOT_NEAR_TEST = Clue("Your change touches neither this test nor a file in its trace.")
-_NO_LINK = Clue("We see no link between this failure and the files that you changed.")
 _CLUE_OF_VERDICT = {
     Verdict.KNOWN_FLAKE: Clue("It is a known flake."),
-    Verdict.BROKEN_ON_BASE: Clue("It also fails without this change."),
-    Verdict.INFRASTRUCTURE: Clue("The infrastructure failed, and no test."),
+    Verdict.BROKEN_ON_BASE: Clue("It was already failing on an earlier commit."),
+    Verdict.INFRASTRUCTURE: Clue("The infrastructure failed, not a test."),
 }
 
 
@@ -218,16 +214,17 @@ class _Rules:
     def diff_clue(self) -> Clue:
         """What the change touched, as seen from this failure."""
         touch = self.touch
+        words = OF_TRACKED_BRANCH if self.record.job.is_tracked else OF_CHANGE
         if touch and self.is_near:
-            return Clue(f"You changed {PATH}, {touch.relation}.", touch.path)
+            return Clue(f"{words.near}, {touch.relation}.", touch.path)
         if not self.diff.is_complete:
             return PART_OF_DIFF if touch else NO_DIFF
         if touch is None:
             return _EMPTY_DIFF
         if self.is_shared:
-            return Clue(f"The nearest file that you changed is {PATH}, {touch.relation}.", touch.path)
+            return Clue(f"{words.shared}, {touch.relation}.", touch.path)
         if touch.nearness is Nearness.OTHER_TEST:
-            return _ONLY_OTHER_TESTS
+            return Clue(words.only_other_tests)
         if touch.nearness is Nearness.DOCS:
-            return _ONLY_DOCS
-        return _NOT_NEAR_TEST if self.site.knows_test_file else _NO_LINK
+            return Clue(words.only_docs)
+        return Clue(words.not_near_test if self.site.knows_test_file else words.no_link)

@@ -47,7 +47,7 @@ class TrackRecord:
         if len(own) > 1:  # otherwise the passes needn't be loaded
             in_a_row = self._timeline.latest_in_a_row(self.job, own)
         if len(in_a_row) > 1:
-            words = f"It has failed this way {len(in_a_row)} times in a row with this change."
+            words = f"It has failed this way {len(in_a_row)} times in a row with {self.job.change_in_words}."
             return Clue(words, links=links_to_failures(in_a_row[:-1]))
         variants = {other.job.variant for other in own if other.job.attempt_id == self.job.attempt_id}
         if len(variants) > 1:
@@ -64,7 +64,8 @@ class TrackRecord:
                 continue
             before = [other for other in episode.failures if self._is_on_base(other)]
             if before:
-                return Clue("It was already failing before this change.", links=links_to_failures(before))
+                words = f"It was already failing before {self.job.code_in_words}."
+                return Clue(words, links=links_to_failures(before))
         return None
 
     def came_and_went(self) -> list[FailedTry]:

@@ -45,6 +45,18 @@ class JobRun:
         """A key that sorts jobs by when they finished, in whatever order they reached us."""
         return self.finished, self.run, self.attempt, self.job_name, self.id
 
+    @property
+    def code_in_words(self) -> str:
+        """What a sentence calls the code that the job tested."""
+        return "this commit" if self.is_tracked else "this change"
+
+    @property
+    def change_in_words(self) -> str:
+        """What a sentence calls all that `shares_change_with` this job."""
+        if self.is_tracked and self.pull:
+            return "this commit and its pull request"
+        return self.code_in_words
+
     def shares_change_with(self, other: "JobRun") -> bool:
         """True if the other job tested the change that this one tests."""
         if other.change == self.change:

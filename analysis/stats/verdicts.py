@@ -6,6 +6,7 @@ A verdict uses only what had finished when the failure's attempt finished.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
@@ -17,9 +18,9 @@ from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import Link, links_to_evidence, links_to_failures
 from analysis.stats.tries import FailedTry, ended_red, red_in_change
-from analysis.wording import count
+from analysis.wording import count, first_of_tests
 
-__all__ = ["Judgement", "Link", "judge"]
+__all__ = ["Judgement", "Link", "OtherTests", "judge"]
 
 INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RUNNER: "the runner"}
 # A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
@@ -27,6 +28,7 @@ HITS_TO_BLAME_THE_CHANGE = 3
 OUTAGE_SECONDS = 7 * 24 * 3600  # a service that failed others so lately is still the likelier culprit
 # One unmerged change may have brought the flake itself; two that share it hardly did.
 CHANGES_TO_TRUST = 2
+_A_RERUN_WOULD_TELL = "a re-run would show whether it is a flake"
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,18 @@ class Judgement:
     # It fails as a trusted flake does, but too often or after a named fix. This excuses nothing while
     # the test is red. Once it passes, it was that flake, and the change didn't bring it.
     matches_flake: bool = False
+    other_test: str = ""  # the name that belongs where the reason has `wording.TEST`
 
 
-def judge(failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], int]) -> Judgement:
-    """Return the verdict of the first rule that fits.
+class OtherTests(NamedTuple):
+    """The other tests that had failed with a failure's fingerprint before it."""
 
-    `other_tests_hit` counts the other tests that had failed with this fingerprint before.
-    """
+    number: int
+    first_name: str = ""
+
+
+def judge(failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], OtherTests]) -> Judgement:
+    """Return the verdict of the first rule that fits."""
     rules = _Rules(failure, assessment, other_tests_hit)
     for rule in (
         rules.unknown,
@@ -62,7 +69,7 @@ class _Rules:
     """The rules, applied to one failure. Each returns a judgement, or None if it doesn't fit."""
 
     def __init__(
-        self, failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], int]
+        self, failure: FailedTry, assessment: Assessment, other_tests_hit: Callable[[], OtherTests]
     ) -> None:
         self.failure = failure
         self.job = failure.job
@@ -110,7 +117,8 @@ class _Rules:
         own_attempts = {(job.run, job.attempt) for job in own_jobs}
         if len(own_attempts) > 1 and len(own_jobs) >= HITS_TO_BLAME_THE_CHANGE and not others_hit:
             self.why_not_excused = (
-                f"It looks like {culprit}, but only this change keeps hitting it ({len(own_jobs)} times)."
+                f"It looks like trouble with {culprit}, but it has happened {len(own_jobs)} times with "
+                f"{self.job.change_in_words}, and lately to nobody else."
             )
             return self.new()
         reason = f"No test is to blame: {culprit} failed."
@@ -123,7 +131,9 @@ class _Rules:
         if self.info.is_generic and not self.info.passed_on_retry:
             return None
         if not self._is_trusted(flake):
-            self.why_not_excused = "It has flaked this way, but only in unmerged work: a re-run would tell."
+            self.why_not_excused = (
+                f"It has flaked this way, but only in unmerged work: {_A_RERUN_WOULD_TELL}."
+            )
             return None
         is_over = self._is_over(flake)
         # A flake is over after enough clean runs, or from a commit that a person named as its fix.
@@ -132,7 +142,9 @@ class _Rules:
         self.matches_flake = not is_gone
         fix_did_not_hold = is_over and not is_gone and self.info.passed_on_retry
         if is_over and not fix_did_not_hold:
-            self.why_not_excused = "It used to flake this way, but that was fixed before this change's base."
+            self.why_not_excused = (
+                f"It used to flake this way, but that was fixed before {self._base_in_words}."
+            )
             return None
         too_many = self._too_many_failures(flake) if ended_red(self.failure) else ""
         if too_many:
@@ -140,15 +152,18 @@ class _Rules:
             return None
 
         if fix_did_not_hold:
-            advice = "it passed on retry, so the named fix did not hold"
+            advice = "it passed on retry, so the recorded fix did not hold"
         elif self.info.passed_on_retry:
             advice = "it passed on retry"
         elif flake.fixed_at is not None or flake.progress().is_resolved:
-            advice = "it has been fixed since this change's base, so rebase"
+            advice = f"it has been fixed since {self._base_in_words}"
+            if not self.job.is_tracked:
+                advice += ", so rebase"
         else:
             advice = "a re-run should pass"
         # The reason gives no rate. The test's own rate is shown beside it, and this flake's may differ.
-        reason = f"It has flaked this way outside this change; {advice}."
+        where = "before" if self.job.is_tracked else "outside this change"
+        reason = f"It has flaked this way {where}; {advice}."
         return Judgement(Verdict.KNOWN_FLAKE, reason, links_to_evidence(flake.evidence))
 
     def broken_on_base(self) -> Judgement | None:
@@ -161,24 +176,35 @@ class _Rules:
             return None
         if self._flake_explains_base(on_base):
             return None
-        where = (
-            "this change's base" if on_base.job.commit_time == self.job.commit_time else "an earlier commit"
-        )
-        if on_base.job.sha:
-            where += f" ({on_base.job.sha[:7]})"
-        reason = f"It fails the same way on {where}, without this change."
+        sha = f" ({on_base.job.sha[:7]})" if on_base.job.sha else ""
+        if self.job.is_tracked:
+            reason = f"It was already failing the same way on an earlier commit{sha}."
+        elif on_base.job.commit_time == self.job.commit_time:
+            reason = f"It fails the same way on this change's base{sha}, without this change."
+        else:
+            reason = f"It fails the same way on an earlier commit{sha}, without this change."
         return Judgement(Verdict.BROKEN_ON_BASE, reason, links_to_failures([on_base]))
 
     def new(self) -> Judgement:
         reason = self.why_not_excused
         if self.info.passed_on_retry:
-            reason = reason or "It passed on retry, but is new: this change may have brought the flake."
+            code = self.job.code_in_words
+            reason = reason or f"It passed on retry, but is new: {code} may have brought the flake."
             return Judgement(Verdict.NEW_FLAKE, reason)
         if self.flake:
             links = links_to_evidence(self.flake.evidence)
         else:
             links = links_to_failures(self.same_failures_elsewhere)
-        return Judgement(Verdict.NEW, reason or self._what_is_known(), links, self.matches_flake)
+        reason = reason or self._what_its_history_says()
+        if reason:
+            return Judgement(Verdict.NEW, reason, links, self.matches_flake)
+
+        others = self.other_tests_hit()
+        if others.number:
+            reason = f"It is new here, though this error has hit {first_of_tests(others.number)}."
+        else:
+            reason = f"It has never failed this way outside {self.job.change_in_words}."
+        return Judgement(Verdict.NEW, reason, links, self.matches_flake, others.first_name)
 
     # What the rules look at.
 
@@ -272,11 +298,11 @@ class _Rules:
             return f"{streak.failures} failures in {streak.tries} tries of this code"
         in_this_change = self._failures_in_a_row_in_this_change()
         if not flake.explains_in_a_row(in_this_change):
-            return f"{in_this_change} failures in a row in this change"
+            return f"{in_this_change} failures in a row in {self.job.change_in_words}"
         if self.failure_on_base:
             before_this_change = self.base.failures_in_a_row(self.failure_on_base.job.variant)
             if not flake.explains_in_a_row(before_this_change):
-                return f"{before_this_change} failures in a row before this change"
+                return f"{before_this_change} failures in a row before {self.job.code_in_words}"
         return ""
 
     def _failures_in_a_row_in_this_change(self) -> int:
@@ -298,27 +324,30 @@ class _Rules:
         in_a_row = self.base.failures_in_a_row(on_base.job.variant)
         return self.flake.explains_in_a_row(in_a_row) and self.flake.streak(on_base).is_plausible
 
-    def _what_is_known(self) -> str:
-        """Return the reason for `new` when no excuse came close."""
+    @property
+    def _base_in_words(self) -> str:
+        return "this commit" if self.job.is_tracked else "this change's base"
+
+    def _what_its_history_says(self) -> str:
+        """Return the reason for `new` when no excuse came close, or "" if there is nothing to say."""
         if self.job.is_incident:
-            return "Much of this job failed together: one incident, which a re-run may clear."
+            return (
+                "Many of this job's tests failed together, probably in one incident: a re-run may clear it."
+            )
         if self.info.is_generic:
-            return "It printed nothing by which we could recognise it."
+            return "It printed too little to be compared with earlier failures."
         other_pulls = set()
         for other in self.same_failures_elsewhere:
             if other.job.pull is not None and not other.job.is_tracked:
                 other_pulls.add(other.job.pull)
         if other_pulls:
             return (
-                f"{count(len(other_pulls), 'other pull request')} failed this way too: a re-run would tell."
+                f"{count(len(other_pulls), 'other pull request')} failed this way too: {_A_RERUN_WOULD_TELL}."
             )
         if self.same_failures_elsewhere:
-            return "It has failed this way before, but was never shown to be a flake: a re-run would tell."
+            return "It has failed this way before, but was never proven to be a flake: a re-run would tell."
         if self.info.cause is Cause.TEST and self.outside_evidence:
             if self.all_flaking.is_over_at(self.job.commit_time):
-                return "This test's old flake has stayed away; this failure is a new one."
-            return "This test is flaky, but has never failed this way."
-        other_tests = self.other_tests_hit()
-        if other_tests:
-            return f"It is new here, though this error has hit {count(other_tests, 'other test')}."
-        return "It has never failed this way outside this change."
+                return "This test used to be flaky, but that stopped; this failure is a new one."
+            return f"This test is flaky, but has never failed this way outside {self.job.change_in_words}."
+        return ""

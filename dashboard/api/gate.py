@@ -101,7 +101,7 @@ def _as_text(repository: Repository, answer: GateAnswer) -> str:
             "",
             f"{'BLOCKS' if failure.blocks else 'PASSES'}  {one_line(failure.test or failure.job)}",
             f"  error: {one_line(failure.error)}",
-            f"  why:   {failure.ruling}",
+            f"  why:   {one_line(failure.ruling, 1000)}",
         ]
         for clue in failure.clues:
             lines.append(f"  clue:  {one_line(clue, 500)}")

@@ -49,14 +49,14 @@ def commit(context: Context, sha: str) -> SafeString:
 
 @register.simple_tag(takes_context=True)
 def clue(context: Context, value: Clue, run: Run) -> SafeString:
-    """Show a clue. The file that it names is a link if the repository is on GitHub."""
-    if not value.path:
+    """Show a clue. A file that it names is a link if the repository is on GitHub."""
+    if not value.name:
         return format_html("{}", value.words)
-    path = format_html("<code>{}</code>", value.path)
-    url = links.to_changed_file(context["repository"], run, value.path)
+    name = format_html("<code>{}</code>", value.name)
+    url = links.to_changed_file(context["repository"], run, value.path) if value.path else ""
     if url:
-        path = format_html('<a href="{}">{}</a>', url, path)
-    return format_html("{}{}{}", value.before_path, path, value.after_path)
+        name = format_html('<a href="{}">{}</a>', url, name)
+    return format_html("{}{}{}", value.before_name, name, value.after_name)
 
 
 @register.simple_tag(takes_context=True)

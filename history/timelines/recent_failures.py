@@ -95,6 +95,7 @@ class RecentFailures:
             self._precedents[pk] = Precedent(
                 job=self._loader.job_runs.by_job[job_id],
                 test=self._loader.canonical(test_id),
+                test_name=name.name,
                 suite=name.file or name.classname,
                 package=package_of_test(name, name.file),
                 error=describe_error(

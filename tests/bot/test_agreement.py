@@ -62,7 +62,7 @@ def test_a_green_run_that_holds_a_known_flake_is_green(history, said, token_clie
     conclude(attempt, "success")
     assert said() == ("passed", "Passed", "✅ All green")
     run = token_client.get(f"/api/v1/repos/acme/shop/runs/{attempt.run.key}").json()
-    assert (run["outcome"], run["answer"]["advice"]) == ("passed", "1 known failure blocked nothing.")
+    assert (run["outcome"], run["answer"]["advice"]) == ("passed", "1 known failure didn't fail the build.")
 
 
 def test_a_green_run_does_not_excuse_a_new_failure(history, said):

@@ -142,7 +142,7 @@ def test_a_bug_that_a_later_push_mended_is_no_flake(history):
 def test_a_flake_that_blocked_nothing_is_no_news(history):
     attempt = history.pull(1, FLAKE)
     Attempt.objects.filter(pk=attempt.pk).update(conclusion="success")
-    assert "1 known failure blocked nothing" in as_read(text())
+    assert "1 known failure didn't fail the build" in as_read(text())
     assert not commit_results.of_pull(attempt.run.pull).deserves_comment
 
 

@@ -77,7 +77,7 @@ def test_the_check_stops_waiting_for_a_usual_job_when_the_pages_do(repository, p
 
     Attempt.objects.filter(run__key="pr-1").update(finished_at=timezone.now() - timedelta(hours=7))
     assert work_outbox() == []
-    assert check_of(pull)["output"]["title"] == "We can't tell: 1 usual job never reported"
+    assert check_of(pull)["output"]["title"] == "We can't tell: 1 expected job never reported"
 
 
 def test_an_upload_from_the_merge_queues_branch_gets_the_check_on_its_commit(shop, repository, pull):

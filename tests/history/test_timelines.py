@@ -10,7 +10,7 @@ from django.test.utils import CaptureQueriesContext
 from analysis.stats.assessment import Assessment
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import PassedTry, PassSource
-from analysis.stats.verdicts import judge
+from analysis.stats.verdicts import OtherTests, judge
 from history import store
 from history.models import Job, PassSummary
 from history.packing import IdSet
@@ -34,7 +34,7 @@ def conclusions(assessment):
         "state": (assessment.state, assessment.state_since, assessment.progress),
         "rates": {fingerprint: flake.rate for fingerprint, flake in assessment.flakes.items()},
         "evidence": [(each.failure.info.id, each.proof, each.at) for each in assessment.evidence],
-        "verdicts": [judge(failure, assessment, lambda: 0) for failure in failures],
+        "verdicts": [judge(failure, assessment, lambda: OtherTests(0)) for failure in failures],
         "flakes": [assessment.is_flake(failure) for failure in failures],
     }
 

@@ -42,14 +42,17 @@ def test_a_flake_failing_in_its_usual_way_is_known_and_links_to_its_evidence(his
 def test_a_flaky_test_failing_another_way_is_new(history, usual, now):
     history.flake(text=usual)
     [judged] = history.judged(history.pull(1, {"test_pay": now}))
-    assert (judged.verdict, judged.reason) == ("new", "This test is flaky, but has never failed this way.")
+    assert (judged.verdict, judged.reason) == (
+        "new",
+        "This test is flaky, but has never failed this way outside this change.",
+    )
 
 
 def test_another_tests_flake_excuses_nothing(history):
     history.flake()
     [judged] = history.judged(history.pull(1, {"test_cart": TIMEOUT}))
     assert judged.verdict == "new"
-    assert "1 other test" in judged.reason
+    assert "has hit `tests/test_shop.py::test_pay`." in judged.reason
 
 
 def test_the_usual_failure_on_every_platform_is_new(history):
@@ -103,7 +106,7 @@ def test_a_failure_that_later_pushes_mended_is_no_evidence_however_many_had_it(h
     [judged] = history.judged(history.pull(6, BROKEN))
     assert (judged.verdict, judged.reason) == (
         "new",
-        "5 other pull requests failed this way too: a re-run would tell.",
+        "5 other pull requests failed this way too: a re-run would show whether it is a flake.",
     )
     assert history.test("test_cart").state == "healthy"
 
@@ -281,7 +284,7 @@ def test_a_named_fix_ends_the_excuse_at_once(history):
     assert history.verdicts(history.pull(1, FLAKED)) == ["new"]
     assert history.verdicts(history.pull(2, FLAKED, base=before)) == ["known_flake"]
     [other] = history.judged(history.pull(3, {"test_pay": KEY_ERROR}))
-    assert other.reason == "This test's old flake has stayed away; this failure is a new one."
+    assert other.reason == "This test used to be flaky, but that stopped; this failure is a new one."
 
 
 def test_what_we_learn_later_stands_beside_the_verdict(history):

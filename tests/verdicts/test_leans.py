@@ -51,7 +51,10 @@ def test_a_probable_flake_is_not_red_and_is_not_let_through(history, member_clie
         run = member_client.get(f"{API}/runs/{key}").json()
         [failure] = run["attempts"][0]["failures"]
         assert (failure["verdict"], failure["lean"]) == ("new", "not_yours")
-        assert failure["clues"][0] == "The same error hit 1 other test in the day before this run."
+        assert (
+            failure["clues"][0]
+            == "The same error hit `tests/test_shop.py::test_mail` in the day before this run."
+        )
         assert [link["run"] for link in failure["clue_evidence"]] == [earlier.run.key]
         assert (run["answer"]["standing"], run["answer"]["lean"]) == ("new", "not_yours")
         listed = member_client.get(f"{API}/runs").json()["items"][0]
@@ -95,7 +98,7 @@ def test_a_known_flake_whose_code_was_changed_gets_no_all_clear(history):
     red = history.pull(1, {"test_pay": TIMEOUT})
     history.summarise()
     assert decide(history, red).passes
-    assert "We don't know which files this change touches." in comment_on(red)
+    assert "We don't know which files were changed." in comment_on(red)
 
     follow_pulls(history)
     history.touched(red, diff("shop/gateway.py"))

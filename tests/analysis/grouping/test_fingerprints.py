@@ -138,7 +138,7 @@ def test_a_message_in_another_script_is_not_generic():
 
 def test_a_hang_is_known_by_its_test_wherever_it_was_caught():
     hang = compute_signature(failed(cause=Cause.TIMEOUT, message="The test was still running."))
-    assert (hang.is_generic, hang.title) == (False, "This test hung")
+    assert (hang.is_generic, hang.title) == (False, "This test timed out")
     assert hang.fingerprint == fingerprint(java("java.lang.Exception: test timed out after 300 milliseconds"))
     assert hang.fingerprint == fingerprint(python("Failed: Timeout (>1.0s) from pytest-timeout."))
     assert hang.fingerprint != fingerprint(test="test_void", cause=Cause.TIMEOUT)

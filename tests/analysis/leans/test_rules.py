@@ -31,7 +31,9 @@ ERRORS = {
 
 def leaning(history, job, *paths, others=(), is_complete=True):
     def precedent(failure):
-        return Precedent(failure.job, 1, TEST.file, ("payments",), ERRORS[failure.info.fingerprint])
+        return Precedent(
+            failure.job, 1, TEST.name, TEST.file, ("payments",), ERRORS[failure.info.fingerprint]
+        )
 
     record = TrackRecord(history.failure(job), history.assessment())
     own = list(map(precedent, record.came_and_went()))
@@ -69,7 +71,7 @@ def come_and_go(history, failure=TIMEOUT):
 
 
 def in_other_test(history, other_error, suite="tests/test_mail.py"):
-    return [Precedent(history.main(), 2, suite, (), other_error)]
+    return [Precedent(history.main(), 2, "test_mail", suite, (), other_error)]
 
 
 def test_an_error_that_was_never_seen(history):
@@ -94,7 +96,7 @@ def test_a_known_flake_is_doubted_only_if_its_code_was_changed(history):
     history.flake()
     job = history.pull(1, TIMEOUT)
     assert leans(history, job) == ["unclear", "not_yours", "not_yours", "not_yours", "not_yours"]
-    assert sentences(history, job, is_complete=False)[-1] == "We don't know which files this change touches."
+    assert sentences(history, job, is_complete=False)[-1] == "We don't know which files were changed."
 
 
 def test_a_wrong_value_in_a_flaky_test_is_not_taken_for_its_flake(history):
@@ -118,7 +120,7 @@ def test_the_same_error_in_another_test(history):
     assert leans(history, job, others=others)[:3] == ["unclear", "not_yours", "not_yours"]
     assert (
         sentences(history, job, FAR, others=others)[0]
-        == "The same error hit 1 other test in the day before this run."
+        == "The same error hit `test_mail` in the day before this run."
     )
 
 

@@ -9,7 +9,7 @@ from analysis.stats.jobs import JobRun
 from analysis.stats.passes import Passes
 from analysis.stats.timeline import Timeline
 from analysis.stats.tries import FailedTry, FailureInfo, PassedTry, PassSource
-from analysis.stats.verdicts import judge
+from analysis.stats.verdicts import OtherTests, judge
 
 MINUTE = 60
 DAY = 24 * 3600
@@ -101,7 +101,7 @@ class HandMade:
         return self._failures[job]
 
     def judgement(self, job, other_tests_hit=0):
-        return judge(self.failure(job), self.assessment(), lambda: other_tests_hit)
+        return judge(self.failure(job), self.assessment(), lambda: OtherTests(other_tests_hit, "test_mail"))
 
     def verdict(self, job):
         return self.judgement(job).verdict

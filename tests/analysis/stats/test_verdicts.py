@@ -357,9 +357,12 @@ def test_a_pass_on_retry_is_a_new_flake_until_it_is_known(history):
 def test_the_reason_for_new_says_what_is_known(history):
     first = history.pull(1, KEY_ERROR)
     assert history.judgement(first).reason == "It has never failed this way outside this change."
-    assert "has hit 2 other tests" in history.judgement(first, other_tests_hit=2).reason
+    assert "has hit {test} and 1 more test." in history.judgement(first, other_tests_hit=2).reason
     second = history.judgement(history.pull(2, KEY_ERROR))
-    assert second.reason == "1 other pull request failed this way too: a re-run would tell."
+    assert (
+        second.reason
+        == "1 other pull request failed this way too: a re-run would show whether it is a flake."
+    )
     assert second.links == (("pull request 1: failed", first.run, 1),)
 
 

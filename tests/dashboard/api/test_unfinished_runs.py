@@ -127,7 +127,7 @@ def test_a_job_that_never_reports_is_no_pass(stored, state, token_client):
     stored("b", "unit", 7)
     stored("c", "unit", 7, RED)
     assert state("b") == ("incomplete", "unsure")
-    assert "1 usual job never reported" in token_client.get(f"{API}/runs/b").json()["answer"]["headline"]
+    assert "1 expected job never reported" in token_client.get(f"{API}/runs/b").json()["answer"]["headline"]
     assert state("c")[0] == "failed"
 
 
