@@ -17,6 +17,7 @@ from history.executed_tests import first_and_last_day
 from history.expressions import Seconds
 from history.models import DailyRollup, Failure, Job, Repository, TestSet
 from history.packing import NOTHING, IdCounts, IdSet
+from history.time_lost import TimeLost, job_seconds
 
 PROBABLE_FLAKE = "probable_flake"  # a rollup keeps no leans, so this stands in the verdict's place
 
@@ -53,8 +54,7 @@ class _JobRow(NamedTuple):
     variant_id: int
     test_set_id: int | None
     implied_passes: int
-    started_at: datetime
-    finished_at: datetime
+    seconds: float
 
 
 class _FailureRow(NamedTuple):
@@ -123,11 +123,13 @@ class _Run:
             if number < last_attempt and _are_all_flakes(failures):
                 rollup.reruns += 1
 
-        time_lost = timedelta()
+        lengths = []
         for job in self.jobs:
             if job.id in by_job and _are_all_flakes(by_job[job.id]):
-                time_lost += job.finished_at - job.started_at
-        rollup.seconds_lost += int(time_lost.total_seconds())
+                lengths.append(job.seconds)
+        time_lost = TimeLost.of_jobs(lengths)
+        rollup.seconds_lost += round(time_lost.seconds)
+        rollup.untimed_jobs += time_lost.untimed_jobs
 
     def variant_runs(self, absent_test_ids: frozenset[int]) -> list[_VariantRun]:
         test_set_ids: dict[int, set[int]] = {}  # by variant
@@ -294,8 +296,7 @@ def _job_rows(jobs: QuerySet[Job]) -> list[_JobRow]:
         "variant_id",
         "test_set_id",
         "implied_passes",
-        "started_at",
-        "finished_at",
+        job_seconds(),
     )
     return list(map(_JobRow._make, rows))
 

@@ -83,8 +83,8 @@ def _flake_lines(repository: Repository, flake: CostlyFlake) -> list[Line]:
     costs = [f"{count(row.pulls_hit, 'pull request')} hit"]
     if row.ejections:
         costs.append(f"{count(row.ejections, 'ejection')} from the merge queue")
-    if flake.cost.minutes_lost:
-        costs.append(f"{count(flake.cost.minutes_lost, 'minute')} of CI lost")
+    if flake.cost.time_lost.phrase:
+        costs.append(flake.cost.time_lost.phrase)
     rate = row.top_test.rate
     flaked = f"{which} flaked in {rate.flakes:,} of {count(rate.runs, 'run')}."
     return [
@@ -167,7 +167,8 @@ def _flake_as_json(repository: Repository, flake: CostlyFlake) -> Json:
         "pulls_hit": row.pulls_hit,
         "pulls_blocked": flake.cost.pulls_blocked,
         "ejections": row.ejections,
-        "minutes_lost": flake.cost.minutes_lost,
+        "minutes_lost": flake.cost.time_lost.minutes,
+        "untimed_jobs": flake.cost.time_lost.untimed_jobs,
     }
 
 

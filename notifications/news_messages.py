@@ -100,7 +100,8 @@ class NewsWriter:
             "owners": sorted(owners),
             "count": len(items),
             "pulls_hit": len(cost.pulls),
-            "minutes_lost": cost.minutes_lost,
+            "minutes_lost": cost.time_lost.minutes,
+            "untimed_jobs": cost.time_lost.untimed_jobs,
             "items": [self._as_json(item, rates) for item in items[:MOST_IN_PAYLOAD]],
         }
         title, tone = self._title(items)
@@ -154,7 +155,7 @@ class NewsWriter:
         if first.kind == Kind.MENDED:
             return [Line(f"{_subject(items)} never passed again, but got {State(details['how']).value}.")]
         if first.kind == Kind.RESOLVED:
-            return [Line(f"{who} has had {count(details['clean_runs'], 'clean run')} since it last flaked.")]
+            return [Line(f"{who} has had {count(details['clean_runs'], 'clean run')} without flaking.")]
         if first.kind == Kind.FLAKIER:
             before = _share(Rate(**details["before"]))
             since = _share(Rate(**details["since"]))
@@ -255,17 +256,17 @@ def _how_bad(items: list[NewsItem], rates: dict[int, Rate], cost: Cost) -> list[
     if worst.flakes and kind not in (Kind.RESOLVED, Kind.FLAKIER):
         which = "It" if len(items) == 1 else "The worst of them"
         lines.append(Line(f"{which} {describe_rate(worst).lower()}."))
-    lines.append(Line(f"Cost in {RATE_DAYS} days: {_describe_cost(cost.pulls_blocked, cost.minutes_lost)}."))
+    lines.append(Line(f"Cost in {RATE_DAYS} days: {_describe_cost(cost)}."))
     return lines
 
 
-def _describe_cost(pulls_blocked: int, minutes_lost: int) -> str:
-    """For example "2 pull requests blocked, 35 minutes of CI lost". Uploads don't say how long a job took."""
+def _describe_cost(cost: Cost) -> str:
+    """For example "2 pull requests blocked, 35 CI minutes"."""
     words = "no pull request blocked"
-    if pulls_blocked:
-        words = f"{count(pulls_blocked, 'pull request')} blocked"
-    if minutes_lost:
-        words += f", {count(minutes_lost, 'minute')} of CI lost"
+    if cost.pulls_blocked:
+        words = f"{count(cost.pulls_blocked, 'pull request')} blocked"
+    if cost.time_lost.phrase:
+        words += f", {cost.time_lost.phrase}"
     return words
 
 

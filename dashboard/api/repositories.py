@@ -44,7 +44,8 @@ class Totals(Schema):
     hidden_runs: int = Field(description="Runs in which a retry inside the job hid a failure.")
     pulls_blocked: int
     reruns: int
-    minutes_lost: int
+    minutes_lost: int = Field(description="In the jobs that only flakes made red, less the `untimed_jobs`.")
+    untimed_jobs: int = Field(description="Those of them whose length is unknown, as with uploads.")
 
     @classmethod
     def of(cls, totals: queries.Totals) -> Self:
@@ -55,7 +56,8 @@ class Totals(Schema):
             hidden_runs=totals.hidden_runs,
             pulls_blocked=totals.pulls_blocked,
             reruns=totals.reruns,
-            minutes_lost=totals.minutes_lost,
+            minutes_lost=totals.time_lost.minutes,
+            untimed_jobs=totals.time_lost.untimed_jobs,
         )
 
 

@@ -13,6 +13,7 @@ from history.queries.flake_costs import FlakeCost
 from history.queries.owners import OwnerRow
 from history.queries.repositories import RepositoryRow
 from history.queries.tests_list import TestRow
+from history.time_lost import TimeLost
 
 COLUMNS = (
     "id",
@@ -66,7 +67,7 @@ def _cells(row: TestRow) -> list[object]:
 
 def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost]) -> str:
     """`costs` is by repository id. What we don't know is an empty cell."""
-    lines: list[Iterable[object]] = [("repository", "simulated", *_SHARED_COLUMNS)]
+    lines: list[Iterable[object]] = [("repository", "simulated", *_SHARED_COLUMNS, "untimed_jobs")]
     for row in rows:
         repository = row.repository
         cells: list[object] = [
@@ -75,23 +76,29 @@ def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost])
         ]
         cells += _run_cells(row.now.rate) + _run_cells(row.before.rate)
         if row.now.runs:
-            cells += [costs.get(repository.pk, FlakeCost()).pulls_blocked, row.now.minutes_lost]
+            cells += [costs.get(repository.pk, FlakeCost()).pulls_blocked, _minutes_cell(row.now.time_lost)]
         else:
             cells += [None, None]
         cells += [row.flaky_tests, row.broken_tests] if row.knows_tests else [None, None]
+        cells.append(row.now.untimed_jobs if row.now.runs else None)
         lines.append(cells)
     return _as_csv(lines)
 
 
 def owners_csv(rows: Iterable[OwnerRow]) -> str:
-    lines: list[Iterable[object]] = [("owner", *_SHARED_COLUMNS, "quarantines", "overdue_quarantines")]
+    header = ("owner", *_SHARED_COLUMNS, "quarantines", "overdue_quarantines", "untimed_jobs")
+    lines: list[Iterable[object]] = [header]
     for row in rows:
         figures = row.figures
         cells: list[object] = [_escape_formula(row.label)]
         cells += _run_cells(figures.comparison.now) + _run_cells(figures.comparison.before)
-        cells += [figures.cost.pulls_blocked, figures.cost.minutes_lost] if figures.runs else [None, None]
+        if figures.runs:
+            cells += [figures.cost.pulls_blocked, _minutes_cell(figures.cost.time_lost)]
+        else:
+            cells += [None, None]
         cells += [figures.flaky_tests, figures.broken_tests] if figures.knows_tests else [None, None]
         cells += [len(row.quarantines), row.overdue]
+        cells.append(figures.cost.untimed_jobs if figures.runs else None)
         lines.append(cells)
     return _as_csv(lines)
 
@@ -99,6 +106,10 @@ def owners_csv(rows: Iterable[OwnerRow]) -> str:
 def download(filename: str, csv_text: str) -> HttpResponse:
     disposition = content_disposition_header(as_attachment=True, filename=filename)
     return HttpResponse(csv_text, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+def _minutes_cell(time_lost: TimeLost) -> int | None:
+    return None if time_lost.is_unknown else time_lost.minutes
 
 
 def _run_cells(rate: Rate) -> list[object]:

@@ -20,6 +20,7 @@ class DailyRollup(models.Model):
     hidden_runs = models.IntegerField()  # a test failed, and a retry inside the job hid it
     reruns = models.IntegerField()  # attempts that followed one that only flakes had made red
     seconds_lost = models.IntegerField()  # in jobs that only flakes made red
+    untimed_jobs = models.IntegerField(default=0)  # those of them whose length we don't know
 
     test_runs = models.BinaryField()  # an IdCounts: for each test, how many runs named it
     unnamed_runs = models.JSONField()  # by variant id: runs to add to each of the variant's known tests

@@ -8,19 +8,20 @@ import pandas as pd
 from django.db.models import Exists, OuterRef, Q
 
 from history import packing
-from history.expressions import Among, Seconds
+from history.expressions import Among
 from history.models import Failure, Job, Repository, Test
 from history.queries.period import Period
-from history.queries.repositories import minutes_lost, rollups_of
+from history.queries.repositories import rollups_of
 from history.rollups import FAILURE_COLUMNS
+from history.time_lost import TimeLost, job_seconds
 
 
 class FlakeCost(NamedTuple):
     flakes: int = 0  # as in a flake rate: first tries, with those that a retry hid
     flaky_runs: int = 0  # runs that they turned red
     pulls_blocked: int = 0
-    seconds_lost: float = 0  # in the `lost_jobs`
-    lost_jobs: int = 0  # jobs that they, and nothing but flakes, made red
+    seconds_lost: float = 0  # in jobs that they, and nothing but flakes, made red
+    untimed_jobs: int = 0  # those of the jobs whose length we don't know
 
     @classmethod
     def add(cls, parts: Sequence["FlakeCost"]) -> "FlakeCost":
@@ -28,8 +29,8 @@ class FlakeCost(NamedTuple):
         return cls(*map(sum, zip(*parts, strict=True)))
 
     @property
-    def minutes_lost(self) -> int | None:
-        return minutes_lost(self.seconds_lost, is_expected=self.lost_jobs > 0)
+    def time_lost(self) -> TimeLost:
+        return TimeLost(self.seconds_lost, self.untimed_jobs)
 
 
 def load_flakes(repositories: Sequence[Repository], period: Period) -> pd.DataFrame:
@@ -74,7 +75,7 @@ def load_lost_jobs(flakes: pd.DataFrame) -> pd.DataFrame:
     red = Failure.objects.counted().filter(passed_on_retry=False).exclude(verdict="")
     jobs = Job.objects.counted().filter(Among("attempt__run", red_run_ids), is_red=True)
     jobs = jobs.filter(~Exists(red.filter(job=OuterRef("pk"), is_flake=False)))
-    durations = list(jobs.values_list("pk", Seconds("finished_at") - Seconds("started_at")))
+    durations = list(jobs.values_list("pk", job_seconds()))
     seconds = pd.DataFrame(durations, columns=["job", "seconds"]).astype({"job": "int64", "seconds": "float"})
 
     rows = red.filter(Among("job", seconds["job"].tolist())).values_list("repository", "test", "job")
@@ -101,11 +102,11 @@ def costs_by(
     run_counts = red.groupby(column)["run"].nunique().to_dict()
     pull_counts = pulls[column].value_counts().to_dict()
     seconds = {}
-    job_counts = {}
+    untimed_counts = {}
     if lost_jobs is not None:
-        jobs = lost_jobs.drop_duplicates([column, "job"]).groupby(column)["seconds"]
-        seconds = jobs.sum().to_dict()
-        job_counts = jobs.size().to_dict()
+        jobs = lost_jobs.drop_duplicates([column, "job"])
+        seconds = jobs.groupby(column)["seconds"].sum().to_dict()
+        untimed_counts = jobs[column][jobs["seconds"] == 0].value_counts().to_dict()
 
     costs = {}
     flake_counts = flakes.groupby(column)["is_first_try"].sum()
@@ -115,7 +116,7 @@ def costs_by(
             flaky_runs=run_counts.get(key, 0),
             pulls_blocked=pull_counts.get(key, 0),
             seconds_lost=seconds.get(key, 0),
-            lost_jobs=job_counts.get(key, 0),
+            untimed_jobs=untimed_counts.get(key, 0),
         )
     return costs
 

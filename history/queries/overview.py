@@ -18,6 +18,7 @@ from history.queries.run_search import RUN_VERDICTS, most_urgent_verdicts
 from history.queries.scope import RunScope
 from history.queries.tests_list import TestList, list_tests
 from history.queries.worst_causes import CauseRow, worst_causes
+from history.time_lost import TimeLost
 
 TESTS_SHOWN = 6  # in each short list
 _NEEDS_FIXING = (State.FLAKY, State.BROKEN)
@@ -30,7 +31,7 @@ class Totals:
     hidden_runs: int  # a test failed, and a retry inside the job hid it
     pulls_blocked: int  # pull requests that a flake turned red
     reruns: int
-    minutes_lost: int
+    time_lost: TimeLost
     rescued: int  # runs that the gate, the check or an automatic re-run got through
 
 
@@ -97,7 +98,7 @@ def _totals(stats: PeriodStats) -> Totals:
         hidden_runs=int(sums["hidden_runs"]),
         pulls_blocked=int(failures["pull"][blocked_a_pull].nunique()),
         reruns=int(sums["reruns"]),
-        minutes_lost=round(int(sums["seconds_lost"]) / 60),
+        time_lost=TimeLost(int(sums["seconds_lost"]), int(sums["untimed_jobs"])),
         rescued=_count_rescued_runs(stats.scope),
     )
 

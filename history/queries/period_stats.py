@@ -16,7 +16,7 @@ from history.queries.run_counts import RunCounter
 from history.queries.scope import RunScope
 from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
 
-TOTALS = ("runs", "red_runs", "flaky_runs", "hidden_runs", "reruns", "seconds_lost")
+TOTALS = ("runs", "red_runs", "flaky_runs", "hidden_runs", "reruns", "seconds_lost", "untimed_jobs")
 _FLAG_COLUMNS = ("is_flake", "is_first_try", "on_retry")
 
 

@@ -19,6 +19,7 @@ from history.queries.comparison import Comparison, LikeForLike
 from history.queries.date_buckets import MOST_BUCKETS, DateBuckets
 from history.queries.period import Period
 from history.queries.scope import DEFAULT_DAYS
+from history.time_lost import TimeLost
 
 _DEFAULT_PERIOD = Period(DEFAULT_DAYS)
 _BARS_IN_A_ROW = DEFAULT_DAYS + 1  # a row's small chart has room for the default period, day by day
@@ -35,6 +36,7 @@ class RunTotals(NamedTuple):
     hidden_runs: int = 0
     reruns: int = 0
     seconds_lost: int = 0
+    untimed_jobs: int = 0
 
     @classmethod
     def add(cls, parts: Sequence["RunTotals"]) -> "RunTotals":
@@ -46,17 +48,8 @@ class RunTotals(NamedTuple):
         return Rate(self.flaky_runs, self.runs)
 
     @property
-    def minutes_lost(self) -> int | None:
-        if not self.runs:
-            return None
-        return minutes_lost(self.seconds_lost, is_expected=self.flaky_runs > 0)
-
-
-def minutes_lost(seconds: float, is_expected: bool) -> int | None:
-    """Return None if a loss is expected and no time is on record, as when reports give no job times."""
-    if is_expected and not seconds:
-        return None
-    return round(seconds / 60)
+    def time_lost(self) -> TimeLost:
+        return TimeLost(self.seconds_lost, self.untimed_jobs)
 
 
 @dataclass(frozen=True)
@@ -189,11 +182,6 @@ class AllRepositories:
     def without_tests(self) -> int:
         """How many of the counted repositories have no test that we have judged."""
         return sum(not row.knows_tests for row in self.counted_rows)
-
-    @property
-    def without_job_times(self) -> int:
-        """How many of the counted repositories had runs turned red, with no record of the time lost."""
-        return sum(row.now.runs > 0 and row.now.minutes_lost is None for row in self.counted_rows)
 
     @property
     def with_runs(self) -> int:

@@ -8,6 +8,7 @@ from history.models import Job, Run
 from history.queries import insights
 from history.queries.insights import origins, reports
 from history.queries.window import CHANGES, Scope, Window
+from history.time_lost import TimeLost
 from tests.builders import KEY_ERROR, RETRIED, TIMEOUT, History, junit
 
 
@@ -134,7 +135,7 @@ def test_cost_counts_only_what_the_flake_alone_caused(history):
     history.pull(3, {"test_pay": RETRIED})
     history.pull(4, {"test_pay": KEY_ERROR})
     assert of_test(history).cost == insights.Cost(
-        (4, 3, 2, 1), pulls_blocked=2, reruns=2, minutes_lost=10, hidden=1
+        (4, 3, 2, 1), pulls_blocked=2, reruns=2, time_lost=TimeLost(600), hidden=1
     )
 
 

@@ -145,6 +145,7 @@ def test_totals_count_what_flakes_cost(history):
         "hidden_runs": 0,
         "reruns": 1,
         "seconds_lost": 300,
+        "untimed_jobs": 0,
     }
 
 

@@ -45,7 +45,7 @@ def test_a_new_flake_is_told_once_with_its_cost_its_owner_and_its_evidence(histo
         "It failed in pull request 7, and passed when the same commit was re-run.",
         "TimeoutError: no reply",
         "It flakes in 25% of runs (1 of 4",
-        "1 pull request blocked, 5 minutes of CI lost",
+        "1 pull request blocked, 5 CI minutes",
         "Owner: @acme/payments",
     ):
         assert words in data["text"]

@@ -91,18 +91,7 @@ def _rate_and_cost(brief: Brief) -> Iterator[str]:
     else:
         yield f"**Flake rate:** no first try is known to have flaked {period}, so this may be a real bug."
 
-    cost = brief.insights.cost
-    costs = []
-    if cost.pulls_blocked:
-        costs.append(f"{count(cost.pulls_blocked, 'pull request')} turned red")
-    if cost.ejections:
-        costs.append(f"{count(cost.ejections, 'ejection')} from the merge queue")
-    if cost.reruns:
-        costs.append(count(cost.reruns, "re-run"))
-    if cost.minutes_lost:
-        costs.append(count(cost.minutes_lost, "CI minute"))
-    if cost.hidden:
-        costs.append(f"{count(cost.hidden, 'failure')} hidden by retries")
+    costs = brief.insights.cost.phrases
     if brief.rate.flakes or costs:
         yield f"**Cost** in that time: {', '.join(costs) or 'none that we could measure'}."
 

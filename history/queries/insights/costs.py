@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from history.expressions import Among, Seconds
+from analysis.wording import count
+from history.expressions import Among
 from history.merge_queue import count_ejections
 from history.models import Attempt, Failure
+from history.time_lost import TimeLost, job_seconds
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,25 @@ class Cost:
     pulls: tuple[int, ...]  # the numbers of the pull requests on which it failed, the latest hit first
     pulls_blocked: int  # those of them that it turned red as a flake
     reruns: int  # attempts that followed one that it, and nothing but flakes, had made red
-    minutes_lost: int  # in jobs that it, and nothing but flakes, had made red
+    time_lost: TimeLost  # in jobs that it, and nothing but flakes, had made red
     hidden: int  # failures that a retry hid in a green job
     ejections: int = 0  # from the merge queue, for it and nothing but flakes
+
+    @property
+    def phrases(self) -> list[str]:
+        """Each cost that there was, such as "4 re-runs"."""
+        phrases = []
+        if self.pulls_blocked:
+            phrases.append(f"{count(self.pulls_blocked, 'pull request')} turned red")
+        if self.ejections:
+            phrases.append(f"{count(self.ejections, 'ejection')} from the merge queue")
+        if self.reruns:
+            phrases.append(count(self.reruns, "re-run"))
+        if self.time_lost.phrase:
+            phrases.append(self.time_lost.phrase)
+        if self.hidden:
+            phrases.append(f"{count(self.hidden, 'failure')} hidden by retries")
+        return phrases
 
 
 class _FailureRow(NamedTuple):
@@ -25,8 +43,7 @@ class _FailureRow(NamedTuple):
     passed_on_retry: bool
     job_id: int
     job_is_red: bool
-    job_started: float
-    job_finished: float
+    job_seconds: float
     attempt_id: int
     pull: int | None
     was_rerun: bool
@@ -44,20 +61,18 @@ def find_cost(failures: QuerySet[Failure]) -> Cost:
         if row.passed_on_retry and not row.job_is_red:
             hidden += 1
         if row.is_flake and not row.passed_on_retry:
-            seconds_by_red_job[row.job_id] = row.job_finished - row.job_started
+            seconds_by_red_job[row.job_id] = row.job_seconds
             if row.pull:
                 pulls_blocked.add(row.pull)
             if row.was_rerun:
                 rerun_attempts.add(row.attempt_id)
 
-    seconds_lost = 0.0
-    for job_id in _without_real_failures("job", set(seconds_by_red_job)):
-        seconds_lost += seconds_by_red_job[job_id]
+    lost_job_ids = _without_real_failures("job", set(seconds_by_red_job))
     return Cost(
         pulls=tuple(dict.fromkeys(pulls_hit)),
         pulls_blocked=len(pulls_blocked),
         reruns=len(_without_real_failures("job__attempt", rerun_attempts)),
-        minutes_lost=round(seconds_lost / 60),
+        time_lost=TimeLost.of_jobs(seconds_by_red_job[job_id] for job_id in lost_job_ids),
         hidden=hidden,
         ejections=count_ejections(failures),
     )
@@ -72,8 +87,7 @@ def _read_newest_first(failures: QuerySet[Failure]) -> list[_FailureRow]:
         "passed_on_retry",
         "job_id",
         "job__is_red",
-        Seconds("job__started_at"),
-        Seconds("job__finished_at"),
+        job_seconds("job__"),
         "job__attempt_id",
         "job__attempt__run__pull__number",
         Exists(later_attempts),

@@ -93,8 +93,9 @@ def test_the_flakiest_comes_first_and_what_is_missing_is_never_a_zero(visit, mem
         "5",
         "1",
         "0",
+        "0",
     ]
-    assert list(exported["acme/empty"].values())[2:] == ["0", "", "", "0", "", "", "", "", "", ""]
+    assert list(exported["acme/empty"].values())[2:] == ["0", "", "", "0", "", "", "", "", "", "", ""]
     known = gauges(member_client)
     assert known['flakeboard_flaky_run_ratio{repository="acme/shop",simulated="false"}'] == 0.5
     assert known['flakeboard_flaky_tests{repository="acme/shop",simulated="false"}'] == 1
