@@ -5,6 +5,7 @@ from functools import partial, wraps
 from typing import Any, overload
 
 from django.conf import settings
+from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.db.models import Q, QuerySet
@@ -12,6 +13,7 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
+from dashboard import unsent_forms
 from dashboard.models import Grant, ProviderKind, User
 from history.models import Repository
 
@@ -157,7 +159,13 @@ def _check_role(request: HttpRequest, writes: bool, admin: bool) -> HttpResponse
 def _redirect_to_sign_in(request: HttpRequest) -> HttpResponseBase:
     if "HX-Request" in request.headers:
         # A plain redirect would put the sign-in page inside the piece that htmx is replacing.
+        if "Referer" in request.headers:
+            return HttpResponseClientRedirect(redirect_to_login(unsent_forms.previous_page(request)).url)
         return HttpResponseClientRedirect(reverse("sign-in"))
-    if request.method == "GET":
+    if request.method != "POST":
         return redirect_to_login(request.get_full_path())
-    return redirect_to_login("/")  # a form can't be sent again by a redirect
+    if unsent_forms.keep(request):
+        messages.warning(request, "You were signed out, so nothing was done. Sign in to get your form back.")
+        return redirect_to_login(reverse("unsent-form"))
+    messages.warning(request, "You were signed out, so nothing was done. Sign in, and then do it again.")
+    return redirect_to_login(unsent_forms.previous_page(request))

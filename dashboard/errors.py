@@ -1,5 +1,6 @@
 """Error pages that say what to do next, and the same in JSON under /api/."""
 
+from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -7,6 +8,7 @@ from django.template.loader import render_to_string
 
 from dashboard.access import NeedsWriteAccess, is_let_in, sees_everything
 from dashboard.api.errors import error
+from dashboard.unsent_forms import UnsentForm
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -25,7 +27,14 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """Answer a request that failed the CSRF check."""
+    """Answer a request that failed the CSRF check, as every open page does once its user signs in again."""
+    # Only for our own pages: another site must not get its form onto one of ours.
+    own_origins = [f"{request.scheme}://{request.get_host()}", settings.SITE_URL]
+    if request.headers.get("Origin") in own_origins and not _wants_json(request):
+        unsent = UnsentForm.of(request)
+        if unsent:
+            cause = "Its page was out of date, as happens when you sign in again in another tab."
+            return render(request, "setup/unsent_form.html", {"unsent": unsent, "cause": cause}, status=403)
     advice = (
         "Nothing was changed. Go back, reload the page and send it again. If this keeps happening, "
         "allow cookies, and check that FLAKEBOARD_URL is the address in your browser."
@@ -43,6 +52,8 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if _wants_json(request):
         return error(404, "There is no such route: /api/v1/docs lists them.")
     advice = "Check the address. A run that has only just ended may need a moment to arrive."
+    if request.method == "POST":
+        advice = "Nothing was changed. Someone may have removed it since you opened the page."
     if is_let_in(request) and not sees_everything(request):
         advice += " You see only the repositories that GitHub lets you read."
     return _error_response(request, 404, "There is nothing here", advice)

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from dashboard.models import SignInLink, User
+from dashboard.sign_in import providers
 
 PATH = "sign-in/link/"
 LIFETIME = timedelta(days=1)
@@ -53,6 +54,18 @@ def use_link(link: SignInLink) -> User | None:
         # `serve` prints a first-admin link at every start, and logs keep them, so end them all.
         SignInLink.objects.filter(user=None).delete()
         return _oldest_admin() or _make_first_admin()
+
+
+def is_needed_by(user: User) -> bool:
+    """Return True if the user has no other way to sign in: no password, and no provider."""
+    if user.managed_by or user.has_usable_password():
+        return False
+    return not any(is_connected for _, is_connected in providers.connections_of(user))
+
+
+def is_needed_by_every_admin() -> bool:
+    """Return True if no admin can sign in without a link, so that none can make one for another either."""
+    return all(is_needed_by(admin) for admin in User.objects.filter(is_admin=True))
 
 
 def _oldest_admin() -> User | None:

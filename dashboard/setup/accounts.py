@@ -6,17 +6,19 @@ from django import forms
 from django.contrib import auth, messages
 from django.contrib.auth import password_validation
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView
+from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_safe
 
-from dashboard import links, throttle
+from dashboard import links, throttle, unsent_forms
 from dashboard.access import instance_view, signed_in_user
 from dashboard.audit import log_change
 from dashboard.models import User
 from dashboard.sign_in import providers
+from dashboard.stale_forms import StaleCheckMixin
 from history.models import Repository
 
 CAME_BY_LINK = "came_by_link"  # in the session: may choose a password without knowing the old one
@@ -46,13 +48,38 @@ class SignIn(LoginView):
     template_name = "setup/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(providers=providers.turned_on(), **context)
+        return super().get_context_data(
+            providers=providers.turned_on(), admins_need_link=links.is_needed_by_every_admin(), **context
+        )
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
         response = super().form_invalid(form)
         if form.has_error("__all__", "throttled"):
             response.status_code = 429
         return response
+
+
+class SignOut(LogoutView):
+    def post(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
+        if (
+            isinstance(request.user, User)
+            and links.is_needed_by(request.user)
+            and "anyway" not in request.POST
+        ):
+            return render(request, "setup/no_password.html")
+        return super().post(request, *arguments, **options)
+
+
+@never_cache
+@instance_view(writes=True)
+@require_safe
+def unsent_form(request: HttpRequest) -> HttpResponse:
+    """Offer to send again the form that led to signing in."""
+    unsent = unsent_forms.kept(request)
+    if unsent is None:
+        return redirect("repositories")
+    context = {"unsent": unsent, "cause": "You were signed out when you sent it."}
+    return render(request, "setup/unsent_form.html", context)
 
 
 @never_cache
@@ -66,14 +93,17 @@ def use_link(request: HttpRequest, secret: str) -> HttpResponse:
     user = links.use_link(link)
     if user is None:
         return render(request, "setup/link_gone.html", status=410)
+    next_path = link.next_path or "account"
+    if not request.user.is_authenticated and unsent_forms.kept(request):
+        next_path = "unsent-form"
     auth.login(request, user)
     log_change(request, "A sign-in link was used", address=throttle.client_address(request))
     request.session[CAME_BY_LINK] = True
     throttle.clear_tries(user.username)
-    return redirect(link.next_path or "account")
+    return redirect(next_path)
 
 
-class AccountForm(forms.ModelForm[User]):
+class AccountForm(StaleCheckMixin, forms.ModelForm[User]):
     current_password = forms.CharField(
         strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"})
     )
@@ -114,6 +144,7 @@ class AccountForm(forms.ModelForm[User]):
         return super().save(commit)
 
 
+@never_cache
 @sensitive_post_parameters()
 @instance_view(writes=True)
 def account(request: HttpRequest) -> HttpResponse:

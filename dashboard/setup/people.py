@@ -2,6 +2,7 @@
 
 from django import forms
 from django.contrib import messages
+from django.core.exceptions import BadRequest
 from django.db.models import Max, Q
 from django.db.models.functions import Lower
 from django.http import HttpRequest, HttpResponse
@@ -58,7 +59,11 @@ def new_link(request: HttpRequest, pk: int) -> HttpResponse:
 @require_POST
 def set_role(request: HttpRequest, pk: int) -> HttpResponse:
     person = _get_other_user(request, pk)
-    person.is_admin = request.POST.get("role") == "admin"
+    # The button names the role and doesn't toggle it, so an old page can't undo a newer change.
+    role = request.POST.get("role")
+    if role not in ("admin", "member"):
+        raise BadRequest("There is no such role.")
+    person.is_admin = role == "admin"
     person.save(update_fields=["is_admin"])
     log_change(request, "A role was changed", person=person.username, is_admin=person.is_admin)
     if person.is_admin:

@@ -1,4 +1,3 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from dashboard import links
@@ -39,7 +38,8 @@ urlpatterns = [
     path(f"{links.PATH}<str:secret>", accounts.use_link, name="sign-in-link"),
     path("sign-in/with/<kind>", sign_in.begin, name="sign-in-with"),
     path("sign-in/with/<kind>/callback", sign_in.callback, name="sign-in-callback"),
-    path("sign-out", LogoutView.as_view(), name="sign-out"),
+    path("sign-out", accounts.SignOut.as_view(), name="sign-out"),
+    path("unsent-form", accounts.unsent_form, name="unsent-form"),
     path("account", accounts.account, name="account"),
     path("account/connect/<kind>", sign_in.connect, name="connect-account"),
     path("account/disconnect/<kind>", sign_in.disconnect, name="disconnect-account"),

@@ -78,3 +78,18 @@ def test_a_stale_tab_does_not_turn_a_provider_back_on(provider_tabs):
     open_form(fresh.client, "/people/sign-in", "/people/sign-in/github/off").send()
     assert "It has been turned off." in stale.send().text
     assert not Provider.objects.get().is_on
+
+
+def test_a_stale_role_button_does_not_toggle(admin, member):
+    stale, fresh = two_tabs(admin, "/people", f"/people/{member.pk}/role")
+    fresh.send()
+    stale.send()
+    assert stale.send(role="").status_code == 400
+    member.refresh_from_db()
+    assert member.is_admin
+
+
+def test_a_button_for_something_that_is_gone_says_so(admin, member):
+    form = open_form(browser_of(admin), "/people", f"/people/{member.pk}/role")
+    member.delete()
+    assert "Someone may have removed it" in form.send().text

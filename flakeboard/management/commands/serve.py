@@ -20,6 +20,7 @@ from waitress.task import ErrorTask
 from waitress.utilities import RequestEntityTooLarge
 
 from analysis.limits import UPLOAD_BYTES
+from dashboard import links
 from dashboard.models import User
 from history.commands import Command as BaseCommand
 from history.models import Repository
@@ -64,6 +65,9 @@ class Command(BaseCommand):
             call_command("login", next=f"/r/{repository.full_name}", stdout=self.stdout)
         elif not User.objects.filter(is_admin=True).exists():
             self.stdout.write("Open this one-time link to make the first admin:")
+            call_command("login", stdout=self.stdout)
+        elif links.is_needed_by_every_admin():
+            self.stdout.write("No admin has a password yet. Open this one-time link to choose one:")
             call_command("login", stdout=self.stdout)
         self.stdout.flush()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -183,3 +183,17 @@ def test_guessing_many_names_stops_that_address(
         sign_in(Client(), f"name-{number}", headers={"X-Forwarded-For": f"198.51.100.{number}, 192.0.2.1"})
     assert sign_in(Client(), headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 429
     assert sign_in(Client(), headers={"X-Forwarded-For": "192.0.2.2"}).status_code == status_of_another
+
+
+def test_signing_out_without_a_password_warns_first_and_then_says_how_to_come_back(client):
+    client.post(printed_link())
+    assert "You have no password yet" in client.post("/sign-out").text
+    assert who(client) == "admin"
+    page = client.post("/sign-out", {"anyway": "yes"}, follow=True)
+    assert who(client) == ""
+    assert "No admin has chosen a password yet" in page.text
+
+    client.post(printed_link())
+    client.post("/account", {"username": "admin", "new_password": PASSWORD})
+    assert "No admin has" not in client.post("/sign-out", follow=True).text
+    assert who(client) == ""
