@@ -42,6 +42,11 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     return _error_response(request, 403, "This form is out of date", advice)
 
 
+def needs_form(request: HttpRequest) -> HttpResponse:
+    advice = "It only takes a form, and has no page of its own. Nothing was changed."
+    return _error_response(request, 405, "This address can't be opened", advice)
+
+
 def still_working(request: HttpRequest) -> HttpResponse:
     """Answer a form that was sent again, while the first is taking too long to wait for."""
     advice = "You sent this form twice, and the first is still being carried out. Look again in a minute."

@@ -3,8 +3,9 @@ from collections.abc import Callable
 from django.contrib import auth, messages
 from django.contrib.auth.models import AnonymousUser
 from django.db import Error
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 
+from dashboard import errors
 from dashboard.models import User
 from dashboard.sign_in import admissions
 from github_api.credentials import web_root
@@ -42,6 +43,20 @@ def check_admission(get_response: Handler) -> Handler:
                 request.user = AnonymousUser()
                 request.unconfirmed_access = str(problem)  # type: ignore[attr-defined]
         return get_response(request)
+
+    return middleware
+
+
+def explain_form_addresses(get_response: Handler) -> Handler:
+    """Replaces Django's blank 405. A form's address stays in the address bar, so people do open it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if request.method != "GET" or not isinstance(response, HttpResponseNotAllowed):
+            return response
+        page = errors.needs_form(request)
+        page["Allow"] = response["Allow"]
+        return page
 
     return middleware
 

@@ -58,6 +58,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "dashboard.middleware.check_admission",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.middleware.explain_form_addresses",
 ]
 ROOT_URLCONF = "flakeboard.urls"
 WSGI_APPLICATION = "flakeboard.wsgi.application"

@@ -5,10 +5,11 @@ from typing import Any
 from django import forms
 from django.utils import timezone
 
+from dashboard.stale_forms import StaleCheckMixin
 from history.models import Repository
 
 
-class IssueSettingsForm(forms.ModelForm[Repository]):
+class IssueSettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
     issues = forms.BooleanField(
         required=False,
         label="Open GitHub issues for flakes",

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.views.decorators.cache import never_cache
@@ -12,6 +12,8 @@ from django.views.decorators.http import require_POST
 
 from dashboard.access import repository_view
 from dashboard.audit import log_change
+from dashboard.stale_forms import StaleCheckMixin
+from dashboard.submissions import shown_once
 from history.models import Repository
 from notifications import channels, deliveries
 from notifications.errors import ChannelError
@@ -49,6 +51,16 @@ class FiltersForm(forms.Form):
             raise forms.ValidationError(str(error)) from None
 
 
+class EditChannelForm(StaleCheckMixin, FiltersForm):
+    def __init__(self, channel: Channel, data: QueryDict | None = None) -> None:
+        initial = {
+            "label": channel.label,
+            "owners": " ".join(channel.owners),
+            "event_types": channel.event_types or list(EVENT_TYPES),
+        }
+        super().__init__(data, initial=initial)
+
+
 class NewChannelForm(FiltersForm):
     # As a password, it isn't written back into the page when the form has an error.
     address = forms.CharField(
@@ -84,7 +96,8 @@ def add(request: HttpRequest, repository: Repository) -> HttpResponse:
     saved = channels.save_channel(repository, **form.cleaned_data)
     log_change(request, "A channel was saved", repository=repository.full_name, channel=saved.channel.name)
     if saved.secret:
-        return _render_channel(request, saved.channel, secret=saved.secret)  # a redirect couldn't show it
+        response = _render_channel(request, saved.channel, secret=saved.secret)  # a redirect couldn't show it
+        return shown_once(response, _channel_url(saved.channel))
     if saved.is_new:
         messages.success(request, "The channel is added. Send a test to try it.")
     else:
@@ -98,7 +111,7 @@ def edit(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
     channel = get_object_or_404(repository.channels, pk=pk)
     if request.method != "POST":
         return _render_channel(request, channel)
-    form = FiltersForm(request.POST)
+    form = EditChannelForm(channel, request.POST)
     if not form.is_valid():
         return _render_channel(request, channel, form=form)
     channels.update_channel(channel, **form.cleaned_data)
@@ -141,19 +154,18 @@ def remove(request: HttpRequest, repository: Repository, pk: int) -> HttpRespons
 
 
 def _redirect_to_channel(channel: Channel) -> HttpResponse:
-    return redirect("channel", channel.repository.owner, channel.repository.name, channel.pk)
+    return redirect(_channel_url(channel))
+
+
+def _channel_url(channel: Channel) -> str:
+    return reverse("channel", args=[channel.repository.owner, channel.repository.name, channel.pk])
 
 
 def _render_channel(request: HttpRequest, channel: Channel, **extra_context: Any) -> HttpResponse:
-    initial = {
-        "label": channel.label,
-        "owners": " ".join(channel.owners),
-        "event_types": channel.event_types or list(EVENT_TYPES),
-    }
     context = {
         "repository": channel.repository,
         "channel": channel,
-        "form": FiltersForm(initial=initial),
+        "form": EditChannelForm(channel),
         "unknown_owners": channels.unknown_owners(channel),
         "deliveries": channel.deliveries.order_by("-pk")[:DELIVERIES_SHOWN],
     }

@@ -3,6 +3,7 @@
 import pytest
 
 from dashboard.models import Provider
+from notifications import channels
 from tests.dashboard.browsing import browser_of, form_in, open_form
 
 SETTINGS = "/r/acme/shop/settings"
@@ -93,3 +94,26 @@ def test_a_button_for_something_that_is_gone_says_so(admin, member):
     form = open_form(browser_of(admin), "/people", f"/people/{member.pk}/role")
     member.delete()
     assert "Someone may have removed it" in form.send().text
+
+
+def test_a_stale_tab_does_not_turn_issues_back_on(history, admin):
+    open_form(browser_of(admin), SETTINGS, f"{SETTINGS}/issues").send(issues="on")
+    stale, fresh = two_tabs(admin, SETTINGS, f"{SETTINGS}/issues")
+    fresh.send(issues=None)
+    refused = stale.send(issues_per_day="9")
+    assert STALE in refused.text
+    form_in(refused, stale.action).send()
+    history.repository.refresh_from_db()
+    assert (history.repository.issues_since, history.repository.issues_per_day) == (None, 9)
+
+
+def test_a_stale_tab_does_not_undo_a_channels_filters(history, admin):
+    channel = channels.save_channel(history.repository, "https://example.com/hook").channel
+    stale, fresh = two_tabs(admin, f"{SETTINGS}/channels/{channel.pk}")
+    one_event = stale.values["event_types"][:1]
+    assert fresh.send(event_types=one_event, owners="@acme/payments").status_code == 302
+    refused = stale.send(label="Payments")
+    assert STALE in refused.text
+    form_in(refused, stale.action).send()
+    channel.refresh_from_db()
+    assert (channel.label, channel.owners, channel.event_types) == ("Payments", ["@acme/payments"], one_event)

@@ -171,3 +171,16 @@ def test_a_reload_makes_no_second_token_for_a_repository(history, admin):
     let_pass(timedelta(minutes=1))
     assert first.context["secret"] in form.send().text
     assert history.repository.tokens.count() == 1
+
+
+def test_a_reload_shows_a_channels_signing_secret_again(history, admin):
+    form = open_form(browser_of(admin), "/r/acme/shop/settings/channels")
+    first = form.send(address="https://example.com/hook")
+    let_pass(timedelta(minutes=1))
+    assert first.context["secret"] in form.send(address="https://example.com/hook").text
+
+
+def test_opening_a_forms_address_explains_itself(admin_client, member):
+    response = admin_client.get(f"/people/{member.pk}/link")
+    assert (response.status_code, response["Allow"]) == (405, "POST")
+    assert "only takes a form" in response.text
