@@ -64,6 +64,7 @@ class Client:
         self.connection = connection
         self.priority = priority
         self.budget = Budget(auth.key if auth else "anonymous")
+        self.is_for_issue = False  # set it before commenting on one, as that takes another permission
         self._needs_small_pages = False
 
     def get(self, path: str, *, retry: bool = True, **query: Any) -> Any:
@@ -146,11 +147,12 @@ class Client:
                 self.budget.check(self.priority)
                 self.budget.wait_to_write()
 
+        permission = permissions.needed_for_request(method, path, is_for_issue=self.is_for_issue)
         waits = list(RETRY_SECONDS) if retry else []
         while True:
             try:
                 response = self._send(method, url, headers or {}, options)
-                self._raise_for_status(response, permissions.needed_for_request(method, path))
+                self._raise_for_status(response, permission)
                 return response
             except Unavailable:
                 if not waits:

@@ -24,7 +24,8 @@ NEEDED_FOR = {
     "Checks: read": "telling a timeout from a cancellation (fine-grained tokens never have it)",
     "Checks: write": "the check run",
     "Contents: read": "what changed, the order of commits, and CODEOWNERS",
-    "Issues: write": "opening issues",
+    "Issues: read": "finding the issues that we opened",
+    "Issues: write": "opening, updating and closing issues",
     "Pull requests: read": "joining runs to pull requests",
     "Pull requests: write": "the comment",
 }
@@ -32,10 +33,15 @@ NEEDED_FOR = {
 logger = logging.getLogger(__name__)
 
 
-def needed_for_request(method: str, path: str) -> str:
-    """Return the permission for a request, such as "Actions: read". `path` is under the repository."""
+def needed_for_request(method: str, path: str, *, is_for_issue: bool = False) -> str:
+    """Return the permission for a request, such as "Actions: read". `path` is under the repository.
+
+    Issues and pull requests share the paths of their comments, so `is_for_issue` must tell them apart.
+    """
+    if is_for_issue and path.startswith("issues"):
+        area = "Issues"
     # "issues/7/comments", "issues/7/timeline", "issues/comments/12" or "commits/1a2b3c/pulls".
-    if re.fullmatch(r"issues/(\d+/comments|\d+/timeline|comments/\d+)|commits/[^/]+/pulls", path):
+    elif re.fullmatch(r"issues/(\d+/comments|\d+/timeline|comments/\d+)|commits/[^/]+/pulls", path):
         area = "Pull requests"
     elif path.endswith("/check-runs"):
         area = "Checks"

@@ -4,7 +4,6 @@ We close or reopen an issue only when its cause changes, so whatever a person do
 """
 
 import logging
-from contextlib import suppress
 from datetime import timedelta
 from http import HTTPStatus
 
@@ -15,7 +14,7 @@ from django.utils import timezone
 from bot.issues import posting, text
 from github_api.client import Client, Json
 from github_api.connections import client_for
-from github_api.errors import NotFound, Refused
+from github_api.errors import BadCredential, MissingPermission, NotFound, Refused
 from history import issues, outbox
 from history.expressions import Among
 from history.issues import State, TrackedCause
@@ -37,6 +36,7 @@ def publish(item: OutboxItem) -> None:
     if not issues.is_settled(issue.repository):
         raise Postponed(timezone.now() + SUMMARISING_AWAITED_FOR, "Its cause is being worked out again.")
     client = client_for(issue.repository, item.priority)
+    client.is_for_issue = True
     if issue.state == State.WANTED:
         _open(client, issue)
     else:
@@ -149,8 +149,12 @@ def _close(client: Client, tracked: TrackedCause, issue: Issue, new_state: str) 
 
 def _comment(client: Client, tracked: TrackedCause, issue: Issue, new_state: str) -> None:
     words = text.comment(tracked, issue, new_state)
-    with suppress(Refused):  # as on a locked issue
+    try:
         posting.comment_once(client, issue, words, text.comment_marker(issue, new_state))
+    except (BadCredential, MissingPermission):
+        raise  # so that the comment is tried again, along with the change of state
+    except Refused:
+        pass  # as on a locked issue
 
 
 def _refresh_body(client: Client, tracked: TrackedCause, issue: Issue, body: str) -> None:

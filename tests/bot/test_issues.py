@@ -5,12 +5,14 @@ from django.utils import timezone
 
 from bot.issues import text
 from dashboard.models import User
+from github_api.models import Connection
 from history import issues, triage
 from history.models import Issue, Repository
 from tests.bot.helpers import as_read, outside_code, work_outbox
 from tests.builders import KEY_ERROR, TIMEOUT, History, trace
 from tests.fake_github import bad_gateway, lost_reply, rate_limit
 from tests.fake_github.wire import Reply, error
+from work_queue.models import OutboxItem
 
 HOSTILE = "test_`@everyone` @acme/all #1 <img src=x>"
 
@@ -296,3 +298,21 @@ def test_an_admin_turns_issues_on_and_off(client, db):
     assert (bool(repository.issues_since), repository.issue_threshold) == (True, 4)
     client.post(url, {"issues_per_day": "2"})
     assert Repository.objects.values_list("issues_since", "issue_threshold").get() == (None, None)
+
+
+def test_a_comment_on_an_issue_counts_under_the_issues_permission(github, shop, history):
+    connection = Connection.objects.create(
+        repository=history.repository, since=history.now, missing_permissions=["Pull requests: write"]
+    )
+    click(history)
+    github.denied.add("issues: write")
+    resolve(history)
+    connection.refresh_from_db()
+    assert connection.missing_permissions == ["Issues: write", "Pull requests: write"]
+
+    github.denied.clear()
+    OutboxItem.objects.all().delete()
+    assert tick(history) == []
+    connection.refresh_from_db()
+    assert (states(shop), len(comments(shop))) == (["closed"], 1)
+    assert connection.missing_permissions == ["Pull requests: write"]

@@ -212,6 +212,8 @@ class FakeGitHub:
             return Reply(self.app.installation()) if rest == "installation" else error(401, "Bad credentials")
         for pattern, area, route in ROUTES:
             if match := re.fullmatch(pattern, request.name):
+                if "/comments" in pattern and match[1] in map(str, named[0].issue_comments):
+                    area = "issues"  # the number is an issue's, not a pull request's
                 refusal = self._refuse(request, area)
                 return refusal or route(RepositoryRoutes(self, request, named[0]), *match.groups())
         self.offences.append(f"{request.name} is no route that the fake knows.")
