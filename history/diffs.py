@@ -12,6 +12,7 @@ from analysis.diffs.packing import unpack_files
 from history import bulk
 from history.branch_commits import BranchCommit, commits_in_period, read_commits
 from history.expressions import Among
+from history.merge_queue import parent_sha_in
 from history.models import Job, Repository, Run, StoredDiff
 
 # A run that follows more commits than this has touched too much for their diffs to tell us anything.
@@ -40,6 +41,21 @@ def diffs_of_runs(repository: Repository, runs: Iterable[Run]) -> dict[int, Diff
         if diff.is_complete or diffs.get(run_id, Diff()).is_unknown:
             diffs[run_id] = diff
     return {run_id: diff for run_id, diff in diffs.items() if not diff.is_unknown}
+
+
+def own_paths_in_queue(repository: Repository, runs: Iterable[Run]) -> dict[int, set[str] | None]:
+    """For each run whose diff may hold pull requests ahead in the merge queue, return its own one's files.
+
+    They are by the run's id, and None if we don't know.
+    """
+    in_queue = [run for run in runs if run.is_in_merge_queue]
+    stored = stored_diffs_of_changes(repository, in_queue)
+    own_paths = {}
+    for run in in_queue:
+        row = stored.get(run.pk)
+        if row and not (row.base_sha and row.base_sha == parent_sha_in(run.branch)):
+            own_paths[run.pk] = None if row.own_paths is None else set(row.own_paths)
+    return own_paths
 
 
 def stored_diffs_of_changes(repository: Repository, runs: list[Run]) -> dict[int, StoredDiff]:

@@ -36,8 +36,8 @@ def to_changed_file(repository: Repository, run: Run, path: str) -> str:
     """Return where GitHub shows a file that the run's change touched. Empty if we know of no such page."""
     if not repository.web_url or not run.sha:
         return ""
-    if run.pull and not run.is_tracked:
+    if run.pull and not run.is_tracked and not run.is_in_merge_queue:
         anchor = sha256(path.encode(errors="replace")).hexdigest()
         return f"{repository.web_url}/pull/{run.pull.number}/files#diff-{anchor}"
-    # The run may follow several commits, and the file's history shows the one that touched it.
+    # The run may cover several commits, and the file's history shows the one that touched it.
     return f"{repository.web_url}/commits/{run.sha}/{quote(path, errors='replace')}"

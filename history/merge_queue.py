@@ -16,7 +16,7 @@ from history.store.rows import update_changed
 Reason = QueueEntry.Reason
 
 # gh-readonly-queue/main/pr-7-1a2b3c
-_QUEUE_BRANCH = re.compile(rf"{Run.QUEUE_BRANCH_PREFIX}.+/pr-(\d{{1,9}})-\w+")
+_QUEUE_BRANCH = re.compile(rf"{Run.QUEUE_BRANCH_PREFIX}.+/pr-(?P<number>\d{{1,9}})-(?P<parent>\w+)")
 # GitHub may date a job's end a little after the removal that it caused.
 CLOCKS_DIFFER_BY = timedelta(seconds=30)
 
@@ -39,7 +39,16 @@ class EjectingFailure(NamedTuple):
 def pull_number_in(branch: str) -> int | None:
     """Return the number of the pull request that a queue's branch tests. None for any other branch."""
     match = _QUEUE_BRANCH.fullmatch(branch)
-    return int(match[1]) if match else None
+    return int(match["number"]) if match else None
+
+
+def parent_sha_in(branch: str) -> str:
+    """Return the commit on which a queue's branch was built, or "" for any other branch.
+
+    It is the queue's commit for the pull request ahead or, if there is none, the base branch's tip.
+    """
+    match = _QUEUE_BRANCH.fullmatch(branch)
+    return match["parent"] if match else ""
 
 
 def latest_entry(pull: PullRequest) -> QueueEntry | None:

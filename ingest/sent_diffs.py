@@ -10,6 +10,7 @@ from analysis.diffs import Diff, NotADiff, read_comparison, read_diff
 from analysis.diffs.packing import pack_files, unpack_files
 from analysis.limits import DIFF_BYTES, MB
 from history import store
+from history.merge_queue import parent_sha_in
 from history.models import Run
 
 SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -67,5 +68,18 @@ def record_sent_diff(run: Run, sent: SentDiff) -> None:
     elif sent.covers == "push" and not run.is_tracked:
         # The change's earlier pushes touched files too.
         store.record_run_diff(run, replace(sent.diff, is_complete=False))
+    elif _may_lack_pulls_ahead(run, sent):
+        store.record_run_diff(run, replace(sent.diff, is_complete=False), sent.base_sha)
     else:
         store.record_run_diff(run, sent.diff, sent.base_sha)
+
+
+def _may_lack_pulls_ahead(run: Run, sent: SentDiff) -> bool:
+    """True if a merge queue's commit may hold more than the diff, since it was built on another one."""
+    parent_sha = parent_sha_in(run.branch)
+    if not run.is_in_merge_queue or sent.base_sha not in ("", parent_sha):
+        return False
+    repository = run.repository
+    if repository.commits.filter(sha=parent_sha, branch=run.base_branch).exists():
+        return False
+    return not repository.runs.filter(sha=parent_sha, is_tracked=True).exists()

@@ -4,11 +4,12 @@ from functools import cached_property, partial
 
 from analysis.diffs import Diff
 from analysis.leans import FailureSite, Leaning, locate
+from analysis.leans.merge_queue import lean_in_queue
 from analysis.leans.precedents import Likeness, Match, Precedent, best_match
 from analysis.leans.rules import Facts, lean_of
 from analysis.leans.track_record import TrackRecord
 from analysis.stats.verdicts import Judgement
-from history.diffs import diffs_of_runs
+from history.diffs import diffs_of_runs, own_paths_in_queue
 from history.expressions import Among
 from history.models import Failure, Repository, Run
 from history.timelines.recent_failures import RecentFailures
@@ -24,6 +25,7 @@ class LeanJudge:
         self._judged = judged
         runs = Run.objects.filter(Among("pk", {record.job.run_id for record, _ in judged}))
         self._diffs = diffs_of_runs(repository, runs)
+        self._own_paths = own_paths_in_queue(repository, runs)
 
     def leanings(self) -> dict[int, Leaning]:
         """By failure id."""
@@ -36,7 +38,10 @@ class LeanJudge:
                 locate=partial(self._locate, record),
                 find_match=partial(self._find_match, record),
             )
-            leanings[record.failure.info.id] = lean_of(facts)
+            if record.job.run_id in self._own_paths:
+                leanings[record.failure.info.id] = lean_in_queue(facts, self._own_paths[record.job.run_id])
+            else:
+                leanings[record.failure.info.id] = lean_of(facts)
         return leanings
 
     def _locate(self, record: TrackRecord) -> FailureSite:

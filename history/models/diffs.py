@@ -30,6 +30,8 @@ class StoredDiff(models.Model):
     file_names = models.TextField()  # old and new, without folders, for searching: /cart.py/test_cart.py/
     renamed_files = models.TextField(default="")  # the same, of those that moved or have renames; or empty
     packed_files = models.BinaryField()
+    # A merge queue's commit also holds the pull requests ahead. These are the files of its own, if we know.
+    own_paths = models.JSONField(null=True)
     received_at = models.DateTimeField(auto_now_add=True)
 
     objects = StoredDiffQuerySet.as_manager()

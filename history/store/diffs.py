@@ -22,12 +22,13 @@ class CommitDiffFacts(NamedTuple):
 
 
 @transaction.atomic
-def record_run_diff(run: Run, diff: Diff, base_sha: str = "") -> None:
+def record_run_diff(run: Run, diff: Diff, base_sha: str = "", own_paths: list[str] | None = None) -> None:
     """Store what a run's change touched. The other runs of that change and commit share it."""
     repository = run.repository
     lock_repository(repository.pk)
     row = _new_row(repository, run.sha, base_sha, diff)
     row.run = run
+    row.own_paths = own_paths
     if not _save_if_better(row, StoredDiff.objects.filter(run=run).first()) or diff.is_unknown:
         return
     _index_test_edits(row, diff)

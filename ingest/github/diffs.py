@@ -16,7 +16,8 @@ from github_api.client import Json
 from github_api.errors import BadCredential, MissingPermission, NotFound, Refused, Unavailable
 from history import store
 from history.diffs import stored_diffs_of_changes
-from history.models import Commit, Repository, Run
+from history.merge_queue import parent_sha_in
+from history.models import Commit, Repository, Run, StoredDiff
 from history.store.branches import TRACKED_EVENTS
 from ingest.github import work
 from ingest.github.fetch_budget import BACKFILL_SECONDS
@@ -39,7 +40,7 @@ def ensure_change_diff(task: Task, run: Run) -> None:
     if not _tests_a_change(run):
         return
     stored = stored_diffs_of_changes(task.repository, [run]).get(run.pk)
-    if stored and (stored.is_complete or stored.run_id == run.pk):
+    if stored and _is_all_we_can_get(stored, run):
         _record_base_of_push(run, stored.base_sha)
         return
     if work.is_queued(CHANGE_DIFF, task.repository, run.key):
@@ -64,6 +65,14 @@ def fetch_change_diff(task: Task) -> None:
         store.record_run_diff(run, Diff())
 
 
+def _is_all_we_can_get(stored: StoredDiff, run: Run) -> bool:
+    if stored.is_complete:
+        return True
+    # The action's diff of a merge queue's commit lacks the pull requests ahead.
+    starts_in_queue = run.is_in_merge_queue and stored.base_sha == parent_sha_in(run.branch)
+    return stored.run_id == run.pk and not starts_in_queue
+
+
 def _tests_a_change(run: Run) -> bool:
     """Events such as workflow_run borrow the default branch's commit, whatever they test."""
     if run.is_tracked or not run.sha:
@@ -74,18 +83,11 @@ def _tests_a_change(run: Run) -> bool:
 def _fetch_change_diff(task: Task, run: Run, retry: bool) -> None:
     # A pull request lists the files of its present head, so we compare the run's own commit. The base that
     # its log names still gives the right answer after the pull request is merged.
-    path = f"compare/{quote(run.base_sha or run.base_branch)}...{run.sha}"
-    diff = Diff()
-    merge_base = ""
-    was_cut_off = False
-    try:
-        comparison = task.client.get(path, retry=retry, per_page=1)
-        diff, merge_base = read_comparison(comparison)
-        was_cut_off = len(diff.files) >= MOST_FILES_IN_A_REPLY
-    except BadCredential:
-        raise
-    except (NotFound, Refused):  # its branch or its commit is gone, or we may not read contents
-        pass
+    base = run.base_sha or run.base_branch
+    if run.is_in_merge_queue:
+        base = run.base_branch  # the pull requests ahead can break it too
+    diff, merge_base = _compare(task, base, run.sha, retry)
+    was_cut_off = len(diff.files) >= MOST_FILES_IN_A_REPLY
     if merge_base == run.sha:  # it is merged, and as its own base would excuse its own failures
         diff = Diff()
         merge_base = ""
@@ -95,7 +97,28 @@ def _fetch_change_diff(task: Task, run: Run, retry: bool) -> None:
         listed = _fetch_pull_diff(task, run)
         if len(listed.files) >= len(diff.files):
             diff = listed
-    store.record_run_diff(run, diff, merge_base)
+    store.record_run_diff(run, diff, merge_base, _fetch_own_paths(task, run, merge_base, retry))
+
+
+def _compare(task: Task, base: str, sha: str, retry: bool) -> tuple[Diff, str]:
+    """Return the diff from the merge base, and its SHA. If GitHub has none, they are unknown and empty."""
+    try:
+        return read_comparison(task.client.get(f"compare/{quote(base)}...{sha}", retry=retry, per_page=1))
+    except BadCredential:
+        raise
+    except (NotFound, Refused):  # its branch or its commit is gone, or we may not read contents
+        return Diff(), ""
+
+
+def _fetch_own_paths(task: Task, run: Run, merge_base: str, retry: bool) -> list[str] | None:
+    """Of a merge queue's commit with pull requests ahead, return the files that its own one changed."""
+    parent_sha = parent_sha_in(run.branch)
+    if not run.is_in_merge_queue or not parent_sha or merge_base in ("", parent_sha):
+        return None
+    own_diff, _ = _compare(task, parent_sha, run.sha, retry)
+    if not own_diff.is_complete:
+        return None
+    return [file.path for file in own_diff.files]
 
 
 def _record_base_of_push(run: Run, merge_base: str) -> None:

@@ -4,13 +4,15 @@ import pytest
 import time_machine
 
 from history.merge_queue import ejections_by_flakes
-from history.models import QueueEntry, Repository
+from history.models import Attempt, QueueEntry, Repository
+from ingest.sent_diffs import SentDiff, record_sent_diff
 from tests.bot.helpers import announce, as_read, first_line, work_outbox
-from tests.builders import KEY_ERROR, TIMEOUT
+from tests.builders import KEY_ERROR, TIMEOUT, diff, trace
 from tests.fake_github import job
 from tests.fake_github.fixtures import install_app, poll, sync
 from tests.flaky_suite import quarantine
 from verdicts.brief import write_brief
+from verdicts.failures import verdicts_of
 
 GREEN = job(results={"test_pay": None, "test_cart": None})
 FLAKE = job(results={"test_pay": TIMEOUT, "test_cart": None})
@@ -196,3 +198,67 @@ def test_a_backfill_counts_ejections_and_says_nothing(client, shop):
     assert "1 ejection from the merge queue" in client.get("/r/acme/shop").text
     test = Repository.objects.get().tests.get(title="test_pay")
     assert "1 ejection from the merge queue" in write_brief(test)
+
+
+DOCS = {"README.md": ("a", "b")}
+GATEWAY = {"shop/gateway.py": ("a", "b")}  # which is in the traces
+FAR_CODE = {"reports/sales.py": ("a", "b")}
+AHEAD_CHANGED = "A pull request ahead in the merge queue changed `shop/gateway.py`, which is in this trace."
+
+
+def fail_behind(github, shop, files_ahead, own_files, failing=BUG):
+    """Returns the queue's run for a pull request that has another ahead of it. It isn't announced."""
+    ahead = shop.open_pull()
+    ahead.push(GREEN, files=files_ahead)
+    ahead.enqueue(job(conclusion=None))
+    pull = shop.open_pull()
+    announce(github, pull.push(GREEN, files=own_files))
+    return pull, pull.enqueue(failing, behind=ahead)
+
+
+def judged(run):
+    attempts = Attempt.objects.filter(run__key=run.id)
+    [failure] = verdicts_of(Repository.objects.get(), attempts)
+    return failure.lean.value, " ".join(clue.sentence for clue in failure.clues)
+
+
+@pytest.mark.parametrize(
+    ("files_ahead", "own_files", "lean", "clues"),
+    [
+        (GATEWAY, DOCS, "unclear", AHEAD_CHANGED),
+        (FAR_CODE, DOCS, "unclear", "Your change touches neither this test nor a file in its trace."),
+        (FAR_CODE, GATEWAY, "yours", "You changed `shop/gateway.py`, which is in this trace."),
+        (
+            GATEWAY,
+            {"uv.lock": ("a", "b")},
+            "unclear",
+            f"{AHEAD_CHANGED} You changed `uv.lock`, which sets dependencies.",
+        ),
+    ],
+)
+@pytest.mark.usefixtures("repository")
+def test_a_clue_says_whose_file_it_is(github, shop, files_ahead, own_files, lean, clues):
+    bug = job(results={"test_pay": None, "test_cart": trace("ValueError: a bug", "charge")})
+    _, run = fail_behind(github, shop, files_ahead, own_files, bug)
+    announce(github, run)
+    assert judged(run) == (lean, clues)
+
+
+@pytest.mark.usefixtures("repository")
+def test_a_known_flake_whose_code_was_changed_ahead_is_not_excused(github, shop):
+    pull, run = fail_behind(github, shop, GATEWAY, DOCS, FLAKE)
+    announce(github, run)
+    eject(github, pull)
+
+    assert judged(run) == ("unclear", f"{AHEAD_CHANGED} A bug there could look just like the flake.")
+    assert headline(pull).startswith("Removed from the merge queue. We can't tell")
+    assert f"/commits/{run.sha}/shop/gateway.py" in pull.comments[0]["body"]
+
+
+def test_the_pull_requests_ahead_are_added_to_the_diff_that_the_action_sent(github, shop, repository):
+    pull, run = fail_behind(github, shop, GATEWAY, DOCS, job(conclusion=None))
+    announce(github, run, "workflow_run", "in_progress")
+    sent = SentDiff(diff("README.md"), base_sha=pull.queue_branch.rpartition("-")[2], covers="change")
+    record_sent_diff(repository.runs.get(key=run.id), sent)
+    announce(github, run.finish(FLAKE))
+    assert AHEAD_CHANGED in judged(run)[1]

@@ -69,6 +69,27 @@ def test_the_diff_of_a_push_is_complete_only_if_it_reaches_the_last_run(
     assert touched_by("2") == (["cart.py"], is_complete)
 
 
+@pytest.mark.parametrize(
+    ("parent", "base", "path", "lean", "clue"),
+    [
+        (BEFORE, BEFORE, "README.md", "not_yours", "only documentation"),
+        (OTHER, OTHER, "README.md", "unclear", "only some of the files"),
+        (OTHER, "", "README.md", "unclear", "only some of the files"),
+        (OTHER, OTHER, "shop/gateway.py", "yours", "You changed"),
+        (OTHER, BEFORE, "shop/gateway.py", "unclear", "This pull request or one ahead"),
+    ],
+    ids=["first in the queue", "behind another", "no base", "its own file", "with those ahead"],
+)
+def test_the_diff_of_a_merge_queues_commit_may_lack_or_hold_the_pull_requests_ahead(
+    history, token_client, parent, base, path, lean, clue
+):
+    history.main(sha=BEFORE)
+    query = f"run=build&commit={HEAD}&branch=gh-readonly-queue/main/pr-7-{parent}&base={base}"
+    diff = unified_diff({path: ("before", "after")}).encode()
+    [failure] = send(token_client, f"{query}&job=test&workflow=ci.yml", diff, route="gate").json()["failures"]
+    assert (failure["lean"], clue in str(failure)) == (lean, True)
+
+
 def test_a_bad_diff_is_named_and_costs_no_report(token_client):
     bad_diffs = [b"fatal: no merge base", b'{"message": "Not Found"}', comparison("main"), b'{"files": [7]}']
     for number, diff in enumerate([*bad_diffs, b""]):
