@@ -21,7 +21,8 @@ from history.child_errors import with_child_error
 from history.expressions import Among
 from history.models import Cluster, Failure, Fingerprint, Quarantine, Repository
 from history.rollups import FAILURE_COLUMNS
-from history.store.clusters import add_neighbour_keys, fingerprint_fields, merge_clusters, store_replacement
+from history.store.clusters import add_neighbour_keys, fingerprint_fields, store_replacement
+from history.store.merging import follow_moved_errors, gather_fixes, merge_clusters
 from history.store.rows import lock_repository, update_changed
 from history.triage.clusters import note_replacement
 
@@ -198,6 +199,7 @@ def _place_new_fingerprint(old_id: int, signature: Signature) -> int:
         merge_clusters(new.cluster, old.cluster)
     elif old.cluster_id < new.cluster_id:
         merge_clusters(old.cluster, new.cluster)
+    _copy_fix(old, new)
     note_replacement(old, new, signature.cluster_keys)
     # Of a quarantine that began just now. The earlier ones have already let go of the old fingerprint.
     new.quarantines.add(*old.quarantines.all())
@@ -207,6 +209,14 @@ def _place_new_fingerprint(old_id: int, signature: Signature) -> int:
 def _copy_never_excuse(*, source: Cluster, target: Cluster) -> None:
     if source.never_excuse:
         update_changed(target, never_excuse=True)
+
+
+def _copy_fix(old: Fingerprint, new: Fingerprint) -> None:
+    for fingerprint in (old, new):
+        fingerprint.refresh_from_db()
+    if old.named_fix and not new.named_fix:
+        update_changed(new, fix_sha=old.named_fix)
+        gather_fixes(new.cluster)
 
 
 def _move_failures(repository: Repository, new_id_by_failure: dict[int, int]) -> None:
@@ -263,6 +273,7 @@ def _retire_old_fingerprints(
             new = Fingerprint.objects.filter(pk=new_id_by_old_id.get(old_id, 0)).first()
             if new and not old.cluster.fingerprints.exists():
                 merge_clusters(new.cluster, old.cluster)  # so that the empty cluster's address leads there
+    follow_moved_errors(repository.clusters.all())
     repository.pending_updates.create(is_everything=True)
 
 

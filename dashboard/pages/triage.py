@@ -63,13 +63,16 @@ def card_context(subject: Test | Cluster) -> dict[str, Any]:
     if isinstance(subject, Test):
         page = "triage-test"
         form_classes = triage_forms.TEST_CARD_FORMS
+        partial_fixes = {}
     else:
         page = "triage-cluster"
         form_classes = triage_forms.CLUSTER_CARD_FORMS
+        partial_fixes = subject.partial_fixes()
     return {
         "subject": subject,
         "triage_page": page,
         "forms": [form_class(subject) for form_class in form_classes],
+        "partial_fixes": partial_fixes,
         "issue_rows": issue_rows(subject),
         "actions": latest_actions(subject),
     }

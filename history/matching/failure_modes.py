@@ -30,6 +30,7 @@ def failure_modes_of(history: TestHistory) -> list[FailureMode]:
             template=history.matches.templates.get(mode, ""),
             matches=_latest_matches(failures, history.matches.kinds),
             state=history.assessment.state_of(mode),
+            is_never_excused=any(failure.info.never_excuse for failure in failures),
             failures=len(failures),
             flakes=sum(history.rows[failure.info.id].is_flake for failure in failures),
             first_at=datetime.fromtimestamp(failures[0].job.finished, UTC),

@@ -16,6 +16,11 @@ class Cluster(Triaged):
     name = models.TextField(default="")  # given by a person, and shown in place of the title
     # A merged cluster stays, so that its id still leads somewhere.
     merged_into = models.ForeignKey("self", models.SET_NULL, null=True, related_name="absorbed")
+    # A failure with the error that its title and its address name. Until a merge or a split sets this,
+    # that is its first failure.
+    named_after = models.ForeignKey("history.Failure", models.SET_NULL, null=True, related_name="+")
+    # Its name, note and issue_url at its last merge, less what other clusters had brought.
+    own_triage = models.JSONField(default=dict)
 
     # Derived by `history.cluster_titles`.
     title = models.TextField(default="")
@@ -24,6 +29,13 @@ class Cluster(Triaged):
     @property
     def label(self) -> str:
         return self.name or self.title
+
+    def partial_fixes(self) -> dict[str, list[int]]:
+        """Return the fixes that hold for only some of its fingerprints, with the ids of those."""
+        fixes: dict[str, list[int]] = {}
+        for pk, sha in self.fingerprints.exclude(fix_sha="").order_by("pk").values_list("pk", "fix_sha"):
+            fixes.setdefault(sha, []).append(pk)
+        return fixes
 
 
 class ClusterKey(models.Model):
@@ -47,6 +59,8 @@ class Fingerprint(models.Model):
     has_changed_text = models.BooleanField(default=False)
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="fingerprints")
     is_pinned = models.BooleanField(default=False)  # a person split it off, so it stays in its cluster
+    # Its cluster's fix, from before a merge with a cluster that lacked it. Empty while its cluster has a fix.
+    fix_sha = models.CharField(max_length=64, default="")
     is_generic = models.BooleanField(default=False)  # too vague to identify an error or excuse one
     exception = models.TextField(default="")
     title = models.TextField(default="")
@@ -56,6 +70,10 @@ class Fingerprint(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint("repository", "key", name="fingerprint_key")]
         indexes = [models.Index(fields=["version", "has_changed_text"], name="fingerprint_outdated")]
+
+    @property
+    def named_fix(self) -> str:
+        return self.cluster.fix_sha or self.fix_sha
 
 
 class NeighbourKey(models.Model):
@@ -141,6 +159,7 @@ class FailureMode(models.Model):
     # Of some failures that brought a new fingerprint: [its id, its `MatchKind`, the id of an earlier failure]
     matches = models.JSONField(default=list)
     state = models.TextField()  # as a test's, but "healthy" here means: not known to flake
+    is_never_excused = models.BooleanField(default=False)  # its test is so marked, or one of its clusters
     failures = models.IntegerField()
     flakes = models.IntegerField()
     first_at = models.DateTimeField()

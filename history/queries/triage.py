@@ -9,11 +9,15 @@ ACTIONS_SHOWN = 20
 
 
 def latest_actions(subject: Test | Cluster) -> list[TriageAction]:
-    """Return the newest actions on it, and on whatever has since been merged or joined into it."""
+    """Return the newest actions on it, and on whatever has since been merged or joined into it.
+
+    A split is listed on both halves.
+    """
     if isinstance(subject, Test):
         is_about_subject = Q(test=subject) | Q(test__joined_to=subject)
     else:
         is_about_subject = Q(cluster=subject) | Q(cluster__merged_into=subject)
+        is_about_subject |= Q(kind="split", before__other=subject.pk)
     actions = TriageAction.objects.filter(is_about_subject, repository=subject.repository_id)
     return list(actions.order_by("-pk")[:ACTIONS_SHOWN])
 

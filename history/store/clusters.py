@@ -15,7 +15,8 @@ from analysis.grouping import Signature
 from analysis.grouping.clusters import assign_clusters
 from history import bulk
 from history.models import Cluster, ClusterKey, Fingerprint, NeighbourKey
-from history.store.rows import lock_repository, update_changed
+from history.store.merging import merge_clusters
+from history.store.rows import lock_repository
 
 SIGNATURES_AT_ONCE = 500  # in one transaction, so that other writers never wait long
 
@@ -196,15 +197,3 @@ def store_replacement(old: Fingerprint, signature: Signature) -> Fingerprint:
         add_neighbour_keys({fingerprint.pk: signature})
     fingerprint_ids(old.repository_id, [signature])  # adds its cluster keys
     return fingerprint
-
-
-def merge_clusters(kept: Cluster, other: Cluster) -> None:
-    """Move everything of `other` into `kept`, including what people wrote about it."""
-    other.fingerprints.update(cluster=kept)
-    other.keys.update(cluster=kept)
-    other.absorbed.update(merged_into=kept)
-    update_changed(other, merged_into=kept)
-    update_changed(kept, name=kept.name or other.name, **kept.combined_triage(other))
-    if kept.never_excuse or kept.fix_sha:
-        # These bear on verdicts, and each now covers more failures.
-        kept.repository.pending_updates.create(is_everything=True)

@@ -312,10 +312,10 @@ def _read_fingerprints(fingerprint_ids: set[int]) -> tuple[set[int], defaultdict
     generic = set()
     triage = defaultdict[int, _Triage](_Triage)
     fingerprints = Fingerprint.objects.filter(Among("pk", fingerprint_ids))
-    for pk, is_generic, never_excuse, fix_sha in fingerprints.values_list(
-        "pk", "is_generic", "cluster__never_excuse", "cluster__fix_sha"
+    for pk, is_generic, never_excuse, cluster_fix_sha, own_fix_sha in fingerprints.values_list(
+        "pk", "is_generic", "cluster__never_excuse", "cluster__fix_sha", "fix_sha"
     ):
         if is_generic:
             generic.add(pk)
-        triage[pk] = _Triage(never_excuse, fix_sha)
+        triage[pk] = _Triage(never_excuse, cluster_fix_sha or own_fix_sha)
     return generic, triage

@@ -8,7 +8,7 @@ from django.db.models import Model, QuerySet
 
 from history import outbox
 from history.models import Cluster, Failure, PendingUpdate, Test, TriageAction
-from history.store.rows import lock_repository
+from history.store.rows import lock_repository, update_changed
 
 # The fields of `Triaged`, which tests and clusters both have.
 TRIAGE_FIELDS = ("note", "issue_url", "fix_sha", "never_excuse")
@@ -62,6 +62,15 @@ def record_action(subject: Test | Cluster, kind: Kind, summary: str, by: str, **
 
 def field_values(row: Model, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
+
+
+def restore_fields(subject: Test | Cluster, before: dict[str, Any], after: dict[str, Any]) -> None:
+    """Give fields the values that they had before an action. One that has changed since keeps its value."""
+    restored = {}
+    for name, value in before.items():
+        if getattr(subject, name) == after[name]:
+            restored[name] = value
+    update_changed(subject, **restored)
 
 
 def clean_text(text: str, label: str, longest: int) -> str:

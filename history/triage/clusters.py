@@ -1,17 +1,22 @@
-"""Merging and splitting clusters. Neither changes a fingerprint, so neither can excuse a failure."""
+"""Merging and splitting clusters. Neither changes a fingerprint, so neither can excuse a failure.
 
-from collections.abc import Iterable
+`history.store.merging` says what follows an error from one cluster to another.
+"""
+
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, Min, QuerySet
 
-from analysis.grouping import compute_signature
+from analysis.grouping import Signature, compute_signature
+from analysis.grouping.clusters import assign_clusters
 from analysis.wording import count
 from history import bulk
 from history.cluster_titles import update_titles
-from history.models import Cluster, Fingerprint, TriageAction
-from history.store.clusters import merge_clusters
+from history.expressions import Among
+from history.models import Cluster, Failure, Fingerprint, TriageAction
+from history.store.merging import divide_triage, follow_moved_errors, gather_fixes, merge_clusters
 from history.store.rows import update_changed
 from history.triage.actions import (
     TRIAGE_FIELDS,
@@ -22,9 +27,10 @@ from history.triage.actions import (
     queue_comment_updates,
     queue_new_verdicts,
     record_action,
+    restore_fields,
 )
 
-_MERGED_FIELDS = ("name", *TRIAGE_FIELDS)
+_MERGED_FIELDS = ("name", "own_triage", *TRIAGE_FIELDS)
 
 
 @transaction.atomic
@@ -34,8 +40,9 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
         raise TriageError("Those clusters are in different repositories.")
     if cluster.pk == other.pk:
         raise TriageError("A cluster can't be merged with itself.")
-    lock_and_refresh(cluster)
-    lock_and_refresh(other)
+    for half in (cluster, other):
+        lock_and_refresh(half)
+        _keep_title(half)
     before = {
         "other": other.pk,
         "fields": field_values(cluster, _MERGED_FIELDS),
@@ -44,13 +51,10 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
         "absorbed": list(other.absorbed.values_list("pk", flat=True)),
         "newest": cluster.repository.fingerprints.aggregate(pk=Max("pk"))["pk"] or 0,
     }
-    label = cluster.label
+    name = cluster.name
     merge_clusters(cluster, other)
-    update_titles(cluster.repository, [cluster.pk])
-    cluster.refresh_from_db()
-    if label and cluster.label != label:  # the other had a name, or the earlier failure
-        update_changed(cluster, name=label)
-    queue_comment_updates(cluster)
+    update_changed(cluster, name=name)  # the other's name must not replace its title
+    _update_title_and_comments(cluster)
     summary = f"Merged cluster {other.pk}, “{other.label}”, into it"
     became = field_values(cluster, _MERGED_FIELDS)
     return record_action(cluster, Kind.MERGE, summary, by, became=became, **before)
@@ -59,47 +63,35 @@ def merge(cluster: Cluster, other: Cluster, *, by: str) -> TriageAction:
 def undo_merge(action: TriageAction, cluster: Cluster) -> None:
     before = action.before
     other = Cluster.objects.get(pk=before["other"])
+    if other.merged_into_id != cluster.pk:
+        raise TriageError(f"The error of cluster {other.pk} is not in this cluster any more.")
     fingerprint_ids, keys = _belonging_to_merged_cluster(cluster, before)
-    for id_batch in bulk.batches(fingerprint_ids):
-        cluster.fingerprints.filter(pk__in=id_batch).update(cluster=other)
-    for key_batch in bulk.batches(keys):
-        cluster.keys.filter(key__in=key_batch).update(cluster=other)
     cluster.absorbed.filter(pk__in=before["absorbed"]).update(merged_into=other)
-    update_changed(other, merged_into=None)
-
-    # A field that someone has edited since the merge keeps their value.
-    after_merge = before["became"]
-    restored = {}
-    for name in _MERGED_FIELDS:
-        if getattr(cluster, name) == after_merge[name]:
-            restored[name] = before["fields"][name]
-    update_changed(cluster, **restored)
-
+    _move_out(cluster, other, fingerprint_ids, keys)
+    restore_fields(cluster, before["fields"], before["became"])
+    _finish_parting(cluster, other)
     for half in (cluster, other):
-        if after_merge["never_excuse"] or after_merge["fix_sha"]:
+        if before["became"]["never_excuse"] or before["became"]["fix_sha"] or half.fix_sha:
             queue_new_verdicts(half)
-        _update_title_and_comments(half)
 
 
 def _belonging_to_merged_cluster(cluster: Cluster, before: dict[str, Any]) -> tuple[set[int], set[str]]:
     """Return the fingerprint ids and keys that the merged cluster brought, or has attracted since."""
     fingerprint_ids = set(before["fingerprints"])
     keys = set(before["keys"])
-    for fingerprint in cluster.fingerprints.filter(pk__gt=before["newest"]).order_by("pk"):
-        failure = fingerprint.failures.select_related("test").first()
-        if failure is None:
-            continue
-        own_keys = compute_signature(failure.as_read).cluster_keys
-        if keys.intersection(own_keys):
-            fingerprint_ids.add(fingerprint.pk)
-            keys.update(own_keys)
+    for fingerprint_id, signature in _signatures(
+        cluster.fingerprints.filter(pk__gt=before["newest"])
+    ).items():
+        if keys.intersection(signature.cluster_keys):
+            fingerprint_ids.add(fingerprint_id)
+            keys.update(signature.cluster_keys)
     return fingerprint_ids, keys
 
 
 def note_replacement(old: Fingerprint, new: Fingerprint, keys: Iterable[str]) -> None:
-    """Record that regrouping replaced `old` with `new`, so that undoing a merge or split moves it too."""
+    """Record that regrouping replaced `old` with `new`, so that undoing an action reaches it too."""
     actions = TriageAction.objects.filter(
-        repository=old.repository_id, undone_at=None, kind__in=[Kind.MERGE, Kind.SPLIT]
+        repository=old.repository_id, undone_at=None, kind__in=[Kind.MERGE, Kind.SPLIT, Kind.FIX_SHA]
     )
     for action in actions:
         before = action.before
@@ -107,14 +99,19 @@ def note_replacement(old: Fingerprint, new: Fingerprint, keys: Iterable[str]) ->
             before["fingerprints"] = sorted(set(before["fingerprints"]) | {new.pk})
             before["keys"] = sorted(set(before["keys"]).union(keys))
             action.save(update_fields=["before"])
-        elif old.pk in before.get("pinned", ()):
-            before["pinned"] = sorted(set(before["pinned"]) | {new.pk})
-            action.save(update_fields=["before"])
+        for fingerprint_ids in [before.get("pinned", []), *before.get("partial_fixes", {}).values()]:
+            if old.pk in fingerprint_ids and new.pk not in fingerprint_ids:
+                fingerprint_ids.append(new.pk)
+                action.save(update_fields=["before"])
 
 
 @transaction.atomic
 def split(cluster: Cluster, fingerprint_ids: Iterable[int], *, by: str) -> TriageAction:
-    """Move some fingerprints to a new cluster for good. Its id is the action's `before["other"]`."""
+    """Part some fingerprints from the rest for good. The other cluster's id is in `before["other"]`.
+
+    The half with the error that the cluster is named after stays. The other half goes back to a cluster
+    that was merged in, if it has that one's error, and otherwise to a new one.
+    """
     lock_and_refresh(cluster)
     chosen_ids = set(fingerprint_ids)
     all_ids = set(cluster.fingerprints.values_list("pk", flat=True))
@@ -124,27 +121,118 @@ def split(cluster: Cluster, fingerprint_ids: Iterable[int], *, by: str) -> Triag
         raise TriageError("Some of those ways of failing are not in this cluster any more.")
     if chosen_ids == all_ids:
         raise TriageError("At least one way of failing must stay in the cluster.")
-    pinned_ids = set(cluster.fingerprints.filter(is_pinned=True).values_list("pk", flat=True))
 
+    _keep_title(cluster)
+    chosen_stay = cluster.named_after is not None and cluster.named_after.fingerprint_id in chosen_ids
+    leaving_ids = chosen_ids
+    leaving_keys = _keys_to_go_with(cluster, chosen_ids)
+    if chosen_stay:
+        leaving_ids = all_ids - chosen_ids
+        leaving_keys = set(cluster.keys.values_list("key", flat=True)) - leaving_keys
+    merged_in = cluster.absorbed.filter(Among("named_after__fingerprint", leaving_ids)).order_by("pk").first()
+    other = merged_in or cluster.repository.clusters.create(title=cluster.title)
+
+    chosen = cluster.fingerprints.filter(Among("pk", chosen_ids))
+    before = {
+        "other": other.pk,
+        "chosen_stay": chosen_stay,
+        "pinned": list(chosen.filter(is_pinned=True).values_list("pk", flat=True)),
+        "fields": field_values(cluster, _MERGED_FIELDS),
+        "other_fields": field_values(other, _MERGED_FIELDS),
+    }
+    chosen.update(is_pinned=True)
+    _move_out(cluster, other, leaving_ids, leaving_keys)
+    divide_triage(cluster, other)
     # Both halves keep the fields that bear on verdicts.
-    other = cluster.repository.clusters.create(
-        title=cluster.title, never_excuse=cluster.never_excuse, fix_sha=cluster.fix_sha
-    )
-    for batch in bulk.batches(chosen_ids):
-        Fingerprint.objects.filter(pk__in=batch).update(cluster=other, is_pinned=True)
-    _update_title_and_comments(cluster)
-    _update_title_and_comments(other)
-    summary = f"Split {count(len(chosen_ids), 'fingerprint')} off into cluster {other.pk}"
-    already_pinned = sorted(chosen_ids & pinned_ids)
-    return record_action(cluster, Kind.SPLIT, summary, by, other=other.pk, pinned=already_pinned)
+    update_changed(other, never_excuse=cluster.never_excuse, fix_sha=cluster.fix_sha)
+    _finish_parting(cluster, other)
+
+    other.refresh_from_db()
+    before["became"] = [field_values(half, _MERGED_FIELDS) for half in (cluster, other)]
+    ways = count(len(leaving_ids), "way")
+    summary = f"Split {ways} of failing off into cluster {other.pk}, “{other.label}”"
+    return record_action(cluster, Kind.SPLIT, summary, by, **before)
 
 
 def undo_split(action: TriageAction, cluster: Cluster) -> None:
-    other = Cluster.objects.get(pk=action.before["other"])
+    before = action.before
+    other = Cluster.objects.get(pk=before["other"])
     lock_and_refresh(other)
-    other.fingerprints.exclude(pk__in=action.before["pinned"]).update(is_pinned=False)
+    chosen_half = cluster if before.get("chosen_stay") else other
+    chosen_half.fingerprints.exclude(Among("pk", before["pinned"])).update(is_pinned=False)
+    # An automatic merge may have changed a half since, and what that brought must stay.
+    is_unchanged = before.get("became") == [field_values(half, _MERGED_FIELDS) for half in (cluster, other)]
     merge_clusters(cluster, other)
+    if is_unchanged:
+        update_changed(cluster, **before["fields"])
+        update_changed(other, **before["other_fields"])
     _update_title_and_comments(cluster)
+
+
+def _keep_title(cluster: Cluster) -> None:
+    """Name the cluster for good after the error that is in its title."""
+    update_titles(cluster.repository, [cluster.pk])
+    cluster.refresh_from_db()
+    update_changed(cluster, named_after_id=cluster.named_after_id or cluster.first_failure_id)
+
+
+def _keys_to_go_with(cluster: Cluster, chosen_ids: set[int]) -> set[str]:
+    """Return the keys of those chosen fingerprints that only a merge had put with the rest.
+
+    The keys of any other stay with the rest, or the next error like it would merge the halves again.
+    """
+    if not cluster.absorbed.exists():
+        return set()
+    signatures = _signatures(cluster.fingerprints.all())
+    group_of = assign_clusters(list(signatures.values()))
+    groups_of_the_rest = set()
+    for fingerprint_id, signature in signatures.items():
+        if fingerprint_id not in chosen_ids:
+            groups_of_the_rest.add(group_of[signature.fingerprint])
+    keys: set[str] = set()
+    for signature in signatures.values():
+        if group_of[signature.fingerprint] not in groups_of_the_rest:
+            keys.update(signature.cluster_keys)
+    return keys
+
+
+def _signatures(fingerprints: QuerySet[Fingerprint]) -> dict[int, Signature]:
+    """Return the signature of one failure of each, by fingerprint id, the oldest fingerprint first."""
+    failure_ids = fingerprints.annotate(failure_id=Min("failures")).values("failure_id")
+    failures = Failure.objects.filter(pk__in=failure_ids).select_related("test").order_by("fingerprint_id")
+    return {failure.fingerprint_id: compute_signature(failure.as_read) for failure in failures.iterator()}
+
+
+def _move_out(cluster: Cluster, other: Cluster, fingerprint_ids: set[int], keys: Collection[str]) -> None:
+    """Move fingerprints and keys to `other`. The addresses of merged clusters follow their errors."""
+    cluster.fingerprints.filter(Among("pk", fingerprint_ids)).update(cluster=other)
+    for batch in bulk.batches(keys):
+        cluster.keys.filter(key__in=batch).update(cluster=other)
+    update_changed(other, merged_into=None)
+    follow_moved_errors(Cluster.objects.filter(merged_into__in=[cluster, other]))
+
+
+def _finish_parting(cluster: Cluster, other: Cluster) -> None:
+    _move_issues([cluster, other])
+    for half in (cluster, other):
+        gather_fixes(half)
+        _update_title_and_comments(half)
+
+
+def _move_issues(halves: list[Cluster]) -> None:
+    """Give each GitHub issue of ours, and the link to it, to the half that has its flake."""
+    issues = halves[0].repository.issues.select_related("cluster").order_by("pk")
+    own_issues = {half: list(issues.filter(key__in=half.fingerprints.values("key"))) for half in halves}
+    for half, other_half in (halves, halves[::-1]):
+        for issue in own_issues[half]:
+            if (issue.cluster.merged_into_id or issue.cluster_id) != half.pk:
+                update_changed(issue, cluster=half)
+            if issue.url and other_half.issue_url == issue.url:
+                update_changed(other_half, issue_url="")
+    for half in halves:
+        for issue in own_issues[half]:
+            if not half.issue_url and issue.state != issue.State.GONE:
+                update_changed(half, issue_url=issue.url)
 
 
 def _update_title_and_comments(cluster: Cluster) -> None:

@@ -1,13 +1,15 @@
 """Actions that set one field of a test or a cluster. An empty value clears it."""
 
 import re
+from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import URLValidator
 from django.db import transaction
 
 from history.branch_commits import load_branch_commits
-from history.models import Cluster, Repository, Test, TriageAction
+from history.expressions import Among
+from history.models import Cluster, Fingerprint, Repository, Test, TriageAction
 from history.store.rows import update_changed
 from history.triage.actions import (
     Kind,
@@ -77,6 +79,8 @@ def undo_field(action: TriageAction, subject: Test | Cluster) -> None:
     if getattr(subject, action.kind) != action.before["became"]:
         raise TriageError("It has changed since, as when two clusters grow into one. Set it by hand instead.")
     _save_field(subject, Kind(action.kind), action.before["was"])
+    for sha, fingerprint_ids in action.before.get("partial_fixes", {}).items():
+        Fingerprint.objects.filter(Among("pk", fingerprint_ids), cluster=subject.pk).update(fix_sha=sha)
 
 
 @transaction.atomic
@@ -85,10 +89,15 @@ def _set_field(
 ) -> TriageAction:
     lock_and_refresh(subject)
     old_value = getattr(subject, field)
-    if old_value == value:
+    before: dict[str, Any] = {"was": old_value, "became": value}
+    if field is Kind.FIX_SHA and isinstance(subject, Cluster):
+        # What a person says of the whole cluster replaces the fixes of its parts.
+        before["partial_fixes"] = subject.partial_fixes()
+        subject.fingerprints.exclude(fix_sha="").update(fix_sha="")
+    if old_value == value and not before.get("partial_fixes"):
         raise TriageError("That would change nothing.")
     _save_field(subject, field, value)
-    return record_action(subject, field, summary, by, was=old_value, became=value)
+    return record_action(subject, field, summary, by, **before)
 
 
 def _save_field(subject: Test | Cluster, field: Kind, value: str | bool) -> None:

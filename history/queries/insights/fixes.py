@@ -95,9 +95,10 @@ def _named_fix_at(commit_time: float | None, history: SubjectHistory, flake_by_t
             branches.add(evidence.failure.job.branch)
             fingerprint_ids.add(evidence.failure.info.fingerprint)
 
+    fingerprints = Fingerprint.objects.filter(Among("pk", fingerprint_ids))
     clusters = Cluster.objects.filter(Among("fingerprints__id", fingerprint_ids))
     tests = Test.objects.filter(pk__in=flake_by_test)
-    for subjects in (clusters, tests):
+    for subjects in (fingerprints, clusters, tests):
         for sha in subjects.exclude(fix_sha="").values_list("fix_sha", flat=True).distinct():
             for branch in branches:
                 if history.loader.job_runs.runs.commit_time(branch, sha) == commit_time:
