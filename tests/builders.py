@@ -69,6 +69,7 @@ class History:
         self.passing = dict.fromkeys(tests)
         self.now = datetime.now(UTC).replace(microsecond=0) - timedelta(days=days_ago)
         self.tip = ""
+        self.workflow = "ci.yml"
         self.is_live = False  # whether results arrive as their jobs end, and so can be news
         self._numbers = itertools.count(1)
 
@@ -153,7 +154,7 @@ class History:
     def _run(self, **fields):
         key = str(9000 + next(self._numbers))
         return store.record_run(
-            self.repository, key, created_at=self.now, workflow="ci.yml", from_github=True, **fields
+            self.repository, key, created_at=self.now, workflow=self.workflow, from_github=True, **fields
         )
 
     def _attempt(self, run, number, jobs, job_fields):
