@@ -8,7 +8,7 @@ from ninja import Field, Path, Query, Router, Schema
 from analysis.stats.enums import State
 from dashboard.access import visible_repositories
 from dashboard.api.auth import has_token, may_list, repository_of
-from dashboard.api.parameters import Period
+from dashboard.api.parameters import Days, Period
 from dashboard.api.tests import TestSummary
 from history import links
 from history.models import Repository
@@ -21,7 +21,7 @@ router = Router(tags=["repositories"])
 
 
 class RepositorySummary(Schema):
-    """Its runs are those of the last 30 days."""
+    """Its runs are those of the period. Its flaky and broken tests are today's."""
 
     name: str
     url: str
@@ -103,10 +103,10 @@ class Overview(Schema):
 
 
 @router.get("/repos", response=RepositoryList, auth=may_list)
-def list_repositories(request: HttpRequest) -> RepositoryList:
+def list_repositories(request: HttpRequest, period: Query[Days]) -> RepositoryList:
     """Those that the caller may read, the worst first. A token sees only its own."""
     items = []
-    for row in AllRepositories(readable_repositories(request)).rows:
+    for row in AllRepositories(readable_repositories(request), period.as_period()).rows:
         summary = RepositorySummary(
             name=row.repository.full_name,
             url=links.to_repository(row.repository),

@@ -106,7 +106,11 @@ def list_tests(
     filters: Query[TestFilters],
     paging: Query[Paging],
 ) -> TestList:
-    """Every known test, the flakiest first unless `order` says otherwise."""
+    """Every known test, the flakiest first unless `order` says otherwise.
+
+    `branch` and `workflow` keep the tests that have ever run there. `since` and `until` keep those that ran
+    on those days.
+    """
     repository = repository_of(request)
     search = TestSearch(filters.q, filters.state or "", filters.order)
     page = tests_list.list_tests(PeriodStats(period.of(repository)), search, paging.offset, paging.limit)

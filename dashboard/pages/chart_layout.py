@@ -24,7 +24,7 @@ _LAYOUT: dict[str, Any] = go.Layout(
     xaxis={**_AXIS, "type": "date", "showgrid": False, "tickangle": 0, "linecolor": "var(--line-strong)"},
     yaxis={**_AXIS, "gridcolor": "var(--line)", "nticks": 5},
 ).to_plotly_json()
-_MOST_DAYS_WITHOUT_YEAR = 400  # a longer axis is labelled with months and years
+_MOST_DAYS_LABELLED = 400  # a longer axis is labelled with months and years only
 
 
 def make_figure(
@@ -45,9 +45,10 @@ def _date_axis(buckets: DateBuckets) -> dict[str, Any]:
     first = datetime.combine(buckets.ranges[0].last_day, time.min)
     last = datetime.combine(buckets.ranges[-1].last_day, time.min)
     margin = timedelta(days=buckets.days_per_bucket * 0.6)
-    shows_years = (buckets.last_day - buckets.first_day).days > _MOST_DAYS_WITHOUT_YEAR
+    is_long = (buckets.last_day - buckets.first_day).days > _MOST_DAYS_LABELLED
     return {
         "range": [str(first - margin), str(last + margin)],
-        "tickformat": "%b %Y" if shows_years else "%-d %b",
+        # Plotly writes a second line under the first label, and then wherever it changes.
+        "tickformat": "%b %Y" if is_long else "%-d %b\n%Y",
         "nticks": min(6, len(buckets.ranges) + 1),
     }

@@ -7,8 +7,9 @@ click opens: the list of runs at `runs_url`, narrowed to that point's days.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
-from typing import Any, NamedTuple
+from datetime import date, datetime, time, timedelta
+from itertools import chain
+from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 import plotly.graph_objects as go
@@ -18,6 +19,7 @@ from analysis.stats.rates import Rate
 from analysis.wording import count, percent
 from dashboard.pages import plotly_script
 from dashboard.pages.chart_layout import make_figure
+from dashboard.pages.chart_points import RatePoint, duration_segments, rolling_rate_segments
 from dashboard.pages.labels import VERDICTS
 from dashboard.pages.numbers import duration, interval
 from history.queries.date_buckets import DateBuckets
@@ -37,6 +39,7 @@ _PATTERNS: dict[str, str] = {
 }
 _MILLISECONDS_A_DAY = 86_400_000  # a date axis measures in milliseconds
 _BAR_WIDTH = 0.78  # as a share of its bucket
+_MOST_MARKERS = 49  # more would hide their line
 
 
 @dataclass(frozen=True)
@@ -47,20 +50,19 @@ class Chart:
     plotly_version: str = plotly_script.VERSION
 
 
-class _RatePoint(NamedTuple):
-    dates: DateRange
-    rate: Rate
-
-
 def rate_over_time(
-    buckets: DateBuckets, rates: Sequence[Rate], runs_url: str = "", before: Rate | None = None
+    buckets: DateBuckets,
+    rates: Sequence[Rate],
+    lead_in_rates: Sequence[Rate],
+    runs_url: str = "",
+    before: Rate | None = None,
 ) -> Chart:
     """Draw a rolling rate inside the band of its 95% interval, and that of the period `before` as a line."""
-    buckets_per_point = buckets.buckets_per_point
     name = f"Rate by {buckets.unit}"
-    if buckets_per_point > 1:
-        name = f"Rolling {buckets_per_point}-{buckets.unit} rate"
-    points = _rolling_rates(buckets.ranges, rates, buckets_per_point)
+    if buckets.buckets_per_point > 1:
+        name = f"Rolling {buckets.buckets_per_point}-{buckets.unit} rate"
+    segments = rolling_rate_segments(buckets, rates, lead_in_rates)
+    points = list(chain.from_iterable(segments))
     summary = f"{name}."
     axis_top = 0.1
     if points:
@@ -71,7 +73,7 @@ def rate_over_time(
         highs = sorted(point.rate.high for point in points)
         usual_high = highs[len(highs) * 4 // 5]
         axis_top = min(max(peak.rate.value * 1.4, usual_high * 1.1), 1.04)
-    traces = [_interval_band(points), _rate_line(points, name, runs_url)]
+    traces = [_interval_band(segments, buckets), _rate_line(segments, name, runs_url)]
     if before and before.runs:
         traces.append(_level_line(buckets, before))
         summary += f" The period before: {percent(before.value)}."
@@ -80,35 +82,27 @@ def rate_over_time(
     return Chart("rate", summary, make_figure(traces, buckets, y_axis, hovermode="x"))
 
 
-def _rolling_rates(
-    ranges: list[DateRange], rates: Sequence[Rate], buckets_per_point: int
-) -> list[_RatePoint]:
-    """Return a point for each bucket that had runs: the sum of it and the buckets just before it."""
-    points = []
-    for last, rate in enumerate(rates):
-        if not rate.runs:
-            continue
-        first = max(last - buckets_per_point + 1, 0)
-        flakes = 0
-        runs = 0
-        for included in rates[first : last + 1]:
-            flakes += included.flakes
-            runs += included.runs
-        dates = DateRange(ranges[first].first_day, ranges[last].last_day)
-        points.append(_RatePoint(dates, Rate(flakes, runs)))
-    return points
-
-
-def _interval_band(points: list[_RatePoint]) -> go.Scatter:
-    """Draw the band as one shape: along the upper ends, and back along the lower ones."""
-    days = []
-    heights = []
-    for dates, rate in points:
-        days.append(dates.last_day.isoformat())
-        heights.append(round(rate.high, 5))
-    for dates, rate in reversed(points):
-        days.append(dates.last_day.isoformat())
-        heights.append(round(rate.low, 5))
+def _interval_band(segments: list[list[RatePoint]], buckets: DateBuckets) -> go.Scatter:
+    """Draw a shape for each segment: along the upper ends, and back along the lower ones."""
+    days: list[str | None] = []
+    heights: list[float | None] = []
+    for segment in segments:
+        if days:
+            days.append(None)
+            heights.append(None)
+        outline = [(dates.last_day.isoformat(), rate) for dates, rate in segment]
+        if len(segment) == 1:
+            # The shape around a lone point would have no width.
+            dates, rate = segment[0]
+            middle = datetime.combine(dates.last_day, time.min)
+            half_width = timedelta(days=buckets.days_per_bucket * _BAR_WIDTH / 2)
+            outline = [(str(middle - half_width), rate), (str(middle + half_width), rate)]
+        for day, rate in outline:
+            days.append(day)
+            heights.append(round(rate.high, 5))
+        for day, rate in reversed(outline):
+            days.append(day)
+            heights.append(round(rate.low, 5))
     return go.Scatter(
         x=days,
         y=heights,
@@ -133,28 +127,38 @@ def _level_line(buckets: DateBuckets, before: Rate) -> go.Scatter:
     )
 
 
-def _rate_line(points: list[_RatePoint], name: str, runs_url: str) -> go.Scatter:
-    days, heights, tooltips, urls = [], [], [], []
-    for dates, rate in points:
-        days.append(dates.last_day.isoformat())
-        heights.append(round(rate.value, 5))
-        tooltips.append(
-            f"<b>{dates}</b>"
-            f"<br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
-            f"<br>95% interval {interval(rate)}"
-        )
-        if runs_url:
+def _rate_line(segments: list[list[RatePoint]], name: str, runs_url: str) -> go.Scatter:
+    days: list[str | None] = []
+    heights: list[float | None] = []
+    tooltips = []
+    urls = []
+    for segment in segments:
+        if days:
+            # Plotly breaks a line at a point that has no value.
+            days.append(None)
+            heights.append(None)
+            tooltips.append("")
+            urls.append("")
+        for dates, rate in segment:
+            days.append(dates.last_day.isoformat())
+            heights.append(round(rate.value, 5))
+            tooltips.append(
+                f"<b>{dates}</b>"
+                f"<br>{percent(rate.value)}: {rate.flakes:,} of {count(rate.runs, 'run')}"
+                f"<br>95% interval {interval(rate)}"
+            )
             urls.append(_url_for_dates(runs_url, dates))
+    has_lone_point = any(len(segment) == 1 for segment in segments)
     return go.Scatter(
         x=days,
         y=heights,
-        mode="lines+markers" if len(points) < 50 else "lines",
+        mode="lines+markers" if has_lone_point or len(days) <= _MOST_MARKERS else "lines",
         line={"color": "var(--warn-line)", "width": 2},
         marker={"size": 4},
         cliponaxis=False,
         hovertext=tooltips,
         hoverinfo="text",
-        customdata=urls,
+        customdata=urls if runs_url else [],
         name=name,
         legendrank=1,
     )
@@ -186,23 +190,39 @@ def failures_over_time(buckets: DateBuckets, failures: list[int], flakes: list[i
     return Chart("failures", summary, _stack_bars(bars, buckets, max(failures)))
 
 
-def duration_over_time(points: Sequence[Duration], buckets: DateBuckets, runs_url: str) -> Chart:
-    """Draw the median and the 95th percentile. Each point covers the runs since the point before."""
-    times, medians, p95s, tooltips, urls = [], [], [], [], []
-    first_day = min(buckets.first_day, points[0].at.date())
-    for point in points:
-        last_day = point.at.date()
-        times.append(point.at.strftime("%Y-%m-%d %H:%M"))
-        medians.append(point.median)
-        p95s.append(point.p95)
-        tooltips.append(
-            f"<b>{count(point.tries, 'run')} up to {last_day.day} {last_day:%b %Y}</b>"
-            f"<br>Median {duration(point.median)}<br>95th percentile {duration(point.p95)}"
-        )
-        urls.append(_url_for_dates(runs_url, DateRange(first_day, last_day)))
-        first_day = last_day
+def duration_over_time(
+    points: Sequence[Duration], buckets: DateBuckets, rates: Sequence[Rate], runs_url: str
+) -> Chart:
+    """Draw the median and the 95th percentile. Each point covers the runs since the point before.
 
-    def line(name: str, seconds: list[float], colour: str, dash: str) -> go.Scatter:
+    The test's `rates` tell in which buckets it ran.
+    """
+    times: list[str | None] = []
+    medians: list[float | None] = []
+    p95s: list[float | None] = []
+    tooltips = []
+    urls = []
+    first_day = min(buckets.first_day, points[0].at.date())
+    for segment in duration_segments(buckets, rates, points):
+        if times:
+            times.append(None)
+            medians.append(None)
+            p95s.append(None)
+            tooltips.append("")
+            urls.append("")
+        for point in segment:
+            last_day = point.at.date()
+            times.append(point.at.strftime("%Y-%m-%d %H:%M"))
+            medians.append(point.median)
+            p95s.append(point.p95)
+            tooltips.append(
+                f"<b>{count(point.tries, 'run')} up to {last_day.day} {last_day:%b %Y}</b>"
+                f"<br>Median {duration(point.median)}<br>95th percentile {duration(point.p95)}"
+            )
+            urls.append(_url_for_dates(runs_url, DateRange(first_day, last_day)))
+            first_day = last_day
+
+    def line(name: str, seconds: list[float | None], colour: str, dash: str) -> go.Scatter:
         return go.Scatter(
             x=times,
             y=seconds,
@@ -220,7 +240,7 @@ def duration_over_time(points: Sequence[Duration], buckets: DateBuckets, runs_ur
         line("Median", medians, "var(--accent)", "solid"),
         line("95th percentile", p95s, "var(--plain-mark)", "dot"),
     ]
-    summary = f"Median duration: first {duration(medians[0])}, last {duration(medians[-1])}."
+    summary = f"Median duration: first {duration(points[0].median)}, last {duration(points[-1].median)}."
     y_axis = {"rangemode": "tozero", "ticksuffix": " s"}
     return Chart("duration", summary, make_figure(lines, buckets, y_axis))
 

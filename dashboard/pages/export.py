@@ -2,12 +2,15 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import wraps
+from typing import Any
 
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, HttpResponseBase
 from django.utils.http import content_disposition_header
 
 from analysis.stats.rates import Rate
+from dashboard.pages.period_filter import PeriodFilter
 from history import bulk
 from history.queries.flake_costs import FlakeCost
 from history.queries.owners import OwnerRow
@@ -29,6 +32,7 @@ COLUMNS = (
     "first_seen_at",
     "first_seen_commit",
     "owners",
+    "last_failed_at",
 )
 _RUN_COLUMNS = ("runs", "flaky_runs", "flaky_run_share")
 _SHARED_COLUMNS = (
@@ -40,6 +44,19 @@ _SHARED_COLUMNS = (
     "broken_tests",
 )
 _FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def refuses_bad_dates(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
+    """A page says that it left bad dates out. A file can't, and would pass for one of those dates."""
+
+    @wraps(view)
+    def checked_view(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        errors = PeriodFilter(request.GET).date_errors
+        if errors:
+            return HttpResponseBadRequest(" ".join(errors), content_type="text/plain; charset=utf-8")
+        return view(request, *args, **kwargs)
+
+    return checked_view
 
 
 def csv_chunks(rows: Iterable[TestRow]) -> Iterator[str]:
@@ -62,6 +79,7 @@ def _cells(row: TestRow) -> list[object]:
     cells.append(test.first_failure.at.isoformat() if test.first_failure else "")
     cells.append(_escape_formula(row.first_seen_commit or ""))
     cells.append(_escape_formula(" ".join(row.owners)))
+    cells.append(row.last_failed_at.isoformat() if row.last_failed_at else "")
     return cells
 
 

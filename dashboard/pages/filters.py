@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple
-from urllib.parse import urlencode
+from typing import Any
 
 from django import forms
 from django.db.models import Max
 from django.http import QueryDict
+from django.utils.text import Truncator
 
 from analysis.stats.enums import State
 from dashboard.pages.labels import VERDICTS
+from dashboard.pages.period_filter import Menu, PeriodFilter
 from history.models import Cluster, Repository, Test
 from history.queries.clusters import resolve_cluster
 from history.queries.list_filters import (
     DEFAULT_CLUSTER_ORDER,
     DEFAULT_TEST_ORDER_ON_PAGES,
-    LONGEST_PERIOD,
     LONGEST_SEARCH,
     PAGE_SIZE,
     ClusterOrder,
@@ -25,15 +25,14 @@ from history.queries.list_filters import (
     TestOrder,
     TestSearch,
 )
-from history.queries.period import BadDates, Period
+from history.queries.nearest_periods import nearest_periods_with_runs
+from history.queries.period import Period
 from history.queries.period_stats import PeriodStats
 from history.queries.run_search import ANY_FAILURE, FLAKY, RunSearch
-from history.queries.scope import CHANGES, DEFAULT_DAYS, RunScope
+from history.queries.scope import CHANGES, RunScope
 
-_PERIODS_OFFERED = (7, DEFAULT_DAYS, 90, 365)
+_LONGEST_NAME = 40  # of a branch or a workflow, in a sentence
 _LARGEST_ID = 2**63 - 1
-# An option of the period menu has one value, so there a pair of dates is `days=2026-03-01..2026-03-31`.
-_DATE_SEPARATOR = ".."
 
 
 @dataclass(frozen=True)
@@ -48,108 +47,6 @@ class Pager:
     @property
     def last(self) -> int:
         return min(self.number * PAGE_SIZE, self.count)
-
-
-class Menu(NamedTuple):
-    name: str
-    chosen: str
-    choices: list[tuple[str, str]]  # values with their labels
-
-
-class _DayField(forms.DateField):
-    input_formats = ("%Y-%m-%d",)  # 03/04/2026 is March to some and April to others
-    default_error_messages = {"invalid": "Give a real date, written like 2026-03-31."}
-
-
-class PeriodFilter(forms.Form):
-    """The only filter of the pages that span repositories. `since` and `until` take the place of `days`."""
-
-    days = forms.CharField(label="period", required=False)
-    since = _DayField(required=False)
-    until = _DayField(required=False)
-
-    def __init__(self, query: QueryDict) -> None:
-        query = query.copy()
-        since, separator, until = query.get("days", "").partition(_DATE_SEPARATOR)
-        if separator:
-            del query["days"]
-            query.setdefault("since", since)
-            query.setdefault("until", until)
-        super().__init__(query)
-        self.full_clean()
-
-    def clean_days(self) -> int | None:
-        days = self.cleaned_data["days"] or str(DEFAULT_DAYS)
-        if days == "all":
-            return None
-        is_short_number = days.isdecimal() and len(days) <= len(str(LONGEST_PERIOD))
-        if not is_short_number or not 0 < int(days) <= LONGEST_PERIOD:
-            raise forms.ValidationError('Give a number of days, or "all".')
-        return int(days)
-
-    def clean(self) -> None:
-        since = self.cleaned_data.get("since")
-        until = self.cleaned_data.get("until")
-        if self.date_errors or not (since or until):
-            return
-        try:
-            self.cleaned_data["fixed_period"] = Period.from_request(since, until)
-        except BadDates as error:
-            self.add_error("until", str(error))
-
-    @property
-    def date_errors(self) -> list[str]:
-        """What is wrong with the dates. Both may have the same fault, which is given once."""
-        errors = [*self.errors.get("since", []), *self.errors.get("until", [])]
-        return list(dict.fromkeys(map(str, errors)))
-
-    @property
-    def days_chosen(self) -> Period:
-        period: Period | None = self.cleaned_data.get("fixed_period")
-        return period or Period(self.cleaned_data.get("days", DEFAULT_DAYS))
-
-    @property
-    def query(self) -> str:
-        """What to add to a link so that it keeps the period."""
-        period = self.days_chosen
-        if period.has_fixed_dates:
-            return "?" + urlencode({"since": period.first_day, "until": period.last_day})
-        if period.days == DEFAULT_DAYS:
-            return ""
-        return f"?days={period.days or 'all'}"
-
-    @property
-    def period(self) -> str:
-        """The period in words, to follow a figure, as in "3 failures in the last 30 days"."""
-        period = self.days_chosen
-        if period.is_all_time:
-            return "over all time"
-        if period.has_fixed_dates:
-            preposition = "from" if period.days else "on"
-            return f"{preposition} {period.dates}"
-        if period.days == 1:
-            return "since yesterday"
-        return f"in the last {period.days} days"
-
-    @cached_property
-    def menus(self) -> list[Menu]:
-        return [self._period_menu()]
-
-    def _period_menu(self) -> Menu:
-        period = self.days_chosen
-        labels = {}
-        for days in _PERIODS_OFFERED:
-            labels[str(days)] = f"Last {days} days"
-        labels["all"] = "All time"
-
-        if period.has_fixed_dates:
-            chosen = f"{period.first_day}{_DATE_SEPARATOR}{period.last_day}"
-            label = str(period.dates)
-        else:
-            chosen = str(period.days or "all")
-            label = "Since yesterday" if period.days == 1 else f"Last {period.days} days"
-        labels.setdefault(chosen, label)
-        return Menu("days", chosen, list(labels.items()))
 
 
 class Filters(PeriodFilter):
@@ -177,6 +74,23 @@ class Filters(PeriodFilter):
         return PeriodStats(self.scope)
 
     @property
+    def place(self) -> str:
+        """The workflow and the branch in words, as in "in ci.yml on main". Empty if neither is chosen."""
+        words = []
+        if self.scope.workflow:
+            words.append(f"in {Truncator(self.scope.workflow).chars(_LONGEST_NAME)}")
+        if self.scope.branch == CHANGES:
+            words.append("on pull requests")
+        elif self.scope.branch:
+            words.append(f"on {Truncator(self.scope.branch).chars(_LONGEST_NAME)}")
+        return " ".join(words)
+
+    @property
+    def period(self) -> str:
+        """With the `place`, since "nothing failed in the last 7 days" may be untrue of other workflows."""
+        return f"{super().period} {self.place}".strip()
+
+    @property
     def page_number(self) -> int:
         return int(self.value("page", 1))
 
@@ -196,6 +110,10 @@ class Filters(PeriodFilter):
     def newest_run_at(self) -> datetime | None:
         at: datetime | None = self.repository.runs.aggregate(at=Max("created_at"))["at"]
         return at
+
+    @cached_property
+    def nearest_periods(self) -> list[Period]:
+        return nearest_periods_with_runs(self.scope)
 
     @cached_property
     def menus(self) -> list[Menu]:
@@ -283,6 +201,13 @@ class RunFilters(ListFilters):
         if cluster is None:
             raise forms.ValidationError("This repository has no such cluster.")
         return cluster
+
+    @property
+    def reaches_pruned_days(self) -> bool:
+        pruned_before = self.repository.pruned_before
+        if pruned_before is None:
+            return False
+        return self.scope.rollups().filter(day__lt=pruned_before).exists()
 
     @property
     def search(self) -> RunSearch:

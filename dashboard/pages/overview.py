@@ -33,7 +33,9 @@ def repository_overview(request: HttpRequest, repository: Repository) -> HttpRes
         "github": progress.status(repository),
         "blind_spots": blind_spots_for_newcomers(repository),
         "fix_first": list(zip(overview.causes, with_recent_results(filters.scope, top_tests), strict=True)),
-        "rate_chart": charts.rate_over_time(trend.buckets, trend.flaky_runs, flaky_runs_url),
+        "rate_chart": charts.rate_over_time(
+            trend.buckets, trend.flaky_runs, trend.lead_in_rates, flaky_runs_url
+        ),
         "verdict_chart": charts.runs_by_verdict(trend.buckets, trend.by_verdict, runs_url),
     }
     return render(request, "pages/overview.html", context)

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access import instance_view, visible_repositories
 from dashboard.pages import charts, export
-from dashboard.pages.filters import PeriodFilter
+from dashboard.pages.period_filter import PeriodFilter
 from dashboard.pages.repositories import unreadable_ids
 from history.models import Repository
 from history.queries.flake_costs import count_pulls_blocked
@@ -37,6 +37,7 @@ def owner_table(request: HttpRequest) -> HttpResponse:
 
 @instance_view
 @require_safe
+@export.refuses_bad_dates
 def owner_table_csv(request: HttpRequest) -> HttpResponse:
     repositories = _counted_repositories(request)
     stats = OwnerStats(Ownership(repositories), repositories, PeriodFilter(request.GET).days_chosen)
@@ -81,7 +82,9 @@ def owner_figures(request: HttpRequest, name: str) -> HttpResponse:
         "detail": detail,
         "is_nobody": owner == NO_OWNER,
         "repositories": {repository.pk: repository for repository in repositories},
-        "rate_chart": charts.rate_over_time(detail.buckets, detail.trend, before=before),
+        "rate_chart": charts.rate_over_time(
+            detail.buckets, detail.trend, detail.lead_in_rates, before=before
+        ),
     }
     return render(request, "pages/owner_figures.html", context)
 

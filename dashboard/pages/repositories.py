@@ -6,7 +6,7 @@ from django.views.decorators.http import require_safe
 
 from dashboard.access import instance_view, is_admin, visible_repositories
 from dashboard.pages import charts, export
-from dashboard.pages.filters import PeriodFilter
+from dashboard.pages.period_filter import PeriodFilter
 from github_api.models import Connection
 from history.expressions import Among
 from history.models import Repository
@@ -28,13 +28,16 @@ def repository_list(request: HttpRequest) -> HttpResponse:
         "rows": figures.rows_with_trends(),
         "left_out": len(figures.rows) - len(figures.counted),
         "unreadable_ids": unreadable_ids([row.repository for row in figures.rows]),
-        "rate_chart": charts.rate_over_time(buckets, rates, before=figures.before.rate),
+        "rate_chart": charts.rate_over_time(
+            buckets, rates, figures.lead_in_rates(buckets), before=figures.before.rate
+        ),
     }
     return render(request, "pages/repositories.html", context)
 
 
 @instance_view
 @require_safe
+@export.refuses_bad_dates
 def repository_list_csv(request: HttpRequest) -> HttpResponse:
     period = PeriodFilter(request.GET).days_chosen
     rows = AllRepositories(visible_repositories(request), period).rows

@@ -43,6 +43,7 @@ def test_list(request: HttpRequest, repository: Repository) -> HttpResponse:
 
 @repository_view
 @require_safe
+@export.refuses_bad_dates
 def test_list_csv(request: HttpRequest, repository: Repository) -> StreamingHttpResponse:
     filters = TestFilters(request.GET, repository)
     filename = f"{repository.name}-tests.csv"
@@ -74,7 +75,7 @@ def test_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpRe
         "suggested_old_names": suggest_old_names(test),
         "repeats": repeats_of_test(test),
         "grid": load_grid(test, filters.scope, filters.page_number),
-        "rate_chart": charts.rate_over_time(detail.buckets, detail.rates, runs_url),
+        "rate_chart": charts.rate_over_time(detail.buckets, detail.rates, detail.lead_in_rates, runs_url),
     }
     return render(request, "pages/test.html", context | triage.card_context(test))
 
@@ -90,7 +91,8 @@ def test_insights(request: HttpRequest, repository: Repository, pk: int) -> Http
     if its_insights.durations and its_insights.durations.over_time:
         buckets = DateBuckets.for_scope(filters.scope)
         runs_url = page_url(request, repository, "runs")
-        duration_chart = charts.duration_over_time(its_insights.durations.over_time, buckets, runs_url)
+        rates = filters.stats.rates_by_bucket(test.pk, buckets)
+        duration_chart = charts.duration_over_time(its_insights.durations.over_time, buckets, rates, runs_url)
     context = {
         "repository": repository,
         "filters": filters,

@@ -26,7 +26,7 @@ class Comparison:
     def direction(self) -> str:
         """A sentence that says whether CI is getting better."""
         if not self.before.runs:
-            return "There are no earlier runs to compare this period with."
+            return "The period before has no runs to compare this one with."
         if not self.has_changed:
             return "About as flaky as in the period before: the difference could be chance."
         if self.now.value < self.before.value:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import compress
 
 import pandas as pd
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -10,12 +11,14 @@ from django.utils import timezone
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history.models import Attempt, AutomationEvent, Test
+from history.packing import IdSet
 from history.queries.comparison import Comparison
 from history.queries.date_buckets import DateBuckets
 from history.queries.list_filters import TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats
 from history.queries.run_search import RUN_VERDICTS, most_urgent_verdicts
 from history.queries.scope import RunScope
+from history.queries.tests_in_scope import find_tests_in_scope
 from history.queries.tests_list import TestList, list_tests
 from history.queries.worst_causes import CauseRow, worst_causes
 from history.time_lost import TimeLost
@@ -37,10 +40,11 @@ class Totals:
 
 @dataclass(frozen=True)
 class Trend:
-    """The overview's charts. Each list has a value for each bucket."""
+    """The overview's charts. Each list has a value for each of its buckets."""
 
     buckets: DateBuckets
     flaky_runs: list[Rate]
+    lead_in_rates: list[Rate]  # the `flaky_runs` of `buckets.lead_in`
     by_verdict: dict[str, list[int]]  # runs with a failure, each under its most urgent verdict
 
 
@@ -56,7 +60,7 @@ class Overview:
     before: Totals | None  # of the period before; None if that had no runs
     trend: Trend
     causes: list[CauseRow]  # those to fix first
-    new_this_week: Shortlist  # turned flaky or broken
+    new_this_week: Shortlist  # turned flaky or broken; with fixed dates, on those days
     resolved: Shortlist  # in the period
 
     @property
@@ -67,17 +71,22 @@ class Overview:
 def load_overview(stats: PeriodStats) -> Overview:
     scope = stats.scope
     tests = scope.repository.tests.current()
-    new_this_week = tests.filter(state__in=_NEEDS_FIXING, state_since__gte=timezone.now() - timedelta(days=7))
-    resolved = tests.filter(state=State.RESOLVED)
+    changed_in_period = tests
     if scope.first_day:
-        resolved = resolved.filter(state_since__date__gte=scope.first_day)
+        changed_in_period = changed_in_period.filter(state_since__date__gte=scope.first_day)
+    if scope.last_day:
+        changed_in_period = changed_in_period.filter(state_since__date__lte=scope.last_day)
+    changed_lately = tests.filter(state_since__gte=timezone.now() - timedelta(days=7))
+    if scope.period.has_fixed_dates:
+        changed_lately = changed_in_period
+    in_scope = find_tests_in_scope(stats)
     return Overview(
         totals=_totals(stats),
         before=_totals_of_period_before(scope),
         trend=_trend(stats),
         causes=worst_causes(stats, TESTS_SHOWN),
-        new_this_week=_shortlist(new_this_week),
-        resolved=_shortlist(resolved),
+        new_this_week=_shortlist(changed_lately.filter(state__in=_NEEDS_FIXING), in_scope),
+        resolved=_shortlist(changed_in_period.filter(state=State.RESOLVED), in_scope),
     )
 
 
@@ -114,20 +123,34 @@ def _totals_of_period_before(scope: RunScope) -> Totals | None:
 
 def _trend(stats: PeriodStats) -> Trend:
     buckets = DateBuckets.for_scope(stats.scope)
-    days = pd.to_datetime(stats.days.index).to_numpy()
-    flaky_run_counts = buckets.sum(days, stats.days["flaky_runs"])
-    run_counts = buckets.sum(days, stats.days["runs"])
+    lead_in_stats = stats.during(buckets.lead_in.period)
 
     failed_runs = most_urgent_verdicts(stats.failures)
     by_verdict = {}
     for verdict in RUN_VERDICTS:
         by_verdict[verdict] = buckets.count(failed_runs["day"][failed_runs["verdict"] == str(verdict)])
-    return Trend(buckets, list(map(Rate, flaky_run_counts, run_counts)), by_verdict)
+    return Trend(
+        buckets=buckets,
+        flaky_runs=_flaky_run_rates(stats, buckets),
+        lead_in_rates=_flaky_run_rates(lead_in_stats, buckets.lead_in),
+        by_verdict=by_verdict,
+    )
 
 
-def _shortlist(tests: QuerySet[Test]) -> Shortlist:
-    """Count the tests, and load the few whose state changed last."""
-    return Shortlist(tests.count(), list(tests.order_by("-state_since", "pk")[:TESTS_SHOWN]))
+def _flaky_run_rates(stats: PeriodStats, buckets: DateBuckets) -> list[Rate]:
+    days = pd.to_datetime(stats.days.index).to_numpy()
+    flaky_run_counts = buckets.sum(days, stats.days["flaky_runs"])
+    run_counts = buckets.sum(days, stats.days["runs"])
+    return list(map(Rate, flaky_run_counts, run_counts))
+
+
+def _shortlist(tests: QuerySet[Test], in_scope: IdSet | None) -> Shortlist:
+    """Count those of the tests that are in scope, and load the few whose state changed last."""
+    test_ids = list(tests.order_by("-state_since", "pk").values_list("pk", flat=True))
+    if in_scope is not None:
+        test_ids = list(compress(test_ids, in_scope.holds(test_ids)))
+    shown = Test.objects.filter(pk__in=test_ids[:TESTS_SHOWN]).order_by("-state_since", "pk")
+    return Shortlist(len(test_ids), list(shown))
 
 
 def _count_rescued_runs(scope: RunScope) -> int:

@@ -63,6 +63,7 @@ class OwnerDetail:
     comparison: LikeForLike
     buckets: DateBuckets
     trend: list[Rate]  # for each bucket, the share of runs that the owner's flakes turned red
+    lead_in_rates: list[Rate]  # the same for each of `buckets.lead_in`
     tests: list[tuple[Test, FlakeCost]]  # the first `TESTS_SHOWN`
     test_count: int
     without_test: FlakeCost | None  # of jobs that flaked with no test to blame
@@ -151,6 +152,7 @@ class OwnerStats:
             comparison=LikeForLike([figures.comparison for _, figures in by_repository]),
             buckets=buckets,
             trend=self._trend(flakes, buckets),
+            lead_in_rates=self._lead_in_rates(owner, buckets),
             tests=_load_tests(ranked_ids[:TESTS_SHOWN], test_costs),
             test_count=len(ranked_ids),
             without_test=test_costs.get(_NO_TEST),
@@ -160,7 +162,9 @@ class OwnerStats:
     @cached_property
     def _tests(self) -> dict[str, list[OwnedTest]]:
         """Each owner's tests that are flaky or broken, or flaked in either period. It is a defaultdict."""
-        flaked_ids = np.union1d(self.flakes["test"], self.flakes_before["test"]).tolist()
+        return self._tests_by_owner(np.union1d(self.flakes["test"], self.flakes_before["test"]).tolist())
+
+    def _tests_by_owner(self, flaked_ids: list[int]) -> dict[str, list[OwnedTest]]:
         by_owner = self._ownership.tests_by_owner(self._repositories, flaked_ids)
         if _NO_TEST in flaked_ids:
             by_owner[NO_OWNER].append(OwnedTest(_NO_TEST, repository_id=0, state=State.HEALTHY))
@@ -189,9 +193,15 @@ class OwnerStats:
             knows_tests=any(pk in self._ids_with_tests for pk in ids),
         )
 
+    def _lead_in_rates(self, owner: str, buckets: DateBuckets) -> list[Rate]:
+        flakes = load_flakes(self._repositories, buckets.lead_in.period)
+        owned = self._tests_by_owner(flakes["test"].unique().tolist())[owner]
+        owned_ids = [test.id for test in owned]
+        return self._trend(flakes[flakes["test"].isin(owned_ids)], buckets.lead_in)
+
     def _trend(self, flakes: pd.DataFrame, buckets: DateBuckets) -> list[Rate]:
         red_runs = flakes[~flakes["on_retry"]].drop_duplicates("run")
-        of_everyone = DailyRuns(self._repositories, self._period).rates(self._repositories, buckets)
+        of_everyone = DailyRuns(self._repositories, buckets.period).rates(self._repositories, buckets)
         trend = []
         for flaky_runs, rate in zip(buckets.count(red_runs["day"]), of_everyone, strict=True):
             trend.append(Rate(flaky_runs, rate.runs))

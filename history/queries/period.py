@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from django.db.models import Q
 from django.utils import timezone
 
-_EARLIEST_DAY = date(1970, 1, 1)  # an earlier one is a typing mistake, such as the year 26 for 2026
+EARLIEST_DAY = date(1970, 1, 1)  # an earlier one is a typing mistake, such as the year 26 for 2026
 
 
 class BadDates(ValueError):
@@ -42,8 +42,8 @@ class Period:
         """Return the period that somebody asked for, or raise `BadDates`."""
         if since is None or until is None:
             raise BadDates('Give both dates, "since" and "until".')
-        if min(since, until) < _EARLIEST_DAY:
-            raise BadDates(f"The dates must be in {_EARLIEST_DAY.year} or later.")
+        if min(since, until) < EARLIEST_DAY:
+            raise BadDates(f"The dates must be in {EARLIEST_DAY.year} or later.")
         if since > until:
             raise BadDates(
                 f"The first day, {_describe_day(since)}, is after the last, {_describe_day(until)}."

@@ -12,6 +12,7 @@ from analysis.stats.rates import Rate
 from history import packing
 from history.models import Test
 from history.queries.date_buckets import DateBuckets
+from history.queries.period import Period
 from history.queries.run_counts import RunCounter
 from history.queries.scope import RunScope
 from history.rollups import FAILURE_COLUMNS, VERDICT_CODES
@@ -28,6 +29,10 @@ class PeriodStats:
 
     def __init__(self, scope: RunScope) -> None:
         self.scope = scope
+
+    def during(self, period: Period) -> "PeriodStats":
+        """Return the stats of the same branch and workflow in another period."""
+        return PeriodStats(self.scope.during(period))
 
     @cached_property
     def days(self) -> pd.DataFrame:

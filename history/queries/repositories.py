@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import Count, Exists, Max, Min, OuterRef, QuerySet, Sum, TextField
+from django.db.models import Count, Exists, OuterRef, QuerySet, Sum, TextField
 from django.db.models.functions import Cast
-from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
@@ -91,11 +90,7 @@ def totals_by_repository(repositories: Sequence[Repository], period: Period | No
 
 
 def chart_buckets(repositories: Sequence[Repository], period: Period, most: int) -> DateBuckets:
-    today = timezone.now().date()
-    if period.first_day:
-        return DateBuckets.between(period.first_day, today, most)
-    stored = rollups_of(repositories, period).aggregate(first_day=Min("day"), last_day=Max("day"))
-    return DateBuckets.between(stored["first_day"] or today, stored["last_day"] or today, most)
+    return DateBuckets.for_period(period, rollups_of(repositories, period), most)
 
 
 class DailyRuns:
@@ -196,6 +191,10 @@ class AllRepositories:
         """Return the share of the counted repositories' runs that a flake turned red, over time."""
         buckets = chart_buckets(self.counted, self.period, MOST_BUCKETS)
         return buckets, self._daily_runs.rates(self.counted, buckets)
+
+    def lead_in_rates(self, buckets: DateBuckets) -> list[Rate]:
+        """Return the same share in each of `buckets.lead_in`."""
+        return DailyRuns(self.counted, buckets.lead_in.period).rates(self.counted, buckets.lead_in)
 
     def rows_with_trends(self) -> list[tuple[RepositoryRow, list[Rate]]]:
         buckets = chart_buckets([row.repository for row in self.rows], self.period, _BARS_IN_A_ROW)

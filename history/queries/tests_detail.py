@@ -12,6 +12,8 @@ from history.models import Failure, FailureMode, Quarantine, Test
 from history.queries.date_buckets import DateBuckets
 from history.queries.failures import latest_failures
 from history.queries.period_stats import PeriodStats
+from history.queries.scope import RunScope
+from history.queries.tests_in_scope import find_tests_ever_run
 from history.queries.tests_list import TestRow, load_test_row
 
 ROWS_SHOWN = 10  # of the failure modes, and of the latest failures
@@ -31,6 +33,8 @@ class TestDetail:
     old_names: list[Test]
     buckets: DateBuckets
     rates: list[Rate]  # one for each bucket
+    lead_in_rates: list[Rate]  # one for each of `buckets.lead_in`
+    only_runs_elsewhere: bool  # it has never run in the branch and workflow that are chosen
     passed_on_retry: int  # failures that a retry inside the job hid
     failure_modes: list[FailureMode]  # of all time, with their fingerprints and clusters loaded
     failure_mode_count: int
@@ -53,17 +57,26 @@ def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
     buckets = DateBuckets.for_scope(stats.scope)
     failures = stats.failures[stats.failures["test"] == test.pk]
     failure_modes = failure_modes_of(test)
+    row = load_test_row(stats, test.pk)
     return TestDetail(
-        row=load_test_row(stats, test.pk),
+        row=row,
         old_names=list(test.aliases.all()),
         buckets=buckets,
         rates=stats.rates_by_bucket(test.pk, buckets),
+        lead_in_rates=stats.during(buckets.lead_in.period).rates_by_bucket(test.pk, buckets.lead_in),
+        only_runs_elsewhere=not row.rate.runs and _only_runs_elsewhere(test, stats.scope),
         passed_on_retry=int(failures["on_retry"].sum()),
         failure_modes=list(failure_modes[:ROWS_SHOWN]),
         failure_mode_count=failure_modes.count(),
         latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
         quarantine=test.quarantines.filter(released_at=None).order_by("-created_at").first(),
     )
+
+
+def _only_runs_elsewhere(test: Test, scope: RunScope) -> bool:
+    if not scope.branch and not scope.workflow:
+        return False
+    return not find_tests_ever_run(scope).holds(test.pk)
 
 
 def load_matches(modes: list[FailureMode]) -> list[tuple[FailureMode, list[Match]]]:

@@ -4,21 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import compress
 
 import numpy as np
 import pandas as pd
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
-from analysis.results import TestName
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history import bulk
-from history.expressions import Among, has_word
 from history.models import Repository, Test
+from history.packing import IdSet
 from history.queries.failures import with_first_failure
 from history.queries.insights import owners_of
 from history.queries.list_filters import TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats, as_datetime, count_distinct
+from history.queries.tests_in_scope import find_tests_in_scope
+from history.queries.tests_search import search_test_ids
 
 # For each order, the columns of `_ranking_table` to sort by. All are descending.
 _SORT_COLUMNS = {
@@ -60,7 +62,7 @@ class TestRow:
 @dataclass(frozen=True)
 class TestList:
     count: int  # over all pages
-    states: dict[State, int]  # how many tests in each state fit the search text
+    states: dict[State, int]  # how many tests in each state are in scope and fit the search text
     items: list[TestRow]
 
 
@@ -101,7 +103,10 @@ class _Matches:
 
     def __init__(self, stats: PeriodStats, failure_counts: pd.DataFrame, search: TestSearch) -> None:
         repository = stats.scope.repository
+        in_scope = find_tests_in_scope(stats)
         states = _unhealthy_states(repository)
+        if in_scope is not None:
+            states = dict(compress(states.items(), in_scope.holds(list(states))))
         table = _ranking_table(stats, failure_counts, states)
         if not search.state:
             # A skipped or removed test that didn't fail has no claim to stand before the healthy ones.
@@ -109,8 +114,8 @@ class _Matches:
         counted_ids = set(states)
 
         self._all_ids: Sequence[int] | QuerySet[Test, int]
-        if search.text:
-            self._all_ids = sorted(_search_ids(repository, search, ranked_ids=table.index.tolist()))
+        if search.text or in_scope is not None:
+            self._all_ids = _matching_ids(repository, search, in_scope, ranked_ids=table.index.tolist())
             total = len(self._all_ids)
             counted_ids.intersection_update(self._all_ids)
             table = table[table.index.isin(self._all_ids)]
@@ -143,20 +148,18 @@ class _Matches:
         return page + unranked[start:end]
 
 
-def _search_ids(repository: Repository, search: TestSearch, ranked_ids: list[int]) -> list[int]:
-    """Return the ids of the tests that fit the search text. Owners are looked for only in `ranked_ids`."""
-    tests = repository.tests.current()
-    for word in search.words:
-        tests = tests.filter(Q(has_word("name", word)) | Q(has_word("root", word)))
-    if not search.owners:
-        return list(tests.values_list("pk", flat=True))
-
-    candidates = tests.filter(Among("pk", ranked_ids)).only("repository", *TestName._fields)
-    owned_ids = []
-    for test_id, owners in owners_of(repository, candidates).items():
-        if search.owners <= {owner.lower() for owner in owners}:
-            owned_ids.append(test_id)
-    return owned_ids
+def _matching_ids(
+    repository: Repository, search: TestSearch, in_scope: IdSet | None, ranked_ids: list[int]
+) -> list[int]:
+    """Return, in order, the ids of the tests that are in scope and fit the search text."""
+    if search.text:
+        test_ids = search_test_ids(repository, search, ranked_ids)
+    else:
+        # Old names are never in scope. Without `current()`, this reads an index and not every test.
+        test_ids = list(repository.tests.values_list("pk", flat=True))
+    if in_scope is not None:
+        test_ids = list(compress(test_ids, in_scope.holds(test_ids)))
+    return sorted(test_ids)
 
 
 def _unhealthy_states(repository: Repository) -> dict[int, State]:

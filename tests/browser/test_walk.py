@@ -83,6 +83,16 @@ def test_filters_work_by_mouse_and_by_keyboard_and_a_lost_piece_says_so(page, si
     page.get_by_role("button", name="Apply").press("Enter")
     expect(page).to_have_url(re.compile("state=flaky&days=365"))
 
+    page.go_back()
+    expect(page.get_by_role("combobox", name="Period")).to_have_value("all")
+
+    page.get_by_text("Dates…").click()
+    page.get_by_label("From", exact=True).fill("2020-01-01")
+    page.get_by_label("To", exact=True).fill("2020-01-31")
+    page.get_by_role("button", name="Show these dates").click()
+    expect(page).to_have_url(re.compile("state=flaky&since=2020-01-01&until=2020-01-31"))
+    expect(page.locator("[name=days] :checked")).to_have_text("1 Jan to 31 Jan 2020")
+
     page.route("**/insights*", lambda route: route.fulfill(status=500))
     page.goto(f"/r/acme/shop/tests/{history.test().pk}")
     expect(page.get_by_text("This part couldn't be loaded")).to_have_count(2)
