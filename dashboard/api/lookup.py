@@ -8,8 +8,10 @@ from analysis.limits import MOST_LOOKUP_BYTES, TOO_LONG_TO_LOOK_UP
 from analysis.text import decode
 from dashboard.api.auth import repository_of
 from dashboard.api.clusters import ClusterSummary
+from dashboard.lookup_answers import answer_to, referral_for
 from history.models import Repository
 from history.queries import lookup as queries
+from history.queries.lookup_matches import Finding
 
 router = Router(tags=["clusters"])
 
@@ -18,10 +20,14 @@ _TEXT_AS_BODY = {"requestBody": {"required": True, "content": {"text/plain": {"s
 
 class Match(Schema):
     error: str
+    finding: Finding = Field(description="Only `not_seen` says that it is new. None excuses a failure.")
+    headline: str = Field(description="The finding, as the page words it.")
+    advice: str
     is_exact: bool = Field(description="This very failure has been seen, and not just its cluster.")
-    cluster: ClusterSummary | None = Field(description="Counted over all time. Null if it is new.")
+    cluster: ClusterSummary | None = Field(description="Counted over all time. Null if we know of none.")
     similar: list[int] = Field(description="Ids of clusters that look alike.")
-    same_words: list[int] = Field(description="For text with no frames: ids of clusters with its words.")
+    same_words: list[int] = Field(description="Ids of clusters that printed its words, whatever the numbers.")
+    tests: list[int] = Field(description="Ids of the tests that it names, if it is a line of a summary.")
 
 
 class Matches(Schema):
@@ -37,12 +43,17 @@ class Matches(Schema):
                 summary = ClusterSummary.of(
                     repository, failure.cluster_detail.cluster, failure.cluster_detail.counts
                 )
+            answer = answer_to(failure)
             match = Match(
                 error=failure.title,
+                finding=failure.finding,
+                headline=answer.headline,
+                advice=answer.advice,
                 is_exact=failure.is_exact,
                 cluster=summary,
-                similar=[similar.cluster.pk for similar in failure.similar],
-                same_words=[cluster.pk for cluster in failure.by_words],
+                similar=[similar.cluster.pk for similar in failure.similar_clusters],
+                same_words=[found.cluster.pk for found in failure.by_words],
+                tests=[test.pk for test in failure.tests],
             )
             items.append(match)
         return cls(count=result.failure_count, items=items)
@@ -53,10 +64,11 @@ def look_up(request: HttpRequest, owner: Path[str], name: Path[str]) -> Matches:
     """Is this known? Send a traceback, or a piece of a log. Nothing is stored."""
     repository = repository_of(request)
     result = queries.look_up(repository, _read_body(request))
-    if result.run or result.pull or result.missing:
-        raise HttpError(400, "This names a run or a pull request: ask `runs/ID` or `pulls/NUMBER` instead.")
-    if result.test or result.commit:
-        raise HttpError(400, "This names a test or a commit: search `tests` or `runs` instead.")
+    if result.missing:
+        raise HttpError(400, result.missing)
+    if result.target:
+        referral = referral_for(result.target)
+        raise HttpError(400, f"This names {referral.subject}, not a trace: ask `{referral.route}` instead.")
     return Matches.of(repository, result)
 
 

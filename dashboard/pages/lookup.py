@@ -6,9 +6,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from dashboard.access import repository_view
+from dashboard.lookup_answers import answer_to
 from dashboard.pages.page_urls import page_url
 from history.models import Repository
 from history.queries.lookup import look_up
+from history.queries.lookup_targets import Target
 
 
 class LookupForm(forms.Form):
@@ -29,13 +31,28 @@ def lookup(request: HttpRequest, repository: Repository) -> HttpResponse:
         return render(request, "pages/lookup.html", context)
 
     result = look_up(repository, form.cleaned_data["text"])
-    if result.run:
-        return redirect(page_url(request, repository, "run", result.run.key))
-    if result.pull:
-        return redirect(page_url(request, repository, "pull", result.pull.number))
-    if result.test:
-        return redirect(page_url(request, repository, "test", result.test.pk))
-    if result.commit:
-        url = page_url(request, repository, "runs", q=result.commit, days="all", branch="", workflow="")
-        return redirect(url)
-    return render(request, "pages/lookup.html", context | {"result": result})
+    if result.target:
+        return redirect(_page_of(request, repository, result.target))
+    answers = [(match, answer_to(match)) for match in result.failures]
+    return render(request, "pages/lookup.html", context | {"result": result, "answers": answers})
+
+
+def _page_of(request: HttpRequest, repository: Repository, target: Target) -> str:
+    if target.commit:
+        return page_url(request, repository, "runs", q=target.commit, days="all", branch="", workflow="")
+    if target.run:
+        url = page_url(request, repository, "run", target.run.key)
+        if target.job:
+            return f"{url}#job-{target.job.pk}"
+        if target.attempt:
+            return f"{url}#attempt-{target.attempt}"
+        return url
+    if target.pull:
+        return page_url(request, repository, "pull", target.pull.number)
+    if target.test:
+        return page_url(request, repository, "test", target.test.pk)
+    if target.cluster:
+        return page_url(request, repository, "cluster", target.cluster.pk)
+    if target.failure:
+        return page_url(request, repository, "failure", target.failure.pk)
+    raise ValueError("The target names nothing.")

@@ -8,12 +8,14 @@ from django.db.models import QuerySet
 from analysis.limits import MOST_LOOKUP_BYTES, TOO_LONG_TO_LOOK_UP
 from analysis.wording import count, one_line, percent
 from dashboard.api.lookup import Matches
+from dashboard.lookup_answers import answer_to, referral_for
 from flakeboard.client.questions import LookupQuestion, Reply
 from flakeboard.replies.repositories import choose_repository, name_of
 from history import links
 from history.models import Cluster, Repository
 from history.queries.clusters_detail import ClusterDetail
-from history.queries.lookup import FailureMatch, LookupResult, look_up
+from history.queries.lookup import LookupResult, look_up
+from history.queries.lookup_matches import FailureMatch
 
 MOST_LISTED = 3  # of the tests hit, and of other clusters
 
@@ -26,14 +28,14 @@ def reply(question: LookupQuestion, readable: QuerySet[Repository]) -> Reply:
         raise CommandError("There is nothing to look up: give a trace, or a piece of a log.")
     repository = choose_repository(question, readable)
     result = look_up(repository, content.decode())
-    _refuse_names(result)
+    _refuse_names(repository, result)
 
     lines = [f"Compared with the history of {name_of(repository)}."]
     for match in result.failures:
         lines += ["", *_match_lines(repository, match)]
     if result.failure_count > len(result.failures):
         lines += ["", f"And {result.failure_count - len(result.failures):,} more, which weren't looked up."]
-    if any(match.cluster_detail or match.by_words for match in result.failures):
+    if any(answer_to(match).is_found for match in result.failures):
         lines += [
             "",
             "Having been seen before doesn't excuse a failure: `flakeboard why` gives a run's verdict.",
@@ -42,40 +44,35 @@ def reply(question: LookupQuestion, readable: QuerySet[Repository]) -> Reply:
     return Reply("\n".join(lines), data)
 
 
-def _refuse_names(result: LookupResult) -> None:
+def _refuse_names(repository: Repository, result: LookupResult) -> None:
     """The page's look-up also takes names, for which there are other commands."""
     if result.missing:
         raise CommandError(one_line(result.missing))
-    if result.test:
-        raise CommandError(f"This is a test's name, not a trace: try `flakeboard brief {result.test.pk}`.")
-    if result.run or result.pull or result.commit:
-        raise CommandError("This names a run, a pull request or a commit, not a trace: try `flakeboard why`.")
+    if result.target:
+        referral = referral_for(result.target)
+        command = f"flakeboard {referral.command} --repo {repository.full_name}"
+        raise CommandError(one_line(f"This names {referral.subject}, not a trace: try `{command}`.", 500))
 
 
 def _match_lines(repository: Repository, match: FailureMatch) -> Iterator[str]:
-    yield f"{_label(match)}  {one_line(match.title)}"
-    if match.by_words:
-        yield "  The same words can have another cause: give the whole trace to compare its frames."
-    elif match.is_generic:
-        yield "  Give the whole trace, with its frames."
-    if match.cluster_detail and not match.is_generic:
+    answer = answer_to(match)
+    yield f"{answer.label}  {one_line(match.title)}"
+    yield f"  {answer.advice}"
+    for test in match.tests[:MOST_LISTED]:
+        yield f"  Test {test.pk}: {one_line(test.name)}"
+    if match.test_count > MOST_LISTED:
+        yield f"  And {count(match.test_count - MOST_LISTED, 'more test')} of that name."
+    if match.tests_with_phrase:
+        yield f"  It is in the name of {count(match.tests_with_phrase, 'test')}."
+    if match.cluster_detail and match.shows_cluster:
         yield from _cluster_lines(repository, match.cluster_detail)
-    for cluster in match.by_words[:MOST_LISTED]:
-        yield f"  Same words: {_name(cluster)}"
-    for other in match.similar[:MOST_LISTED]:
+    for found in match.by_words[:MOST_LISTED]:
+        yield f"  Same words: {_name(found.cluster)}"
+        yield f"    It printed: {found.line}"
+    if match.by_words_count > MOST_LISTED:
+        yield f"  And {count(match.by_words_count - MOST_LISTED, 'more cluster')} with these words."
+    for other in match.similar_clusters[:MOST_LISTED]:
         yield f"  {percent(other.score)} alike: {_name(other.cluster)}"
-
-
-def _label(match: FailureMatch) -> str:
-    if match.by_words:
-        return "THESE WORDS WERE SEEN"
-    if match.is_generic:
-        return "TOO VAGUE TO RECOGNISE"
-    if match.is_exact:
-        return "SEEN BEFORE"
-    if match.cluster_detail:
-        return "NOT SEEN, BUT FITS A CLUSTER"
-    return "NOT SEEN BEFORE"
 
 
 def _cluster_lines(repository: Repository, detail: ClusterDetail) -> Iterator[str]:

@@ -1,19 +1,33 @@
 """Searches, orders and pages the list of clusters."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from django.db.models import Q
 
+from analysis.grouping import mask
+from analysis.pasted.addresses import ID
+from analysis.pasted.cleaning import bare_lines, clean
+from analysis.pasted.phrases import Phrase
+from history.expressions import has_word
 from history.models import Cluster, Repository, Test
-from history.queries.clusters import FailureCounts, as_arrays, count_failures, most_common_ids
+from history.queries.clusters import (
+    FailureCounts,
+    as_arrays,
+    count_failures,
+    most_common_ids,
+    resolve_cluster,
+)
 from history.queries.date_buckets import DateBuckets
+from history.queries.failure_search import FailureSearch
 from history.queries.failures import with_first_failure
 from history.queries.list_filters import ClusterOrder, ClusterSearch
 from history.queries.period_stats import PeriodStats, count_distinct
 
 _SPARKLINE_BARS = 32
+_CLUSTER_NUMBER = re.compile(rf"(?:cluster )?#?({ID})", re.IGNORECASE)
 # For the orders that count something, the column of `PeriodStats.failures` whose distinct values they count.
 _COUNTED_COLUMNS = {ClusterOrder.RUNS: "run", ClusterOrder.TESTS: "test", ClusterOrder.PULLS: "pull"}
 
@@ -51,9 +65,27 @@ def _failures_with_clusters(stats: PeriodStats) -> pd.DataFrame:
 
 
 def _search_ids(repository: Repository, text: str) -> list[int]:
+    """Return the clusters with these words in their names or titles, or failing that, in their traces."""
+    text = clean(text).strip()
+    cluster_ids = _ids_with_words(repository, text)
+    # Titles are masked, so "pid 5335" must be asked for as "pid <n>". A number alone would fit them all.
+    masked = mask(text)
+    if masked != text and Phrase(text).has_words:
+        cluster_ids += _ids_with_words(repository, masked)
+
+    number = _CLUSTER_NUMBER.fullmatch(text)
+    if number:
+        cluster = resolve_cluster(repository, int(number[1]))
+        if cluster:
+            cluster_ids.append(cluster.pk)
+    return cluster_ids or list(FailureSearch(repository).in_all(bare_lines(text) or [text]))
+
+
+def _ids_with_words(repository: Repository, text: str) -> list[int]:
     clusters = repository.clusters.all()
     for word in text.split():
-        clusters = clusters.filter(Q(name__icontains=word) | Q(fingerprints__title__icontains=word))
+        with_word_in_title = repository.fingerprints.filter(has_word("title", word)).values("cluster")
+        clusters = clusters.filter(Q(has_word("name", word)) | Q(pk__in=with_word_in_title))
     return list(clusters.values_list("pk", flat=True))
 
 

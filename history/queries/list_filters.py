@@ -53,5 +53,5 @@ class TestSearch:
 
 @dataclass(frozen=True)
 class ClusterSearch:
-    text: str = ""  # every word must be in the cluster's name, or in the title of one of its fingerprints
+    text: str = ""  # words of its name or its errors' titles, a line of one of its traces, or its number
     order: ClusterOrder = DEFAULT_CLUSTER_ORDER

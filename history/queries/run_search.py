@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import pandas as pd
 from django.db.models import Q
 
+from analysis.pasted.addresses import Kind, read_address
 from analysis.stats.enums import Verdict
 from history.expressions import has_word
-from history.models import Cluster, Run, Test
+from history.models import Cluster, Repository, Run, Test
 from history.models.runs import RunQuerySet
+from history.queries.lookup_targets import is_in_repository
 from history.queries.period_stats import PeriodStats
 from history.rollups import PROBABLE_FLAKE
 
@@ -28,13 +30,14 @@ RUN_VERDICTS: tuple[str, ...] = (
 )
 
 _MOST_FILTERED = 10_000  # runs; a database takes only so many ids in one query
+_FIELDS_OF_ADDRESSES = {Kind.RUN: "key", Kind.PULL: "pull__number", Kind.COMMIT: "sha__startswith"}
 _SHORTEST_SHA = 7
 _LONGEST_PULL_NUMBER = 9  # digits; a longer number doesn't fit the column
 
 
 @dataclass(frozen=True)
 class RunSearch:
-    text: str = ""  # in its title or branch; or its id, commit or pull request
+    text: str = ""  # in its title or branch; or its id, commit or pull request, or the address of one
     verdict: str = ""  # its most urgent one, or ANY_FAILURE, or FLAKY
     test: Test | None = None  # that failed in it
     cluster: Cluster | None = None
@@ -45,7 +48,7 @@ def find_runs(stats: PeriodStats, search: RunSearch, offset: int, limit: int) ->
     """Return how many runs fit, and a page of them with their pull requests, the newest first."""
     runs = stats.scope.runs()
     if search.text:
-        runs = _filter_by_text(runs, search.text)
+        runs = _filter_by_text(stats.scope.repository, runs, search.text)
     if search.verdict or search.test or search.cluster:
         runs = runs.filter(pk__in=_ids_of_failing_runs(stats, search))
     page = runs.select_related("pull").newest_first()[offset : offset + limit]
@@ -60,8 +63,11 @@ def most_urgent_verdicts(failures: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(verdict=pd.Categorical.from_codes(runs["rank"].to_numpy(), ranked.cat.categories))
 
 
-def _filter_by_text(runs: RunQuerySet, text: str) -> RunQuerySet:
+def _filter_by_text(repository: Repository, runs: RunQuerySet, text: str) -> RunQuerySet:
     fits = Q(key=text)
+    address = read_address(text)
+    if address and is_in_repository(address, repository) and address.kind in _FIELDS_OF_ADDRESSES:
+        fits |= Q((_FIELDS_OF_ADDRESSES[address.kind], address.key))
     for field in ("title", "branch", "pull__title"):
         fits |= Q(has_word(field, text))
     if len(text) >= _SHORTEST_SHA:
