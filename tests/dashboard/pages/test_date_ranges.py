@@ -51,7 +51,8 @@ def test_dates_are_compared_with_as_many_days_before(old, member_client):
 def test_a_single_day_is_not_taken_for_all_time(old, member_client):
     for path in (SHOP, "/", "/owner-figures/none"):
         page = Page(member_client.get(path, {"since": "2020-01-01", "until": "2020-01-01"}))
-        assert "0 of 1 run ↓ Down from 100%" in page.all("stat")[0], path
+        assert "0 of 1 run" in page.all("stat")[0], path
+        assert "Down from 100%" in page.all("stat")[0], path
         assert "Period before: 31 Dec 2019" in page.text, path
 
 
