@@ -20,7 +20,8 @@ _NEIGHBOUR_FRAMES = 6  # failures that share one of so many innermost frames are
 _NEIGHBOUR_WORDS = 4  # as are failures whose messages open with the same so many words
 
 # A label, and the values that two failures with one exception must share to be in one cluster.
-_Link = tuple[str, ...]
+# `reasons.py` has the words for each kind.
+Link = tuple[str, ...]
 
 
 class IndexKeys(NamedTuple):
@@ -33,9 +34,7 @@ class IndexKeys(NamedTuple):
 
 def compute_keys(trace: NormalisedTrace) -> IndexKeys:
     words = distinct_words(trace.masked_message)
-    cluster_keys = []
-    for link in _cluster_links(trace, words):
-        cluster_keys.append(digest(trace.exception, *link, size=_CLUSTER_KEY_BYTES))
+    cluster_keys = links_by_key(trace)
 
     own_frame_hashes = _frame_hashes(trace.own_frames)
     neighbour_keys = own_frame_hashes[:_NEIGHBOUR_FRAMES]
@@ -53,7 +52,12 @@ def compute_keys(trace: NormalisedTrace) -> IndexKeys:
     return IndexKeys(tuple(cluster_keys), tuple(_without_repeats(neighbour_keys)), features)
 
 
-def _cluster_links(trace: NormalisedTrace, words: list[str]) -> list[_Link]:
+def links_by_key(trace: NormalisedTrace) -> dict[str, Link]:
+    """Returns the failure's cluster keys, each with what it is the hash of."""
+    return {digest(trace.exception, *link, size=_CLUSTER_KEY_BYTES): link for link in _cluster_links(trace)}
+
+
+def _cluster_links(trace: NormalisedTrace) -> list[Link]:
     """Returns what this failure may share with another. Any one of them suggests a common cause."""
     failing_frame = trace.failing_frame
     if failing_frame is None:
@@ -67,19 +71,19 @@ def _cluster_links(trace: NormalisedTrace, words: list[str]) -> list[_Link]:
         links += _assertion_links(trace, failing_frame)
     else:
         links.append(("shape", trace.message_shape, frame_name(failing_frame)))
-        if len(words) >= _DISTINCTIVE_WORDS:
+        if len(distinct_words(trace.masked_message)) >= _DISTINCTIVE_WORDS:
             links.append(("message", trace.masked_message))
     return links
 
 
-def _assertion_links(trace: NormalisedTrace, failing_frame: Frame) -> list[_Link]:
+def _assertion_links(trace: NormalisedTrace, failing_frame: Frame) -> list[Link]:
     """Assertions are worded alike everywhere and share their helpers, so each link names the test too."""
     test_frame = trace.own_frames[0]
     test_file = file_name(test_frame)
     test_function = function_name(test_frame)
     shape = trace.message_shape
 
-    links: list[_Link] = []
+    links: list[Link] = []
     if failing_frame.source:
         links.append(("shape", shape, frame_name(failing_frame), test_file))
     is_more_than_operators = bool(shape.strip("=!<> "))

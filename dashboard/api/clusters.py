@@ -9,10 +9,10 @@ from dashboard.api.auth import repository_of
 from dashboard.api.parameters import Paging, Period, Search
 from dashboard.api.shared import Diagnosis, Sighting, Triage, diagnosis_fields
 from history import links
-from history.models import Cluster, Repository
+from history.models import Cluster, Repository, Test
 from history.queries import clusters_list, insights, similar
 from history.queries.clusters import FailureCounts, resolve_cluster
-from history.queries.clusters_detail import load_cluster_detail
+from history.queries.clusters_detail import list_tests_hit, load_cluster_detail
 from history.queries.list_filters import DEFAULT_CLUSTER_ORDER, ClusterOrder, ClusterSearch
 from history.queries.period_stats import PeriodStats
 
@@ -66,6 +66,11 @@ class TestHit(Schema):
     failures: int
 
 
+class TestHitList(Schema):
+    count: int
+    items: list[TestHit]
+
+
 class ClusterDetail(Diagnosis, ClusterSummary):
     trace: str = Field(description="Of its latest failure.")
     top_tests: list[TestHit]
@@ -102,9 +107,7 @@ def get_cluster(
 ) -> ClusterDetail:
     """The id of a merged cluster answers with the one that it joined."""
     repository = repository_of(request)
-    cluster = resolve_cluster(repository, id)
-    if cluster is None:
-        raise HttpError(404, f"There is no cluster {id} in {repository.full_name}.")
+    cluster = _resolve_or_404(repository, id)
     scope = period.of(repository)
     detail = load_cluster_detail(PeriodStats(scope), cluster)
     trace = ""
@@ -115,9 +118,36 @@ def get_cluster(
         cluster,
         detail.counts,
         trace=trace,
-        top_tests=[TestHit(id=test.pk, name=test.name, failures=count) for test, count in detail.tests],
+        top_tests=_as_test_hits(detail.tests),
         latest_failures=[Sighting.of(repository, failure) for failure in detail.latest_failures],
         similar=[match.cluster.pk for match in similar.to_cluster(cluster)],
         triage=Triage.of(cluster),
         **diagnosis_fields(insights.of_cluster(cluster, scope)),
     )
+
+
+@router.get("/clusters/{id}/tests", response=TestHitList)
+def list_cluster_tests(
+    request: HttpRequest,
+    owner: Path[str],
+    name: Path[str],
+    id: int,
+    period: Query[Period],
+    paging: Query[Paging],
+) -> TestHitList:
+    """All the tests that the cluster hit in the period, those hit most first."""
+    repository = repository_of(request)
+    cluster = _resolve_or_404(repository, id)
+    total, hits = list_tests_hit(PeriodStats(period.of(repository)), cluster, paging.offset, paging.limit)
+    return TestHitList(count=total, items=_as_test_hits(hits))
+
+
+def _resolve_or_404(repository: Repository, cluster_id: int) -> Cluster:
+    cluster = resolve_cluster(repository, cluster_id)
+    if cluster is None:
+        raise HttpError(404, f"There is no cluster {cluster_id} in {repository.full_name}.")
+    return cluster
+
+
+def _as_test_hits(hits: list[tuple[Test, int]]) -> list[TestHit]:
+    return [TestHit(id=test.pk, name=test.name, failures=failures) for test, failures in hits]

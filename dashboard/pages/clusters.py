@@ -11,9 +11,10 @@ from dashboard.pages.page_urls import page_url
 from history.models import Cluster, Repository
 from history.queries import insights, similar
 from history.queries.clusters import resolve_cluster
-from history.queries.clusters_detail import load_cluster_detail
+from history.queries.clusters_detail import list_tests_hit, load_cluster_detail
 from history.queries.clusters_list import list_clusters
 from history.queries.failure_output import load_failure_output
+from history.queries.grouping_reasons import explain_grouping
 from history.queries.list_filters import PAGE_SIZE
 from verdicts.brief import write_brief
 
@@ -39,6 +40,9 @@ def cluster_detail(request: HttpRequest, repository: Repository, pk: int) -> Htt
     output = None
     if detail.latest_failures:
         output = load_failure_output(repository, detail.latest_failures[0])
+    grouping = None
+    if detail.member_count > 1:
+        grouping = explain_grouping(cluster, [member.fingerprint for member in detail.members])
     runs_url = page_url(request, repository, "runs", cluster=pk)
     chart = charts.failures_over_time(
         detail.buckets, detail.counts.by_bucket, detail.flakes_by_bucket, runs_url
@@ -49,10 +53,27 @@ def cluster_detail(request: HttpRequest, repository: Repository, pk: int) -> Htt
         "cluster": cluster,
         "detail": detail,
         "output": output,
+        "grouping": grouping,
         "chart": chart,
         "similar": similar.to_cluster(cluster),
     }
     return render(request, "pages/cluster.html", context | triage.card_context(cluster))
+
+
+@repository_view
+@require_safe
+def cluster_tests(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    cluster = _resolve_or_404(repository, pk)
+    filters = Filters(request.GET, repository)
+    total, hits = list_tests_hit(filters.stats, cluster, filters.offset, PAGE_SIZE)
+    context = {
+        "repository": repository,
+        "filters": filters,
+        "cluster": cluster,
+        "hits": hits,
+        "pager": filters.pager(total),
+    }
+    return render(request, "pages/cluster_tests.html", context)
 
 
 @repository_view

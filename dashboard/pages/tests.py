@@ -18,7 +18,7 @@ from history.queries.list_filters import PAGE_SIZE
 from history.queries.recent_results import Result, load_grid, recent_results
 from history.queries.repeats import repeats_of_test
 from history.queries.scope import RunScope
-from history.queries.tests_detail import load_matches, load_test_detail
+from history.queries.tests_detail import load_mode_details, load_test_detail
 from history.queries.tests_list import TestRow, iterate_tests, list_tests
 from history.triage.quarantines import find_new_ways
 from verdicts.brief import write_brief
@@ -70,7 +70,7 @@ def test_detail(request: HttpRequest, repository: Repository, pk: int) -> HttpRe
         "filters": filters,
         "test": test,
         "detail": detail,
-        "modes_and_matches": load_matches(detail.failure_modes),
+        "mode_details": load_mode_details(test, detail.failure_modes),
         "new_ways": find_new_ways([detail.quarantine])[test.pk] if detail.quarantine else [],
         "suggested_old_names": suggest_old_names(test),
         "repeats": repeats_of_test(test),

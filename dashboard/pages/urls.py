@@ -23,6 +23,7 @@ _repository_patterns = [
     path("tests/<int:pk>/triage/<slug:action>", triage.triage_test, name="triage-test"),
     path("clusters", clusters.cluster_list, name="clusters"),
     path("clusters/<int:pk>", clusters.cluster_detail, name="cluster"),
+    path("clusters/<int:pk>/tests", clusters.cluster_tests, name="cluster-tests"),
     path("clusters/<int:pk>/insights", clusters.cluster_insights, name="cluster-insights"),
     path("clusters/<int:pk>/brief", clusters.cluster_brief, name="cluster-brief"),
     path("clusters/<int:pk>/triage/<slug:action>", triage.triage_cluster, name="triage-cluster"),

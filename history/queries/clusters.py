@@ -57,7 +57,7 @@ def count_failures(failures: FailureArrays, buckets: DateBuckets) -> FailureCoun
     )
 
 
-def most_common_ids(values: Ints, limit: int) -> dict[int, int]:
+def most_common_ids(values: Ints, limit: int | None) -> dict[int, int]:
     """Return the commonest ids with their counts, commonest first. Of equals, the highest id comes first."""
     ids, counts = np.unique(values[values > 0], return_counts=True)  # 0 means none
     order = np.argsort(counts, kind="stable")[::-1][:limit]

@@ -27,6 +27,11 @@ class PullHit(NamedTuple):
     failures: int
 
 
+class TestsHit(NamedTuple):
+    total: int  # over all pages
+    hits: list[tuple[Test, int]]  # those hit most first, each with its number of failures
+
+
 @dataclass(frozen=True)
 class Member:
     """One of a cluster's fingerprints."""
@@ -73,7 +78,7 @@ def load_cluster_detail(stats: PeriodStats, cluster: Cluster) -> ClusterDetail:
         buckets=buckets,
         flakes_by_bucket=buckets.count(failures["day"][failures["is_flake"]]),
         latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
-        tests=_tests_hit_most(failures),
+        tests=_tests_hit(failures, offset=0, limit=ROWS_SHOWN).hits,
         jobs=jobs.most_common(ROWS_SHOWN),
         job_count=len(jobs),
         pulls=_pulls_hit_most(scope.repository, failures),
@@ -83,10 +88,17 @@ def load_cluster_detail(stats: PeriodStats, cluster: Cluster) -> ClusterDetail:
     )
 
 
-def _tests_hit_most(failures: pd.DataFrame) -> list[tuple[Test, int]]:
-    counts = most_common_ids(failures["test"].to_numpy(), ROWS_SHOWN)
-    tests = Test.objects.in_bulk(list(counts))
-    return [(tests[test_id], count) for test_id, count in counts.items()]
+def list_tests_hit(stats: PeriodStats, cluster: Cluster, offset: int, limit: int) -> TestsHit:
+    """Return one page of the tests that the cluster hit in the period."""
+    fingerprint_ids = list(cluster.fingerprints.values_list("pk", flat=True))
+    return _tests_hit(stats.failures[stats.failures["fingerprint"].isin(fingerprint_ids)], offset, limit)
+
+
+def _tests_hit(failures: pd.DataFrame, offset: int, limit: int) -> TestsHit:
+    counts = most_common_ids(failures["test"].to_numpy(), limit=None)
+    page_ids = list(counts)[offset : offset + limit]
+    tests = Test.objects.in_bulk(page_ids)
+    return TestsHit(len(counts), [(tests[test_id], counts[test_id]) for test_id in page_ids])
 
 
 def _pulls_hit_most(repository: Repository, failures: pd.DataFrame) -> list[PullHit]:

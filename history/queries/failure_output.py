@@ -39,6 +39,10 @@ class FailureOutput:
     log: list[Line]  # empty when none was kept; its "error" line is the one to point to
 
     @property
+    def has_own_frames(self) -> bool:
+        return any(line.role == "own" for line in self.trace)
+
+    @property
     def trace_sections(self) -> list[Section]:
         """The trace in sections. Long ones far from any error or own frame, like thread dumps, are folded."""
         in_view: set[int] = set()
@@ -54,19 +58,22 @@ class FailureOutput:
         return sections
 
 
-def load_failure_output(repository: Repository, failure: Failure) -> FailureOutput:
+def load_failure_output(repository: Repository, failure: Failure, with_log: bool = True) -> FailureOutput:
     parsed = failure.as_read
     texts = []
     if parsed.text.strip():
         texts = parsed.text.strip("\n").split("\n")
     trace = _trace_lines(repository, failure, texts)
+    log = []
+    if with_log:
+        log = _log_lines(parsed.excerpt or _excerpt_of_duplicate(failure))
     return FailureOutput(
         failure=failure,
         message=shorten(parsed.message, LONGEST_LINE),
         step=parsed.step,
         trace=trace,
         lines_left_out=len(texts) - len(trace),
-        log=_log_lines(parsed.excerpt or _excerpt_of_duplicate(failure)),
+        log=log,
     )
 
 

@@ -10,7 +10,8 @@ from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history.models import Failure, FailureMode, Quarantine, Test
 from history.queries.date_buckets import DateBuckets
-from history.queries.failures import latest_failures
+from history.queries.failure_output import FailureOutput, load_failure_output
+from history.queries.failures import latest_failures, with_context
 from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
 from history.queries.tests_in_scope import find_tests_ever_run
@@ -25,6 +26,12 @@ class Match(NamedTuple):
     failure: Failure  # with its fingerprint loaded
     kind: str  # a `MatchKind`
     earlier: Failure  # of the same mode, to show where its code was before
+
+
+class ModeDetail(NamedTuple):
+    mode: FailureMode
+    output: FailureOutput | None  # of its latest failure, without the log
+    matches: list[Match]
 
 
 @dataclass(frozen=True)
@@ -79,21 +86,39 @@ def _only_runs_elsewhere(test: Test, scope: RunScope) -> bool:
     return not find_tests_ever_run(scope).holds(test.pk)
 
 
-def load_matches(modes: list[FailureMode]) -> list[tuple[FailureMode, list[Match]]]:
-    """Return each failure mode with its latest matches."""
-    failure_ids = []
+def load_mode_details(test: Test, modes: list[FailureMode]) -> list[ModeDetail]:
+    """Return each of these failure modes of the test with its latest trace and matches."""
+    latest_ids = _latest_failure_ids(test, modes)
+    failure_ids = list(latest_ids.values())
     for mode in modes:
         for failure_id, _kind, earlier_id in mode.matches:
             failure_ids += [failure_id, earlier_id]
-    failures = Failure.objects.select_related("fingerprint").defer("packed_excerpt").in_bulk(failure_ids)
-    modes_and_matches = []
+    failures = with_context(Failure.objects.all()).in_bulk(failure_ids)
+
+    details = []
     for mode in modes:
         matches = []
         for failure_id, kind, earlier_id in mode.matches:
             if failure_id in failures and earlier_id in failures:
                 matches.append(Match(failures[failure_id], kind, failures[earlier_id]))
-        modes_and_matches.append((mode, matches))
-    return modes_and_matches
+        output = None
+        if mode.pk in latest_ids:
+            output = load_failure_output(test.repository, failures[latest_ids[mode.pk]], with_log=False)
+        details.append(ModeDetail(mode, output, matches))
+    return details
+
+
+def _latest_failure_ids(test: Test, modes: list[FailureMode]) -> dict[int, int]:
+    """Return the id of each mode's latest failure, by the mode's id."""
+    # Two modes can share a fingerprint, so a failure is told by its time too.
+    failures = Failure.objects.counted().filter(test__in=test.all_ids())
+    candidates = failures.filter(at__in=[mode.last_at for mode in modes]).order_by("pk")
+    latest_ids = {}
+    for failure_id, fingerprint_id, at in candidates.values_list("pk", "fingerprint", "at"):
+        for mode in modes:
+            if at == mode.last_at and fingerprint_id in mode.fingerprint_ids:
+                latest_ids[mode.pk] = failure_id
+    return latest_ids
 
 
 def failure_modes_of(test: Test) -> QuerySet[FailureMode]:

@@ -14,6 +14,7 @@ def paths(repository):
             f"/tests/{test}/triage/quarantine",
             "/clusters",
             f"/clusters/{cluster}",
+            f"/clusters/{cluster}/tests",
         ),
         *("/runs", f"/runs/{run.key}", f"/pulls/{run.pull.number}", f"/failures/{failure.pk}"),
         *("/lookup", "/quarantine"),

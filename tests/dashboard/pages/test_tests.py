@@ -84,7 +84,7 @@ def test_a_tests_page_tells_its_ways_of_failing_apart(history, flaky, see):
     history.pull(1, {"test_pay": KEY_ERROR})
     page = see(f"/tests/{flaky.pk}")
     assert page.stat("Flake rate") == "22% (6.3–55%) 2 of 9 runs counted once for each job variant"
-    timeout, key_error = map(words, page.card("How it fails").xpath(".//tbody/tr"))
+    timeout, key_error = map(words, page.card("How it fails").xpath(".//tbody/tr[th]"))
     assert ("TimeoutError: no reply" in timeout, "Flaky 2 times" in timeout) == (True, True)
     assert ("KeyError: 'rate'" in key_error, "Not a known flake 1 time" in key_error) == (True, True)
     assert len(see(page.charts["rate"]["data"][1]["customdata"][-1]).rows) == 3
