@@ -82,7 +82,7 @@ class CodeOwners:
 
     def owners_called(self, name: str) -> set[str]:
         """Returns the owners in this file whom a person may mean by `name`."""
-        return {owner for owner in self.owners if is_same_owner(name, owner)}
+        return {owner for owner in self.owners if is_name_for(name, owner)}
 
     def of_path(self, path: str) -> tuple[str, ...]:
         """Returns the owners on the last line that matches the path. Earlier lines don't count."""
@@ -109,17 +109,20 @@ def is_owner(word: str) -> bool:
     return bool(_OWNER.fullmatch(word))
 
 
-def is_same_owner(first: str, second: str) -> bool:
-    """True if both name one owner. Case is ignored, and @payments is short for @acme/payments."""
-    first = first.casefold()
-    second = second.casefold()
-    return first in (second, _without_organisation(second)) or second == _without_organisation(first)
+def is_name_for(name: str, owner: str) -> bool:
+    """True if a person may mean the owner by this name. Case is ignored, and so is a team's organisation."""
+    return name.casefold() in (owner.casefold(), _without_organisation(owner).casefold())
 
 
 def includes_owner(wanted: Iterable[str], owners: Iterable[str]) -> bool:
-    """True if one of `wanted` is among `owners`. One of those may be a list, as a quarantine's owner may."""
-    names = split_owners(" ".join(owners))
-    return any(is_same_owner(first, second) for first, second in product(wanted, names))
+    """True if one of `wanted` is among `owners`.
+
+    A quarantine's owner is free text, so one of `owners` may be a list, or a team's short name.
+    """
+    for name, owner in product(wanted, split_owners(" ".join(owners))):
+        if is_name_for(name, owner) or is_name_for(owner, name):
+            return True
+    return False
 
 
 def split_owners(text: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from analysis.codeowners import CodeOwners
 from analysis.wording import one_line
 from github_api import vault
 from github_api.errors import BadCredential
@@ -86,8 +87,8 @@ def update_channel(
 
 def unknown_owners(channel: Channel) -> list[str]:
     """Return the channel's owners that CODEOWNERS doesn't name, who will therefore get nothing."""
-    words = set(channel.repository.codeowners.lower().split())
-    return [owner for owner in channel.owners if owner.lower() not in words]
+    codeowners = CodeOwners(channel.repository.codeowners)
+    return [owner for owner in channel.owners if not codeowners.owners_called(owner)]
 
 
 def _find_by_address(repository: Repository, address: str) -> Channel | None:

@@ -1,5 +1,6 @@
 """Words the weekly digest."""
 
+from analysis.codeowners import CodeOwners
 from analysis.wording import count, one_line, percent
 from history import links
 from history.models import Quarantine, Repository, Test
@@ -120,8 +121,13 @@ def _owner_links(channel: Channel, digest: Digest) -> list[Line]:
 def _owners_with_pages(channel: Channel) -> list[str]:
     if channel.repository not in counted_together(list(Repository.objects.defer("codeowners"))):
         return []
-    unknown = unknown_owners(channel)
-    return [owner for owner in channel.owners if owner not in unknown]
+    codeowners = CodeOwners(channel.repository.codeowners)
+    owners = []
+    for name in channel.owners:
+        for owner in sorted(codeowners.owners_called(name)):
+            # A short name is written out, since another organisation's team may have it too.
+            owners.append(name if name.lower() == owner.lower() else owner)
+    return list(dict.fromkeys(owners))
 
 
 def _week_url(page_url: str, digest: Digest) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from django.db import models
 from django.utils import timezone
 
+from analysis.codeowners import includes_owner
 from history.models import NewsItem, Repository
 from work_queue.models import WorkItem
 
@@ -52,9 +53,7 @@ class Channel(models.Model):
 
     def wants_owners(self, owners: Iterable[str]) -> bool:
         """True if the channel is for every test, or for one of these owners."""
-        # A quarantine's owner is free text, and may name several.
-        names = " ".join(owners).lower().replace(",", " ").split()
-        return not self.owners or any(owner.lower() in names for owner in self.owners)
+        return not self.owners or includes_owner(self.owners, owners)
 
 
 class Delivery(models.Model):

@@ -1,7 +1,8 @@
 """The table by owner, and each owner's page. Their figures take a while, so they load after the page."""
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_safe
 
 from dashboard.access import instance_view, visible_repositories
@@ -54,9 +55,13 @@ def owner_page(request: HttpRequest, name: str) -> HttpResponse:
     # Looking for the name first spares parsing the files that don't have it.
     candidates = []
     for repository in _counted_repositories(request):
-        if owner == NO_OWNER or owner in repository.codeowners.lower():
+        if owner == NO_OWNER or owner.removeprefix("@") in repository.codeowners.lower():
             candidates.append(repository)
-    repositories = _repositories_or_404(Ownership(candidates), owner)
+    ownership = Ownership(candidates)
+    full_names = ownership.owners_called(owner)
+    if len(full_names) == 1 and full_names[0] != owner:
+        return redirect(reverse("owner", args=full_names, query=request.GET))
+    repositories = _repositories_or_404(ownership, owner)
     context = {
         "filters": PeriodFilter(request.GET),
         "owner": owner,

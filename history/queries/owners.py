@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from analysis.codeowners import is_name_for
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
 from history.expressions import Among
@@ -113,8 +114,10 @@ class OwnerStats:
     def tests_of(self, owners: Iterable[str]) -> list[OwnedTest]:
         """Return these owners' tests that are flaky or broken, or flaked in either period."""
         tests = set()
-        for owner in owners:
-            tests.update(self._tests[owner.lower()])
+        for name in owners:
+            for owner, owned_tests in self._tests.items():
+                if is_name_for(name, owner):
+                    tests.update(owned_tests)
         return sorted(tests)
 
     def figures_of(self, tests: list[OwnedTest]) -> OwnerFigures:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from analysis.codeowners import CodeOwners, is_same_owner, split_owners
+from analysis.codeowners import CodeOwners, is_name_for, split_owners
 from analysis.results import TestName
 from analysis.stats.enums import State
 from history.expressions import Among
@@ -43,7 +43,7 @@ class Ownership:
             return []
         if name in self._repositories:
             return [name]
-        return [owner for owner in self._repositories if is_same_owner(name, owner)]
+        return [owner for owner in self._repositories if is_name_for(name, owner)]
 
     def tests_by_owner(
         self, repositories: Sequence[Repository], flaked_ids: Iterable[int]

@@ -67,6 +67,8 @@ def test_a_digest_has_the_trend_the_costliest_the_fixed_and_the_overdue(history,
     owner_url = f"{settings.SITE_URL}/owners/@Acme/payments"
     assert theirs.data == {**whole.data, "owners": ["@Acme/payments"], "owner_urls": [owner_url]}
     assert f"{owner_url}?since={whole.data['first_day']}&until={whole.data['last_day']}" in theirs.as_text()
+    full_url = f"{settings.SITE_URL}/owners/@acme/payments"
+    assert digest("@payments").data == {**whole.data, "owners": ["@payments"], "owner_urls": [full_url]}
     assert digest("@ada").lines[0].text == "CODEOWNERS doesn't name @ada, so no test is theirs."
     assert "0%" not in digest("@ada").as_text()
     adas = digest("@ada").data

@@ -239,6 +239,7 @@ def test_a_quarantined_test_that_fails_in_a_new_way_is_told_once(history, quaran
 def test_channels_are_filtered_by_event_and_by_owner(history, receiver, work):
     for path, filters in {
         "theirs": {"owners": ["@ACME/Payments", "@ada"]},
+        "short": {"owners": ["@payments"]},
         "others": {"owners": ["@acme/search"]},
         "flaky": {"event_types": ["test.flaky"]},
         "broken": {"event_types": ["branch.broken"]},
@@ -247,7 +248,7 @@ def test_channels_are_filtered_by_event_and_by_owner(history, receiver, work):
     flake(history)
     history.summarise()
     work()
-    assert [request.path for request in receiver.requests] == ["/theirs", "/flaky"]
+    assert [request.path for request in receiver.requests] == ["/theirs", "/short", "/flaky"]
 
 
 def test_a_new_channel_hears_nothing_of_what_came_before_it(history, receiver, work):
