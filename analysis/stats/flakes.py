@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from analysis.stats.enums import Proof
 from analysis.stats.episodes import FORGET_SECONDS, SHORT_EPISODE
 from analysis.stats.evidence import Evidence
+from analysis.stats.fixes import FixCheck, check_fix
 from analysis.stats.jobs import FOREVER, JobRun
 from analysis.stats.rates import Rate, chance_of_as_many, runs_to_see
 from analysis.stats.timeline import Timeline
@@ -64,6 +65,10 @@ class Flake:
     until: float = FOREVER  # nothing that finished later is looked at
 
     @cached_property
+    def fix_check(self) -> FixCheck:
+        return check_fix(self.evidence, self.timeline.modes, self.until)
+
+    @cached_property
     def variants(self) -> frozenset[int]:
         """The variants in which it has flaked."""
         return frozenset(job.variant for job in self._jobs)
@@ -83,7 +88,7 @@ class Flake:
     def fixed_at(self) -> float | None:
         """The commit time of the fix that a person named. None if there is none, or it didn't hold."""
         fix_times = []
-        for evidence in self.evidence:
+        for evidence in self._counted_evidence:
             fix_time = evidence.failure.info.fixed_at
             if fix_time is None or fix_time <= self.last_seen.commit_time:
                 return None
@@ -160,9 +165,17 @@ class Flake:
         return in_a_row
 
     @cached_property
+    def _counted_evidence(self) -> Sequence[Evidence]:
+        """Its evidence, less the flakes that are not enough to overturn its fix."""
+        inconclusive = set(self.fix_check.inconclusive)
+        if not inconclusive:
+            return self.evidence
+        return [evidence for evidence in self.evidence if evidence not in inconclusive]
+
+    @cached_property
     def _jobs(self) -> list[JobRun]:
         """The jobs in which it flaked, in the order that they finished."""
-        jobs = [evidence.failure.job for evidence in self.evidence]
+        jobs = [evidence.failure.job for evidence in self._counted_evidence]
         return sorted(jobs, key=attrgetter("finished"))
 
     @cached_property

@@ -11,9 +11,10 @@ from typing import NamedTuple
 from analysis.results import Cause
 from analysis.stats.assessment import Assessment
 from analysis.stats.base import Base
-from analysis.stats.enums import Verdict
+from analysis.stats.enums import Proof, Verdict
 from analysis.stats.episodes import SHORT_EPISODE
 from analysis.stats.evidence import Evidence
+from analysis.stats.fixes import CHANGES_TO_TRUST, check_fix, unmerged_work_of
 from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import Link, links_to_evidence, links_to_failures
@@ -26,8 +27,6 @@ INFRASTRUCTURE = {Cause.NETWORK: "the network", Cause.DISK: "the disk", Cause.RU
 # A change can meet an outage twice by chance. A third time, with nobody else hit, points at the change.
 HITS_TO_BLAME_THE_CHANGE = 3
 OUTAGE_SECONDS = 7 * 24 * 3600  # a service that failed others so lately is still the likelier culprit
-# One unmerged change may have brought the flake itself; two that share it hardly did.
-CHANGES_TO_TRUST = 2
 _A_RERUN_WOULD_TELL = "a re-run would show whether it is a flake"
 
 
@@ -140,19 +139,25 @@ class _Rules:
         # Only the clean runs show that it is gone: a named fix may not hold.
         is_gone = is_over and self._has_stayed_away(flake)
         self.matches_flake = not is_gone
-        fix_did_not_hold = is_over and not is_gone and self.info.passed_on_retry
-        if is_over and not fix_did_not_hold:
+        flaked_despite_fix = is_over and not is_gone and self.info.passed_on_retry
+        if is_over and not flaked_despite_fix:
             self.why_not_excused = (
                 f"It used to flake this way, but that was fixed before {self._base_in_words}."
             )
+            if flake.fix_check.inconclusive:
+                self.why_not_excused = (
+                    f"Since its recorded fix it has flaked only in unmerged work: {_A_RERUN_WOULD_TELL}."
+                )
             return None
         too_many = self._too_many_failures(flake) if ended_red(self.failure) else ""
         if too_many:
             self.why_not_excused = f"It flakes this way, but {too_many} are too many for a flake this rare."
             return None
 
-        if fix_did_not_hold:
+        if flaked_despite_fix and self._disproves_fix(flake):
             advice = "it passed on retry, so the recorded fix did not hold"
+        elif flaked_despite_fix:
+            advice = "it passed on retry, so this change may lack or undo the recorded fix"
         elif self.info.passed_on_retry:
             advice = "it passed on retry"
         elif flake.fixed_at is not None or flake.progress().is_resolved:
@@ -263,11 +268,7 @@ class _Rules:
             job = evidence.failure.job
             if self._has_landed(job):
                 return True
-            if job.is_tracked:
-                # A branch that pull requests target may itself be unmerged work, and is then one change.
-                unmerged_changes.add(job.branch)
-            else:
-                unmerged_changes.add(job.head_branch or job.change)
+            unmerged_changes.add(unmerged_work_of(job))
         return len(unmerged_changes) >= CHANGES_TO_TRUST
 
     def _has_landed(self, job: JobRun) -> bool:
@@ -278,6 +279,11 @@ class _Rules:
     def _is_over(self, flake: Flake) -> bool:
         """True if the flake had been fixed, or had stayed away, by this change's base."""
         return any(found.is_over_at(self.job.commit_time) for found in self._with_all_flaking(flake))
+
+    def _disproves_fix(self, flake: Flake) -> bool:
+        """True if this failure, which passed on retry, completes the proof that the fix didn't hold."""
+        evidence = [*flake.evidence, Evidence(self.failure, Proof.RETRY, self.job.finished)]
+        return bool(check_fix(evidence, self.timeline.modes, self.until).disproving)
 
     def _has_stayed_away(self, flake: Flake) -> bool:
         return any(found.has_stayed_away_at(self.job.commit_time) for found in self._with_all_flaking(flake))

@@ -290,13 +290,13 @@ def _names_by_present_id(joined: dict[int, int]) -> dict[int, list[int]]:
 
 def _share_named_fixes(failures: list[FailedTry], modes: FailureModes) -> None:
     """A fix that is named on one cluster holds for the failures in other clusters that match its own."""
-    fix_times: dict[int, float] = {}
+    fix_times: dict[tuple[int, str], float] = {}  # by mode and branch, since a branch may lack the fix
     for failure in failures:
         if failure.info.fixed_at is not None:
-            mode = modes.mode_of(failure)
-            fix_times[mode] = max(failure.info.fixed_at, fix_times.get(mode, 0))
+            key = (modes.mode_of(failure), failure.job.branch)
+            fix_times[key] = max(failure.info.fixed_at, fix_times.get(key, 0))
     for failure in failures:
-        failure.info.fixed_at = fix_times.get(modes.mode_of(failure))
+        failure.info.fixed_at = fix_times.get((modes.mode_of(failure), failure.job.branch))
 
 
 def _read_triage(test_ids: list[int]) -> defaultdict[int, _Triage]:

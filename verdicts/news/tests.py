@@ -9,6 +9,8 @@ from django.utils import timezone
 from analysis.stats.enums import State
 from analysis.stats.episodes import Episode
 from analysis.stats.evidence import Evidence
+from analysis.stats.fixes import check_fix
+from analysis.stats.flakes import Flake
 from analysis.stats.jobs import JobRun
 from analysis.stats.observations import Observations
 from analysis.stats.tries import FailedTry
@@ -94,13 +96,15 @@ class _TestNews:
         return self._item(Kind.FLAKIER, failure.info.id, failure, rose_on=f"{rise.at:%Y-%m-%d}", **rates)
 
     def failed_fix(self) -> NewsItem | None:
-        """The test has flaked for the first time since its named fix, in a way that it did before the fix."""
+        """The test has flaked as it did before its named fix, and that shows that the fix didn't hold."""
         for flake in self._assessment.flakes.values():
-            evidence = _trusted_oldest_first(list(flake.evidence))
-            after_fix = [proven for proven in evidence if _includes_its_fix(proven.failure)]
-            if 0 < len(after_fix) < len(evidence) and after_fix[0].at >= self._since:
-                failure = after_fix[0].failure
-                return self._item(Kind.FIX_FAILED, failure.info.fixed_at, failure, proof=after_fix[0].proof)
+            disproving = flake.fix_check.disproving
+            if len(disproving) == len(flake.evidence):
+                continue  # it never flaked this way before the fix
+            fresh = [proven for proven in _trusted_oldest_first(disproving) if proven.at >= self._since]
+            if fresh and not self._had_failed_its_fix(flake):
+                failure = fresh[0].failure
+                return self._item(Kind.FIX_FAILED, failure.info.fixed_at, failure, proof=fresh[0].proof)
         return None
 
     def resolved(self) -> NewsItem | None:
@@ -146,6 +150,13 @@ class _TestNews:
     def _has_just_flaked(self) -> bool:
         return bool(self._evidence) and self._evidence[-1].at >= self._since
 
+    def _had_failed_its_fix(self, flake: Flake) -> bool:
+        """True if that was plain when it last flaked. A merge can show it too, but a merge makes no news."""
+        earlier = [
+            proven for proven in _trusted_oldest_first(list(flake.evidence)) if proven.at < self._since
+        ]
+        return bool(earlier and check_fix(earlier, self._assessment.modes, earlier[-1].at).disproving)
+
     def _unended_episode(self) -> Episode | None:
         """Return the one that failed last, of the episodes that no pass has ended."""
         unended = [episode for episode in self._assessment.episodes if episode.ended_by is None]
@@ -169,10 +180,6 @@ class _TestNews:
 def _trusted_oldest_first(evidence: list[Evidence]) -> list[Evidence]:
     trusted = [proven for proven in evidence if is_trusted(proven.failure.job)]
     return sorted(trusted, key=attrgetter("at"))
-
-
-def _includes_its_fix(failure: FailedTry) -> bool:
-    return failure.info.fixed_at is not None and failure.job.commit_time >= failure.info.fixed_at
 
 
 def _last_failed_at(episode: Episode) -> float:

@@ -16,6 +16,7 @@ class Fix:
     fix_sha: str  # the commit that a person named, on the test or on its cluster; or empty
     counts_from_fix: bool  # False if the clean runs are counted from the last flake
     came_back: bool  # it has flaked the same way since that commit
+    flaked_in_unmerged_work: bool  # since that commit, which doesn't show that it came back
     new_ways: tuple[Fingerprint, ...]  # first seen after an old flake was over, which has stayed away
     tests: int  # that have flaked this way, and whose clean runs were counted
 
@@ -37,6 +38,8 @@ class Fix:
             sentences.append(f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}.")
             if fix and not self.counts_from_fix and not self.came_back:
                 sentences.append(f"The fix in {fix} isn't known to cover all of its flakes.")
+        if self.flaked_in_unmerged_work and not self.came_back:
+            sentences.append("It has since flaked only in unmerged work, which may lack or undo the fix.")
         if self.new_ways:
             sentences.append("The old failure stayed away, and the one seen since is new.")
         return " ".join(sentences)
@@ -76,6 +79,7 @@ def find_fix(history: SubjectHistory) -> Fix | None:
         fix_sha=fix_sha or history.subject.fix_sha,
         counts_from_fix=bool(fix_sha) and failed_fix_at is None,
         came_back=bool(fix_sha) and failed_fix_at is not None,
+        flaked_in_unmerged_work=any(flake.fix_check.inconclusive for flake in flakes),
         new_ways=tuple(new_ways.order_by("pk")),
         tests=len(flakes),
     )
@@ -141,9 +145,6 @@ def _modes_first_seen_after(flake: Flake, ignoring: set[int]) -> dict[int, int]:
 
 
 def _time_of_failed_fix(flake: Flake) -> float | None:
-    """Return the commit time of a named fix after which it flaked again, if there is one."""
-    for evidence in flake.evidence:
-        fixed_at = evidence.failure.info.fixed_at
-        if fixed_at is not None and evidence.failure.job.commit_time >= fixed_at:
-            return fixed_at
-    return None
+    """Return the commit time of a named fix that didn't hold, if there is one."""
+    disproving = flake.fix_check.disproving
+    return disproving[0].failure.info.fixed_at if disproving else None

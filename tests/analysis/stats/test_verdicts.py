@@ -383,15 +383,17 @@ def test_a_flake_that_is_not_trusted_or_has_stayed_away_is_not_matched(history):
     assert history.verdict(history.pull(4, RETRIED)) == "new_flake"
 
 
-def test_a_pass_on_retry_after_a_named_fix_shows_that_the_fix_did_not_hold(history):
+def test_passes_on_retry_in_two_changes_after_a_named_fix_show_that_the_fix_did_not_hold(history):
     fix = history.now + DAY
     history.flake(failure=replace(TIMEOUT, fixed_at=fix))
     history.now = fix
     red = history.judgement(history.pull(1, TIMEOUT, base=fix))
     assert (red.verdict, red.matches_flake) == ("new", True)
-    retried = history.judgement(history.pull(2, RETRIED, base=fix))
+    retry = replace(RETRIED, fixed_at=fix)
+    retried = history.judgement(history.pull(2, retry, base=fix))
     assert retried.verdict == "known_flake"
-    assert "fix did not hold" in retried.reason
+    assert "may lack or undo the recorded fix" in retried.reason
+    assert "fix did not hold" in history.judgement(history.pull(3, retry, base=fix)).reason
 
 
 # States
