@@ -140,10 +140,11 @@ def combine(decisions: Sequence[GateDecision]) -> GateDecision:
 
 
 def quarantines_of(repository: Repository, failures: Sequence[FailureVerdict]) -> dict[int, Quarantine]:
-    """By failure id, the quarantine that is in force for that test and that way of failing."""
-    if not failures:
+    """By failure id, the quarantine that lets it through the gate."""
+    excusable = [judged for judged in failures if judged.verdict.excuses]
+    if not excusable:
         return {}
-    return _covering(QuarantinesInForce(repository), failures)
+    return _covering(QuarantinesInForce(repository), excusable)
 
 
 def _covering(in_force: QuarantinesInForce, failures: Sequence[FailureVerdict]) -> dict[int, Quarantine]:

@@ -158,18 +158,19 @@ class QuarantineList(Schema):
 def list_quarantine(
     request: HttpRequest, owner: Path[str], name: Path[str], paging: Query[Paging]
 ) -> QuarantineList:
-    """The quarantines in force, the first to expire first."""
+    """The quarantines in force, the first to expire first. What is marked "never excuse" is left out."""
     in_force = Quarantine.objects.in_force().filter(test__repository=repository_of(request))
-    ordered = in_force.select_related("test").prefetch_related("fingerprints").order_by("expires_at", "pk")
+    ordered = in_force.with_coverage().order_by("expires_at", "pk")
+    working = [quarantine for quarantine in ordered if not quarantine.is_suspended]
     items = []
-    for quarantine in ordered[paging.offset : paging.offset + paging.limit]:
+    for quarantine in working[paging.offset : paging.offset + paging.limit]:
         item = Quarantined(
             test_id=quarantine.test_id,
             test=quarantine.test.name,
-            errors=[fingerprint.title for fingerprint in quarantine.fingerprints.all()],
+            errors=[fingerprint.title for fingerprint in quarantine.excused_fingerprints],
             owner=quarantine.owner,
             reason=quarantine.reason,
             expires_at=quarantine.expires_at,
         )
         items.append(item)
-    return QuarantineList(count=in_force.count(), items=items)
+    return QuarantineList(count=len(working), items=items)

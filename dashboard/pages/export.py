@@ -105,7 +105,7 @@ def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost])
 
 def owners_csv(rows: Iterable[OwnerRow]) -> str:
     header = ("owner", *_SHARED_COLUMNS, "quarantines", "overdue_quarantines", "untimed_jobs")
-    lines: list[Iterable[object]] = [header]
+    lines: list[Iterable[object]] = [(*header, "suspended_quarantines")]
     for row in rows:
         figures = row.figures
         cells: list[object] = [_escape_formula(row.label)]
@@ -117,6 +117,7 @@ def owners_csv(rows: Iterable[OwnerRow]) -> str:
         cells += [figures.flaky_tests, figures.broken_tests] if figures.knows_tests else [None, None]
         cells += [len(row.quarantines), row.overdue]
         cells.append(figures.cost.untimed_jobs if figures.runs else None)
+        cells.append(row.suspended)
         lines.append(cells)
     return _as_csv(lines)
 

@@ -8,20 +8,46 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from dashboard.access import repository_view, signed_in_user
-from dashboard.pages import triage_forms
 from dashboard.pages.issues import issue_rows
 from dashboard.pages.page_urls import page_url
-from dashboard.pages.triage_forms import FormClass
+from dashboard.pages.quarantine_forms import ExtendQuarantineForm, QuarantineForm, ReleaseForm
+from dashboard.pages.triage_forms import (
+    ActionForm,
+    FixForm,
+    IssueForm,
+    JoinForm,
+    KeepApartForm,
+    MergeForm,
+    NeverExcuseForm,
+    NoteForm,
+    RenameForm,
+    SplitForm,
+)
 from history import triage
 from history.models import Cluster, Repository, Test
 from history.queries.triage import latest_actions
+
+FormClass = type[ActionForm[Any]]
+
+# The forms in a page's Triage card.
+TEST_CARD_FORMS: list[FormClass] = [NoteForm, IssueForm, FixForm, NeverExcuseForm, JoinForm]
+CLUSTER_CARD_FORMS: list[FormClass] = [RenameForm, NoteForm, IssueForm, FixForm, NeverExcuseForm, MergeForm]
+# All the forms that can be posted.
+TEST_FORMS: list[FormClass] = [
+    *TEST_CARD_FORMS,
+    QuarantineForm,
+    ExtendQuarantineForm,
+    ReleaseForm,
+    KeepApartForm,
+]
+CLUSTER_FORMS: list[FormClass] = [*CLUSTER_CARD_FORMS, SplitForm]
 
 
 @repository_view(writes=True)
 @require_http_methods(["GET", "HEAD", "POST"])
 def triage_test(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
     test = get_object_or_404(repository.tests, pk=pk)
-    form_class = _form_class_or_404(action, triage_forms.TEST_FORMS)
+    form_class = _form_class_or_404(action, TEST_FORMS)
     return _handle_form(request, repository, test, form_class, page_url(request, repository, "test", pk))
 
 
@@ -29,7 +55,7 @@ def triage_test(request: HttpRequest, repository: Repository, pk: int, action: s
 @require_http_methods(["GET", "HEAD", "POST"])
 def triage_cluster(request: HttpRequest, repository: Repository, pk: int, action: str) -> HttpResponse:
     cluster = get_object_or_404(repository.clusters, pk=pk)
-    form_class = _form_class_or_404(action, triage_forms.CLUSTER_FORMS)
+    form_class = _form_class_or_404(action, CLUSTER_FORMS)
     return _handle_form(
         request, repository, cluster, form_class, page_url(request, repository, "cluster", pk)
     )
@@ -62,11 +88,11 @@ def card_context(subject: Test | Cluster) -> dict[str, Any]:
     """Return the template context for the Triage card of a test's or a cluster's page."""
     if isinstance(subject, Test):
         page = "triage-test"
-        form_classes = triage_forms.TEST_CARD_FORMS
+        form_classes = TEST_CARD_FORMS
         partial_fixes = {}
     else:
         page = "triage-cluster"
-        form_classes = triage_forms.CLUSTER_CARD_FORMS
+        form_classes = CLUSTER_CARD_FORMS
         partial_fixes = subject.partial_fixes()
     return {
         "subject": subject,

@@ -1,7 +1,9 @@
+from functools import cached_property
+
 from django.db import models
 from django.utils import timezone
 
-from history.models.failures import Cluster, Fingerprint
+from history.models.failures import Cluster, FailureMode, Fingerprint
 from history.models.repositories import Repository
 from history.models.results import Test
 from history.models.runs import Run
@@ -24,7 +26,16 @@ class TriageAction(models.Model):
 
 class QuarantineQuerySet(models.QuerySet["Quarantine"]):
     def in_force(self) -> "QuarantineQuerySet":
+        """Those that are neither released nor expired. Some may be suspended: see `with_coverage`."""
         return self.filter(released_at=None, expires_at__gt=timezone.now())
+
+    def with_coverage(self) -> "QuarantineQuerySet":
+        """Load their tests and fingerprints, and what tells whether "never excuse" overrules them."""
+        never_excused = FailureMode.objects.filter(is_never_excused=True)
+        return self.select_related("test").prefetch_related(
+            models.Prefetch("fingerprints", Fingerprint.objects.select_related("cluster").order_by("pk")),
+            models.Prefetch("test__failure_modes", never_excused, to_attr="never_excused_modes"),
+        )
 
 
 class Quarantine(models.Model):
@@ -46,6 +57,35 @@ class Quarantine(models.Model):
     @property
     def has_expired(self) -> bool:
         return self.expires_at <= timezone.now()
+
+    # The rest need `with_coverage`.
+
+    @cached_property
+    def never_excused_fingerprints(self) -> list[Fingerprint]:
+        """Those of its fingerprints that block in spite of it."""
+        matching_ids = set()
+        for mode in self.test.never_excused_modes:  # type: ignore[attr-defined]
+            matching_ids |= mode.fingerprint_ids
+        never_excused = []
+        for fingerprint in self.fingerprints.all():
+            if self.test.never_excuse or fingerprint.cluster.never_excuse or fingerprint.pk in matching_ids:
+                never_excused.append(fingerprint)
+        return never_excused
+
+    @property
+    def excused_fingerprints(self) -> list[Fingerprint]:
+        never_excused = self.never_excused_fingerprints
+        return [fingerprint for fingerprint in self.fingerprints.all() if fingerprint not in never_excused]
+
+    @property
+    def is_suspended(self) -> bool:
+        """True if it lets nothing through, because all that it covers is marked "never excuse"."""
+        return bool(self.never_excused_fingerprints) and not self.excused_fingerprints
+
+    @property
+    def is_overdue(self) -> bool:
+        """True if its flakes block again only because it has expired."""
+        return self.has_expired and not self.is_suspended
 
 
 class AutomationEvent(models.Model):

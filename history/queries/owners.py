@@ -55,7 +55,11 @@ class OwnerRow:
 
     @property
     def overdue(self) -> int:
-        return sum(quarantine.has_expired for quarantine in self.quarantines)
+        return sum(quarantine.is_overdue for quarantine in self.quarantines)
+
+    @property
+    def suspended(self) -> int:
+        return sum(quarantine.is_suspended for quarantine in self.quarantines)
 
 
 @dataclass(frozen=True)

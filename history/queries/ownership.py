@@ -68,7 +68,7 @@ class Ownership:
 
         One is listed under its test's owners, and under any other owner whom it was given to.
         """
-        unreleased = Quarantine.objects.filter(released_at=None).select_related("test")
+        unreleased = Quarantine.objects.filter(released_at=None).with_coverage()
         by_owner = defaultdict(list)
         # Asked for by repository, SQLite would go through all the tests.
         for quarantine in unreleased.order_by("expires_at", "pk"):

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.db.models import Case, QuerySet, When
-from django.utils import timezone
 
 from analysis.stats.enums import State
 from analysis.stats.rates import Rate
@@ -16,6 +15,7 @@ from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
 from history.queries.tests_in_scope import find_tests_ever_run
 from history.queries.tests_list import TestRow, load_test_row
+from history.triage.quarantines import current_quarantine
 
 ROWS_SHOWN = 10  # of the failure modes, and of the latest failures
 
@@ -46,17 +46,13 @@ class TestDetail:
     failure_modes: list[FailureMode]  # of all time, with their fingerprints and clusters loaded
     failure_mode_count: int
     latest_failures: list[Failure]  # of all time
-    quarantine: Quarantine | None  # not released, though perhaps overdue
+    quarantine: Quarantine | None  # not released, though perhaps overdue or suspended
 
     @property
     def is_only_intermittent(self) -> bool:
         """True if the test is listed as flaky, although none of its failure modes is a live, known flake."""
         has_flaky_mode = any(mode.state == State.FLAKY for mode in self.failure_modes)
         return self.row.test.state == State.FLAKY and not has_flaky_mode
-
-    @property
-    def is_overdue(self) -> bool:
-        return self.quarantine is not None and self.quarantine.expires_at <= timezone.now()
 
 
 def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
@@ -76,7 +72,7 @@ def load_test_detail(stats: PeriodStats, test: Test) -> TestDetail:
         failure_modes=list(failure_modes[:ROWS_SHOWN]),
         failure_mode_count=failure_modes.count(),
         latest_failures=latest_failures(all_time_failures, ROWS_SHOWN),
-        quarantine=test.quarantines.filter(released_at=None).order_by("-created_at").first(),
+        quarantine=current_quarantine(test),
     )
 
 

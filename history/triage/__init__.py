@@ -12,6 +12,7 @@ from history.triage.joining import join
 from history.triage.keeping_apart import keep_apart
 from history.triage.quarantines import (
     QuarantineEntry,
+    current_quarantine,
     extend_quarantine,
     quarantinable_fingerprints,
     quarantinable_flakes,
@@ -31,6 +32,7 @@ __all__ = [
     "Quarantined",
     "Refused",
     "TriageError",
+    "current_quarantine",
     "extend_quarantine",
     "join",
     "keep_apart",

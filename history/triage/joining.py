@@ -20,6 +20,7 @@ from history.triage.actions import (
     queue_new_verdicts,
     record_action,
 )
+from history.triage.joined_quarantines import move_quarantines, restore_quarantines
 
 BY_FLAKEBOARD = "Flakeboard"
 
@@ -40,10 +41,9 @@ def join(test: Test, old: Test, *, by: str, renamed_in: str = "") -> TriageActio
         "other": old.pk,
         "fields": field_values(test, TRIAGE_FIELDS),
         "aliases": list(old.aliases.values_list("pk", flat=True)),
-        "quarantines": list(old.quarantines.values_list("pk", flat=True)),
+        **move_quarantines(test, old, by),
     }
     old.aliases.update(joined_to=test)  # so that `joined_to` always leads straight to the current name
-    old.quarantines.update(test=test)
     old.failure_modes.all().delete()
     update_changed(old, joined_to=test, state=State.HEALTHY, state_since=None, recheck_in=None)
     update_changed(test, **test.combined_triage(old))
@@ -52,6 +52,8 @@ def join(test: Test, old: Test, *, by: str, renamed_in: str = "") -> TriageActio
     summary = f"Joined its old name {old.name} to it"
     if renamed_in:
         summary += f", since commit {renamed_in[:7]} renamed it"
+    if before["created"]:
+        summary += "; their quarantines are one, with the earlier expiry"
     return record_action(test, Kind.JOIN, summary, by, **before)
 
 
@@ -73,7 +75,7 @@ def undo_join(action: TriageAction, test: Test) -> None:
     old = Test.objects.get(pk=before["other"])
     queue_comment_updates(test)  # first, while the old name's failures still count as this test's
     test.aliases.filter(pk__in=before["aliases"]).update(joined_to=old)
-    test.quarantines.filter(pk__in=before["quarantines"]).update(test=old)
+    restore_quarantines(test, old, before, action.at)
     update_changed(old, joined_to=None)
     update_changed(test, **before["fields"])
     queue_new_verdicts(test)

@@ -41,7 +41,7 @@ class NewWay(NamedTuple):
 
 @dataclass(frozen=True)
 class QuarantineEntry:
-    quarantine: Quarantine  # with its test and fingerprints loaded
+    quarantine: Quarantine  # loaded `with_coverage`
     is_overdue: bool  # it has expired and the flake isn't resolved, so the flake blocks again
     new_ways: Sequence[NewWay] = ()
 
@@ -49,26 +49,31 @@ class QuarantineEntry:
 def quarantine_list(repository: Repository) -> list[QuarantineEntry]:
     """Return the quarantines that haven't been released, the first to expire first."""
     quarantines = Quarantine.objects.filter(test__repository=repository, released_at=None)
-    quarantines = quarantines.select_related("test").prefetch_related("fingerprints")
-    now = timezone.now()
-    quarantines = quarantines.order_by("expires_at", "pk")
+    quarantines = quarantines.with_coverage().order_by("expires_at", "pk")
     new_ways = find_new_ways(list(quarantines))
     entries = []
     for unreleased in quarantines:
-        entries.append(
-            QuarantineEntry(unreleased, unreleased.expires_at <= now, new_ways[unreleased.test_id])
-        )
+        entries.append(QuarantineEntry(unreleased, unreleased.is_overdue, new_ways[unreleased.test_id]))
     return entries
 
 
+def current_quarantine(test: Test) -> Quarantine | None:
+    """Return the one that hasn't been released, though it may be overdue or suspended."""
+    return test.quarantines.filter(released_at=None).with_coverage().order_by("expires_at").last()
+
+
 def find_new_ways(quarantines: Sequence[Quarantine]) -> defaultdict[int, list[NewWay]]:
-    """Return the latest new ways of failing of these quarantines' tests, by test id."""
+    """Return the latest new ways of failing of these quarantines' tests, by test id.
+
+    They must be loaded `with_coverage`.
+    """
     new_ways: defaultdict[int, list[NewWay]] = defaultdict(list)
+    quarantines = [unreleased for unreleased in quarantines if not unreleased.is_suspended]
     if not quarantines:
         return new_ways
     by_test = {}
     covered_ids: defaultdict[int, set[int]] = defaultdict(set)
-    for unreleased in quarantines:  # a joined test may have two
+    for unreleased in quarantines:  # a test that release 0.1.0 joined may have two
         by_test[unreleased.test_id] = unreleased
         covered_ids[unreleased.test_id].update(covered.pk for covered in unreleased.fingerprints.all())
 
@@ -91,17 +96,17 @@ def _flake_to_add(test: Test, mode: FailureMode) -> Fingerprint | None:
 
 
 def quarantinable_fingerprints(test: Test) -> QuerySet[Fingerprint]:
-    """Return the fingerprints of the test's proven flakes that are neither generic nor resolved."""
+    """Return the fingerprints of the test's proven flakes that aren't generic, resolved or never excused."""
     # Anyone can open a pull request from a fork and stage a flake in it.
     is_trusted = Q(job__attempt__run__is_fork=False) | Q(job__attempt__run__pull__merged_at__isnull=False)
     proven_flakes = failures_of(test).filter(is_trusted, evidence__isnull=False)
-    resolved_ids = set()
-    for mode in test.failure_modes.filter(state=State.RESOLVED):
-        resolved_ids |= mode.fingerprint_ids
+    barred_ids = set()
+    for mode in test.failure_modes.filter(Q(state=State.RESOLVED) | Q(is_never_excused=True)):
+        barred_ids |= mode.fingerprint_ids
     return (
         Fingerprint.objects.filter(pk__in=proven_flakes.values("fingerprint"), is_generic=False)
         .exclude(cluster__never_excuse=True)
-        .exclude(Among("pk", resolved_ids))
+        .exclude(Among("pk", barred_ids))
         .order_by("pk")
     )
 
@@ -144,12 +149,19 @@ def quarantine(
         raise TriageError("A quarantine must expire in the future, and within a year.")
     lock_and_refresh(test)
     covered_ids = _fingerprints_to_cover(test, fingerprint_ids)
+    created = Quarantine(test=test, owner=owner, reason=reason, by=by, expires_at=expires_at)
+    replaced = current_quarantine(test)
+    if replaced:
+        # It has been in quarantine since then, and what has failed since is still a new way of failing.
+        created.created_at = replaced.created_at
+        created.by = replaced.by
     replaced_ids = _release_all(test, by)
-    created = Quarantine.objects.create(test=test, owner=owner, reason=reason, by=by, expires_at=expires_at)
+    created.save()
     created.fingerprints.set(covered_ids)
     queue_comment_updates(test)
     covered = count(len(covered_ids), "way")
-    summary = f"Quarantined {covered} of flaking until {expires_at:%Y-%m-%d}, owned by {owner}"
+    verb = "Changed its quarantine to" if replaced else "Quarantined"
+    summary = f"{verb} {covered} of flaking until {expires_at:%Y-%m-%d}, owned by {owner}"
     return record_action(test, Kind.QUARANTINE, summary, by, created=[created.pk], released=replaced_ids)
 
 
@@ -157,7 +169,7 @@ def quarantine(
 def extend_quarantine(test: Test, fingerprint_ids: Iterable[int], *, by: str) -> TriageAction:
     """Make the test's quarantine cover more of its flakes. Its owner, reason and dates stay."""
     lock_and_refresh(test)
-    old = test.quarantines.filter(released_at=None).order_by("expires_at").last()
+    old = current_quarantine(test)
     if old is None:
         raise TriageError("This test is not in quarantine.")
     old_ids = set(old.fingerprints.values_list("pk", flat=True))
@@ -176,8 +188,16 @@ def extend_quarantine(test: Test, fingerprint_ids: Iterable[int], *, by: str) ->
 
 
 @transaction.atomic
-def release(test: Test, *, by: str) -> TriageAction:
+def release(test: Test, *, by: str, quarantine_id: int | None = None) -> TriageAction:
+    """`quarantine_id` is the quarantine that the person saw. If another has replaced it, nothing is done."""
     lock_and_refresh(test)
+    current = current_quarantine(test)
+    if current and quarantine_id and not test.quarantines.filter(pk=quarantine_id, released_at=None).exists():
+        raise TriageError(
+            "Nothing was released, because its quarantine has changed since you opened the page. "
+            f"It is owned by {current.owner}, until {current.expires_at:%Y-%m-%d}. "
+            "Press Release again to end that one."
+        )
     released_ids = _release_all(test, by)
     if not released_ids:
         raise TriageError("This test is not in quarantine.")

@@ -114,6 +114,19 @@ def test_what_is_said_of_a_flakes_cluster_holds_where_it_has_moved(history, deci
     assert history.verdicts(moved) == ["new"]
 
 
+def test_never_excuse_on_a_matching_failures_cluster_suspends_the_quarantine(history):
+    prove(history, at_line(7))
+    expires_at = timezone.now() + timedelta(days=7)
+    triage.quarantine(history.test(), owner="@ada", reason="Slow", expires_at=expires_at, **BY)
+    history.touched(history.commit(), SHIFT)
+    pull(history, 1, {"test_pay": at_line(8)})
+    moved = Fingerprint.objects.latest("pk")
+    if moved.cluster.fingerprints.count() > 1:
+        triage.split(moved.cluster, [moved.pk], **BY)
+    triage.set_never_excuse(Fingerprint.objects.latest("pk").cluster, True, **BY)
+    assert triage.current_quarantine(history.test()).is_suspended
+
+
 def test_a_match_that_a_person_undoes_stays_undone_after_a_regrouping(history):
     prove(history, at_line(7))
     moved = pull(history, 1, {"test_pay": at_line(8)}, SHIFT)

@@ -112,8 +112,8 @@ def _whereabouts(brief: Brief) -> Iterator[str]:
 
 def _triage(subject: Test | Cluster) -> Iterator[str]:
     if isinstance(subject, Test):
-        quarantine = subject.quarantines.in_force().order_by("-expires_at").first()
-        if quarantine:
+        quarantine = subject.quarantines.in_force().with_coverage().order_by("-expires_at").first()
+        if quarantine and not quarantine.is_suspended:
             yield f"**In quarantine** until {day(quarantine.expires_at)}, owned by {code(quarantine.owner)}."
     if subject.issue_url:
         yield f"**Issue:** {link(code(subject.issue_url), subject.issue_url)}"

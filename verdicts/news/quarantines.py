@@ -22,7 +22,9 @@ def record_expiring_quarantines() -> None:
     """Nothing is stored as a quarantine nears its end, so a periodic task calls this."""
     expiring = Quarantine.objects.in_force().filter(expires_at__lte=timezone.now() + WARN_BEFORE_EXPIRY)
     items_by_repository = defaultdict(list)
-    for quarantine in expiring.select_related("test__repository"):
+    for quarantine in expiring.select_related("test__repository").with_coverage():
+        if quarantine.is_suspended:
+            continue  # its flakes block already
         item = _item(NewsItem.Kind.QUARANTINE_EXPIRING, str(quarantine.pk), quarantine)
         items_by_repository[quarantine.test.repository].append(item)
 
@@ -50,10 +52,9 @@ def find_new_failures_in_quarantine(
         return []
 
     quarantines = {}
-    for quarantine in (
-        Quarantine.objects.in_force().filter(test__repository=repository).select_related("test")
-    ):
-        quarantines[quarantine.test.current_id] = quarantine
+    for quarantine in Quarantine.objects.in_force().filter(test__repository=repository).with_coverage():
+        if not quarantine.is_suspended:
+            quarantines[quarantine.test.current_id] = quarantine
     if not quarantines:
         return []
 

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from history.models import Cluster, Fingerprint, Quarantine
 from tests.builders import KEY_ERROR, TIMEOUT, trace
+from tests.dashboard.browsing import open_form
 from tests.dashboard.pages.reading import SHOP, Page, words
 
 
@@ -170,3 +171,28 @@ def test_a_varying_message_is_one_way_of_failing_until_it_is_kept_apart(history,
     send(path, **fields)
     assert history.test().failure_modes.count() == 2
     assert "isn't matched" in send(path, status=400, **fields).text
+
+
+def test_a_stale_tab_does_not_overwrite_a_newer_note(path, send, member_client):
+    stale = open_form(member_client, SHOP + path, f"{SHOP}{path}/triage/note")
+    send(f"{path}/triage/note", note="Newer")
+    refused = Page(stale.send(note="Older"), 400)
+    assert "changed meanwhile to: Newer" in refused.text
+    assert refused.root.xpath("//textarea")[0].text.strip() == "Older"
+
+
+def test_a_merge_that_is_sent_twice_shows_no_error_and_a_split_gives_the_address_back(
+    history, flaky, see, send, member_client
+):
+    history.pull(1, {"test_cart": KEY_ERROR})
+    history.summarise()
+    kept, other = Cluster.objects.order_by("pk")
+    path = f"{SHOP}/clusters/{kept.pk}"
+    form = open_form(member_client, path, f"{path}/triage/merge")
+    assert [form.send(other=other.pk).status_code, form.send(other=other.pk).status_code] == [302, 302]
+
+    send(f"{path}/triage/split", ways=Fingerprint.objects.get(exception="KeyError").pk)
+    page = see(f"/clusters/{other.pk}")
+    assert (words(page.root.xpath("//h1")[0]), page.link("from cluster")) == ("KeyError: 'rate'", path)
+    in_api = member_client.get(f"/api/v1/repos/acme/shop/clusters/{other.pk}").json()
+    assert (in_api["id"], in_api["title"]) == (other.pk, "KeyError: 'rate'")
