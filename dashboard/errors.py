@@ -1,5 +1,7 @@
 """Error pages that say what to do next, and the same in JSON under /api/."""
 
+import sys
+
 from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse
@@ -9,6 +11,7 @@ from django.template.loader import render_to_string
 from dashboard.access import NeedsWriteAccess, is_let_in, sees_everything
 from dashboard.api.errors import error
 from dashboard.unsent_forms import UnsentForm
+from history import disk
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -65,13 +68,18 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    status = 500
     title = "Something went wrong on our side"
     advice = "Try again in a moment. If it goes on, the server's log has the cause."
+    if disk.is_full_disk_error(sys.exception()):
+        status = 503
+        title = "The server's disk is full"
+        advice = "Nothing can be saved until whoever runs Flakeboard makes room. Then try again."
     if _wants_json(request):
-        return error(500, f"{title}. {advice}")
+        return error(status, f"{title}. {advice}")
     # Without the request, so that this asks nothing of a database that may be the cause.
-    page = render_to_string("setup/error.html", {"status": 500, "title": title, "advice": advice})
-    return HttpResponse(page, status=500)
+    page = render_to_string("setup/error.html", {"status": status, "title": title, "advice": advice})
+    return HttpResponse(page, status=status)
 
 
 def _error_response(request: HttpRequest, status: int, title: str, advice: str) -> HttpResponse:

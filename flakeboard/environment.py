@@ -62,19 +62,29 @@ def secret_key(folder: Path) -> str:
     """Return the key kept in the data folder, and create it on the first start."""
     path = folder / "secret-key"
     if not path.exists():
-        # A hard link appears whole, and only once, so processes that start together get the same key.
-        with tempfile.NamedTemporaryFile("w", dir=folder) as draft, suppress(FileExistsError):
-            draft.write(secrets.token_urlsafe(50))
-            draft.flush()
-            os.link(draft.name, path)
+        try:
+            _create_secret_key(path)
+        except OSError as error:
+            raise ImproperlyConfigured(
+                f"Can't write in {folder} ({error.strerror}): check its disk, or set FLAKEBOARD_HOME."
+            ) from None
     return path.read_text().strip()
+
+
+def _create_secret_key(path: Path) -> None:
+    # A hard link appears whole, and only once, so processes that start together get the same key.
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+        draft.write(secrets.token_urlsafe(50))
+        draft.flush()
+        os.link(draft.name, path)
 
 
 def last_address(file: Path) -> str:
     """Return where `serve` last listened, so that other commands print links that work."""
+    address = ""
     if file.exists():
-        return file.read_text().strip()
-    return "http://127.0.0.1:8000"
+        address = file.read_text().strip()  # a full disk leaves it empty
+    return address or "http://127.0.0.1:8000"
 
 
 def database(folder: Path) -> dict[str, Any]:

@@ -119,7 +119,10 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"fields": {"()": "flakeboard.logs.FieldsFormatter"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "fields"}},
+    "filters": {"repeats": {"()": "flakeboard.logs.RepeatedErrorFilter"}},
+    "handlers": {
+        "console": {"class": "logging.StreamHandler", "formatter": "fields", "filters": ["repeats"]}
+    },
     "root": {"handlers": ["console"], "level": _LOG_LEVEL},
     "loggers": {
         "apprise": {"level": "CRITICAL"},  # below that, it quotes parts of addresses

@@ -1,13 +1,15 @@
 """What our management commands share."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, call_command
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 
-from history import store, stored_secrets
+from history import disk, store, stored_secrets
 from history.migration_lock import migration_lock
 from history.models import Repository
 from history.new_database import create_tables_if_empty
@@ -40,14 +42,27 @@ class Command(BaseCommand):
     }
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        open_database()
-        return super().execute(*args, **options)
+        with explaining_full_disk():
+            open_database()
+            return super().execute(*args, **options)
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    """Turn the error of a full disk into a CommandError that says so."""
+    try:
+        yield
+    except (DatabaseError, OSError) as error:
+        if not disk.is_full_disk_error(error):
+            raise
+        raise CommandError(disk.full_disk_message(error)) from None
 
 
 def open_database() -> None:
     """Get the database ready for a command, or raise CommandError."""
     try:
-        migrate()
+        with explaining_full_disk():
+            migrate()
     except OperationalError as error:
         cause = str(error).strip().splitlines()[0]
         raise CommandError(

@@ -2,7 +2,9 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 
+from django.db import OperationalError
 from django.utils import timezone
 
 from history.models import Repository
@@ -25,7 +27,8 @@ def repository_for(secret: str) -> Repository | None:
         return None
     today = timezone.now().date()
     if token.last_used_on != today:  # one write a day, so that reading doesn't wait for the write lock
-        Token.objects.filter(pk=token.pk).update(last_used_on=today)
+        with suppress(OperationalError):  # reading must still work on a full disk
+            Token.objects.filter(pk=token.pk).update(last_used_on=today)
     return token.repository
 
 

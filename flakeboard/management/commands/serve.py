@@ -112,7 +112,8 @@ def _set_site_url(host: str, port: int) -> None:
     else:
         name = host
     settings.SITE_URL = f"http://{name}:{port}"
-    settings.ADDRESS_FILE.write_text(settings.SITE_URL)
+    with suppress(OSError):  # on a full disk, the pages can still be read
+        settings.ADDRESS_FILE.write_text(settings.SITE_URL)
     settings.ALLOWED_HOSTS.append("*" if host in EVERY_INTERFACE else name)
 
 

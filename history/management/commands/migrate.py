@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.commands import migrate
 from django.db import connections
 
+from history.commands import explaining_full_disk
 from history.migration_lock import migration_lock
 
 
@@ -12,5 +13,5 @@ class Command(migrate.Command):
     help = "Make or migrate the database. The other commands do so themselves."
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        with migration_lock(connections[options["database"]]):
+        with explaining_full_disk(), migration_lock(connections[options["database"]]):
             return super().execute(*args, **options)
