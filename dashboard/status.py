@@ -4,29 +4,29 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Max, Q
 from django.utils import timezone
 
 from history.models import Repository
 from history.outbox import outbox
-from ingest import demo, hints
-from ingest.github import progress
-from ingest.github.handlers import HANDLERS as GITHUB_KINDS
+from ingest import backtests, demo, hints, staleness
+from ingest.github import progress, work
 from ingest.inbox import inbox
-from ingest.models import InboxItem, RefusedFile
+from ingest.models import InboxItem
 from work_queue.items import Backlog, WorkItemQuerySet
 from work_queue.queue import Queue
 
 QUEUES: dict[str, Queue[Any]] = {"inbox": inbox, "outbox": outbox}
-STALLED_AFTER = timedelta(minutes=1)  # workers look for work every few seconds
 
 
 @dataclass(frozen=True)
 class Status:
     """The state of a repository's incoming data and queued work."""
 
+    NO_WORKER = staleness.NO_WORKER  # for templates
+
     github: progress.Status | None
+    stale: staleness.Staleness | None
     simulation: demo.Progress | None
     newest_run_at: datetime | None
     inbox: Backlog
@@ -39,6 +39,14 @@ class Status:
     @property
     def parked(self) -> int:
         return self.inbox.parked + self.outbox.parked
+
+    @property
+    def retrying(self) -> int:
+        return self.inbox.retrying + self.outbox.retrying
+
+    @property
+    def failing(self) -> int:
+        return self.parked + self.retrying
 
     @property
     def is_busy(self) -> bool:
@@ -55,56 +63,47 @@ class Status:
 
     @property
     def needs_attention(self) -> bool:
-        if self.github and (self.github.problem or self.github.missing_permissions):
+        if self.github and self.github.missing_permissions:
             return True
-        return self.parked > 0 or self.is_stalled
+        return self.stale is not None or self.parked > 0 or self.is_stalled
 
 
 def status_of(repository: Repository) -> Status:
     return Status(
         github=progress.status(repository),
+        stale=staleness.staleness_of(repository),
         simulation=demo.progress(repository) if repository.is_simulated else None,
         newest_run_at=repository.runs.aggregate(at=Max("created_at"))["at"],
         inbox=_inbox_items(repository).backlog(),
         outbox=outbox.items.filter(repository=repository).backlog(),
         is_summarising=repository.pending_updates.exists(),
-        is_stalled=_is_stalled(repository),
+        is_stalled=staleness.stalled(_inbox_items(repository)).exists(),
         refused_files=repository.refused_files.count(),
         last_refusal=repository.refused_files.order_by("-pk").values_list("reason", flat=True).first() or "",
     )
 
 
-def parked_items(repository: Repository, queue_name: str, *, include_shared: bool) -> WorkItemQuerySet[Any]:
-    """Return the repository's parked items in one of QUEUES.
+def failing_items(repository: Repository, queue_name: str, *, include_shared: bool) -> WorkItemQuerySet[Any]:
+    """Return the repository's items in one of QUEUES that are parked, or are being retried.
 
     `include_shared` adds the items of no repository, such as a webhook about a new one. They are for admins.
     """
     belongs = Q(repository=repository)
     if include_shared:
         belongs |= Q(repository=None)
-    return QUEUES[queue_name].items.parked().filter(belongs)
+    return QUEUES[queue_name].items.failing().filter(belongs)
 
 
-def fetch_again(file: RefusedFile) -> None:
-    """Queue the download of a refused file again, and forget the refusal. A new one is recorded anew."""
-    with transaction.atomic():
-        inbox.put(file.kind, file.key, file.repository, file.payload, priority=InboxItem.Priority.FAILED_JOBS)
-        file.delete()
+def retry_all(repository: Repository, *, include_shared: bool) -> None:
+    """Try all failing work again at once, and ask GitHub for new runs."""
+    for queue_name in QUEUES:
+        failing_items(repository, queue_name, include_shared=include_shared).retry()
+    work.poll_now(repository)
 
 
 def _inbox_items(repository: Repository) -> WorkItemQuerySet[InboxItem]:
-    """Return the repository's inbox items, except those that wait to store hints.
+    """Return the repository's inbox items, except those that wait to store hints or a backtest.
 
-    Every answer is right without stored hints, and storing them may wait for hours behind a backfill.
+    Every answer is right without either, and hints may wait for hours behind a backfill.
     """
-    return inbox.items.filter(repository=repository).exclude_waiting(kind=hints.KIND)
-
-
-def _is_stalled(repository: Repository) -> bool:
-    """Return True if urgent work is overdue while no worker is working.
-
-    A backfill's items don't count: they rightly wait for hours, with no worker on them in between.
-    """
-    is_urgent = Q(priority__lte=InboxItem.Priority.SUMMARY) | ~Q(kind__in=GITHUB_KINDS)
-    overdue = _inbox_items(repository).overdue(by=STALLED_AFTER).filter(is_urgent)
-    return overdue.exists() and not inbox.items.leased().exists()
+    return inbox.items.filter(repository=repository).exclude_waiting(hints.KIND, backtests.KIND)

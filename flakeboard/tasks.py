@@ -12,8 +12,10 @@ from bot.outbox import outbox
 from flakeboard.celery import app
 from github_api import credentials
 from history import issues, retention
+from ingest.deletion import resume_deletions
 from ingest.github import schedule
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
+from ingest.github.work import try_new_credential
 from ingest.inbox import inbox
 from ingest.summaries import schedule_summaries
 from ingest.upgrades import schedule_upgrades
@@ -75,14 +77,20 @@ def work(lane_name: str) -> None:
     # Several dispatches may have seen the same items before any worker took them.
     if lane.queue.workers_wanted(lane.items, lane.most_workers) <= 0:
         return
-    try:
-        lane.queue.work_for(SLICE_SECONDS, lane.items)
-    finally:
-        dispatch()  # for whatever is left when the time is up
+    # An error here is the database's own, as on a full disk. Dispatching again would only repeat it
+    # without a pause, so that is left to beat.
+    lane.queue.work_for(SLICE_SECONDS, lane.items)
+    dispatch()  # for whatever is left when the time is up
 
 
 @app.task
 def poll() -> None:
+    schedule.schedule_polls()
+
+
+@app.task
+def resume_reading() -> None:
+    try_new_credential()
     schedule.schedule_polls()
 
 
@@ -111,6 +119,7 @@ def plan_issues() -> None:
 def prune() -> None:
     retention.prune(settings.RETENTION_DAYS)
     deliveries.prune()
+    resume_deletions()
 
 
 @signals.worker_init.connect
@@ -122,5 +131,6 @@ def _load_outbox_handlers(**_: Any) -> None:
 
 @signals.worker_ready.connect
 def _look_for_waiting_work(**_: Any) -> None:
+    resume_reading.delay()
     upgrade.delay()
     dispatch.delay()

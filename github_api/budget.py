@@ -48,13 +48,13 @@ class Budget:
         quota = self._cached
         if quota is None or time.monotonic() - self._cached_at >= CACHE_SECONDS:
             quota = self._load()
-        pause = _required_pause(quota, priority)
+        pause = required_pause(quota, priority)
         if pause:
             raise pause
 
     def allows(self, priority: int) -> bool:
         """True if work of this priority may go on, judging by what we knew at the last request."""
-        return _required_pause(self._cached or self._load(), priority) is None
+        return required_pause(self._cached or self._load(), priority) is None
 
     def record_limit(self, headers: Mapping[str, str]) -> None:
         """Store what a response's headers say is left of the rate limit."""
@@ -112,7 +112,7 @@ class Budget:
         return self._cached
 
 
-def _required_pause(quota: Quota, priority: int | None) -> Paused | None:
+def required_pause(quota: Quota, priority: int | None) -> Paused | None:
     """Return why and until when a request of this priority must wait, or None if it needn't."""
     now = timezone.now()
     if quota.paused_until and quota.paused_until > now:

@@ -1,9 +1,10 @@
 """Compares each stored verdict and lean with what happened next. Neither looks ahead, so none is replayed."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from operator import attrgetter
+from typing import Any, Self
 
 from analysis.stats.enums import Lean, Verdict
 from analysis.stats.jobs import JobRun
@@ -72,6 +73,30 @@ class Backtest:
     counts: dict[tuple[Verdict, LaterOutcome], int]  # of failures that made a job red
     doubtful_excuses: tuple[DoubtfulExcuse, ...]  # the newest few
     leans: tuple[LeanScore, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        counts = []
+        for (verdict, outcome), failures in self.counts.items():
+            counts.append([verdict, outcome, failures])
+        return {
+            "counts": counts,
+            "doubtful_excuses": [asdict(excuse) for excuse in self.doubtful_excuses],
+            "leans": [[score.lean, dict(score.outcomes)] for score in self.leans],
+        }
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        counts = {}
+        for verdict, outcome, failures in content["counts"]:
+            counts[Verdict(verdict), LaterOutcome(outcome)] = failures
+        excuses = []
+        for fields in content["doubtful_excuses"]:
+            excuses.append(DoubtfulExcuse(**fields | {"verdict": Verdict(fields["verdict"])}))
+        leans = []
+        for lean, outcomes in content["leans"]:
+            counted = Counter({LaterOutcome(outcome): failures for outcome, failures in outcomes.items()})
+            leans.append(LeanScore(Lean(lean), counted))
+        return cls(counts, tuple(excuses), tuple(leans))
 
     def count(self, *verdicts: Verdict, outcome: LaterOutcome | None = None) -> int:
         """Count the failures with one of these verdicts and this outcome. What isn't given may be any."""

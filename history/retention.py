@@ -1,10 +1,13 @@
 """Deletes old passes, log text, diffs and repeats. Failures, evidence, daily rollups and triage stay."""
 
 import logging
+import math
 from datetime import UTC, date, datetime, time, timedelta
+from time import monotonic
+from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, Min, Model, OuterRef, Q, QuerySet
+from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from history import bulk
@@ -87,18 +90,28 @@ def _prune_commit_diffs(repository: Repository, received_before: datetime) -> No
         repository.diffs.filter(pk__in=batch).delete()
 
 
-def delete_repository(repository: Repository) -> None:
-    """Delete a repository in batches, so that other work goes on. If it is cut short, call it again."""
+def delete_repository(repository: Repository, seconds: float = math.inf) -> bool:
+    """Delete a repository in batches, so that other work goes on.
+
+    Returns False if the time ran out first. Then, or if it is cut short, call it again.
+    """
+    deadline = monotonic() + seconds
+    repository.pending_updates.all().delete()
     repository.tests.exclude(joined_to=None).update(joined_to=None)
-    _delete_in_batches(repository.runs.all(), RUNS_AT_ONCE)
-    _delete_in_batches(repository.diffs.all(), OTHER_ROWS_AT_ONCE)
-    for rows in (repository.rollups, repository.test_sets, repository.tests, repository.clusters):
-        _delete_in_batches(rows.all(), OTHER_ROWS_AT_ONCE)
+    steps: list[tuple[QuerySet[Any], int]] = [
+        (repository.runs.all(), RUNS_AT_ONCE),
+        (repository.diffs.all(), OTHER_ROWS_AT_ONCE),
+        (repository.rollups.all(), OTHER_ROWS_AT_ONCE),
+        (repository.test_sets.all(), OTHER_ROWS_AT_ONCE),
+        (repository.tests.all(), OTHER_ROWS_AT_ONCE),
+        (repository.clusters.all(), OTHER_ROWS_AT_ONCE),
+    ]
+    for rows, size in steps:
+        ids = list(rows.values_list("pk", flat=True))
+        for batch in bulk.batches(ids, size):
+            rows.filter(pk__in=batch).delete()
+            if monotonic() >= deadline:
+                return False
     repository.delete()
     logger.info("Deleted a repository", extra={"repository": repository.full_name})
-
-
-def _delete_in_batches(rows: QuerySet[Model], size: int) -> None:
-    ids = list(rows.values_list("pk", flat=True))
-    for batch in bulk.batches(ids, size):
-        rows.filter(pk__in=batch).delete()
+    return True

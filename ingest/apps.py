@@ -9,4 +9,4 @@ class IngestConfig(AppConfig):
         from github_api.credentials import credential_saved
         from ingest.github import work
 
-        credential_saved.connect(work.resume_blocked_repositories)
+        credential_saved.connect(work.try_new_credential)

@@ -21,7 +21,8 @@ from history import outbox, store
 from history.models import Attempt, Repository
 from ingest import chunks
 from ingest.inbox import inbox
-from ingest.models import InboxItem, RefusedFile
+from ingest.models import InboxItem
+from ingest.refusals import describe_upload, record_refusals
 from ingest.sent_diffs import SentDiff, record_sent_diff
 from ingest.upgrades import regroup_before_storing
 from ingest.upload_metadata import UploadMetadata
@@ -108,7 +109,8 @@ def process_upload(item: InboxItem, upload: dict[str, Any]) -> None:
                 files.append(FileResult("diff", "", None, Unreadable(diff.problem)))
             elif attempt:
                 record_sent_diff(attempt.run, diff)
-        record_refusals(item, files)
+        run_key = attempt.run.key if attempt else ""
+        record_refusals(item, files, run_key=run_key, origin=describe_upload(metadata))
     # Whoever imports files is told on the spot, but CI had its answer before they were read.
     if metadata.is_live:
         _log_unreadable_files(item.repository, metadata, files)
@@ -145,29 +147,6 @@ def _parse_upload(item: InboxItem, upload: dict[str, Any]) -> list[FileResult]:
         return [FileResult(names[0], "", None, error)]
     link_retries(files)
     return files
-
-
-def record_refusals(item: InboxItem, files: Sequence[FileResult], can_retry: bool = False) -> None:
-    """Record the files that couldn't be read, for the Status page. A second try replaces their records."""
-    assert item.repository
-    refusals = []
-    for file in files:
-        if not file.error:
-            continue
-        refusal = RefusedFile(
-            repository=item.repository,
-            kind=item.kind,
-            key=item.key,
-            payload=item.payload if can_retry else None,
-            name=file.name,
-            reason=str(file.error),
-        )
-        refusals.append(refusal)
-    if not refusals:
-        return
-    names = [refusal.name for refusal in refusals]
-    RefusedFile.objects.filter(kind=item.kind, key=item.key, name__in=names).delete()
-    RefusedFile.objects.bulk_create(refusals)
 
 
 def store_files(

@@ -8,6 +8,8 @@ from work_queue.queue import Queue
 inbox = Queue(
     InboxItem,
     {
+        "backtest": "ingest.backtests.backtest_item",
+        "delete": "ingest.deletion.delete_item",
         "demo": "ingest.demo.loading.load",
         "files": "ingest.files.read_files",
         "finish": "ingest.finishing.handle_finish",

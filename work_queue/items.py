@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self, TypeVar
 
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Count, F, Min, Q, QuerySet
 from django.utils import timezone
 
 from work_queue.models import WorkItem
@@ -17,6 +17,7 @@ Item = TypeVar("Item", bound=WorkItem)
 class Backlog:
     waiting: int
     parked: int
+    retrying: int  # those of the waiting items that failed when they were last handled
     due_since: datetime | None  # of the item that has been due the longest
 
 
@@ -31,9 +32,9 @@ class WorkItemQuerySet(QuerySet[Item]):
         """Items that we gave up on. They wait for a person."""
         return self.exclude(parked_at=None)
 
-    def exclude_waiting(self, kind: str) -> Self:
-        """Leave out the items of this kind, unless they are parked."""
-        return self.exclude(kind=kind, parked_at=None)
+    def exclude_waiting(self, *kinds: str) -> Self:
+        """Leave out the items of these kinds, unless they are parked."""
+        return self.exclude(kind__in=kinds, parked_at=None)
 
     def waiting_or_parked_since(self, since: datetime) -> Self:
         """Items that will still be handled, and those that we gave up on no earlier than this."""
@@ -60,6 +61,10 @@ class WorkItemQuerySet(QuerySet[Item]):
         """Items whose handler has raised an error, and has not succeeded since."""
         return self.filter(attempts__gt=0).exclude(error="")
 
+    def failing(self) -> Self:
+        """Items that are parked, or whose last handling raised an error. Retrying doesn't change this."""
+        return self.exclude(failing_since=None, parked_at=None)
+
     def failed_with(self, error_class: type[Exception]) -> Self:
         """Items whose last error was of this class, which must not be a `PermanentError`."""
         return self.filter(error__startswith=f"{error_class.__name__}: ")
@@ -80,6 +85,18 @@ class WorkItemQuerySet(QuerySet[Item]):
             wake_workers()
         return retried
 
+    def retry_once(self) -> None:
+        """Give the items that are waiting for a retry an extra attempt, at once."""
+        now = timezone.now()
+        if self.waiting().failed().filter(due_at__gt=now).update(due_at=now, attempts=F("attempts") - 1):
+            wake_workers()
+
+    def stop_waiting(self) -> None:
+        """Make the waiting items due at once. Unlike `retry`, this leaves parked items and attempts alone."""
+        now = timezone.now()
+        if self.waiting().filter(due_at__gt=now).update(due_at=now):
+            wake_workers()
+
     def postpone(self, until: datetime) -> None:
         """Let none of these items fall due before that time."""
         self.waiting().filter(due_at__lt=until).update(due_at=until)
@@ -91,6 +108,7 @@ class WorkItemQuerySet(QuerySet[Item]):
         totals = self.aggregate(
             waiting=Count("pk", filter=is_waiting),
             parked=Count("pk", filter=~is_waiting),
+            retrying=Count("failing_since", filter=is_waiting),
             due_since=Min("due_at", filter=is_due),
         )
         return Backlog(**totals)

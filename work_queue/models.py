@@ -38,6 +38,10 @@ class WorkItem(models.Model):
         constraints = [models.UniqueConstraint("kind", "key", name="%(class)s_key")]
         indexes = [models.Index(fields=["priority", "repository", "id"], name="%(class)s_order")]
 
+    @property
+    def is_due(self) -> bool:
+        return self.due_at <= timezone.now()
+
 
 class InboxItem(WorkItem):
     """Something that came in, or that we must go and fetch."""

@@ -8,8 +8,7 @@ from django.views.decorators.http import require_POST
 from dashboard.access import repository_view
 from dashboard.audit import log_change
 from history.models import Repository
-from history.retention import delete_repository
-from ingest import demo
+from ingest.deletion import start_deletion
 
 
 @repository_view(admin=True)
@@ -18,10 +17,9 @@ def delete(request: HttpRequest, repository: Repository) -> HttpResponse:
     if request.POST.get("name", "").strip().lower() != repository.full_name.lower():
         messages.error(request, f"Nothing was deleted: type {repository.full_name} to confirm.")
         return redirect("settings", repository.owner, repository.name)
-    if repository == demo.find():
-        demo.remove()
-    else:
-        delete_repository(repository)
+    start_deletion(repository)
     log_change(request, "A repository was deleted", repository=repository.full_name)
-    messages.success(request, f"{repository.full_name} is deleted, with all its history.")
+    messages.success(
+        request, f"{repository.full_name} is deleted. Its history is being removed in the background."
+    )
     return redirect("repositories")

@@ -1,7 +1,7 @@
 """Lists and downloads a run's artifacts, skipping those that never hold a report."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from analysis.files import FileResult, link_retries, read_file
@@ -22,10 +22,13 @@ TRIES_OF_A_NAME = 5  # after this many downloads without a report, we assume tha
 class PendingArtifacts:
     """The artifacts of a run that we have yet to fetch."""
 
-    def __init__(self, client: Client, run: Run, attempts: Sequence[Attempt]) -> None:
+    def __init__(
+        self, client: Client, run: Run, attempts: Sequence[Attempt], refetched_names: Collection[str] = ()
+    ) -> None:
         self.client = client
         self.run = run
         self.attempts = attempts  # the oldest first
+        self.refetched_names = refetched_names  # of refused files that somebody has asked for again
         self.listing_error = ""  # why GitHub wouldn't list them
 
     @cached_property
@@ -66,7 +69,7 @@ class PendingArtifacts:
         Raises `Unreadable` if it is too large, or if GitHub refuses it.
         """
         del self.by_id[artifact.id]
-        if not self._may_hold_reports(artifact):
+        if not self.is_asked_for(artifact) and not self._may_hold_reports(artifact):
             return None
         if artifact.size > MOST_BYTES:
             raise Unreadable(f"The artifact is larger than the limit of {MOST_BYTES // MB} MB.")
@@ -97,6 +100,10 @@ class PendingArtifacts:
             held_report=held_report,
         )
         FetchedArtifact.objects.bulk_create([row], ignore_conflicts=True)
+
+    def is_asked_for(self, artifact: Artifact) -> bool:
+        """True if it, or a file in it, was refused, and somebody has asked for it again."""
+        return any(name.partition("/")[0] == artifact.name for name in self.refetched_names)
 
     def _may_hold_reports(self, artifact: Artifact) -> bool:
         """Judge by the earlier artifacts that had such a name."""

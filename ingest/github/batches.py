@@ -14,6 +14,7 @@ from ingest.upgrades import regroup_before_storing
 
 # What we couldn't download is stored as a `Report` with an error. Its digest is made up.
 LISTING_DIGEST = "unread:artifacts"
+LISTING_NAME = "The list of artifacts"
 
 
 def _unread_digest(artifact: Artifact) -> str:
@@ -31,7 +32,7 @@ class UnreadArtifact:
     @property
     def file(self) -> FileResult:
         if self.artifact is None:
-            return FileResult("The list of artifacts", LISTING_DIGEST, None, Unreadable(self.reason))
+            return FileResult(LISTING_NAME, LISTING_DIGEST, None, Unreadable(self.reason))
         return FileResult(self.artifact.name, _unread_digest(self.artifact), None, Unreadable(self.reason))
 
 
@@ -155,6 +156,10 @@ class Batch:
 
         if job is None:
             job = self._record_placeholder(artifact, jobs)
+        if self.pending_artifacts.is_asked_for(artifact):
+            # What is still broken is stored again below.
+            names = [report.name for report in reports]
+            Report.objects.filter(job=job, name__in=names).exclude(error="").delete()
         for report in reports:
             store.record_file(job, report, self.prepared)
 

@@ -14,13 +14,13 @@ from github_api.errors import NotFound, Refused, Unavailable
 from history import outbox, store
 from history.models import Attempt, Job
 from history.store.job_matching import Artifact
-from ingest.files import record_refusals
-from ingest.github import commits, jobs, stops
+from ingest.github import commits, jobs, refetching, stops
 from ingest.github.artifacts import PendingArtifacts, explain_refusal
 from ingest.github.batches import Batch, UnreadArtifact
 from ingest.github.fetch_budget import FetchBudget
 from ingest.github.work import Task
-from ingest.models import InboxItem
+from ingest.models import RefusedFile
+from ingest.refusals import record_refusals
 
 FILES_PER_BATCH = 12
 LOG_MAY_LAG = timedelta(minutes=5)  # a job's log may answer 404 for this long after the job ends
@@ -38,6 +38,7 @@ class AttemptDownloader:
         listing: jobs.JobListing,
         artifacts: PendingArtifacts,
         budget: FetchBudget,
+        is_refetch: bool = False,
     ) -> None:
         self.task = task
         self.client = task.client
@@ -45,6 +46,7 @@ class AttemptDownloader:
         self.listing = listing
         self.artifacts = artifacts
         self.budget = budget
+        self.is_refetch = is_refetch  # somebody has asked for the run's refused files again
         self.is_live = bool(task.item.payload.get("live"))
         self.jobs = list(attempt.jobs.exclude(github_id=None)) + listing.new_jobs
         self._batch = Batch(attempt, artifacts, listing.new_jobs, listing.conclusion)
@@ -181,22 +183,28 @@ class AttemptDownloader:
         if batch.is_empty:
             return
 
-        item = self.task.item
         pull = self.attempt.run.pull
-        # This is never saved. It describes the item to queue if someone asks to try a refused file again.
-        retry_payload = {"id": item.payload["id"], "again": True}
-        retry_item = InboxItem(
-            kind=item.kind, key=item.key, repository=item.repository, payload=retry_payload
-        )
         batch.prepare()
         with store.updating_attempt(self.attempt, self.is_live):  # leaving this block finalises the attempt
             batch.record()
-            record_refusals(retry_item, batch.files, can_retry=True)
-            if pull and (self.is_live or item.payload.get("again")):
+            self._record_refusals(batch)
+            if pull and (self.is_live or self.is_refetch):
                 outbox.pull_changed(pull)
         for file in batch.files:
             if file.error:
                 self._warn("A file couldn't be read", file.name, str(file.error))
+
+    def _record_refusals(self, batch: Batch) -> None:
+        item = self.task.item
+        record_refusals(
+            item,
+            batch.files,
+            payload={"id": item.payload["id"], "again": True},
+            run_key=self.attempt.run.key,
+            retry=RefusedFile.Retry.FAILED if self.is_refetch else RefusedFile.Retry.NONE,
+        )
+        if self.is_refetch:
+            refetching.clear_what_was_read(item, batch)
 
     def _warn(self, message: str, file_name: str, reason: str) -> None:
         fields = {

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from github_api.client import Page
+from github_api.errors import Unavailable
 from github_api.models import Connection
 from history.models import Attempt
 from history.store.rows import update_changed
@@ -20,6 +21,7 @@ RECHECK_UNFINISHED_AFTER = timedelta(minutes=2)
 RECHECK_UNFINISHED_FOR = timedelta(hours=12)
 RERUNS_POSSIBLE_FOR = timedelta(days=30)
 SCAN_WAIT_PER_PAGE = timedelta(minutes=1)  # a long scan is repeated less often
+PROBE_FOR = timedelta(hours=2)  # so that one file that never downloads doesn't cost requests for ever
 
 
 @work.handler
@@ -44,11 +46,19 @@ def poll(task: Task) -> None:
             update_changed(connection, runs_etag=first_page.etag, older_runs_from=_continues_from(first_page))
     _queue_unfinished_runs(task)
     merge_queue.queue_waiting_entries(task.repository)
-
-    had_problem = bool(connection.problem)
     work.record_synced(connection)
-    if had_problem:
-        work.resume(Connection.objects.filter(pk=connection.pk))
+    _probe_for_end_of_outage(task)
+
+
+def _probe_for_end_of_outage(task: Task) -> None:
+    """Try one item that GitHub failed, without waiting for its next retry. If it gets through, all follow.
+
+    A poll can't tell by itself: the listing of runs may work while jobs or downloads don't.
+    """
+    failed = work.items_of(task.repository).waiting().failed_with(Unavailable).exclude(pk=task.item.pk)
+    newest = failed.filter(failing_since__gte=timezone.now() - PROBE_FOR).order_by("-failing_since").first()
+    if newest:
+        failed.filter(pk=newest.pk).retry_once()
 
 
 def _should_poll_pulls(connection: Connection) -> bool:

@@ -6,7 +6,7 @@ covers, then takes the priority of what is left and goes back into the queue. It
 - `id`: the run's id on GitHub.
 - `facts`: the run as a listing showed it, which saves a request. Optional.
 - `live`: true if somebody may be waiting for the result. False in a backfill.
-- `again`: true if somebody asked us to try the run's refused files again.
+- `again`: true if somebody asked us to try the run's refused files again. See `refetching`.
 """
 
 from django.db import transaction
@@ -14,13 +14,12 @@ from django.db import transaction
 from github_api.errors import NotFound
 from history import outbox, store
 from history.models import Attempt, Failure, Job, PullRequest, Run
-from ingest.github import commits, diffs, jobs, merge_queue, pulls, work
+from ingest.github import commits, diffs, jobs, merge_queue, pulls, refetching, work
 from ingest.github.artifacts import PendingArtifacts
 from ingest.github.downloads import AttemptDownloader
 from ingest.github.fetch_budget import FetchBudget
 from ingest.github.payloads import RunFacts
 from ingest.github.work import Task
-from ingest.models import FetchedArtifact, RefusedFile
 
 
 @work.handler
@@ -32,6 +31,7 @@ def fetch(task: Task) -> None:
             raise
         # GitHub has deleted the run, or never had it. We keep what we have of it.
         _complete_run_of_other_ci(task)
+        refetching.give_up(task.item)
 
 
 @transaction.atomic
@@ -58,11 +58,10 @@ def _fetch_run(task: Task) -> None:
         facts = RunFacts.from_github(task.client.get(f"actions/runs/{payload['id']}"))
     run = _record_run(task, facts, is_live)
     merge_queue.notice_run(task, run, facts, is_live)
-    if payload.get("again"):
-        _forget_refusals(task, run)
+    refetched_names = refetching.start(task.item, run)
 
     budget = FetchBudget(task)
-    attempts = _fetch_attempts(task, run, facts, budget)
+    attempts = _fetch_attempts(task, run, facts, budget, refetched_names)
     if not run.is_tracked and Failure.objects.filter(job__attempt__run=run).exists():
         run.refresh_from_db(fields=["base_sha"])  # from its logs
         diffs.ensure_change_diff(task, run)
@@ -80,15 +79,20 @@ def _fetch_run(task: Task) -> None:
         task.continue_later(task.item.priority, _next_payload(facts, is_live), budget.recheck_at)
     elif budget.deferred_priorities:
         task.continue_later(min(budget.deferred_priorities), _next_payload(facts, is_live))
-    elif is_live and _has_all_jobs(attempts[-1]):
-        outbox.attempt_analysed(attempts[-1])
+    else:
+        if refetched_names:
+            refetching.finish(task.item, attempts)
+        if is_live and _has_all_jobs(attempts[-1]):
+            outbox.attempt_analysed(attempts[-1])
 
 
-def _fetch_attempts(task: Task, run: Run, facts: RunFacts, budget: FetchBudget) -> list[Attempt]:
+def _fetch_attempts(
+    task: Task, run: Run, facts: RunFacts, budget: FetchBudget, refetched_names: set[str]
+) -> list[Attempt]:
     """Store the run's attempts with their jobs and files, and return them, the oldest first."""
     is_live = bool(task.item.payload.get("live"))
     attempts, facts_of_unfinished = _record_attempts(task, run, facts)
-    artifacts = PendingArtifacts(task.client, run, attempts)
+    artifacts = PendingArtifacts(task.client, run, attempts, refetched_names)
     for attempt in attempts:
         listing = jobs.JobListing()
         if attempt.number in facts_of_unfinished:
@@ -99,7 +103,7 @@ def _fetch_attempts(task: Task, run: Run, facts: RunFacts, budget: FetchBudget) 
         # write, and needs the base that its log names.
         if is_live and _has_red_job(listing) and not (run.pull and run.pull.merged_at):
             diffs.ensure_change_diff(task, run)
-        AttemptDownloader(task, attempt, listing, artifacts, budget).run()
+        AttemptDownloader(task, attempt, listing, artifacts, budget, is_refetch=bool(refetched_names)).run()
     return attempts
 
 
@@ -200,11 +204,3 @@ def _facts_of_attempt(task: Task, latest: RunFacts, number: int) -> RunFacts | N
         return None
     # An attempt that awaited approval is over too, once there is a later one.
     return RunFacts.from_github(attempt, is_over=True)
-
-
-@transaction.atomic
-def _forget_refusals(task: Task, run: Run) -> None:
-    """Forget which of the run's files we have tried, so that those which failed are fetched again."""
-    RefusedFile.objects.filter(kind=task.item.kind, key=task.item.key).delete()
-    FetchedArtifact.objects.filter(run=run).delete()
-    Job.objects.filter(attempt__run=run, log=Job.Log.MISSING).update(log=Job.Log.UNREAD)

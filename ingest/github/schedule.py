@@ -37,9 +37,9 @@ def schedule_polls() -> None:
     now = timezone.now()
     connections = Connection.objects.select_related("repository")
     for connection in connections.filter(next_poll_at__lte=now):
-        interval = POLL_EVERY
-        if connection.webhook_at and now - connection.webhook_at < WEBHOOKS_TRUSTED_FOR:
-            interval = POLL_EVERY_WITH_WEBHOOKS
+        interval = poll_interval(connection)
+        if work.items_of(connection.repository).waiting().failed_with(Unavailable).exists():
+            interval = POLL_EVERY  # no webhook tells us that an outage is over
         with transaction.atomic():
             work.put(POLL, connection.repository)
             update_changed(connection, next_poll_at=now + interval)
@@ -47,6 +47,12 @@ def schedule_polls() -> None:
         with transaction.atomic():
             _start_scan(connection, now)
             update_changed(connection, next_sweep_at=now + SCAN_EVERY)
+
+
+def poll_interval(connection: Connection) -> timedelta:
+    if connection.webhook_at and timezone.now() - connection.webhook_at < WEBHOOKS_TRUSTED_FOR:
+        return POLL_EVERY_WITH_WEBHOOKS
+    return POLL_EVERY
 
 
 def _start_scan(connection: Connection, now: datetime) -> None:

@@ -8,6 +8,7 @@ from django.db.models import Q
 from github_api.errors import Refused, Unavailable
 from github_api.models import Connection
 from history.models import Repository
+from ingest.github import work
 from ingest.github.progress import BACKFILL
 from ingest.inbox import inbox
 from ingest.summaries import summarise_now
@@ -56,13 +57,16 @@ def work_through(repositories: Sequence[Repository], report: Callable[[], None])
     _summarise(repositories)
     report()
 
+    for repository in repositories:
+        if not Repository.objects.filter(pk=repository.pk).exists():
+            raise Refused(f"{repository.full_name} was deleted while it was being read.")
     blocked = Connection.objects.filter(repository__in=repositories).exclude(problem="").first()
     if blocked:
         raise Refused(blocked.problem)
     failed_item = failing.first()
     if failed_item:
-        cause = failed_item.error.removeprefix(f"{Unavailable.__name__}: ").rstrip(".")
-        raise Unavailable(f"{cause}. Nothing is lost: run the same command to go on.")
+        cause = work.outage_message(failed_item) or failed_item.error
+        raise Unavailable(f"{cause.rstrip('.')}. Nothing is lost: run the same command to go on.")
 
 
 def _next_time(started: float, share: float, least_seconds: float) -> float:
@@ -72,6 +76,7 @@ def _next_time(started: float, share: float, least_seconds: float) -> float:
 
 
 def _summarise(repositories: Sequence[Repository]) -> None:
-    for repository in repositories:
+    # Ask again, to leave out any that has been deleted meanwhile.
+    for repository in Repository.objects.filter(pk__in=[repository.pk for repository in repositories]):
         if repository.pending_updates.exists():
             summarise_now(repository)

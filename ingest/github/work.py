@@ -12,11 +12,12 @@ from django.utils import timezone
 
 from github_api.client import Client
 from github_api.connections import client_for
-from github_api.errors import BadCredential, MissingPermission, NotFound, Paused, Refused
+from github_api.errors import BadCredential, MissingPermission, NotFound, Paused, Refused, Unavailable
 from github_api.models import Connection
 from history.models import Repository
+from history.outbox import outbox
 from history.store.rows import update_changed
-from ingest.github.handlers import HANDLERS
+from ingest.github.handlers import HANDLERS, POLL
 from ingest.inbox import inbox
 from ingest.models import InboxItem
 from work_queue.items import WorkItemQuerySet
@@ -51,6 +52,7 @@ def handler(function: Callable[[Task], None]) -> Callable[[InboxItem], None]:
     """Make a queue handler of a function that takes a `Task`.
 
     If it meets a rate limit or has lost access, the repository's other items are postponed with it.
+    If it gets through after an outage, they are retried at once.
     """
 
     @wraps(function)
@@ -67,12 +69,31 @@ def handler(function: Callable[[Task], None]) -> Callable[[InboxItem], None]:
         except Paused as pause:
             items_of(repository).filter(priority__gte=item.priority).postpone(pause.until)
             raise
+        except Postponed:
+            _resume_after_outage(item, repository)
+            raise
         except (Refused, NotFound) as error:
             if not _has_lost_access(error, repository):
                 raise
             raise _wait_for_access(error, repository) from None
+        _resume_after_outage(item, repository)
 
     return handle
+
+
+def outage_message(item: InboxItem) -> str:
+    """Return what GitHub did if the item last failed because it was unavailable, and otherwise ""."""
+    prefix = f"{Unavailable.__name__}: "
+    if not item.error.startswith(prefix):
+        return ""
+    return item.error.removeprefix(prefix)
+
+
+def _resume_after_outage(item: InboxItem, repository: Repository) -> None:
+    """The item got through. If GitHub was unavailable to it last time, retry all that failed likewise."""
+    if outage_message(item):
+        items_of(repository).exclude(pk=item.pk).failed_with(Unavailable).retry()
+        outbox.items.filter(repository=repository).failed_with(Unavailable).retry()
 
 
 def _has_lost_access(error: Exception, repository: Repository) -> bool:
@@ -126,16 +147,35 @@ def items_of(repository: Repository) -> WorkItemQuerySet[InboxItem]:
 
 
 def record_synced(connection: Connection) -> None:
-    update_changed(connection, synced_at=timezone.now(), problem="")
+    """Record that we have listed the repository's runs, which shows that any problem is over."""
+    update_changed(connection, synced_at=timezone.now())
+    if connection.problem:
+        resume(Connection.objects.filter(pk=connection.pk))
+
+
+def poll_now(repository: Repository) -> None:
+    """Queue a poll. If it gets through, all the work that was waiting for GitHub goes on."""
+    if Connection.objects.filter(repository=repository).exists():
+        put(POLL, repository)
 
 
 def resume(connections: QuerySet[Connection]) -> None:
     """Clear these connections' problems, and retry at once all their waiting and parked work."""
     for connection in connections.select_related("repository"):
         items_of(connection.repository).retry()
-        update_changed(connection, problem="")
+        if connection.problem:
+            # The bot's work was parked if it met the same problem.
+            outbox.items.filter(repository=connection.repository, error=connection.problem).retry()
+            update_changed(connection, problem="")
 
 
-def resume_blocked_repositories(**signal_arguments: Any) -> None:
-    """Try again every repository that we couldn't read. This runs when a new credential is stored."""
-    resume(Connection.objects.exclude(problem=""))
+def try_new_credential(**signal_arguments: Any) -> None:
+    """Stop waiting for what the last credential lacked: access, or requests.
+
+    This runs when one is stored, and when a worker starts, since its GITHUB_TOKEN may be new.
+    """
+    for connection in Connection.objects.select_related("repository"):
+        if connection.problem:
+            poll_now(connection.repository)
+        else:
+            items_of(connection.repository).stop_waiting()

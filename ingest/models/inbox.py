@@ -37,3 +37,7 @@ class RefusedFile(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["kind", "key"])]
+
+    @property
+    def is_being_fetched(self) -> bool:
+        return self.retry in (self.Retry.REQUESTED, self.Retry.STARTED)

@@ -128,6 +128,6 @@ def test_the_latest_run_that_is_still_red_is_a_click_away(history, flaky, see):
 def test_a_connection_that_cannot_read_is_not_passed_off_as_no_runs(history, see):
     Connection.objects.create(repository=history.repository, since=timezone.now(), problem="It is hidden.")
     page = see()
-    assert "The connection to GitHub needs attention" in page.text
+    assert "New results may be missing" in page.text
     assert "No runs yet" not in page.text
     assert page.link("See its status") == f"{SHOP}/status"

@@ -4,7 +4,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from history import store
-from history.models import AutomationEvent
+from history.backtest import Backtest, backtest
+from history.models import AutomationEvent, StoredBacktest
 from history.outbox import outbox
 from ingest.files import submit, wait_for
 from ingest.inbox import inbox
@@ -34,15 +35,6 @@ def test_a_file_that_could_not_be_read_is_listed_with_why(history, member_client
     assert "&lt;b&gt;.xml" in page
     assert "send it again" in page
     assert member_client.post(f"{PAGE}/files/{RefusedFile.objects.get().pk}/retry").status_code == 404
-
-
-def test_a_file_from_github_can_be_fetched_again(history, member_client):
-    file = RefusedFile.objects.create(
-        repository=history.repository, kind="github.run", key="1:9", payload={"id": 9}
-    )
-    member_client.post(f"{PAGE}/files/{file.pk}/retry")
-    assert list(inbox.items.due().values_list("kind", "key", "payload")) == [("github.run", "1:9", {"id": 9})]
-    assert not RefusedFile.objects.exists()
 
 
 def test_parked_work_is_shown_and_retried_one_by_one_or_all_at_once(history, member_client):
@@ -112,4 +104,23 @@ def test_the_backtest_points_at_an_excuse_that_did_not_hold(history, member_clie
     doubtful = history.pull(7, {"test_pay": TIMEOUT})
     history.rerun(doubtful, {"test_pay": TIMEOUT})
     history.summarise()
-    assert f"runs/{doubtful.run.key}#attempt-1" in member_client.get(f"{PAGE}/backtest").text
+    for _ in range(2):
+        member_client.post(f"{PAGE}/backtest/start")
+    assert "Waiting for a worker" in member_client.get(PAGE).text
+    assert not member_client.get(API).json()["is_busy"]
+
+    assert inbox.work_one() and not inbox.work_one()
+    card = member_client.get(f"{PAGE}/backtest").text
+    assert f"runs/{doubtful.run.key}#attempt-1" in card
+    assert "This result was made" in card
+    assert "hx-trigger" not in card
+    assert Backtest.from_json(StoredBacktest.objects.get().content) == backtest(history.repository)
+
+
+def test_a_backtest_that_fails_says_why_and_can_be_run_again(history, member_client):
+    member_client.post(f"{PAGE}/backtest/start")
+    inbox.items.update(error="MemoryError", failing_since=timezone.now(), parked_at=timezone.now())
+    assert "MemoryError" in member_client.get(f"{PAGE}/backtest").text
+    member_client.post(f"{PAGE}/backtest/start")
+    inbox.work_one()
+    assert "no verdict to test" in member_client.get(f"{PAGE}/backtest").text
