@@ -25,7 +25,8 @@ _ANSWERS = {
     Finding.SAME_TEST_AND_WORDS: Answer(
         "THIS TEST HAS FAILED WITH THESE WORDS",
         "This test has failed with these words before",
-        "The same words can have another cause. Give the whole trace to compare its frames.",
+        "Their numbers may differ, and the same words can have another cause. "
+        "Give the whole trace to compare its frames.",
         is_found=True,
     ),
     Finding.SAME_WORDS: Answer(

@@ -7,8 +7,6 @@ A log's reader has the lines around it to go by. Here there are none, so names a
 import re
 from dataclasses import dataclass
 
-from analysis.results import TestName
-
 _LONGEST_LINE = 1000
 _FAILURE_LINES = (
     # pytest: FAILED tests/test_cart.py::test_adds[a - b] - KeyError: 'ra...
@@ -75,6 +73,7 @@ _WORD = re.compile(r"\w++")
 _SEPARATORS = (".", "/", "\\", "::", "#", "$", "› ", "> ")
 _ARGUMENTS_START = re.compile(r"[(\[]")
 _SEARCHED_CHARACTERS = 6
+_SEARCHED_ARGUMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -105,39 +104,45 @@ def read_line(line: str) -> NamedTest:
     return NamedTest(line)
 
 
-def words_to_search(name: str) -> list[str]:
-    """Returns a few words that the test's stored name must have: the last before any arguments."""
-    words: list[str] = []
-    before_arguments = _ARGUMENTS_START.split(name, maxsplit=1)[0]
-    for word in reversed(_WORD.findall(before_arguments) or _WORD.findall(name)):
-        words.append(word)
-        if len("".join(words)) >= _SEARCHED_CHARACTERS:
-            break
-    return words
+class NameComparison:
+    """Compares one spelling of a pasted name with stored names."""
 
+    def __init__(self, name: str, is_failure_line: bool) -> None:
+        self._name = name
+        self._is_failure_line = is_failure_line
+        self._words = _words(name)
 
-def count_shared_words(name: str, test: TestName, is_failure_line: bool) -> int:
-    """Returns how many words the name and the test's name end in, or 0 if the name isn't this test's.
+    def words_to_search(self) -> list[str]:
+        """Returns a few words that the stored name must have: the end of its title, and its arguments."""
+        before_arguments, *arguments = _ARGUMENTS_START.split(self._name, maxsplit=1)
+        words: list[str] = []
+        for word in reversed(_WORD.findall(before_arguments)):
+            words.append(word)
+            if len("".join(words)) >= _SEARCHED_CHARACTERS:
+                break
+        return words + _WORD.findall("".join(arguments))[:_SEARCHED_ARGUMENTS]
 
-    Either may leave out packages, folders or suites at its start, but they mustn't disagree.
-    """
-    words = _words(name)
-    its_words = _words(_DECORATION.sub("", test.name))
-    shared = min(len(words), len(its_words))
-    if not shared or words[-shared:] != its_words[-shared:]:
-        return 0
-    if is_failure_line:
-        return shared
+    def count_shared_words(self, stored_name: str, title: str) -> int:
+        """Returns how many words both names end in, or 0 if they are different tests'.
 
-    # Unmarked, the text may be an error's words. So it needs the whole title, and no sentence before it.
-    if shared < len(_words(test.title)):
-        return 0
-    if len(words) > shared:
-        first_shared = list(_WORD.finditer(name))[-shared]
-        if not name[: first_shared.start()].endswith(_SEPARATORS):
+        Either may leave out packages, folders or suites at its start, but they mustn't disagree.
+        """
+        stored_words = _words(stored_name.replace(".py::", "::"))
+        shared = min(len(self._words), len(stored_words))
+        if not shared or self._words[-shared:] != stored_words[-shared:]:
             return 0
-    return shared
+        if self._is_failure_line:
+            return shared
+
+        # Unmarked, the text may be an error's words. So it needs the whole title, and no sentence before it.
+        if shared < len(_words(title)):
+            return 0
+        if len(self._words) > shared:
+            first_shared = list(_WORD.finditer(self._name))[-shared]
+            if not self._name[: first_shared.start()].endswith(_SEPARATORS):
+                return 0
+        return shared
 
 
 def _words(name: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(name)]
+    return list(map(str.casefold, _WORD.findall(name)))

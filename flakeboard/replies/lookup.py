@@ -58,6 +58,8 @@ def _match_lines(repository: Repository, match: FailureMatch) -> Iterator[str]:
     answer = answer_to(match)
     yield f"{answer.label}  {one_line(match.title)}"
     yield f"  {answer.advice}"
+    if match.unknown_test:
+        yield f"  We found no test called {match.unknown_test}."
     for test in match.tests[:MOST_LISTED]:
         yield f"  Test {test.pk}: {one_line(test.name)}"
     if match.test_count > MOST_LISTED:

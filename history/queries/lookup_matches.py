@@ -59,6 +59,7 @@ class FailureMatch:
     by_words_count: int = 0
     tests: list[Test] = field(default_factory=list)  # the first few that it names
     test_count: int = 0
+    unknown_test: str = ""  # the name on its line, if no test of ours has it
     phrase: str = ""  # the text, if it is one short line
     tests_with_phrase: int = 0  # how many have it in their names
 
@@ -76,22 +77,24 @@ class FailureMatcher:
 
     def match_tests(self, named: NamedTest, tests: list[Test]) -> FailureMatch:
         """Match a line that names a test, and perhaps the start of its error. `tests` are those it names."""
-        listed = tests[:MOST_LISTED]
+        match = self._match_error_of_tests(named, tests)
+        if not tests:
+            return replace(match, unknown_test=one_line(named.name, _LONGEST_LINE))
+        return replace(match, tests=tests[:MOST_LISTED], test_count=len(tests))
+
+    def _match_error_of_tests(self, named: NamedTest, tests: list[Test]) -> FailureMatch:
         if not named.error.rstrip("."):
             finding = Finding.NAMES_TEST if tests else Finding.NOT_FOUND
-            match = FailureMatch(one_line(named.name, _LONGEST_LINE), finding)
-            return replace(match, tests=listed, test_count=len(tests))
+            return FailureMatch(one_line(named.name, _LONGEST_LINE), finding)
 
         test_ids = []
-        for test in listed:
+        for test in tests[:MOST_LISTED]:
             test_ids += test.all_ids()
         found = self._search.in_tests([named.error], test_ids)
-        if found:
-            match = FailureMatch(one_line(named.error, _LONGEST_LINE), Finding.SAME_TEST_AND_WORDS)
-            match = self._with_words(match, found)
-        else:
-            match = self.match_failure(results.Failure(None, results.Cause.TEST, named.error))
-        return replace(match, tests=listed, test_count=len(tests))
+        if not found:
+            return self.match_failure(results.Failure(None, results.Cause.TEST, named.error))
+        match = FailureMatch(one_line(named.error, _LONGEST_LINE), Finding.SAME_TEST_AND_WORDS)
+        return self._with_words(match, found)
 
     def match_failure(self, failure: results.Failure) -> FailureMatch:
         """Try the fingerprint, then all the lines, then the cluster's keys, and then the message alone."""

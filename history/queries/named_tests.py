@@ -2,8 +2,7 @@
 
 from django.db.models import Q
 
-from analysis.pasted.named_tests import NamedTest, count_shared_words, words_to_search
-from analysis.results import TestName
+from analysis.pasted.named_tests import NameComparison, NamedTest
 from history.expressions import Among, has_word
 from history.models import Repository, Test
 
@@ -14,14 +13,14 @@ def find_named_tests(repository: Repository, named: NamedTest) -> list[Test]:
     test_ids = list(exact.values_list("pk", flat=True))
     for spelling in named.spellings():
         if not test_ids:
-            test_ids = _ids_by_words(repository, spelling, named.is_failure_line)
+            test_ids = _ids_by_words(repository, NameComparison(spelling, named.is_failure_line))
 
     tests = Test.objects.filter(Among("pk", test_ids)).select_related("joined_to").order_by("pk")
     return list(dict.fromkeys(test.current for test in tests))
 
 
-def _ids_by_words(repository: Repository, name: str, is_failure_line: bool) -> list[int]:
-    words = words_to_search(name)
+def _ids_by_words(repository: Repository, comparison: NameComparison) -> list[int]:
+    words = comparison.words_to_search()
     if not words:
         return []
     candidates = repository.tests.all()
@@ -29,8 +28,8 @@ def _ids_by_words(repository: Repository, name: str, is_failure_line: bool) -> l
         candidates = candidates.filter(has_word("name", word))
 
     ids_by_score: dict[int, list[int]] = {}
-    for test_id, *fields in candidates.values_list("pk", *TestName._fields):
-        score = count_shared_words(name, TestName(*fields), is_failure_line)
+    for test_id, name, title in candidates.values_list("pk", "name", "title"):
+        score = comparison.count_shared_words(name, title)
         if score:
             ids_by_score.setdefault(score, []).append(test_id)
     if not ids_by_score:

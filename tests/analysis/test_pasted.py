@@ -3,7 +3,7 @@ import pytest
 from analysis import identity
 from analysis.pasted.addresses import Address, Kind, read_address
 from analysis.pasted.cleaning import bare_lines, clean
-from analysis.pasted.named_tests import count_shared_words, read_line, words_to_search
+from analysis.pasted.named_tests import NameComparison, read_line
 from analysis.pasted.phrases import Phrase
 
 PYTEST = identity.from_pytest("tests/test_cart.py::TestCart::test_adds[a - 2]")
@@ -20,8 +20,9 @@ PHP = identity.from_parts("Shop\\CartTest", "testAdds with data set #1", runner=
 def names(line, test):
     named = read_line(line)
     for spelling in named.spellings():
-        is_candidate = all(word in test.name for word in words_to_search(spelling))
-        if is_candidate and count_shared_words(spelling, test, named.is_failure_line):
+        comparison = NameComparison(spelling, named.is_failure_line)
+        is_candidate = all(word in test.name for word in comparison.words_to_search())
+        if is_candidate and comparison.count_shared_words(test.name, test.title):
             return True
     return False
 
