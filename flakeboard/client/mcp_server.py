@@ -98,7 +98,9 @@ class Tools:
 
     def lookup(
         self,
-        text: Annotated[str, Field(description="A whole trace, or the part of a log around a failure.")],
+        text: Annotated[
+            str, Field(description="Best a whole trace. A piece of a log or one line also works.")
+        ],
         repo: Repo = "",
     ) -> str:
         """Say whether CI has seen this failure before, how often, and in which tests. Nothing is stored.

@@ -12,9 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, help="most tests (default: %(default)s)")
     parser.add_argument("--json", action="store_true", help="print the list as JSON")
+    parser.add_argument("--owner", help="list only this owner's tests: @acme/payments, payments or an email")
 
 
 def run(options: Namespace) -> int:
-    search = " ".join(options.words)
+    words = options.words
+    if options.owner:
+        words = [*words, options.owner if "@" in options.owner else f"@{options.owner}"]
+    search = " ".join(words)
     question = FlakyQuestion(repository=options.repo, search=search, days=options.days, limit=options.limit)
     return ask_and_print(question, options.json)

@@ -77,6 +77,11 @@ def test_each_line_of_a_summary_gets_its_own_answer(history, broker, ask):
     ]
 
 
+def test_a_line_of_an_unknown_test_says_so_among_those_of_known_ones(broker, send):
+    page = send("/lookup", text=f"FAILED {PAY}\nFAILED tests/test_new.py::test_pay - Closed: bro...")
+    assert "We found no test called tests/test_new.py::test_pay" in page.text
+
+
 def test_only_a_whole_trace_is_called_not_seen(broker, ask):
     whole = 'Traceback (most recent call last):\n  File "a.py", line 1, in save\n    write()\n'
     for text, finding in [

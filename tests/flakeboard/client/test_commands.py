@@ -151,3 +151,10 @@ def test_a_mistake_names_its_cure(shop, flakeboard):
         assert cure in flakeboard(*command, status=1)
     History("acme/other")
     assert "--repo. You may read acme/other, acme/shop." in flakeboard("flaky", status=1)
+
+
+def test_flaky_lists_an_owners_tests_by_any_of_their_names(shop, flakeboard):
+    shop.repository.codeowners = "* @acme/search\ntests/ @acme/payments ada@example.com"
+    shop.repository.save()
+    for owner, count in [("payments", 1), ("@acme/payments", 1), ("ada@example.com", 1), ("@search", 0)]:
+        assert json.loads(flakeboard("flaky", "--owner", owner, "--json"))["count"] == count
