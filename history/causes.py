@@ -103,6 +103,7 @@ def load_causes(repository: Repository) -> list[Cause]:
 
 
 def _links_of(mode: CauseMode) -> list[object]:
+    """Return what joins it to other modes: each of its clusters, and its test together with its error."""
     return [*mode.cluster_ids, (mode.test_id, mode.error)]
 
 
@@ -143,6 +144,7 @@ def _load_modes(repository: Repository) -> list[CauseMode]:
 
 
 def _state_of_mode(stored: State, of_test: State) -> State:
+    """Return a mode's state, given that its test may since have been skipped, removed or resolved."""
     if stored is not State.RESOLVED and of_test in (State.SKIPPED, State.REMOVED):
         return of_test
     if stored is State.HEALTHY:  # it only came and went, so it has no state of its own

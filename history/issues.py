@@ -95,22 +95,22 @@ def is_settled(repository: Repository) -> bool:
 
 def load_tracked_causes(repository: Repository) -> list[TrackedCause]:
     causes = load_causes(repository)
-    place_of_cluster = {}
-    for place, cause in enumerate(causes):
+    index_of_cluster = {}
+    for index, cause in enumerate(causes):
         for cluster_id in cause.cluster_ids:
-            place_of_cluster[cluster_id] = place
+            index_of_cluster[cluster_id] = index
 
     issues = sorted(repository.issues.select_related("cluster"), key=_precedence)
     fingerprints = repository.fingerprints.filter(key__in=repository.issues.values("key"))
     cluster_of_key = dict(fingerprints.values_list("key", "cluster"))
-    issues_by_place = defaultdict(list)
+    issues_by_index = defaultdict(list)
     for issue in issues:
         cluster_id = issue.cluster.merged_into_id or issue.cluster_id
-        if cluster_id not in place_of_cluster:  # a split may have taken its flake to another cluster
+        if cluster_id not in index_of_cluster:  # a split may have taken its flake to another cluster
             cluster_id = cluster_of_key.get(issue.key, 0)
-        if cluster_id in place_of_cluster:
-            issues_by_place[place_of_cluster[cluster_id]].append(issue)
-    return [TrackedCause(repository, cause, issues_by_place[place]) for place, cause in enumerate(causes)]
+        if cluster_id in index_of_cluster:
+            issues_by_index[index_of_cluster[cluster_id]].append(issue)
+    return [TrackedCause(repository, cause, issues_by_index[index]) for index, cause in enumerate(causes)]
 
 
 def _precedence(issue: Issue) -> tuple[bool | int, ...]:

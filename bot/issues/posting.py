@@ -25,9 +25,8 @@ def find_issue(client: Client, issue: Issue, keys: set[str]) -> Json | None:
     repository = issue.repository
     recorded = set(repository.issues.values_list("number", flat=True))
     since = issue.requested_at - SEARCHED_BACK
-    for listed in islice(
-        client.pages("issues", state="all", sort="created", direction="desc"), MOST_SEARCHED
-    ):
+    newest_first = client.pages("issues", state="all", sort="created", direction="desc")
+    for listed in islice(newest_first, MOST_SEARCHED):
         if datetime.fromisoformat(listed["created_at"]) < since:
             break
         if "pull_request" in listed or listed["number"] in recorded:
@@ -39,11 +38,11 @@ def find_issue(client: Client, issue: Issue, keys: set[str]) -> Json | None:
 
 
 def comment_once(client: Client, issue: Issue, words: str, marker: str) -> None:
+    """Post a comment, unless one of ours already ends with this marker."""
     path = f"issues/{issue.number}/comments"
     for posted in client.pages(path):
-        if (posted.get("body") or "").rstrip().endswith(marker) and identity_for(issue.repository).wrote(
-            posted
-        ):
+        has_marker = (posted.get("body") or "").rstrip().endswith(marker)
+        if has_marker and identity_for(issue.repository).wrote(posted):
             return
     wait_for_earlier_post(issue)
     post(client, issue, path, {"body": f"{words}\n\n{marker}"})

@@ -33,16 +33,10 @@ def issue_rows(subject: Test | Cluster) -> list[IssueRow]:
     for tracked in issues.causes_of(subject)[:CAUSES_SHOWN]:
         mode = tracked.cause.main_mode
         linked_url = "" if tracked.issue else tracked.linked_url()
-        if not linked_url or linked_url != subject.issue_url:  # the card shows the subject's own link anyway
-            rows.append(
-                IssueRow(
-                    mode.cluster_id,
-                    mode.error,
-                    len(tracked.cause.present.test_ids),
-                    tracked.issue,
-                    linked_url,
-                )
-            )
+        if linked_url and linked_url == subject.issue_url:
+            continue  # the card shows the subject's own link anyway
+        test_count = len(tracked.cause.present.test_ids)
+        rows.append(IssueRow(mode.cluster_id, mode.error, test_count, tracked.issue, linked_url))
     return rows
 
 
