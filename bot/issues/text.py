@@ -74,7 +74,8 @@ def comment(tracked: TrackedCause, issue: Issue, new_state: str) -> str:
     if new_state == Issue.State.RESOLVED:
         if all(mode.state is State.REMOVED for mode in tracked.cause.modes):
             return f"Closing this, since no test that flaked this way is left. {evidence}"
-        return f"Resolved: it has passed for too long for that to be luck. {evidence}"
+        why = "It has stayed away for too many runs for that to be luck."
+        return f"Closing this, since the flake is resolved. {why} {evidence}"
     if issue.state == Issue.State.DUPLICATE:
         return f"Reopening this, since it counts as a cause of its own again. {evidence}"
     return f"Reopening this, since the flake is back. {evidence}"

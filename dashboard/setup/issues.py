@@ -20,14 +20,15 @@ class IssueSettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
         required=False,
         min_value=1,
         max_value=1000,
-        label="Pull requests hit before one opens by itself",
-        help_text="Counted over 30 days. Leave it empty to open issues only by a click.",
+        label="Open automatically after N pull requests",
+        help_text="Those that the flake has turned red in 30 days. "
+        "Leave it empty to open issues only by a click.",
     )
     issues_per_day = forms.IntegerField(
         min_value=1,
         max_value=50,
-        label="Most that open by themselves in a day",
-        help_text="Clicks don't count.",
+        label="Most automatic issues a day",
+        help_text="Issues that people open by a click don't count.",
     )
 
     class Meta:
@@ -36,6 +37,13 @@ class IssueSettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
 
     def __init__(self, repository: Repository, data: Any = None) -> None:
         super().__init__(data, instance=repository, initial={"issues": bool(repository.issues_since)})
+
+    def clean_issue_threshold(self) -> int | None:
+        threshold: int | None = self.cleaned_data["issue_threshold"]
+        is_new = threshold is not None and "issue_threshold" in self.changed_data
+        if is_new and not self["issues"].value():
+            raise forms.ValidationError("Tick “Open GitHub issues for flakes” too, or none will be opened.")
+        return threshold
 
     def save(self, commit: bool = True) -> Repository:
         if not self.cleaned_data["issues"]:

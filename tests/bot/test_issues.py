@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from bot.issues import text
 from dashboard.models import User
+from dashboard.setup.issues import IssueSettingsForm
 from github_api.models import Connection
 from history import issues, triage
 from history.models import Issue, Repository
@@ -107,7 +108,7 @@ def test_one_click_opens_it_and_it_follows_the_flake(client, github, shop, histo
     comes_back(history)
     assert states(shop) == ["open"]
     assert comments(shop) == [
-        "Resolved: it has passed for too long for that to be luck",
+        "Closing this, since the flake is resolved",
         "Reopening this, since the flake is back",
     ]
 
@@ -316,3 +317,11 @@ def test_a_comment_on_an_issue_counts_under_the_issues_permission(github, shop, 
     connection.refresh_from_db()
     assert (states(shop), len(comments(shop))) == (["closed"], 1)
     assert connection.missing_permissions == ["Pull requests: write"]
+
+
+def test_a_threshold_with_issues_left_off_is_refused_but_turning_them_off_keeps_it(history):
+    repository = history.repository
+    fields = {"issue_threshold": "3", "issues_per_day": "3"}
+    assert "issue_threshold" in IssueSettingsForm(repository, fields).errors
+    repository.issue_threshold = 3
+    assert IssueSettingsForm(repository, fields).is_valid()
