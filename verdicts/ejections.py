@@ -75,11 +75,14 @@ def _for_failures(assessment: RunAssessment) -> Ejection:
         advice = "Other jobs are still running, and may yet fail."
         return Ejection(shown_as, f"{REMOVED} on {_failures(assessment)} so far", advice)
     if shown_as is not DisplayStatus.EXCUSED:
-        return Ejection(shown_as, f"{REMOVED}. {one_line_answer(assessment)}", _advice_in_doubt(assessment))
+        headline = f"{REMOVED}. {one_line_answer(assessment)}"
+        if shown_as is DisplayStatus.NEW:
+            headline = f"{REMOVED} on {count_by_verdict(assessment)}"
+        return Ejection(shown_as, headline, _advice_in_doubt(assessment))
 
     next_step = "queue it again"
     if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE):
-        next_step = "queue it again once the base is mended"
+        next_step = "queue it again once the base is fixed"
     advice = "Nothing here looks like yours. A re-run won't put it back in the queue."
     return Ejection(shown_as, f"{REMOVED} on {_failures(assessment)}: {next_step}", advice)
 

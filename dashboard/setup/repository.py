@@ -32,13 +32,15 @@ class SettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
         required=False,
         label="Comment on pull requests",
         help_text="One comment, edited in place, that says which failures are the author's. "
+        "It also says why the merge queue removed a pull request. "
         "It speaks only of runs that end from now on.",
     )
     check_mode = forms.ChoiceField(
         choices=MODES,
         label="Check run",
         help_text="On: the check fails for a failure that the gate wouldn't let through. "
-        "Otherwise it stays neutral. Needs the GitHub App.",
+        "Otherwise it stays neutral. It is reported in the merge queue too, so you can require it. "
+        "Needs the GitHub App.",
     )
     rerun_mode = forms.ChoiceField(
         choices=MODES,

@@ -93,7 +93,8 @@ def test_polling_alone_sees_the_ejection_and_the_page_agrees(client, repository,
     assert work_outbox() == []
     assert headline(pull) == ON_A_FLAKE
     Repository.objects.update(is_public=True)
-    assert ON_A_FLAKE in client.get("/r/acme/shop/pulls/1").text
+    page = client.get("/r/acme/shop/pulls/1").text
+    assert (ON_A_FLAKE in page, page.count(">Merge queue<")) == (True, 1)
 
 
 def test_a_quarantined_flake_passes_the_queues_check(github, repository, pull):
@@ -253,6 +254,14 @@ def test_a_known_flake_whose_code_was_changed_ahead_is_not_excused(github, shop)
     assert judged(run) == ("unclear", f"{AHEAD_CHANGED} A bug there could look just like the flake.")
     assert headline(pull).startswith("Removed from the merge queue. We can't tell")
     assert f"/commits/{run.sha}/shop/gateway.py" in pull.comments[0]["body"]
+
+
+@pytest.mark.usefixtures("repository")
+def test_documentation_behind_a_bug_is_neither_blamed_nor_called_a_flake(github, shop):
+    pull, run = fail_behind(github, shop, FAR_CODE, DOCS)
+    announce(github, run)
+    eject(github, pull)
+    assert headline(pull) == "Removed from the merge queue on 1 new failure"
 
 
 def test_the_pull_requests_ahead_are_added_to_the_diff_that_the_action_sent(github, shop, repository):
