@@ -91,6 +91,16 @@ def unknown_owners(channel: Channel) -> list[str]:
     return [owner for owner in channel.owners if not codeowners.owners_called(owner)]
 
 
+def warn_of_unknown_owners(channel: Channel) -> str:
+    """Return a sentence for whoever set the channel up, or "" if all its owners are known."""
+    names = " or ".join(unknown_owners(channel))
+    if not names:
+        return ""
+    if not channel.repository.codeowners:
+        return f"We have read no CODEOWNERS file of this repository, so no test belongs to {names} yet."
+    return f"The CODEOWNERS file that we have doesn't name {names}, so no test is theirs yet."
+
+
 def _find_by_address(repository: Repository, address: str) -> Channel | None:
     for channel in repository.channels.all():
         try:

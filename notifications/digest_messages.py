@@ -8,7 +8,7 @@ from history.queries.comparison import Comparison
 from history.queries.repositories import counted_together
 from notifications.channels import unknown_owners
 from notifications.digest_figures import CostlyFlake, Digest, load_digest
-from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, short_name
+from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, day_in_words, short_name
 from notifications.models import Channel
 from notifications.news_messages import describe_owners
 
@@ -19,7 +19,7 @@ MOST_IN_PAYLOAD = 100
 def write_digest(channel: Channel) -> Message:
     repository = channel.repository
     digest = load_digest(channel)
-    title = f"{repository.full_name}: flakes in the week to {digest.last_day.day} {digest.last_day:%B}"
+    title = f"{repository.full_name}: flakes in the week to {day_in_words(digest.last_day)}"
     if channel.owners:
         title += f", for {' and '.join(channel.owners)}"
 
@@ -90,12 +90,12 @@ def _flake_lines(repository: Repository, flake: CostlyFlake) -> list[Line]:
     flaked = f"{which} flaked in {rate.flakes:,} of {count(rate.runs, 'run')}."
     return [
         Line(f"• {name}: {one_line(row.cluster.label, LONGEST_NAME)}", url),
-        Line(f"{', '.join(costs)}. {flaked} {describe_owners(list(row.top_test.owners))}"),
+        Line(f"{flaked} Cost: {', '.join(costs)}. {describe_owners(list(row.top_test.owners))}"),
     ]
 
 
 def _overdue_line(repository: Repository, quarantine: Quarantine) -> Line:
-    expired = f"{quarantine.expires_at.day} {quarantine.expires_at:%B}"
+    expired = day_in_words(quarantine.expires_at)
     text = f"• {short_name(quarantine.test.name)}: expired on {expired}. Owner: {quarantine.owner}"
     return Line(text, _url_of(repository, quarantine.test))
 

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, time, timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from notifications.deliveries import queue_delivery
+from notifications.deliveries import queue_delivery, send_now
+from notifications.messages import Message
 from notifications.models import DIGEST, Channel, NotificationItem
 from notifications.queue import notification_queue
 
@@ -31,12 +32,21 @@ def schedule_digests() -> None:
                 notification_queue.put("digest", str(channel.pk), channel.repository)
 
 
-def digest_item(item: NotificationItem) -> None:
-    from notifications.digest_messages import write_digest  # it needs pandas, which is slow to load
+def send_digest_now(channel: Channel) -> str:
+    """Send an extra digest, of the last seven whole days. Returns why that failed, or ""."""
+    return send_now(channel, DIGEST, _write_digest(channel))
 
+
+def digest_item(item: NotificationItem) -> None:
     channel = Channel.objects.filter(pk=int(item.key)).select_related("repository").first()
     if channel is None:
         return
     week = f"week:{channel.last_digest_at:%G-%V}"
     if not channel.deliveries.filter(cause=week).exists():  # it does if a worker died just after this
-        queue_delivery(channel, DIGEST, write_digest(channel), cause=week)
+        queue_delivery(channel, DIGEST, _write_digest(channel), cause=week)
+
+
+def _write_digest(channel: Channel) -> Message:
+    from notifications.digest_messages import write_digest  # it needs pandas, which is slow to load
+
+    return write_digest(channel)

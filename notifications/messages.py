@@ -1,6 +1,7 @@
 """A message, apart from how any service shows it. All of its text is plain: none of it is ever markup."""
 
 from dataclasses import asdict, dataclass, field
+from datetime import date
 from enum import StrEnum
 from typing import Any, Self
 
@@ -62,6 +63,11 @@ class Message:
             else:
                 parts.append(line.text)
         return "\n".join(parts).strip()
+
+
+def day_in_words(day: date) -> str:
+    """For example "6 January"."""
+    return f"{day.day} {day:%B}"
 
 
 def short_name(name: str) -> str:

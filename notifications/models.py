@@ -6,12 +6,17 @@ from django.utils import timezone
 
 from analysis.codeowners import includes_owner
 from history.models import NewsItem, Repository
+from notifications.messages import Message
 from work_queue.models import WorkItem
 
 DIGEST = "digest.weekly"
 TEST_MESSAGE = "channel.test"  # from the "Send a test" button
 # What a channel can choose from: each type, with its label.
 EVENT_TYPES = {**dict(NewsItem.Kind.choices), DIGEST: "The weekly digest"}
+
+
+def _quoted_labels(event_types: Iterable[str]) -> str:
+    return ", ".join(f"“{EVENT_TYPES[event_type]}”" for event_type in event_types)
 
 
 class Channel(models.Model):
@@ -43,7 +48,14 @@ class Channel(models.Model):
 
     @property
     def filters_in_words(self) -> str:
-        events = ", ".join(self.event_types) or "All events"
+        """For example "All events but “The weekly digest”, for @acme/payments"."""
+        left_out = [event_type for event_type in EVENT_TYPES if not self.wants_type(event_type)]
+        if not left_out:
+            events = "All events"
+        elif len(left_out) < len(self.event_types):
+            events = f"All events but {_quoted_labels(left_out)}"
+        else:
+            events = _quoted_labels(self.event_types)
         if self.owners:
             return f"{events}, for {' and '.join(self.owners)}"
         return events
@@ -83,6 +95,10 @@ class Delivery(models.Model):
     @property
     def public_id(self) -> str:
         return f"msg_{self.uuid.hex}"
+
+    @property
+    def text(self) -> str:
+        return Message.from_json(self.message).as_text()
 
 
 class UnannouncedNews(models.Model):

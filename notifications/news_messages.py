@@ -1,6 +1,6 @@
 """Words the news: what happened, how bad it is, whose it is, and where the evidence is."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 
 from django.utils import timezone
@@ -14,7 +14,7 @@ from history.models import Failure, NewsItem, Repository
 from history.queries.insights.costs import Cost, find_cost
 from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
-from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, short_name
+from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, day_in_words, short_name
 from verdicts.flake_rates import RATE_DAYS, describe_rate
 from verdicts.news.branches import is_broken
 
@@ -85,11 +85,10 @@ class NewsWriter:
             label = "The error was" if _TONES[kind] == Tone.GOOD else "Error"
             lines.append(Line(f"{label}: {error}"))
         lines += _how_bad(items, rates, cost)
-        lines.append(
-            Line(
-                describe_owners(sorted(owners)) if test_ids else "Owner: unknown, as no one test is to blame."
-            )
-        )
+        if test_ids:
+            lines.append(Line(describe_owners(sorted(owners))))
+        else:
+            lines.append(Line("Owner: unknown, as no one test is to blame."))
         if len(items) > 1 or kind in (Kind.BROKEN, Kind.MENDED):
             lines += self._list_of(items)
         lines.append(Line("", url, "See the evidence"))
@@ -119,10 +118,10 @@ class NewsWriter:
         if kind == Kind.MENDED:
             branch = short_name(first.details["branch"])
             if is_broken(self._repository, first.details["branch"]):
-                return f"{branch} is partly mended, and still broken", Tone.WARNING
+                return f"{branch} is partly fixed, and still broken", Tone.WARNING
             if first.details["how"] != "passes":
                 return f"what broke {branch} no longer runs", Tone.WARNING
-            return f"{branch} is mended", Tone.GOOD
+            return f"{branch} is fixed", Tone.GOOD
 
         for_one, for_several = _TITLES[kind]
         if len(items) > 1:
@@ -138,7 +137,7 @@ class NewsWriter:
         who = "It" if len(items) == 1 else "One of them"
         if first.failure is None:
             expires_at = datetime.fromisoformat(min(item.details["expires_at"] for item in items))
-            when = f"{expires_at.day} {expires_at:%B} at {expires_at:%H:%M} UTC"
+            when = f"{day_in_words(expires_at)} at {expires_at:%H:%M} UTC"
             return [Line(f"From {when}, the flakes block builds again. Fix them, or extend the quarantine.")]
 
         attempt = first.failure.job.attempt
@@ -159,7 +158,8 @@ class NewsWriter:
         if first.kind == Kind.FLAKIER:
             before = _share(Rate(**details["before"]))
             since = _share(Rate(**details["since"]))
-            return [Line(f"{who} flaked in {before} until {details['rose_on']}, and in {since} since.")]
+            rose_on = day_in_words(date.fromisoformat(details["rose_on"]))
+            return [Line(f"{who} flaked in {before} until {rose_on}, and in {since} since.")]
         if first.kind == Kind.QUARANTINE_NEW_FAILURE:
             text = f"{failed}. The quarantine doesn't cover this error, which may be a real bug."
             return [Line(text, run_url, "Run")]
@@ -247,7 +247,9 @@ class NewsWriter:
 def _how_bad(items: list[NewsItem], rates: dict[int, Rate], cost: Cost) -> list[Line]:
     kind = items[0].kind
     if kind in (Kind.BROKEN, Kind.MENDED):
-        return [Line(f"Pull requests that have failed the same way since it broke: {len(cost.pulls):,}.")]
+        pulls = count(len(cost.pulls), "pull request") if cost.pulls else "No pull request"
+        when = "so far" if kind == Kind.BROKEN else "while it was broken"
+        return [Line(f"{pulls} failed the same way {when}.")]
     if kind == Kind.QUARANTINE_NEW_FAILURE:
         return [Line("The quarantine won't let such a failure through.")]
 

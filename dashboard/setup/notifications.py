@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
@@ -15,7 +16,7 @@ from dashboard.audit import log_change
 from dashboard.stale_forms import StaleCheckMixin
 from dashboard.submissions import shown_once
 from history.models import Repository
-from notifications import channels, deliveries
+from notifications import channels, deliveries, digests
 from notifications.errors import ChannelError
 from notifications.models import EVENT_TYPES, Channel, Delivery
 
@@ -33,13 +34,15 @@ class FiltersForm(forms.Form):
         max_length=1000,
         required=False,
         label="Only these owners' tests",
-        help_text="As in CODEOWNERS, with spaces between them. Leave it empty for every test.",
+        help_text="As in CODEOWNERS, with spaces between them. Leave it empty for every test, and to hear "
+        "of a job that breaks with no test to blame.",
         widget=forms.TextInput({"placeholder": "@acme/payments", "autocomplete": "off"}),
     )
     event_types = forms.MultipleChoiceField(
         choices=list(EVENT_TYPES.items()),
         initial=list(EVENT_TYPES),
         label="Events",
+        help_text=f"The digest is sent on Mondays at {digests.SENT_AT:%H:%M} UTC.",
         widget=forms.CheckboxSelectMultiple,
         error_messages={"required": "Choose at least one event."},
     )
@@ -64,9 +67,7 @@ class EditChannelForm(StaleCheckMixin, FiltersForm):
 class NewChannelForm(FiltersForm):
     # As a password, it isn't written back into the page when the form has an error.
     address = forms.CharField(
-        help_text="The webhook that Slack, Teams's Workflows app or Discord gave you; "
-        "mailtos://USER:PASSWORD@DOMAIN?smtp=HOST&to=RECIPIENT for email; or an address of your own, "
-        "which gets signed JSON. It is stored encrypted, and never shown again.",
+        help_text="It is stored encrypted, and never shown again.",
         widget=forms.PasswordInput({"autocomplete": "new-password"}),
     )
 
@@ -126,9 +127,21 @@ def send_test(request: HttpRequest, repository: Repository, pk: int) -> HttpResp
     channel = get_object_or_404(repository.channels, pk=pk)
     error = deliveries.send_test(channel)
     if error:
-        messages.error(request, f"The test was not sent. {error}")
+        messages.error(request, f"The test message was not sent. {error}")
     else:
-        messages.success(request, "The test was sent.")
+        messages.success(request, "The test message was sent.")
+    return _redirect_to_channel(channel)
+
+
+@repository_view(admin=True)
+@require_POST
+def send_digest(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
+    channel = get_object_or_404(repository.channels, pk=pk)
+    error = digests.send_digest_now(channel)
+    if error:
+        messages.error(request, f"The digest was not sent. {error}")
+    else:
+        messages.success(request, "The digest of the last seven days was sent.")
     return _redirect_to_channel(channel)
 
 
@@ -166,7 +179,9 @@ def _render_channel(request: HttpRequest, channel: Channel, **extra_context: Any
         "repository": channel.repository,
         "channel": channel,
         "form": EditChannelForm(channel),
-        "unknown_owners": channels.unknown_owners(channel),
+        "owner_warning": channels.warn_of_unknown_owners(channel),
+        "site_url": settings.SITE_URL,
+        "is_site_url_set": bool(settings.CONFIGURED_URL),
         "deliveries": channel.deliveries.order_by("-pk")[:DELIVERIES_SHOWN],
     }
     return render(request, "setup/channel.html", context | extra_context)

@@ -33,6 +33,7 @@ repository_patterns = [
     path("settings/channels", notifications.add, name="add-channel"),
     path("settings/channels/<int:pk>", notifications.edit, name="channel"),
     path("settings/channels/<int:pk>/test", notifications.send_test, name="test-channel"),
+    path("settings/channels/<int:pk>/digest", notifications.send_digest, name="send-digest"),
     path("settings/channels/<int:pk>/remove", notifications.remove, name="remove-channel"),
     path("settings/deliveries/<int:pk>/again", notifications.send_again, name="send-again"),
     path("settings/delete", deletion.delete, name="delete-repository"),

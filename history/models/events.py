@@ -39,8 +39,8 @@ class NewsItem(models.Model):
 
         FLAKY = "test.flaky", "A test became flaky"
         FLAKIER = "test.flakier", "A test became much flakier"
-        BROKEN = "branch.broken", "A tracked branch broke"
-        MENDED = "branch.mended", "A tracked branch was mended"
+        BROKEN = "branch.broken", "A tracked branch, such as main, broke"
+        MENDED = "branch.mended", "A broken branch was fixed"
         RESOLVED = "test.resolved", "A flake was resolved"
         FIX_FAILED = "fix.failed", "A fix didn't hold"
         QUARANTINE_EXPIRING = "quarantine.expiring", "A quarantine is about to expire"

@@ -116,9 +116,9 @@ def test_the_command_adds_lists_tests_and_removes_a_channel(db, receiver):
     again, said = notify(
         "acme/shop", receiver.url, "--event", "test.flaky", "--owner", "@ada", "--label", "Ops"
     )
-    assert (again, "doesn't name @ada" in said) == ("", True)
+    assert (again, "no test belongs to @ada" in said) == ("", True)
     pk = str(Channel.objects.get().pk)
-    assert notify("acme/shop")[0] == f"{pk}  Ops (Webhook): test.flaky, for @ada\n"
+    assert notify("acme/shop")[0] == f"{pk}  Ops (Webhook): “A test became flaky”, for @ada\n"
 
     notify("acme/shop", "--test", pk)
     [request] = receiver.requests

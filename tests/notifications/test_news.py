@@ -136,9 +136,9 @@ def test_a_commit_that_breaks_two_tests_is_one_message_and_mending_one_is_no_all
     assert f"First red commit: {first.run.sha[:7]} (Round prices)." in payload["data"]["text"]
 
     history.main({"test_cart": KEY_ERROR})
-    assert titles(news()) == ["main is partly mended, and still broken"]
+    assert titles(news()) == ["main is partly fixed, and still broken"]
     history.main()
-    assert titles(news()) == ["main is mended"]
+    assert titles(news()) == ["main is fixed"]
     history.main()
     assert news() == []
 
@@ -164,7 +164,7 @@ def test_main_also_breaks_with_no_one_test_to_blame(history, news, output):
     history.main(jobs={"linux": output, "mac": output})
     assert news() == []
     history.main(jobs={"linux": {}, "mac": {}})
-    assert titles(news()) == ["main is mended"]
+    assert titles(news()) == ["main is fixed"]
 
 
 def test_a_flake_is_resolved_and_comes_back(history, news):

@@ -6,9 +6,9 @@ from django.core.management import CommandError, CommandParser
 from history.commands import Command as BaseCommand
 from history.commands import add_repository, find_repository, full_name
 from history.models import Repository
-from notifications import channels, deliveries
+from notifications import channels, deliveries, digests
 from notifications.errors import ChannelError
-from notifications.models import DIGEST, EVENT_TYPES, Channel
+from notifications.models import EVENT_TYPES, Channel
 
 LOG_LINES = 10
 
@@ -74,8 +74,9 @@ class Command(BaseCommand):
         channel = saved.channel
         self._say(f"{'Added' if saved.is_new else 'Changed'} {channel.name}: {channel.filters_in_words}.")
         self._say(f"Try it with: flakeboard notify {repository.full_name} --test {channel.pk}")
-        for owner in channels.unknown_owners(channel):
-            self._say(f"The CODEOWNERS file that we have doesn't name {owner}, so no test is theirs yet.")
+        warning = channels.warn_of_unknown_owners(channel)
+        if warning:
+            self._say(warning)
         if saved.secret:
             self._say("This secret signs its deliveries. It is shown only now:")
             self.stdout.write(saved.secret)
@@ -92,9 +93,7 @@ class Command(BaseCommand):
         self._report(channel, deliveries.send_test(channel))
 
     def _digest(self, channel: Channel) -> None:
-        from notifications.digest_messages import write_digest  # it needs pandas, which is slow to load
-
-        self._report(channel, deliveries.send_now(channel, DIGEST, write_digest(channel)))
+        self._report(channel, digests.send_digest_now(channel))
 
     def _report(self, channel: Channel, error: str) -> None:
         if error:
