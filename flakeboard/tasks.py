@@ -1,5 +1,6 @@
 """The Celery tasks. The work itself waits in the database, so losing or repeating a message is harmless."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from django.utils.module_loading import import_string
 from bot.outbox import outbox
 from flakeboard.celery import app
 from github_api import credentials
-from history import issues, retention
+from history import disk, issues, retention
 from ingest.deletion import resume_deletions
 from ingest.github import schedule
 from ingest.github.handlers import HANDLERS as GITHUB_HANDLERS
@@ -28,6 +29,8 @@ from work_queue.queue import LANES, Queue
 
 SLICE_SECONDS = 1  # a worker stays in one lane this long, and then looks at the others
 MESSAGE_EXPIRES_SECONDS = 60
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,10 @@ def _lanes() -> dict[str, Lane]:
 @app.task
 def dispatch() -> None:
     """Send a `work` message for each worker that a lane could keep busy."""
+    if disk.is_full():
+        # Trying would only use up the items' attempts.
+        logger.error("The disk is full, so all work waits")
+        return
     schedule_summaries()
     for name, lane in _lanes().items():
         for _ in range(lane.queue.workers_wanted(lane.items, lane.most_workers)):

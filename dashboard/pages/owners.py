@@ -8,12 +8,12 @@ from django.views.decorators.http import require_safe
 from dashboard.access import instance_view, visible_repositories
 from dashboard.pages import charts, export
 from dashboard.pages.period_filter import PeriodFilter
-from dashboard.pages.repositories import unreadable_ids
 from history.models import Repository
 from history.queries.flake_costs import count_pulls_blocked
 from history.queries.owners import OwnerStats, owner_label
 from history.queries.ownership import NO_OWNER, Ownership
 from history.queries.repositories import counted_together
+from ingest.staleness import staleness_of_all
 
 
 @instance_view
@@ -68,7 +68,7 @@ def owner_page(request: HttpRequest, name: str) -> HttpResponse:
         "label": owner_label(owner),
         "is_nobody": owner == NO_OWNER,
         "repositories": repositories,
-        "unreadable_ids": unreadable_ids(repositories),
+        "stale_by_id": staleness_of_all(repositories),
     }
     return render(request, "pages/owner.html", context)
 

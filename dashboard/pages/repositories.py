@@ -7,11 +7,9 @@ from django.views.decorators.http import require_safe
 from dashboard.access import instance_view, is_admin, visible_repositories
 from dashboard.pages import charts, export
 from dashboard.pages.period_filter import PeriodFilter
-from github_api.models import Connection
-from history.expressions import Among
-from history.models import Repository
 from history.queries.flake_costs import costs_by, load_flakes
 from history.queries.repositories import AllRepositories
+from ingest.staleness import staleness_of_all
 
 
 @instance_view
@@ -27,7 +25,7 @@ def repository_list(request: HttpRequest) -> HttpResponse:
         "figures": figures,
         "rows": figures.rows_with_trends(),
         "left_out": len(figures.rows) - len(figures.counted),
-        "unreadable_ids": unreadable_ids([row.repository for row in figures.rows]),
+        "stale_by_id": staleness_of_all([row.repository for row in figures.rows]),
         "rate_chart": charts.rate_over_time(
             buckets, rates, figures.lead_in_rates(buckets), before=figures.before.rate
         ),
@@ -43,11 +41,3 @@ def repository_list_csv(request: HttpRequest) -> HttpResponse:
     rows = AllRepositories(visible_repositories(request), period).rows
     flakes = load_flakes([row.repository for row in rows], period)
     return export.download("repositories.csv", export.repositories_csv(rows, costs_by("repository", flakes)))
-
-
-def unreadable_ids(repositories: list[Repository]) -> set[int]:
-    """Return the ids of those whose connection to GitHub has a problem, so that no new runs come in."""
-    connections = Connection.objects.filter(
-        Among("repository", [repository.pk for repository in repositories])
-    )
-    return set(connections.exclude(problem="").values_list("repository", flat=True))

@@ -88,6 +88,16 @@ def test_a_worker_that_cannot_write_does_not_call_itself_again(db, monkeypatch):
     assert messages == []
 
 
+def test_work_waits_for_room_without_using_up_its_attempts(db, monkeypatch):
+    inbox.put("files", "1", store.add_repository("acme/shop"))
+    messages = []
+    monkeypatch.setattr(tasks.work, "apply_async", lambda *args, **options: messages.append(args))
+    for is_full in (True, False):
+        monkeypatch.setattr(disk, "is_full", lambda is_full=is_full: is_full)
+        tasks.dispatch()
+        assert bool(messages) != is_full
+
+
 def test_the_same_error_is_logged_once_a_minute_with_a_count():
     def record(second, error=None):
         exc_info = (type(error), error, None) if error else None

@@ -70,14 +70,14 @@ def test_the_flakiest_comes_first_and_what_is_missing_is_never_a_zero(visit, mem
     assert page.rows == [
         f"acme/shop 50% (9.5–91%) 1 of 2 runs Nothing to compare {TREND} 5 1 0",
         f"acme/calm 0% (0–79%) 0 of 1 run Nothing to compare {TREND} 0 0 0",
-        "acme/empty Can't be read No runs yet",
+        "acme/empty Out of date No runs yet",
         "acme/old No runs in the last 30 days 0 0",
         f"acme/silent 0% (0–79%) 0 of 1 run Nothing to compare {TREND} 0 No tests named",
         "acme/waiting Its runs aren't summed up yet",
     ]
     assert page.link("acme/old") == "/r/acme/old?days=all"
     assert page.stat("Flaky tests now") == "1 and 0 broken; not known in 3 repositories"
-    assert "We can't read 1 of these repositories" in visit("/owners/none").text
+    assert "may be missing from 1 of these repositories" in visit("/owners/none").text
     assert "No runs to add up in the last 7 days" in visit("/", days=7).text
 
     exported = {row["repository"]: row for row in csv_rows(member_client.get("/repositories.csv"))}
