@@ -53,7 +53,7 @@ _LABELS = {
     DisplayVerdict.YOURS: "Probably yours",
     DisplayVerdict.NEW: "New",
     DisplayVerdict.UNKNOWN: "Unexplained",
-    DisplayVerdict.TOUCHED_FLAKE: "Known flake, in code that you changed",
+    DisplayVerdict.TOUCHED_FLAKE: "Known flake, in changed code",
     DisplayVerdict.NEW_FLAKE: "Possible new flake",
     DisplayVerdict.PROBABLE_FLAKE: "Probably a flake",
 }

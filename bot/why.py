@@ -21,7 +21,7 @@ LONGEST_TRACE_LINE = 200
 
 _LABELS = NOUNS | {
     DisplayVerdict.YOURS: "probably yours",
-    DisplayVerdict.TOUCHED_FLAKE: "known flake, in code that you changed",
+    DisplayVerdict.TOUCHED_FLAKE: "known flake, in changed code",
     DisplayVerdict.PROBABLE_FLAKE: "probably a flake",
 }
 

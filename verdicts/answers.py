@@ -177,7 +177,7 @@ def tested_code(assessment: RunAssessment) -> str:
 def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
     counted = count(number, NOUNS[shown_as])
     if shown_as is DisplayVerdict.TOUCHED_FLAKE:
-        return f"{counted} in code that you changed"
+        return f"{counted} in changed code"
     return counted
 
 
@@ -240,7 +240,7 @@ def _mention_touched_flakes(assessment: RunAssessment) -> str:
     touched = len(assessment.failing_shown_as(DisplayVerdict.TOUCHED_FLAKE))
     if not touched:
         return ""
-    return f"You changed the code of {count(touched, 'known flake')}."
+    return f"The code of {count(touched, 'known flake')} was changed."
 
 
 def _unsure(assessment: RunAssessment) -> Answer:

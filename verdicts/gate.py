@@ -188,10 +188,10 @@ def _check_failure(
         return False, f"It is quarantined, but the flake doesn't explain this failure. {judged.reason}"
     is_touched = judged.shown_as is DisplayVerdict.TOUCHED_FLAKE
     if quarantine:
-        warning = " This change touches its code, so read the error." if is_touched else ""
+        warning = " Its code was changed, so read the error." if is_touched else ""
         return True, f"This way of failing is quarantined until {quarantine.expires_at:%Y-%m-%d}.{warning}"
     if is_touched:
-        return False, "It fails like a known flake, but this change touches its code: re-run the job."
+        return False, "It fails like a known flake, but its code was changed: re-run the job."
     if judged.verdict is Verdict.KNOWN_FLAKE and trusts_flakes:
         return True, "It is a known flake, and this gate trusts those."
     if judged.verdict is Verdict.KNOWN_FLAKE:

@@ -16,21 +16,17 @@ class Label(NamedTuple):
 
 DISPLAY_VERDICTS = {
     DisplayVerdict.YOURS: Label(
-        "Probably yours", "bad", "Nothing excuses it, and the clues point at this change."
+        "Probably yours", "bad", "Nothing excuses it, and the clues point at what was changed."
     ),
     DisplayVerdict.NEW: Label("New", "bad", "Nothing in the history excuses it."),
     DisplayVerdict.UNKNOWN: Label("Unknown", "plain", "We couldn't read or judge it. Treat it as real."),
-    DisplayVerdict.TOUCHED_FLAKE: Label(
-        "Flake or yours", "odd", "A known flake, in code that this change touches."
-    ),
+    DisplayVerdict.TOUCHED_FLAKE: Label("Flake or yours", "odd", "A known flake, in code that was changed."),
     DisplayVerdict.NEW_FLAKE: Label("New flake", "odd", "It passed on retry, but had never flaked this way."),
     DisplayVerdict.PROBABLE_FLAKE: Label("Probably a flake", "warn", "It isn't proven: re-run to confirm."),
     DisplayVerdict.BROKEN_ON_BASE: Label(
-        "Broken on base", "info", "It fails the same way without this change."
+        "Broken on base", "info", "It already failed the same way on an earlier commit."
     ),
-    DisplayVerdict.KNOWN_FLAKE: Label(
-        "Known flake", "warn", "It has flaked the same way outside this change."
-    ),
+    DisplayVerdict.KNOWN_FLAKE: Label("Known flake", "warn", "It has flaked the same way before."),
     DisplayVerdict.INFRASTRUCTURE: Label(
         "Infrastructure", "teal", "The network, the disk or the runner failed."
     ),

@@ -16,7 +16,7 @@ def add_repository_argument(parser: ArgumentParser) -> None:
         "--repo",
         default="",
         metavar="OWNER/NAME",
-        help="by default this checkout's, or the only one there is",
+        help="the repository (default: this checkout's, or the only one there is)",
     )
 
 

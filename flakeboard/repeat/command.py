@@ -37,10 +37,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(after_dashes=[])
     add = parser.add_argument
     add("test", nargs="?", metavar="TEST", help="a test's id or a unique part of its name, as for `brief`")
-    add("--repo", default="", metavar="OWNER/NAME", help="by default, the checkout's")
-    add("-n", "--times", type=_times, metavar="N", help="by default 20, or as many as TEST needs")
-    add("-j", "--jobs", type=_jobs, default=1, metavar="N", help="run so many at once")
-    add("--load", action="store_true", help="keep every CPU busy meanwhile")
+    add("--repo", default="", metavar="OWNER/NAME", help="the repository (default: this checkout's)")
+    add(
+        "-n",
+        "--times",
+        type=_times,
+        metavar="N",
+        help="how many runs (default: 20, or as many as it takes to see TEST flake)",
+    )
+    add("-j", "--jobs", type=_jobs, default=1, metavar="N", help="do this many runs at once")
+    add("--load", action="store_true", help="keep every CPU busy, as on a crowded CI machine")
     add("-x", "--until-failure", action="store_true", help="stop at the first failure")
     add(
         "--timeout",
@@ -49,7 +55,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="end a run after this long, and count it as failed (default: %(default)s)",
     )
-    add("--junit", type=Path, metavar="PATH", help="also read the JUnit report, or folder, that it writes")
+    add(
+        "--junit",
+        type=Path,
+        metavar="PATH",
+        help="also read the JUnit report, or folder, that COMMAND writes",
+    )
     add("--logs", type=Path, metavar="FOLDER", help="where to keep logs (default: a temporary folder)")
     add("--report", action="store_true", help="send TEST's counts to the server, for the checked-out commit")
     add("-y", "--yes", action="store_true", help="run TEST's command without asking")

@@ -21,7 +21,7 @@ def test_each_verdict_is_held_against_what_became_of_that_code(history, capsys):
 
     call_command("backtest", "acme/shop")
     output = capsys.readouterr().out
-    assert "Excused: 4\n" in output
+    assert "Excused as not the author's fault: 4\n" in output
     assert f"/runs/{disguised.run.key}#attempt-1" in output
 
 

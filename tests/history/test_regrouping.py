@@ -214,7 +214,7 @@ def test_the_command_regroups_and_summarises(history, upgrade, capsys):
     call_command("regroup")
     call_command("regroup", "acme/shop")
     assert capsys.readouterr().out.splitlines() == [
-        "acme/shop: regrouped 1 failure; 0 got another fingerprint.",
+        "acme/shop: regrouped 1 failure; 0 of them moved.",
         "All failures are already grouped by the present rules.",
     ]
     assert not history.repository.pending_updates.exists()

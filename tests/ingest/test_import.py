@@ -139,7 +139,7 @@ def test_a_run_that_cant_be_stored_is_named_and_kept_while_the_others_go_in(
     with monkeypatch.context() as patch:
         patch.setattr(files, "store_files", store_all_but_one)
         patch.setattr(queue, "RETRY_SECONDS", ())
-        with pytest.raises(CommandError, match="everything else went in"):
+        with pytest.raises(CommandError, match="everything else was imported"):
             run_import("--history", tmp_path / "runs")
     said = capsys.readouterr().err
     assert "01/pay.xml was not stored. ValueError: A fault of ours" in said

@@ -107,9 +107,7 @@ def test_a_known_flake_whose_code_was_changed_gets_no_all_clear(history):
     assert list(events.values_list("kind", "old", "new")) == [("lean_changed", "not_yours", "unclear")]
     assert OutboxItem.objects.filter(kind="pull").exists()
     assert commit_results.of_run(red.run).assessment.status == "unsure"
-    assert (
-        first_line(comment_on(red)) == "We can't tell if it is yours: 1 known flake in code that you changed"
-    )
+    assert first_line(comment_on(red)) == "We can't tell if it is yours: 1 known flake in changed code"
     assert not decide(history, red).passes
 
     history.rerun(red)

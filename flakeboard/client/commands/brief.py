@@ -10,9 +10,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="",
         metavar="TEST",
-        help="its id, a unique part of its name, or its page's URL",
+        help="the test's id, a unique part of its name, or its page's URL",
     )
-    parser.add_argument("--cluster", type=int, metavar="ID", help="a cluster, in place of a test")
+    parser.add_argument(
+        "--cluster", type=int, metavar="ID", help="a cluster (a group of similar errors), in place of a test"
+    )
     add_repository_argument(parser)
     parser.add_argument(
         "--json", action="store_true", help="print the Markdown and the repeat command as JSON"

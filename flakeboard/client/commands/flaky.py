@@ -5,12 +5,27 @@ from flakeboard.client.questions import DEFAULT_DAYS, DEFAULT_LIMIT, FlakyQuesti
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="WORD", help="in the test's name, or an owner like @team")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="WORD",
+        help="list only tests with this word in their name, or of an owner such as @acme/payments",
+    )
     add_repository_argument(parser)
     parser.add_argument(
-        "--days", type=int, default=DEFAULT_DAYS, help="for the figures (default: %(default)s)"
+        "--days",
+        type=int,
+        metavar="N",
+        default=DEFAULT_DAYS,
+        help="count flakes over this many days (default: %(default)s)",
     )
-    parser.add_argument("--limit", type=int, default=DEFAULT_LIMIT, help="most tests (default: %(default)s)")
+    parser.add_argument(
+        "--limit",
+        type=int,
+        metavar="N",
+        default=DEFAULT_LIMIT,
+        help="list at most this many tests (default: %(default)s)",
+    )
     parser.add_argument("--json", action="store_true", help="print the list as JSON")
     parser.add_argument("--owner", help="list only this owner's tests: @acme/payments, payments or an email")
 

@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="-",
         metavar="FILE",
-        help="a trace or a piece of a log; by default, standard input",
+        help="a file with a stack trace or a piece of a log (default: standard input)",
     )
     add_repository_argument(parser)
     parser.add_argument("--json", action="store_true", help="print the matches as JSON")

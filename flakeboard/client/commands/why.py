@@ -17,7 +17,7 @@ def add_question_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="",
         metavar="RUN-URL-OR-ID",
-        help="a pull request's URL or '#NUMBER' works too; by default, this checkout's pull request",
+        help="a run, or a pull request's URL or '#NUMBER' (default: this checkout's pull request)",
     )
     add_repository_argument(parser)
     form = parser.add_mutually_exclusive_group()
@@ -29,7 +29,7 @@ def add_question_arguments(parser: ArgumentParser) -> None:
         dest="form",
         action="store_const",
         const="markdown",
-        help="preview the comment; nothing is posted",
+        help="preview the pull request comment; nothing is posted",
     )
     parser.set_defaults(form="text")
 

@@ -36,10 +36,22 @@ class Command(BaseCommand):
     help = "Run the web server, the worker and the scheduler."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--port", type=int, default=8000, metavar="N")
-        parser.add_argument("--host", default="127.0.0.1", help="0.0.0.0 lets other machines in")
-        parser.add_argument("--no-worker", action="store_true", help="when Celery workers run apart")
-        parser.add_argument("--demo", action="store_true", help="load the demo, and print a link to it")
+        parser.add_argument(
+            "--port", type=int, default=8000, metavar="N", help="the port (default: %(default)s)"
+        )
+        parser.add_argument(
+            "--host",
+            default="127.0.0.1",
+            help="the address to listen on; 0.0.0.0 lets other machines in (default: %(default)s)",
+        )
+        parser.add_argument(
+            "--no-worker",
+            action="store_true",
+            help="run only the web server, if you start Celery workers yourself",
+        )
+        parser.add_argument(
+            "--demo", action="store_true", help="load a simulated repository, and print a link to it"
+        )
 
     def handle(self, *_: Any, host: str, port: int, no_worker: bool, demo: bool, **options: Any) -> None:
         listener = _listen(host, port)

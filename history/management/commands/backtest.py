@@ -13,10 +13,10 @@ from history.commands import find_repository
 
 
 class Command(BaseCommand):
-    help = "Compare each verdict and lean in a repository's history with what happened next."
+    help = "Show how often Flakeboard's past answers were right, judging by what happened next."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", metavar="OWNER/NAME")
+        parser.add_argument("repository", metavar="OWNER/NAME", help="the repository")
 
     def handle(self, *_: Any, **options: Any) -> None:
         repository = find_repository(options["repository"])
@@ -25,22 +25,24 @@ class Command(BaseCommand):
         lines = [
             f"{repository.full_name}: {count(result.failures, 'failure')} that made a job red.",
             _verdict_table(result),
-            f"Excused: {result.excused:,}",
+            f"Excused as not the author's fault: {result.excused:,}",
             f"  and then passed on that code: {result.excused_then_passed:,}",
-            f"  as flake or infrastructure, but tried again in vain: {result.excused_never_passed:,}",
-            f"Flakes called new: {result.flakes_called_new:,}",
-            f"Can't be known, as nobody ran that code again: {result.unknowable:,}",
-            "\nThe leans of the failures that nothing excused:",
+            f"  as a flake or infrastructure, but then failed again: {result.excused_never_passed:,}",
+            f"Called new, but turned out to be flakes: {result.flakes_called_new:,}",
+            f"Can't be checked, as nobody ran that code again: {result.unknowable:,}",
+            "\nFailures that nothing excused, by which way the clues leaned:",
             _lean_table(result).rstrip(),
         ]
         if result.doubtful_excuses:
-            lines.append("\nThe latest excuses that never passed:")
+            lines.append("\nThe latest runs with an excused failure that never passed:")
             for excuse in result.doubtful_excuses:
                 address = links.to_attempt(repository, excuse.run_key, excuse.attempt)
                 if address not in lines:
                     lines.append(address)
         if repository.pending_updates.exists():
-            lines.append("\nSome recent changes haven't been summarised yet: a running worker will do it.")
+            lines.append(
+                "\nThe newest results may not be counted yet: `flakeboard serve` works through them."
+            )
         self.stdout.write("\n".join(lines))
 
 

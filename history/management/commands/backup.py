@@ -8,14 +8,16 @@ from history.commands import Command as BaseCommand
 
 
 class Command(BaseCommand):
-    help = "Copy the SQLite database to a file, also while the server runs."
+    help = "Copy the SQLite database to a file, even while the server runs."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("file", type=Path, metavar="FILE", help="the new file to write")
 
     def handle(self, *_: Any, file: Path, **options: Any) -> None:
         try:
             back_up(file)
         except BackupError as error:
             raise CommandError(error) from None
-        self.stdout.write(f"Wrote {file}. Stored GitHub credentials open only with the same secret key.")
+        self.stdout.write(
+            f"Wrote {file}. Keep the secret key too: the credentials in a backup can't be read without it."
+        )

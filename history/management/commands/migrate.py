@@ -10,7 +10,7 @@ from history.migration_lock import migration_lock
 class Command(migrate.Command):
     """Django's own command, which first waits for any other process that is migrating."""
 
-    help = "Make or migrate the database. The other commands do so themselves."
+    help = "Create or upgrade the database. The other commands do so themselves."
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with explaining_full_disk(), migration_lock(connections[options["database"]]):

@@ -12,7 +12,7 @@ class Command(BaseCommand):
     help = "Fill an empty database, SQLite or PostgreSQL, from a backup."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("file", type=Path, metavar="FILE", help="a file that `flakeboard backup` wrote")
 
     def handle(self, *_: Any, file: Path, **options: Any) -> None:
         try:

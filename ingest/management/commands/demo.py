@@ -13,7 +13,7 @@ class Command(BaseCommand):
     help = "Load 90 days of a simulated repository, to look around in."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--remove", action="store_true", help="remove it again")
+        parser.add_argument("--remove", action="store_true", help="remove the simulated repository")
 
     def handle(self, *_: Any, **options: Any) -> None:
         if options["remove"]:

@@ -20,4 +20,4 @@ class Command(BaseCommand):
             if finding.level == "error":
                 errors += 1
         if errors:
-            raise CommandError(f"{count(errors, 'thing')} must be fixed.")
+            raise CommandError(f"{count(errors, 'problem')} must be fixed: see the lines marked 'error'.")

@@ -34,25 +34,62 @@ class Command(BaseCommand):
     help = "Read reports, logs, folders and archives into a repository's history."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="the files of one run")
-        parser.add_argument("--repo", required=True, metavar="OWNER/NAME")
         parser.add_argument(
-            "--history", type=Path, metavar="DIR", help="each entry of DIR is one default-branch run"
+            "paths", nargs="*", type=Path, metavar="PATH", help="the reports, logs or archives of one run"
         )
-        parser.add_argument("--commit", default="", metavar="SHA", help="of a pull request: its head")
-        parser.add_argument("--branch", default="", help="the default branch, if not given")
-        parser.add_argument("--run", default="", metavar="ID", help="joins files imported apart")
-        parser.add_argument("--attempt", type=int, default=1, metavar="N")
         parser.add_argument(
-            "--job", default=UploadMetadata.job, metavar="NAME", help='such as "test (linux)"'
+            "--repo", required=True, metavar="OWNER/NAME", help="the repository, which is added if it is new"
         )
-        parser.add_argument("--pr", type=int, metavar="N")
         parser.add_argument(
-            "--path-prefix", default="", metavar="DIR", help="in a monorepo: where the tests ran"
+            "--history",
+            type=Path,
+            metavar="DIR",
+            help="import many runs: each file or folder in DIR is one run on the default branch",
+        )
+        parser.add_argument(
+            "--commit",
+            default="",
+            metavar="SHA",
+            help="the commit that was tested; for a pull request, its head",
+        )
+        parser.add_argument(
+            "--branch", default="", help="the branch that was tested (default: the default branch)"
+        )
+        parser.add_argument(
+            "--run",
+            default="",
+            metavar="ID",
+            help="the run's id; files imported with the same id make one run",
+        )
+        parser.add_argument(
+            "--attempt", type=int, default=1, metavar="N", help="2 for a first re-run, and so on (default: 1)"
+        )
+        parser.add_argument(
+            "--job",
+            default=UploadMetadata.job,
+            metavar="NAME",
+            help='the name of the job, such as "test (linux)"',
+        )
+        parser.add_argument("--pr", type=int, metavar="N", help="the number of the pull request")
+        parser.add_argument(
+            "--path-prefix",
+            default="",
+            metavar="DIR",
+            help="in a monorepo: the folder in which the tests ran",
         )
         parser.add_argument("--finished", action="store_true", help="with --run: no more jobs will follow")
-        parser.add_argument("--git", type=Path, metavar="CLONE", help="tells what each commit changed")
-        parser.add_argument("--base", default="", metavar="REF", help="with --git: what a change aims at")
+        parser.add_argument(
+            "--git",
+            type=Path,
+            metavar="CLONE",
+            help="a git clone, from which to read what each commit changed",
+        )
+        parser.add_argument(
+            "--base",
+            default="",
+            metavar="REF",
+            help="with --git: the branch that the change will be merged into",
+        )
 
     def handle(self, *_arguments: Any, **options: Any) -> None:
         name = full_name(options["repo"])
@@ -88,7 +125,7 @@ class Command(BaseCommand):
         summarise_now(repository)
         self._print_result(repository)
         if refused:
-            raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else went in.")
+            raise CommandError(f"{count(refused, 'file')} couldn't be read; everything else was imported.")
 
     def _print_result(self, repository: Repository) -> None:
         contents = count(repository.runs.count(), "run")
@@ -118,7 +155,9 @@ class Command(BaseCommand):
             notes = read_clone(repository, clone, commits, base)
         except GitError as error:
             summarise_now(repository)
-            raise CommandError(f"The files went in, but not all that changed. {error}") from None
+            raise CommandError(
+                f"The files were imported, but we couldn't read all that their commits changed. {error}"
+            ) from None
         for note in notes:
             self.stderr.write(note)
 
@@ -152,7 +191,7 @@ def _process_batch(item: InboxItem) -> list[str]:
     try:
         wait_for(item)
     except PermanentError as error:
-        problems.append(f"This waits on the Status page: {error}")
+        problems.append(f"This couldn't be stored, and can be retried on the Status page: {error}")
     for refusal in RefusedFile.objects.filter(kind=item.kind, key=item.key).order_by("pk"):
         problems.append(f"{refusal.name}: {refusal.reason}")
     return problems

@@ -4,12 +4,15 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from analysis.wording import count
+from history import commands
 from ingest import preview
 
 
 class Command(BaseCommand):
-    help = "Show what is read in reports, logs and archives. Nothing is stored."
+    help = "Show what Flakeboard reads in reports, logs and archives. Nothing is stored."
     requires_system_checks = []
+    suppressed_base_arguments = commands.Command.suppressed_base_arguments
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", metavar="FILE", help="a report, log, archive or folder")
@@ -29,4 +32,4 @@ class Command(BaseCommand):
             if result.errors:
                 unread += 1
         if unread:
-            raise CommandError(f"{unread} of {len(previews)} files could not be read in full.")
+            raise CommandError(f"{count(unread, 'file')} could not be read in full.")

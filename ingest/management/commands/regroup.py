@@ -13,10 +13,12 @@ from ingest.summaries import summarise_now
 
 
 class Command(BaseCommand):
-    help = "Apply this version's grouping rules to stored failures. It may be stopped and run again."
+    help = "After an upgrade, group stored failures by the new rules. It is safe to stop and run again."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", nargs="?", metavar="OWNER/NAME", help="all, if not given")
+        parser.add_argument(
+            "repository", nargs="?", metavar="OWNER/NAME", help="the repository (default: all)"
+        )
 
     def handle(self, *_: Any, **options: Any) -> None:
         if options["repository"]:
@@ -37,7 +39,7 @@ class Command(BaseCommand):
             summarise_now(repository)
         self.stdout.write(
             f"{repository.full_name}: regrouped {count(result.failures, 'failure')}; "
-            f"{result.moved:,} got another fingerprint."
+            f"{result.moved:,} of them moved."
         )
         for quarantine in result.narrowed:
             self.stdout.write(f"{NARROWED}: {links.to_test(repository, quarantine.test_id)}")

@@ -29,9 +29,17 @@ class Command(BaseCommand):
     help = "Add a GitHub repository and read its history."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", metavar="OWNER/NAME", help="or its URL, or 'OWNER/*' for all")
         parser.add_argument(
-            "--days", type=int, default=repositories.DEFAULT_DAYS, metavar="N", help="how far back (30)"
+            "repository",
+            metavar="OWNER/NAME",
+            help="the repository or its URL, or 'OWNER/*' for all of an owner's",
+        )
+        parser.add_argument(
+            "--days",
+            type=int,
+            default=repositories.DEFAULT_DAYS,
+            metavar="N",
+            help="how many days of history to read (default: %(default)s)",
         )
         parser.add_argument("--comment", action="store_true", help="comment on pull requests from now on")
 
@@ -55,7 +63,7 @@ class Command(BaseCommand):
             self._print_result(repository, status)
             given_up += status.progress.given_up
         self.stdout.write(
-            "`flakeboard serve` shows the results. With the same credential, it keeps them current."
+            "`flakeboard serve` shows the results. Given the same GitHub token, it keeps them up to date."
         )
         if given_up:
             raise CommandError(f"{count(given_up, 'item')} couldn't be read: the Status page says why.")
@@ -93,7 +101,7 @@ class Command(BaseCommand):
             f"{name}: read {count(status.progress.runs_done, 'run')}, and has {stored:,} in all."
         )
         if not stored:
-            self.stdout.write("  It has no Actions runs in that time: try --days 90.")
+            self.stdout.write("  It has no Actions runs in that time: look further back with --days.")
         for line in describe_for_terminal(blind_spots_for_newcomers(repository)):
             self.stdout.write(line)
         if Repository.objects.filter(pk=repository.pk).exclude(comment_since=None).exists():

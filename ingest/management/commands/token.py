@@ -9,10 +9,12 @@ from ingest import tokens
 
 
 class Command(BaseCommand):
-    help = "Print a new API token for a repository."
+    help = "Print a new API token, with which CI can upload a repository's results."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("repository", metavar="OWNER/NAME", help="added here, if it is new")
+        parser.add_argument(
+            "repository", metavar="OWNER/NAME", help="the repository, which is added if it is new"
+        )
 
     def handle(self, *_: Any, repository: str, **options: Any) -> None:
         name = full_name(repository)
