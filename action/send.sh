@@ -127,7 +127,7 @@ find_files() {
     fi
   done <<<"$FLAKEBOARD_FILES"
   if [[ -f $FLAKEBOARD_RUN_LOG ]]; then files+=("${FLAKEBOARD_RUN_LOG//\\//}"); fi
-  ((${#files[@]})) || give_up "There are no reports to send."
+  ((${#files[@]})) || give_up "There are no reports to send: check the paths, and that the tests wrote them."
   if ((${#files[@]} > most_parts)); then
     printf '%s\0' "${files[@]}" | tar -czPf - --null -T - >"$scratch.tar.gz" || give_up "The reports can't be packed."
     files=("$scratch.tar.gz")
@@ -207,7 +207,7 @@ send() {
   status=$(curl_options | curl --disable --config - --request POST --silent --show-error --globoff \
     --connect-timeout 10 --max-time 180 --retry 2 --retry-max-time 20 \
     --header "Accept: text/plain" --output "$scratch.answer" --write-out '%{http_code}' \
-    --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query$diff_query") || give_up "The server can't be reached."
+    --url "${FLAKEBOARD_URL%/}/api/v1/repos/$FLAKEBOARD_REPOSITORY/$1?$query$diff_query") || give_up "The server can't be reached: check the url, and that it is running."
   answer=$(<"$scratch.answer")
   if [[ -n $diff_query && ($status == 400 || $status == 413) ]]; then
     diff_query="" # an older server knows no diff, and a proxy may find it too large

@@ -49,7 +49,7 @@ NO_LOG = BlindSpot(
 )
 UNREADABLE_REPORT = BlindSpot("One of its files couldn't be read.", "The Status page says which, and why.")
 NO_JOB = BlindSpot(
-    "We can't tell which job made this artifact, so its passes prove no flake.",
+    "We can't tell which job made this artifact, so its passes can't prove that a failure was a flake.",
     "Use `actions/upload-artifact@v4` or later, or put the job's matrix values in the artifact's name.",
 )
 UNNAMED_RETRIES = BlindSpot(

@@ -79,7 +79,7 @@ def _decide_for_tracked_branch(attempt: Attempt, queued_at: datetime) -> RerunDe
     if same_commit.filter(attempts__is_complete=False).exists():
         _wait_for_other_run(queued_at)
         return None
-    reason = f"This is the first red run of {run.branch}, and a re-run tells a flake from a breakage."
+    reason = f"This is the first red run of {run.branch}, and a re-run shows whether it is a flake."
     return RerunDecision(reason, run.repository.unproven_rerun_mode == Mode.DRY_RUN)
 
 

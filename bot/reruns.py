@@ -98,9 +98,9 @@ def _why_over_budget(attempt: Attempt, is_dry_run: bool) -> str:
         counted_states = [Rerun.State.INTENDED, Rerun.State.STARTED]
     reruns = Rerun.objects.filter(repository=repository, state__in=counted_states)
     if reruns.filter(attempt__run=attempt.run).count() >= repository.reruns_per_run:
-        return "This run has had all its re-runs."
+        return "This run has reached its limit of automatic re-runs."
     if reruns.filter(at__gt=timezone.now() - BUDGET_PERIOD).count() >= repository.reruns_per_day:
-        return "The day's re-runs are spent."
+        return "The repository has reached its daily limit of automatic re-runs."
     return ""
 
 

@@ -126,12 +126,12 @@ def _failure_lines(results: CommitResults, group: FailureGroup) -> Iterator[str]
     for clue in judged.sentences:
         yield f"  {clue.sentence}"
     if judged.later:
-        yield f"  {judged.later}"
+        yield f"  Since then: {judged.later}"
     rate = results.flake_rates.get(judged.failure.pk)
     if rate:
         yield f"  {describe_rate(rate)}."
     for link in judged.all_links:
-        yield f"  {link.label}: {links.to_attempt(results.repository, link.run, link.attempt)}"
+        yield f"  Evidence ({link.label}): {links.to_attempt(results.repository, link.run, link.attempt)}"
 
     trace = []
     if group.is_blocking and not judged.shown_as.is_all_clear:

@@ -43,7 +43,8 @@ def back_up(target: Path) -> None:
             draft.chmod(0o600)
             draft.rename(target)
     except (OSError, DatabaseError) as error:
-        raise BackupError(f"Can't write {target}: {getattr(error, 'strerror', error)}.") from None
+        cause = getattr(error, "strerror", error)
+        raise BackupError(f"Can't write {target} ({cause}): choose another folder.") from None
     logger.info("Wrote a backup", extra={"file": target, "bytes": target.stat().st_size})
 
 

@@ -31,7 +31,7 @@ def load_flake_rates(repository: Repository, failures: Iterable[FailureVerdict])
 
 
 def describe_rate(rate: Rate) -> str:
-    """For example "Flakes in 3.4% of runs (2 of 58 in 30 days; 1.0% to 12%)"."""
+    """For example "Flakes in 3.4% of runs (2 of 58 in 30 days; likely 1.0% to 12%)"."""
     counts = f"{rate.flakes:,} of {rate.runs:,} in {RATE_DAYS} days"
     interval = f"{percent(rate.low)} to {percent(rate.high)}"
-    return f"Flakes in {percent(rate.value)} of runs ({counts}; {interval})"
+    return f"Flakes in {percent(rate.value)} of runs ({counts}; likely {interval})"

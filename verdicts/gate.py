@@ -123,7 +123,7 @@ def check_run(repository: Repository, detail: RunDetail) -> GateDecision:
         absent_jobs = count_absent_jobs(detail.run, assessment.jobs)
         if absent_jobs:
             jobs = count(absent_jobs, "job")
-            missing_data.append(f"{jobs} of its green runs didn't run, as when one needs a red job.")
+            missing_data.append(f"{jobs} that we expected didn't run, perhaps because another job failed.")
     return GateDecision(results, missing_data)
 
 
@@ -205,7 +205,7 @@ def _why_job_is_incomplete(repository: Repository, run: Run, job: Job) -> str:
     if not job.is_red:
         return ""
     if job.stop:
-        return "A red job was cut short."
+        return "A red job was stopped before it finished, so some tests may not have run."
     reports = list(job.reports.filter(error=""))
     too_few_tests = missing_tests_reason(repository, job, reports)
     # We fetch the logs of GitHub's jobs ourselves. Another CI has to send them.

@@ -11,6 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from analysis.markdown import fenced
+from analysis.wording import count
 from flakeboard.client.asking import with_checkout
 from flakeboard.client.errors import ClientError
 from flakeboard.client.questions import (
@@ -142,7 +143,6 @@ def as_data(text: str) -> str:
         kept.append(line)
     answer = f"{_DATA_NOTICE}\n\n{fenced(kept, LONGEST_LINE)}"
     if len(kept) < len(lines):
-        answer += (
-            f"\n\n{len(lines) - len(kept):,} more lines were left out. The `flakeboard` command prints all."
-        )
+        left_out = count(len(lines) - len(kept), "more line")
+        answer += f"\n\nWe left out {left_out}. The `flakeboard` command prints all."
     return answer

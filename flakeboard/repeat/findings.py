@@ -15,9 +15,9 @@ WAYS_SHOWN = 10  # the JSON has all
 _IN_CI = {
     "same": "This is the flake that CI sees.",
     "alike": "This is probably the flake that CI sees, though a line number or a value differs.",
-    "not_a_flake": "CI has seen this failure too, but never shown it to be a flake.",
+    "not_a_flake": "CI has seen this failure too, but never proven it to be a flake.",
     "other": "This is not the flake that CI sees: there the test fails in another way.",
-    "unknown": "This is no flake that CI has seen.",
+    "unknown": "CI hasn't seen this flake.",
     "generic": "This failure says too little to be compared with CI's.",
 }
 
@@ -132,7 +132,8 @@ def _describe_way(findings: Findings, way: WayOfFailing, number: int) -> str:
     rate = findings.rate_of(way)
     interval = f"{percent(rate.low)} to {percent(rate.high)}"
     name = one_line(way.example.test.name) if way.example.test else "No test is to blame"
-    lines = [name, one_line(way.title), f"{count(way.count, 'time')}: {percent(rate.value)} ({interval})"]
+    how_often = f"{count(way.count, 'time')}: {percent(rate.value)} of runs (likely {interval})"
+    lines = [name, one_line(way.title), how_often]
     if way.example.passed_on_retry:
         lines.append("The runner's own retry hid it.")
     if number < len(findings.in_ci):
@@ -166,7 +167,7 @@ def _after_failures(findings: Findings) -> str:
     if here.flakes == here.runs:
         if here.runs == 1:
             return "One run can't tell a flake from a bug."
-        return "It never passed, so this may be a plain bug or a fault of this machine, and no flake."
+        return "It never passed, so this may be a plain bug or a fault of this machine rather than a flake."
     needed = count(findings.clean_runs_needed or 0, "clean run")
     if findings.rate_in_ci.flakes:
         return f"{_describe_rate_in_ci(findings)}\nAfter a fix, {needed} would show that it holds."
@@ -185,4 +186,6 @@ def _after_passes(findings: Findings) -> str:
 
 def _describe_rate_in_ci(findings: Findings) -> str:
     rate = findings.rate_in_ci
-    return f"In CI it flaked {count(rate.flakes, 'time')} in the {rate.runs:,} runs up to its last flake."
+    return (
+        f"In CI it flaked {count(rate.flakes, 'time')} in the {count(rate.runs, 'run')} up to its last flake."
+    )

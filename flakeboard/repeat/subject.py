@@ -68,7 +68,7 @@ def ask_to_run(plan: Plan, *, has_agreed: bool) -> None:
     """Show a command that was made from a test's name. Raise ClientError unless the user lets it run."""
     # Otherwise what we show wouldn't be what runs. Our readers keep such characters out of most names.
     if not all(argument.isprintable() for argument in plan.arguments):
-        raise ClientError("The brief's command holds invisible characters: add your own after --.")
+        raise ClientError("This test's command holds invisible characters: give your own after --.")
     lines = [f"In {plan.folder}, {count(plan.times, 'time')}:", f"  {shlex.join(plan.arguments)}"]
     terminal.write("\n".join(lines), sys.stderr)
     if has_agreed:
@@ -76,4 +76,4 @@ def ask_to_run(plan: Plan, *, has_agreed: bool) -> None:
     print("Run it? [y/N] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline() if sys.stdin else ""
     if answer.strip().lower() not in ("y", "yes"):
-        raise ClientError("Nothing was run. Where nobody can answer, --yes agrees in advance.")
+        raise ClientError("Nothing was run. To run it without being asked, add --yes.")

@@ -40,16 +40,18 @@ def _as_json(repository: Repository, row: TestRow) -> dict[str, Any]:
 
 def _lines(repository: Repository, search: TestSearch, days: int, tests: TestList) -> list[str]:
     where = name_of(repository)
+    if not any(tests.states.values()):
+        if search.text:
+            return [f"No test in {where} matches {search.text!r}."]
+        return [f"We know of no test at all in {where}: its runs may not have been read yet."]
     if search.text:
         where += f" for {search.text!r}"
-    if not any(tests.states.values()):
-        return [f"We know of no test at all in {where}."]
 
     lines = [f"No test is known to be flaky in {where}."]
     if tests.items:
         lines = [
             f"{count(tests.count, 'flaky test')} in {where}, the most harmful first. "
-            f"The figures are of {count(days, 'day')}.",
+            f"The figures cover the last {count(days, 'day')}.",
             "",
             *_table([_HEADINGS, *map(_cells, tests.items)]),
             "",
@@ -58,7 +60,8 @@ def _lines(repository: Repository, search: TestSearch, days: int, tests: TestLis
             lines.append(f"And {tests.count - len(tests.items):,} more: raise --limit to see them.")
         lines.append(f"To fix one: flakeboard brief {tests.items[0].test.pk} --repo {repository.full_name}")
     if tests.states[State.BROKEN]:
-        lines.append(f"Not listed: {count(tests.states[State.BROKEN], 'broken test')}.")
+        broken = count(tests.states[State.BROKEN], "broken test")
+        lines.append(f"Not listed: {broken}, failing steadily on the default branch.")
     return lines
 
 

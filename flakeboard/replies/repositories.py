@@ -54,8 +54,8 @@ def describe_readable(readable: QuerySet[Repository]) -> str:
     if not names:
         return "To ask your team's server, set FLAKEBOARD_SERVER."
     if len(names) > NAMES_LISTED:
-        return f"You may read {', '.join(names[:NAMES_LISTED])} and more."
-    return f"You may read {', '.join(names)}."
+        return f"You have access to {', '.join(names[:NAMES_LISTED])} and more."
+    return f"You have access to {', '.join(names)}."
 
 
 def name_of(repository: Repository) -> str:

@@ -108,7 +108,9 @@ def _find_for_checkout(
     question: WhyQuestion, readable: QuerySet[Repository], branch: str, commit: str
 ) -> CommitResults:
     if not (branch or commit or question.pull):
-        raise CommandError("This is no git checkout: give a run's id, or a run's or pull request's URL.")
+        raise CommandError(
+            "This folder isn't a git checkout: give a run's id, or a run's or pull request's URL."
+        )
     # Another project's green `main` must not pass for this one's.
     if question.remotes and not question.repository and not first_known_remote(question, readable):
         raise CommandError(

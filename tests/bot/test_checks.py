@@ -79,7 +79,7 @@ def test_as_a_required_check_it_fails_when_the_flake_kept_another_job_from_runni
     announce(github, pull.push(real_job(), job("e2e")))
     announce(github, pull.push(real_job("flake"), job("e2e", conclusion="skipped")))
     assert check_of(pull)["conclusion"] == "failure"
-    assert check_of(pull)["output"]["summary"].startswith("1 job of its green runs didn't run")
+    assert check_of(pull)["output"]["summary"].startswith("1 job that we expected didn't run")
 
 
 def test_a_job_that_runs_for_other_paths_is_not_missed(github, repository, pull):
@@ -99,7 +99,7 @@ def test_a_job_that_needs_the_red_one_is_missed_though_other_paths_run_neither(g
     announce(github, pull.push(job("web"), job(conclusion="skipped"), job("e2e", conclusion="skipped")))
     announce(github, pull.push(real_job("flake"), job("e2e", conclusion="skipped")))
     assert check_of(pull)["conclusion"] == "failure"
-    assert check_of(pull)["output"]["summary"].startswith("1 job of its green runs didn't run")
+    assert check_of(pull)["output"]["summary"].startswith("1 job that we expected didn't run")
 
 
 def test_a_dry_run_stays_neutral_and_records_what_it_would_do(github, repository, pull):

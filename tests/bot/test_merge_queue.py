@@ -233,7 +233,7 @@ def judged(run):
             GATEWAY,
             {"uv.lock": ("a", "b")},
             "unclear",
-            f"{AHEAD_CHANGED} You changed `uv.lock`, which sets dependencies.",
+            f"{AHEAD_CHANGED} You changed `uv.lock`, which lists dependencies.",
         ),
     ],
 )

@@ -46,7 +46,9 @@ def test_infrastructure_is_rerun_once_a_run(github, pull):
     assert first_line(pull.comments[0]["body"]).endswith("1 infrastructure failure, being re-run")
     announce(github, run.finish(real_job("flake")))
     assert len(github.asked(RERUN)) == 1
-    assert AutomationEvent.objects.latest("pk").reason.endswith("This run has had all its re-runs.")
+    assert AutomationEvent.objects.latest("pk").reason.endswith(
+        "This run has reached its limit of automatic re-runs."
+    )
 
 
 def test_nothing_else_is_rerun(github, shop, pull):

@@ -23,7 +23,7 @@ def run(history):
 def test_it_opens_with_the_answer_however_the_run_is_named(run):
     printed = why(run.key)
     assert printed.startswith("1 new failure, 1 known flake\n\nNEW FAILURE  tests/test_shop.py::test_cart\n")
-    assert "KeyError: 'rate'" in printed and "passed when re-run: http" in printed
+    assert "KeyError: 'rate'" in printed and "passed when re-run): http" in printed
     for address in (
         f"https://github.com/Acme/shop/actions/runs/{run.key}/job/5?pr=7",
         f"github.com/acme/shop/actions/runs/{run.key}/attempts/1",

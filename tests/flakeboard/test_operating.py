@@ -51,7 +51,8 @@ def test_postgresql_gets_statistics_of_the_tables_that_an_import_filled(database
 
 def test_a_backup_never_overwrites_and_a_restore_takes_only_backups(instance, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    assert "exists already" in instance.run("backup", tmp_path / "notes.txt", status=1).stderr
+    said = instance.run("backup", tmp_path / "notes.txt", status=1).stderr
+    assert said == f"{tmp_path / 'notes.txt'} exists already: name a new file.\n"
     assert "not a Flakeboard backup" in instance.run("restore", tmp_path / "notes.txt", status=1).stderr
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
@@ -72,7 +73,7 @@ def test_doctor_is_content_with_a_new_installation(db, capsys):
 
 def test_doctor_says_what_to_start(waiting, settings, capsys):
     settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}"
-    with pytest.raises(CommandError, match="2 things"):
+    with pytest.raises(CommandError, match="2 problems"):
         call_command("doctor")
     said = capsys.readouterr().out
     assert "correct REDIS_URL" in said

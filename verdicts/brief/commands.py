@@ -27,12 +27,14 @@ def how_to_repeat(brief: Brief) -> Iterator[str]:
     yield "## Repeat it"
     what = "it" if repeat.test == brief.subject else f"{code(repeat.test.name)}, which it hit most,"
     if brief.insights.repeat:
-        advice = f"Run {what} {count(repeat.repeats, 'time')}. At its rate in CI, that shows it with "
+        advice = (
+            f"Run {what} {count(repeat.repeats, 'time')}. At its rate in CI, it will fail at least once with "
+        )
         advice += f"{1 - LUCK:.0%} probability."
     else:
         advice = "It fails every time in CI, so one run should show it."
     if repeat.earlier_tests:
-        advice += " The tests that it flakes after run first."
+        advice += " The command first runs the tests after which it tends to flake."
 
     command = _repeat_command(repeat, ["flakeboard", "repeat", "--times", str(repeat.repeats)])
     if command is None:
@@ -71,7 +73,7 @@ def how_to_bisect(brief: Brief) -> Iterator[str]:
     yield _shell([shlex.join(start), *_prior(brief), run, "git bayesect reset"])
     yield (
         "It checks out old commits, so commit your work first and switch back afterwards. "
-        "It takes any error for a failure, even that a commit lacks the test or doesn't build."
+        "It counts any error as a failure, even when a commit lacks the test or doesn't build."
     )
 
 
