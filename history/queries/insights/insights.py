@@ -134,8 +134,16 @@ class Insights:
         if not self.suspects or not self.suspects.commits:
             return None
         # The first failure has the paths of the time when it began.
-        failure = self._history.failures.filter(job=self.suspects.first_job_id).order_by("pk").first()
+        failure = self._first_failure_of_suspects
         return rank_suspects(self._scope.repository, self.suspects, failure) if failure else None
+
+    @cached_property
+    def error_of_suspects(self) -> str:
+        """Which error the suspects are for. Empty unless the subject is a test that fails in several ways."""
+        if isinstance(self._subject, Cluster) or self._subject.failure_modes.count() < 2:
+            return ""
+        failure = self._first_failure_of_suspects
+        return failure.fingerprint.title if failure else ""
 
     @cached_property
     def rise(self) -> Rise | None:
@@ -205,6 +213,12 @@ class Insights:
         variants = [variant for variant in self._scoped_tries.variants if variant.pk in timeline.variants]
         passes = self._scoped_tries.passes(variants[:VARIANTS_SHOWN])
         return find_durations(timeline, passes, history.loader.names_of(test.pk))
+
+    @cached_property
+    def _first_failure_of_suspects(self) -> Failure | None:
+        if not self.suspects:
+            return None
+        return self._history.failures.filter(job=self.suspects.first_job_id).order_by("pk").first()
 
     @cached_property
     def _scoped_tries(self) -> ScopedTries:

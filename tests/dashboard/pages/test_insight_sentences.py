@@ -2,7 +2,7 @@
 
 from history import triage
 from history.queries.insights import subject
-from tests.builders import KEY_ERROR, TIMEOUT
+from tests.builders import KEY_ERROR, SKIP, TIMEOUT
 
 
 def cluster_of(test):
@@ -70,6 +70,17 @@ def test_a_broken_test_is_not_called_fixed_or_flaky(history, flaky, see):
     assert "Is it fixed? No: it is broken." in see(f"/tests/{flaky.pk}/insights").text
     for text in insights_of(see, history.test("test_cart")):
         assert "None of its failures is known to be a flake" in text
+
+
+def test_the_suspects_of_a_test_with_two_errors_say_which_they_are_for(history, flaky, see):
+    assert "this is about" not in see(f"/tests/{flaky.pk}/insights").text
+    history.main({"test_pay": KEY_ERROR}, times=4)
+    assert "this is about KeyError: 'rate'" in see(f"/tests/{history.test().pk}/insights").text
+
+
+def test_a_skipped_test_gets_no_nearer_to_being_fixed(history, flaky, see):
+    history.main({"test_pay": SKIP}, times=4)
+    assert "While it is skipped, it gets no more." in see(f"/tests/{flaky.pk}/insights").text
 
 
 def test_a_cluster_fails_with_other_tests_but_not_with_its_own(history, see):
