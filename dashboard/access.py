@@ -125,6 +125,7 @@ def _guard_repository(view: View, writes: bool, admin: bool) -> View:
             if is_let_in(request):
                 raise Http404
             return _redirect_to_sign_in(request)
+        _refuse_nul_in_path(request)
         is_triager = may_triage(request, repository)
         if writes and not is_triager:
             raise NeedsWriteAccess
@@ -142,9 +143,16 @@ def _guard_instance(view: View, writes: bool, admin: bool) -> View:
         refusal = _check_role(request, writes, admin)
         if refusal:
             return refusal
+        _refuse_nul_in_path(request)
         return view(request, **arguments)
 
     return wrapper
+
+
+def _refuse_nul_in_path(request: HttpRequest) -> None:
+    """Nothing has a NUL in its name, and PostgreSQL refuses even to look for one."""
+    if "\0" in request.path:
+        raise Http404
 
 
 def _check_role(request: HttpRequest, writes: bool, admin: bool) -> HttpResponseBase | None:
