@@ -16,6 +16,7 @@ from analysis.leans import Leaning
 from analysis.leans.track_record import TrackRecord
 from analysis.stats.tries import FailedTry
 from analysis.stats.verdicts import Judgement, OtherTests, judge
+from analysis.wording import one_line
 from history import bulk
 from history.expressions import Among, Seconds
 from history.matching.renamed_histories import with_old_names
@@ -76,7 +77,7 @@ class TestBatch:
         if not number:
             return OtherTests(0)
         first = hits[1] if hits[0] is own_hit else hits[0]
-        return OtherTests(number, first.test_name)
+        return OtherTests(number, one_line(first.test_name))
 
     @cached_property
     def _first_hits(self) -> defaultdict[int, dict[int, _Hit]]:

@@ -9,7 +9,7 @@ from analysis.leans.clues import Clue
 from analysis.leans.errors import Error
 from analysis.stats.jobs import JobRun
 from analysis.stats.links import links_to_jobs
-from analysis.wording import count, first_of_tests
+from analysis.wording import count, first_of_tests, one_line
 
 DAY = 24 * 3600
 
@@ -118,4 +118,4 @@ def _match_in_other_tests(
     # The first link leads to the latest job, so we name a test that failed there.
     latest = max(precedents, key=lambda precedent: (precedent.job.order, precedent.test_name))
     links = links_to_jobs([precedent.job for precedent in precedents])
-    return Match(likeness, Clue(words, links=links, test=latest.test_name))
+    return Match(likeness, Clue(words, links=links, test=one_line(latest.test_name)))

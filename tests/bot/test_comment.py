@@ -32,7 +32,7 @@ def test_new_failures_come_first_in_full_and_flakes_are_folded(history):
     shown, folded = text().split("<details>")
     assert first_line(shown) == "1 new failure, 1 known flake"
     assert "test_cart" in shown and 'rate = config["rate"]' in shown and "test_pay" not in shown
-    assert "33% of runs (2 of 6 in 30 days; 9.7% to 70%)" in as_read(folded)
+    assert "33% of runs (2 of 6 in 30 days; likely 9.7% to 70%)" in as_read(folded)
     assert f"First seen in {first_seen[:7]}" in as_read(folded)
     assert 'href="https://example.com/issues/4"' in as_html(folded)
     assert f'/r/acme/shop/tests/{history.test().pk}"' in as_html(folded)

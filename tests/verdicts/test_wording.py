@@ -97,6 +97,13 @@ def test_a_test_is_not_named_as_the_other_test(history):
     assert judged.reason == "It is new here, though this error has hit `tests/test_shop.py::test_pay`."
 
 
+def test_a_very_long_name_is_cut_short(history):
+    history.pull(1, {f"test_mail[{'x' * 900}]": KEY_ERROR})
+    [judged] = history.judged(history.pull(2, {"test_cart": KEY_ERROR}))
+    assert judged.reason.endswith("xxx…`.")
+    assert len(judged.reason) < 300
+
+
 def test_an_upgrade_rewords_stored_titles_and_reasons(history):
     history.judged(history.main({"test_cart": "Failed: Timeout >0.7s"}))
     key = Fingerprint.objects.get().key
