@@ -5,7 +5,7 @@ GitHub or writes, and many repositories with one credential take as many queries
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from django.db.models import Exists, Min, Q
@@ -63,7 +63,13 @@ def staleness_of_all(repositories: Sequence[Repository]) -> dict[int, Staleness]
     connections = list(Connection.objects.filter(is_ours))
     items = inbox.items.filter(is_ours, priority__lte=Priority.SUMMARY)
     # If a repository has several causes, the later one explains the earlier.
-    return _not_polled(connections) | _failing(items) | _stalled(items) | _kept_from_github(connections)
+    found = _not_polled(connections) | _failing(items) | _stalled(items) | _kept_from_github(connections)
+    # The last good poll may be long before the trouble began, as when the server was switched off.
+    for connection in connections:
+        stale = found.get(connection.repository_id)
+        if stale and stale.since and _last_read_at(connection) < stale.since:
+            found[connection.repository_id] = replace(stale, since=_last_read_at(connection))
+    return found
 
 
 def stalled(items: WorkItemQuerySet[InboxItem]) -> WorkItemQuerySet[InboxItem]:

@@ -10,8 +10,17 @@ from dashboard.setup import backtest, refused_files
 from dashboard.status import QUEUES, failing_items, retry_all, status_of
 from history.models import Repository
 from history.queries.blind_spots import list_blind_spots
+from ingest.github.handlers import LISTING, POLL, RUN
+from work_queue.models import WorkItem
 
 ROWS_SHOWN = 20  # in each list
+_WORK_OF_KIND = {
+    POLL: "Asking GitHub for new runs",
+    LISTING: "Listing past runs",
+    "files": "Reading an upload",
+    "summarise": "Updating verdicts and figures",
+    "pull": "Updating a pull request's comment or check",
+}
 
 
 @repository_view
@@ -41,8 +50,15 @@ def _intake_context(request: HttpRequest, repository: Repository) -> dict[str, o
         for queue_name in QUEUES:
             items = failing_items(repository, queue_name, include_shared=is_admin(request))
             for item in items.order_by("priority", "-pk")[:ROWS_SHOWN]:
-                failing.append((queue_name, item))
+                failing.append((queue_name, item, _describe_work(item)))
     return {"repository": repository, "status": status_of(repository), "failing": failing}
+
+
+def _describe_work(item: WorkItem) -> str:
+    """Say what the item is for, or return "" for the rarer kinds."""
+    if item.kind == RUN:
+        return f"Reading run {item.payload.get('id')}"
+    return _WORK_OF_KIND.get(item.kind, "")
 
 
 @repository_view(writes=True)

@@ -58,8 +58,9 @@ def test_an_outage_is_named_everywhere_until_retry_gets_through(github, shop, me
 
     status = Page(member_client.get(f"{SHOP}/status")).text
     assert "Up to date" not in status
-    assert f"{BAD_GATEWAY} The data was last up to date 6 min ago" in status
+    assert f"{BAD_GATEWAY} The data was last up to date 7 min ago" in status
     assert "Retry" in status
+    assert "Asking GitHub for new runs. It first failed 6 min ago" in status
     assert BAD_GATEWAY in Page(member_client.get(f"{SHOP}/runs")).text
     assert "acme/shop Out of date" in Page(member_client.get("/")).rows[0]
     answer = member_client.get(API).json()
