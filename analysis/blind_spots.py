@@ -47,7 +47,7 @@ NO_LOG = BlindSpot(
     "GitHub had no log for us, and there is no report.",
     "Logs expire, so new runs will show more. If they don't, check that we may read Actions.",
 )
-UNREADABLE_REPORT = BlindSpot("One of its files couldn't be read.", "The Status page says which, and why.")
+UNREADABLE_REPORT = BlindSpot("One of its files couldn't be read.", "The run's page says which, and why.")
 NO_JOB = BlindSpot(
     "We can't tell which job made this artifact, so its passes can't prove that a failure was a flake.",
     "Use `actions/upload-artifact@v4` or later, or put the job's matrix values in the artifact's name.",

@@ -80,10 +80,9 @@ def remove() -> bool:
 
 def _free_name() -> str:
     """Return NAME, with a number added if a real repository has that name."""
-    real = Repository.objects.exclude(is_simulated=True, github_id=None)
     name = NAME
     number = 1
-    while real.named(name).exists():
+    while Repository.objects.named(name).exclude(is_simulated=True, github_id=None).exists():
         number += 1
         name = f"{NAME}-{number}"
     return name
