@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.http import QueryDict
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -36,6 +37,9 @@ class StaleCheckMixin(forms.BaseForm):
         for name, value in self.stored_values().items():
             hashes.append(f"{name}:{self._hash(name, value)}")
         return format_html('<input type="hidden" name="{}" value="{}">', VERSION_FIELD, " ".join(hashes))
+
+    def is_stale(self) -> bool:
+        return self.has_error(NON_FIELD_ERRORS, "stale")
 
     def full_clean(self) -> None:
         # A script sends no version, and neither does a page that was opened before an upgrade.
@@ -70,7 +74,8 @@ class StaleCheckMixin(forms.BaseForm):
             elif self._hash(name, value) == self._hash(name, self[name].data):
                 self.add_error(name, "This was changed meanwhile, and shows the newer value.")
             else:
-                self.add_error(name, f"This was changed meanwhile to: {self._describe(name, value)}")
+                sentence = f"This was changed meanwhile to: {self._describe(name, value)}"
+                self.add_error(name, format_html('<span class="note-text">{}</span>', sentence))
         for field in self.fields.values():
             if isinstance(field.widget, forms.PasswordInput):
                 field.widget.render_value = True  # nothing is wrong with it, so don't make them find it again

@@ -94,7 +94,7 @@ def use_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user is None:
         return render(request, "setup/link_gone.html", status=410)
     next_path = link.next_path or "account"
-    if not request.user.is_authenticated and unsent_forms.kept(request):
+    if not link.next_path and not request.user.is_authenticated and unsent_forms.kept(request):
         next_path = "unsent-form"
     auth.login(request, user)
     log_change(request, "A sign-in link was used", address=throttle.client_address(request))

@@ -117,3 +117,15 @@ def test_a_stale_tab_does_not_undo_a_channels_filters(history, admin):
     form_in(refused, stale.action).send()
     channel.refresh_from_db()
     assert (channel.label, channel.owners, channel.event_types) == ("Payments", ["@acme/payments"], one_event)
+
+
+def test_a_stale_tab_shows_the_newer_note_as_text_and_keeps_its_own(history, member):
+    history.main()
+    test = history.repository.tests.first()
+    stale, fresh = two_tabs(member, f"/r/acme/shop/tests/{test.pk}/triage/note")
+    fresh.send(note="<b>Newer</b>\r\n100%")
+    refused = stale.send(note="Older")
+    test.refresh_from_db()
+    assert test.note == "<b>Newer</b>\n100%"
+    assert '"note-text">This was changed meanwhile to: &lt;b&gt;Newer&lt;/b&gt;\n100%' in refused.text
+    assert form_in(refused, stale.action).values["note"] == ["Older"]
