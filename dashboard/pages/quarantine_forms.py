@@ -92,6 +92,7 @@ class ExtendQuarantineForm(FingerprintsForm[Test]):
 
     def __init__(self, subject: Test, data: QueryDict | None = None) -> None:
         super().__init__(subject, data)
+        self.initial = {}  # `Test.ways` is something else than this form's field of that name
         self.set_choices([(flake.pk, flake.title) for flake in triage.quarantinable_flakes(subject)])
 
     def save(self, by: str) -> TriageAction:

@@ -129,3 +129,12 @@ def test_a_stale_tab_shows_the_newer_note_as_text_and_keeps_its_own(history, mem
     assert test.note == "<b>Newer</b>\n100%"
     assert '"note-text">This was changed meanwhile to: &lt;b&gt;Newer&lt;/b&gt;\n100%' in refused.text
     assert form_in(refused, stale.action).values["note"] == ["Older"]
+
+
+def test_extending_a_quarantine_to_a_flake_that_is_gone_is_refused_on_its_own_page(history, member_client):
+    history.flake(times=2, clean=3)
+    history.summarise()
+    test = history.repository.tests.get(title="test_pay")
+    response = member_client.post(f"/r/acme/shop/tests/{test.pk}/triage/extend-quarantine", {"ways": "0"})
+    assert response.status_code == 400
+    assert "Choose from those listed" in response.text
