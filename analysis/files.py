@@ -1,4 +1,4 @@
-"""Finds the reports and logs in whatever file it is given. See docs/reports.md."""
+"""Finds the reports and logs in whatever file it is given. See docs/reference/reports.md."""
 
 import codecs
 import hashlib

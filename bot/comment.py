@@ -1,4 +1,4 @@
-"""Writes the pull request comment, as Markdown. See docs/comment.md."""
+"""Writes the pull request comment, as Markdown. See docs/tasks/comment.md."""
 
 from collections import defaultdict
 from collections.abc import Iterator

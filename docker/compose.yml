@@ -1,4 +1,4 @@
-# See docs/deploying.md. Settings come from a file named .env beside this one.
+# See docs/tasks/deploying.md. Settings come from a file named .env beside this one.
 name: flakeboard
 
 x-flakeboard: &flakeboard

@@ -1,4 +1,4 @@
-"""Settings, all from the environment. docs/settings.md lists the variables; none is needed to start."""
+"""Settings, all from the environment. None is needed to start. See docs/reference/settings.md."""
 
 from importlib.metadata import distribution
 from pathlib import Path

@@ -32,7 +32,7 @@ class BackupError(Exception):
 def back_up(target: Path) -> None:
     """Write a consistent copy, even while others write. The file appears whole or not at all."""
     if connection.vendor != "sqlite":
-        raise BackupError("This database is PostgreSQL: back it up with pg_dump (see docs/operating.md).")
+        raise BackupError("This database is PostgreSQL: back it up with pg_dump (docs/tasks/operating.md).")
     if target.exists():
         raise BackupError(f"{target} exists already: name a new file.")
     try:

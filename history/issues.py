@@ -1,6 +1,6 @@
 """Decides which causes get an issue on GitHub, and what should become of it. `bot.issues` carries that out.
 
-See docs/issues.md.
+See docs/tasks/issues.md.
 """
 
 from collections import defaultdict

@@ -1,1 +1,1 @@
-"""Tells people the news, by chat, email or webhook. See docs/notifications.md."""
+"""Tells people the news, by chat, email or webhook. See docs/tasks/notifications.md."""

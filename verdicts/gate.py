@@ -1,4 +1,4 @@
-"""Which failures may be let through, by the gate or by the check run. See docs/gate.md.
+"""Which failures may be let through, by the gate or by the check run. See docs/reference/gate.md.
 
 Whatever we can't account for blocks.
 """

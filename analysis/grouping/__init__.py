@@ -1,4 +1,4 @@
-"""Tells which failures are the same one. See docs/grouping.md.
+"""Tells which failures are the same one. See docs/reference/grouping.md.
 
 `compute_signature` (in `fingerprints.py`) takes a failure through these steps:
 

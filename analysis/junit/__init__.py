@@ -1,4 +1,4 @@
-"""Reads JUnit XML, in the dialects that docs/reports.md lists."""
+"""Reads JUnit XML, in the dialects that docs/reference/reports.md lists."""
 
 from analysis.junit.reader import read_report
 

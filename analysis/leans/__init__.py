@@ -1,4 +1,4 @@
-"""Gives each failure a lean: where to look first, when nothing is proven. See docs/leans.md.
+"""Gives each failure a lean: where to look first, when nothing is proven. See docs/reference/leans.md.
 
 Two things are weighed:
 

@@ -1,4 +1,4 @@
-"""The rules that give a failure its lean. docs/leans.md gives them in words.
+"""The rules that give a failure its lean. docs/reference/leans.md gives them in words.
 
 Like a verdict, a lean uses only what had finished when the failure's attempt finished.
 """

@@ -1,4 +1,6 @@
-"""Tells which failures of one test are the same, though their fingerprints differ. See docs/matching.md.
+"""Tells which failures of one test are the same, though their fingerprints differ.
+
+See docs/reference/matching.md.
 
 `match_failures` (in `matcher.py`) replays a test's failures in the order of time:
 

@@ -1,4 +1,4 @@
-"""Takes secrets out of text before it is kept. See docs/secrets.md.
+"""Takes secrets out of text before it is kept. See docs/reference/secrets.md.
 
 `rules.py` and `vendors.py` list what counts as a secret, and `private_keys.py` finds keys. After adding a
 rule, add a migration like history's `redact_again`, so that it is applied to stored text too.

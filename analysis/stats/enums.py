@@ -1,4 +1,4 @@
-"""Verdicts, leans, states and kinds of evidence. docs/verdicts.md defines them. Their values are stored."""
+"""Verdicts, leans, states and kinds of evidence. Their values are stored. See docs/reference/verdicts.md."""
 
 from enum import StrEnum
 

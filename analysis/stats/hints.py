@@ -1,4 +1,4 @@
-"""Finds the circumstances that go with a flake more often than chance explains. See docs/insights.md.
+"""Finds what goes with a flake more often than chance explains. See docs/reference/insights.md.
 
 An observation is *exposed* to a circumstance if its job ran in it, for example on one runner. Observations
 are only compared within a *stratum*: a group that is alike in other respects.

@@ -1,4 +1,4 @@
-"""A test's or a cluster's history, job by job. See docs/insights.md.
+"""A test's or a cluster's history, job by job. See docs/reference/insights.md.
 
 A job in which something failed is an object. Passes are columns, and become objects only on request.
 """

@@ -1,4 +1,4 @@
-"""Finds the commits with which a failure began. See docs/insights.md.
+"""Finds the commits with which a failure began. See docs/reference/insights.md.
 
 A commit is given as its index among the branch's commits, oldest first. A job on a change counts at the
 change's base. A job from before the oldest commit that we know has the index -1.

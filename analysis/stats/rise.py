@@ -1,4 +1,4 @@
-"""Finds the time at which a flake's rate stepped up. See docs/insights.md."""
+"""Finds the time at which a flake's rate stepped up. See docs/reference/insights.md."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

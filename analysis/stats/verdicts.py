@@ -1,4 +1,4 @@
-"""The rules that answer "is this failure mine?". docs/verdicts.md gives them in words.
+"""The rules that answer "is this failure mine?". docs/reference/verdicts.md gives them in words.
 
 A verdict uses only what had finished when the failure's attempt finished.
 """

@@ -1,1 +1,1 @@
-"""`flakeboard repeat`, which needs no Django and no server. See docs/repeat.md."""
+"""`flakeboard repeat`, which needs no Django and no server. See docs/reference/repeat.md."""

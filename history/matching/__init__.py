@@ -1,1 +1,1 @@
-"""Gives `analysis.matching` what is stored, and keeps what it finds. See docs/matching.md."""
+"""Gives `analysis.matching` what is stored, and keeps what it finds. See docs/reference/matching.md."""

@@ -51,7 +51,7 @@ class NewsItem(models.Model):
     key = models.CharField(max_length=100)  # the same news is never recorded twice
     test = models.ForeignKey(Test, models.CASCADE, null=True, related_name="news")  # None for a whole job
     failure = models.ForeignKey(Failure, models.CASCADE, null=True, related_name="news")  # that shows it
-    details = models.JSONField(default=dict)  # its keys depend on the kind: see docs/notifications.md
+    details = models.JSONField(default=dict)  # its keys depend on the kind: see docs/reference/events.md
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:

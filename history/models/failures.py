@@ -50,7 +50,7 @@ class ClusterKey(models.Model):
 
 
 class Fingerprint(models.Model):
-    """The identity of an error: failures with one fingerprint failed alike. See docs/grouping.md."""
+    """An error's identity: failures with one fingerprint failed alike. See docs/reference/grouping.md."""
 
     repository = models.ForeignKey(Repository, models.CASCADE, related_name="fingerprints", db_index=False)
     key = models.CharField(max_length=40)

@@ -1,6 +1,7 @@
 """Counts how many runs a test has had: the number that its flake rate divides by.
 
-A test has one run for each CI run and variant in which it passed or failed. See docs/verdicts.md.
+A test has one run for each CI run and variant in which it passed or failed.
+See docs/reference/rates-and-states.md.
 """
 
 from collections import Counter, defaultdict

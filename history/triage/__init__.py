@@ -1,4 +1,4 @@
-"""What people do about tests and clusters. See docs/triage.md.
+"""What people do about tests and clusters. See docs/tasks/triage.md.
 
 Each action takes `by`, a person's name, and returns the `TriageAction` that `undo` takes. It either
 succeeds whole, or changes nothing and raises `TriageError` with a message for that person.

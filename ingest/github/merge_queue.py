@@ -1,4 +1,4 @@
-"""Reads when pull requests entered and left the merge queue. See docs/merge-queue.md.
+"""Reads when pull requests entered and left the merge queue. See docs/tasks/merge-queue.md.
 
 A pull request's timeline has the times, and only the `dequeued` webhook has the reason. An item's payload
 has the pull request's `number`, and that webhook's `reason` if it is what queued the item.

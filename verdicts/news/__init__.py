@@ -1,1 +1,1 @@
-"""Finds and records what people may want to be told of. See docs/notifications.md."""
+"""Finds and records what people may want to be told of. See docs/tasks/notifications.md."""

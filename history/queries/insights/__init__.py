@@ -1,4 +1,4 @@
-"""What history says about one test or cluster. See docs/insights.md."""
+"""What history says about one test or cluster. See docs/reference/insights.md."""
 
 from analysis.stats.hints import Factor, Hint
 from analysis.stats.kinds import Kind

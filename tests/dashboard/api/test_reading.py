@@ -221,7 +221,7 @@ def test_the_documentation_loads_only_our_own_files(db, client):
 
 
 def test_the_manual_lists_every_route(request):
-    manual = (request.config.rootpath / "docs/api.md").read_text()
+    manual = (request.config.rootpath / "docs/reference/api.md").read_text()
     for route in api.get_openapi_schema()["paths"]:
         short = route.removeprefix("/api/v1").replace("/repos/{owner}/{name}/", "…/")
         assert re.sub(r"\{(\w+)\}", lambda name: name[1].upper(), short) + "`" in manual
