@@ -117,7 +117,7 @@ def _is_form_of_a_page(request: HttpRequest, view: object) -> bool:
     if request.resolver_match and request.resolver_match.url_name in READ_ONLY_ROUTES:
         return False
     # A script may send the cookie's value, which is shorter, and the same for every page.
-    return len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH
+    return bool(len(request.POST.get("csrfmiddlewaretoken", "")) == CSRF_TOKEN_LENGTH)
 
 
 def _finish(submission: FormSubmission, request: HttpRequest, response: HttpResponse) -> None:

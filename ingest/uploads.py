@@ -104,7 +104,8 @@ def _sort_parts(texts: QueryDict, fields: MultiValueDict[str, UploadedFile], ope
         raise BadUpload(NO_FILE)
     if len(diffs) > 1:
         raise BadUpload("An upload may have only one diff.")
-    return Upload(files, diffs[0][1] if diffs else None, texts.dict())
+    parameters = {name: values[-1] for name, values in texts.lists()}
+    return Upload(files, diffs[0][1] if diffs else None, parameters)
 
 
 def with_names(parts: Iterable[UploadedFile]) -> Files:
