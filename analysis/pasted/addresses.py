@@ -41,7 +41,7 @@ _FORMS = (
     (Kind.RUN, rf"{_START_ON_GITHUB}/actions/runs/(?P<key>[^/\s?#]++){_REST}"),
     (Kind.RUN, rf"{_START}/runs/(?P<key>[^/\s?#]++){_REST}"),
     (Kind.JOB, rf"{_START_ON_GITHUB}/(?:actions/jobs|check-runs)/(?P<key>{ID}){_REST}"),
-    (Kind.PULL, rf"{_START_ON_GITHUB}/pulls?/(?P<key>{PULL_NUMBER}){_REST}"),
+    (Kind.PULL, rf"{_START_ON_GITHUB}/pulls?/(?P<key>{PULL_NUMBER})(?:\.patch|\.diff)?{_REST}"),
     (Kind.PULL, rf"{_START}/pulls/(?P<key>{PULL_NUMBER}){_REST}"),
     (Kind.PULL, rf"(?:{_REPOSITORY}#|#|(?i:pr|pull request) ?#?)(?P<key>{PULL_NUMBER})"),
     (Kind.COMMIT, rf"{_START_ON_GITHUB}/(?:commits?|tree)/(?P<key>{SHA})(?:\.patch|\.diff)?{_REST}"),
@@ -70,6 +70,24 @@ def read_address(text: str) -> Address | None:
             key = key.lower()
         rest = match.groupdict().get("rest") or ""
         return Address(match["repository"] or "", kind, key, _number(_ATTEMPT, rest), _number(_JOB, rest))
+    return None
+
+
+def find_address(text: str) -> Address | None:
+    """Like `read_address`, for text that can be nothing else, such as the argument of `why`.
+
+    The address may lack its host, and may have other words around it or other folders before its repository.
+    """
+    address = read_address(text)
+    if address:
+        return address
+    for word in text.split():
+        parts = word.partition("?")[0].split("/")
+        for start in range(len(parts)):
+            path = "/".join(parts[start:])
+            address = read_address(f"https://any-host/{path}")
+            if address:
+                return address
     return None
 
 

@@ -8,8 +8,9 @@ from django.db.models import QuerySet
 from analysis.limits import MOST_LOOKUP_BYTES, TOO_LONG_TO_LOOK_UP
 from analysis.wording import count, one_line, percent
 from dashboard.api.lookup import Matches
-from dashboard.lookup_answers import answer_to, referral_for
+from dashboard.lookup_answers import answer_to
 from flakeboard.client.questions import LookupQuestion, Reply
+from flakeboard.replies.addresses import wrong_command
 from flakeboard.replies.repositories import choose_repository, name_of
 from history import links
 from history.models import Cluster, Repository
@@ -49,9 +50,7 @@ def _refuse_names(repository: Repository, result: LookupResult) -> None:
     if result.missing:
         raise CommandError(one_line(result.missing))
     if result.target:
-        referral = referral_for(result.target)
-        command = f"flakeboard {referral.command} --repo {repository.full_name}"
-        raise CommandError(one_line(f"This names {referral.subject}, not a trace: try `{command}`.", 500))
+        raise wrong_command(repository, result.target, expected="a trace")
 
 
 def _match_lines(repository: Repository, match: FailureMatch) -> Iterator[str]:

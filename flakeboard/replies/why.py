@@ -1,15 +1,16 @@
 """Finds the runs that `why` is asked about. `bot.why` has the words for them."""
 
 import re
-from urllib.parse import unquote
 
 from django.core.management import CommandError
 from django.db.models import QuerySet
 
+from analysis.pasted.addresses import SHA, Address, Kind, find_address
 from analysis.wording import one_line
 from bot import comment, why
 from bot.commit_results import CommitResults, of_commit, of_pull, of_run
 from flakeboard.client.questions import Reply, WhyQuestion
+from flakeboard.replies.addresses import repository_of, wrong_command
 from flakeboard.replies.repositories import (
     choose_repository,
     describe_readable,
@@ -18,16 +19,11 @@ from flakeboard.replies.repositories import (
     name_of,
 )
 from history.models import PullRequest, Repository, Run
+from history.queries.lookup_targets import find_by_address, why_missing
 from history.store.branches import tracked_branches
 
 LONGEST_TARGET = 1000
 PULLS_LISTED = 5
-_PULL_NUMBER = re.compile(r"#([0-9]{1,9})")
-# /acme/shop/actions/runs/123/job/4, /r/acme/shop/runs/123, /acme/shop/pull/7/files, /r/acme/shop/pulls/7
-_RUN_OR_PULL_PATH = re.compile(
-    r"/(?P<repository>[\w.-]+/[\w.-]+?)/(?:(?:actions/)?runs/(?P<run>[^/#\s]+)|pulls?/(?P<pull>\d{1,9})\b)",
-    re.ASCII,
-)
 
 
 def reply(question: WhyQuestion, readable: QuerySet[Repository]) -> Reply:
@@ -51,30 +47,40 @@ def reply(question: WhyQuestion, readable: QuerySet[Repository]) -> Reply:
     return Reply("\n".join(lines))
 
 
-def _find_target(target: str, question: WhyQuestion, readable: QuerySet[Repository]) -> CommitResults:
-    """`target` is a run's id, #NUMBER, or the address of a run, job or pull request on GitHub or here."""
-    pull_number = _PULL_NUMBER.fullmatch(target)
-    if pull_number:
-        return _find_pull(choose_repository(question, readable), int(pull_number[1]))
-    if "/" not in target:
-        if question.repository:
-            readable = readable.filter(pk=find_readable(question.repository, readable).pk)
-        return _find_run(target, readable, preferred=first_known_remote(question, readable))
+def _find_target(text: str, question: WhyQuestion, readable: QuerySet[Repository]) -> CommitResults:
+    """`text` is a run's id, a SHA, or the address of a run, job, pull request, commit or failure."""
+    # Another CI may give a run any id without a slash, even one that reads like "pr7" or a SHA.
+    if "/" not in text and not text.startswith("#"):
+        run = _find_run(text, question, readable)
+        if run:
+            return of_run(run)
 
-    address = _RUN_OR_PULL_PATH.search(_path_of(target))
-    if not address:
-        raise CommandError(f"{target!r} names no run: give a run's id, or a run's or pull request's URL.")
-    repository = find_readable(address["repository"], readable)
-    if address["run"]:
-        return _find_run(one_line(unquote(address["run"])), readable.filter(pk=repository.pk))
-    return _find_pull(repository, int(address["pull"]))
+    address = find_address(text)
+    if re.fullmatch(SHA, text) and not text.isdecimal():
+        address = Address("", Kind.COMMIT, text.lower())
+    if address:
+        return _find_by_address(repository_of(address, question, readable), address)
+    if "/" in text:
+        raise CommandError(f"{text!r} names no run: give a run's id, or a run's or pull request's URL.")
+    raise _no_such_run(text)
 
 
-def _path_of(address: str) -> str:
-    """Drop the scheme, the host and the query, where the address has them."""
-    host_and_path = address.partition("://")[2]
-    path = host_and_path.partition("/")[2] or address
-    return "/" + path.partition("?")[0]
+def _find_by_address(repository: Repository, address: Address) -> CommitResults:
+    if address.kind is Kind.PULL:
+        return _find_pull(repository, int(address.key))
+    target = find_by_address(repository, address)
+    if target is None and address.kind is Kind.RUN:
+        raise _no_such_run(address.key)
+    if target is None:
+        raise CommandError(one_line(why_missing(repository, address)))
+
+    if target.run and target.commit:
+        return of_commit(repository, target.run.sha)
+    if target.run:
+        return of_run(target.run)
+    if target.failure:
+        return of_run(target.failure.job.attempt.run)
+    raise wrong_command(repository, target, expected="a run")
 
 
 def _find_pull(repository: Repository, number: int) -> CommitResults:
@@ -86,22 +92,29 @@ def _find_pull(repository: Repository, number: int) -> CommitResults:
     return of_pull(pull)
 
 
-def _find_run(
-    key: str, repositories: QuerySet[Repository], preferred: Repository | None = None
-) -> CommitResults:
-    runs = Run.objects.select_related("repository", "pull").filter(key=key, repository__in=repositories)
+def _find_run(key: str, question: WhyQuestion, readable: QuerySet[Repository]) -> Run | None:
+    """Search every readable repository, unless the question names one. Of several, the checkout's wins."""
+    if question.repository:
+        readable = readable.filter(pk=find_readable(question.repository, readable).pk)
+    runs = Run.objects.select_related("repository", "pull").filter(key=key, repository__in=readable)
     matches = list(runs[:2])
-    if len(matches) > 1 and preferred:
-        matches = list(runs.filter(repository=preferred)) or matches
     if not matches:
-        raise CommandError(
-            f"There is no run {key} here: wait for it to arrive, or run `flakeboard sync` or "
-            "`flakeboard import` first. For a pull request, write '#NUMBER'."
-        )
-    if len(matches) > 1:
+        return None
+    if len(matches) == 1:
+        return matches[0]
+
+    of_checkout = runs.filter(repository=first_known_remote(question, readable)).first()
+    if of_checkout is None:
         example = f"{matches[0].repository.full_name}/runs/{key}"
         raise CommandError(f"Several repositories have a run {key}: name one, as in {example}.")
-    return of_run(matches[0])
+    return of_checkout
+
+
+def _no_such_run(key: str) -> CommandError:
+    return CommandError(
+        f"There is no run {one_line(key)} here: wait for it to arrive, or run `flakeboard sync` or "
+        "`flakeboard import` first. For a pull request, write '#NUMBER'."
+    )
 
 
 def _find_for_checkout(

@@ -10,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="",
         metavar="TEST",
-        help="the test's id, a unique part of its name, or its page's URL",
+        help="the test's id, its name as a runner prints it, a unique part of that, or its page's URL",
     )
     parser.add_argument(
         "--cluster", type=int, metavar="ID", help="a cluster (a group of similar errors), in place of a test"

@@ -17,7 +17,7 @@ def add_question_arguments(parser: ArgumentParser) -> None:
         nargs="?",
         default="",
         metavar="RUN-URL-OR-ID",
-        help="a run, or a pull request's URL or '#NUMBER' (default: this checkout's pull request)",
+        help="a run, a commit, or a pull request's URL or '#NUMBER' (default: this checkout's pull request)",
     )
     add_repository_argument(parser)
     form = parser.add_mutually_exclusive_group()
