@@ -5,6 +5,7 @@ from django.test import Client
 from history import store
 from history.models import Failure, Repository
 from ingest import tokens
+from ingest.inbox import inbox
 from tests.builders import TIMEOUT, History
 
 PAGE = "/r/acme/shop/settings"
@@ -63,6 +64,8 @@ def test_deleting_takes_the_name_and_spares_other_repositories(history, admin_cl
         each.summarise()
     assert "Nothing was deleted" in admin_client.post(f"{PAGE}/delete", {"name": "shop"}, follow=True).text
     admin_client.post(f"{PAGE}/delete", {"name": "acme/shop"})
+    while inbox.work_one():
+        pass
     assert Repository.objects.get() == Failure.objects.get().repository == other.repository
 
 
