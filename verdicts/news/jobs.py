@@ -22,7 +22,7 @@ _KEY_PREFIX = "variant:"
 
 
 def record_news_of_jobs(repository: Repository, live_run_ids: set[int]) -> None:
-    """Record which variants these runs have shown to be broken or mended. Verdicts must be up to date."""
+    """Record which variants these runs have shown to be broken or fixed. Verdicts must be up to date."""
     live_jobs = list(_default_branch_jobs(repository).filter(Among("attempt__run", live_run_ids)))
     if not live_jobs:
         return
@@ -38,7 +38,7 @@ def record_news_of_jobs(repository: Repository, live_run_ids: set[int]) -> None:
     for variant_id in sorted(variant_ids):
         runs = _newest_runs(repository, variant_id)
         if variant_id in breakages:
-            item = _find_mending(runs, breakages[variant_id])
+            item = _find_fix(runs, breakages[variant_id])
         else:
             item = _find_breakage(runs)
         if item:
@@ -54,7 +54,7 @@ def _default_branch_jobs(repository: Repository) -> QuerySet[Job]:
 
 
 def open_breakages(repository: Repository) -> dict[int, NewsItem]:
-    """Return, by variant id, the breakages that we have recorded and haven't seen mended."""
+    """Return, by variant id, the breakages that we have recorded and haven't seen fixed."""
     items = repository.news.filter(kind__in=[Kind.BROKEN, Kind.MENDED], key__startswith=_KEY_PREFIX)
     mended_keys = items.filter(kind=Kind.MENDED).values("key")
     breakages = {}
@@ -103,17 +103,32 @@ def _find_breakage(runs: list[list[Job]]) -> NewsItem | None:
     return NewsItem(kind=Kind.BROKEN, key=f"{_KEY_PREFIX}{first_job.pk}", failure=newest, details=details)
 
 
-def _find_mending(runs: list[list[Job]], breakage: NewsItem) -> NewsItem | None:
-    """Return an item if the job that was broken has passed in the newest run that has it."""
+def _find_fix(runs: list[list[Job]], breakage: NewsItem) -> NewsItem | None:
+    """Return an item if a run since the last red one shows that every shard that was red has passed."""
     assert breakage.failure
-    for index, jobs in enumerate(runs):
-        # The broken shard may not have reported yet.
-        if breakage.failure.job.name not in [job.name for job in jobs] and index == 0:
-            continue
+    red_names = {breakage.failure.job.name}
+    for jobs in runs:
+        red_names.update(job.name for job in jobs if job.is_red)
+
+    first_green = None
+    for jobs in runs:
         if any(job.is_red for job in jobs):
-            return None
-        run = jobs[0].attempt.run
-        details = {**breakage.details, "commit": run.sha, "how": "passes"}
-        del details["red_runs"]  # there may have been more since
-        return NewsItem(kind=Kind.MENDED, key=breakage.key, failure=breakage.failure, details=details)
-    return None
+            break
+        # A whole run may lack those names too, if the job has since been split into other shards.
+        if red_names <= {job.name for job in jobs} or _is_whole(jobs):
+            first_green = jobs[0].attempt.run
+    if first_green is None:
+        return None
+
+    details = {**breakage.details, "commit": first_green.sha, "how": "passes"}
+    del details["red_runs"]  # there may have been more since
+    return NewsItem(kind=Kind.MENDED, key=breakage.key, failure=breakage.failure, details=details)
+
+
+def _is_whole(jobs: list[Job]) -> bool:
+    """True if these are all the variant's jobs in their run: none is still to come, or was cancelled."""
+    attempt = jobs[0].attempt
+    if not attempt.is_complete or attempt.missing_jobs or attempt.conclusion == "cancelled":
+        return False
+    dismissed = Job.objects.filter(attempt__run=attempt.run_id, stop=Job.Stop.DISMISSED)
+    return not dismissed.filter(variant=jobs[0].variant_id).exists()
