@@ -88,6 +88,7 @@ class _Failures:
     tries: list[FailedTry] = field(default_factory=list)  # those whose passes are kept
     old_evidence: list[Evidence] = field(default_factory=list)  # of those whose passes retention has deleted
     variants: set[int] = field(default_factory=set)
+    fix_shas: dict[int, str] = field(default_factory=dict)  # by failure id, of those that have a named fix
 
 
 class TimelineLoader:
@@ -177,7 +178,7 @@ class TimelineLoader:
         if matcher.is_needed(test_id):
             matches = matcher.match(test_id, failures.old_evidence + find_direct_evidence(timeline))
             timeline.modes = FailureModes(matches.memberships)
-            _share_named_fixes(failures.all_tries, timeline.modes)
+            self._share_named_fixes(failures, timeline.modes)
         assessment = Assessment(
             timeline,
             self.now,
@@ -188,6 +189,19 @@ class TimelineLoader:
         rows = {row.pk: row for row in failures.rows}
         failures_by_id = {failure.info.id: failure for failure in failures.all_tries}
         return TestHistory(test_id, assessment, rows, failures_by_id, matches)
+
+    def _share_named_fixes(self, failures: _Failures, modes: FailureModes) -> None:
+        """A fix that is named on one cluster holds for the failures in other clusters that match its own."""
+        shas_by_mode = defaultdict(set)
+        for failure in failures.all_tries:
+            if failure.info.id in failures.fix_shas:
+                shas_by_mode[modes.mode_of(failure)].add(failures.fix_shas[failure.info.id])
+        for failure in failures.all_tries:
+            shas = shas_by_mode.get(modes.mode_of(failure))
+            if shas:
+                # Each branch gets a fix at its own time, or never.
+                fix_times = self.job_runs.runs.commit_times(failure.job.branch, list(shas))
+                failure.info.fixed_at = max(fix_times.values(), default=None)
 
     def _timelines(
         self, failures: dict[int, _Failures], absences: dict[int, list[Absence]]
@@ -261,6 +275,8 @@ class TimelineLoader:
             of_test = test_triage[test_id]
             of_cluster = cluster_triage[row.fingerprint_id]
             fix_sha = of_cluster.fix_sha or of_test.fix_sha
+            if fix_sha:
+                own.fix_shas[row.pk] = fix_sha
             info = FailureInfo(
                 id=row.pk,
                 fingerprint=row.fingerprint_id,
@@ -286,17 +302,6 @@ def _names_by_present_id(joined: dict[int, int]) -> dict[int, list[int]]:
     for old_id, present_id in joined.items():
         old_names[present_id].append(old_id)
     return old_names
-
-
-def _share_named_fixes(failures: list[FailedTry], modes: FailureModes) -> None:
-    """A fix that is named on one cluster holds for the failures in other clusters that match its own."""
-    fix_times: dict[tuple[int, str], float] = {}  # by mode and branch, since a branch may lack the fix
-    for failure in failures:
-        if failure.info.fixed_at is not None:
-            key = (modes.mode_of(failure), failure.job.branch)
-            fix_times[key] = max(failure.info.fixed_at, fix_times.get(key, 0))
-    for failure in failures:
-        failure.info.fixed_at = fix_times.get((modes.mode_of(failure), failure.job.branch))
 
 
 def _read_triage(test_ids: list[int]) -> defaultdict[int, _Triage]:

@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from analysis import grouping
-from history import regrouping, triage
+from history import regrouping, store, triage
 from history.matching.suggestions import suggest_old_names
 from history.models import Failure, Fingerprint, TriageAction
 from tests.builders import KEY_ERROR, SKIP, diff, job_log, snapshot, trace
@@ -205,3 +205,22 @@ def test_with_no_diff_the_join_is_suggested_and_carries_the_flake_and_its_quaran
     triage.join(history.test("test_refund"), old, **BY)
     assert history.verdicts(attempt) == ["known_flake"]
     assert gate_on(history, attempt).passes
+
+
+@pytest.mark.parametrize(("has_fix", "verdict"), [(False, "known_flake"), (True, "new")])
+def test_a_fix_holds_for_a_matching_flake_on_another_branch_only_if_it_is_there(history, has_fix, verdict):
+    store.record_pull(history.repository, 9, base_branch="release")
+    prove(history, worker("ann"), worker("bob"))
+    history.rerun(history.push("release", {"test_pay": worker("cy")}))
+    on_release = Fingerprint.objects.latest("pk")
+    if on_release.cluster.fingerprints.count() > 1:
+        triage.split(on_release.cluster, [on_release.pk], **BY)
+    fix_sha = history.commit()
+    triage.name_fix(Fingerprint.objects.earliest("pk").cluster, fix_sha, **BY)
+    if has_fix:
+        fix = store.CommitFacts(fix_sha, "", history.now, "Fix")
+        store.record_commits(history.repository, "release", fix_sha, [fix])
+
+    history.now += timedelta(minutes=1)
+    assert history.verdicts(history.push("release", {"test_pay": worker("cy")})) == [verdict]
+    assert history.verdicts(pull(history, 1, {"test_pay": worker("cy")})) == ["new"]
