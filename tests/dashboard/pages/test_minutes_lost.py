@@ -3,10 +3,14 @@
 import csv
 import io
 from datetime import timedelta
+from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
+from django.db import connection
 
-from history.models import Job
+from history.models import DailyRollup, Job
 from history.time_lost import TimeLost
 from tests.builders import TIMEOUT
 from tests.dashboard.pages.reading import Page
@@ -70,3 +74,28 @@ def test_known_minutes_are_not_compared_with_unknown_ones(history, see):
 )
 def test_no_loss_is_worded_as_zero_minutes(lengths, phrase):
     assert TimeLost.of_jobs(lengths).phrase == phrase
+
+
+@pytest.mark.parametrize(
+    ("old_seconds", "is_pruned", "expected"),
+    [
+        (300, False, (0, 2)),  # the time between its uploads was taken for a job's length
+        (0, False, (0, 2)),
+        (0, True, (0, 1)),  # the day can't be rebuilt, so each flaky run counts as one job
+    ],
+)
+def test_an_upgrade_counts_the_jobs_of_unknown_length(history, old_seconds, is_pruned, expected):
+    history.now = history.now.replace(hour=1)
+    red = history.main(jobs={"linux": {"test_pay": TIMEOUT}, "mac": {"test_pay": TIMEOUT}})
+    history.rerun(red, jobs={"linux": {}, "mac": {}})
+    Job.objects.update(github_id=None)
+    history.summarise()
+    DailyRollup.objects.update(seconds_lost=old_seconds, untimed_jobs=0)
+    if is_pruned:
+        history.repository.pruned_before = history.now.date() + timedelta(days=1)
+        history.repository.save()
+
+    migration = import_module("history.migrations.0027_untimed_jobs")
+    migration.count_untimed_jobs(apps, SimpleNamespace(connection=connection))
+    history.summarise()
+    assert DailyRollup.objects.values_list("seconds_lost", "untimed_jobs").get() == expected

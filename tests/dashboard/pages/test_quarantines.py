@@ -1,5 +1,7 @@
 """Changing a quarantine, and what is shown of one that "never excuse" overrules."""
 
+import csv
+import io
 from datetime import timedelta
 
 import pytest
@@ -75,6 +77,10 @@ def test_never_excuse_suspends_a_quarantine_wherever_it_is_shown(history, flaky,
     def in_api():
         return member_client.get("/api/v1/repos/acme/shop/quarantine").json()["count"]
 
+    def in_csv():
+        row = next(csv.DictReader(io.StringIO(member_client.get("/owners.csv").text)))
+        return row["quarantines"], row["suspended_quarantines"]
+
     history.repository.codeowners = "tests/ @ada"
     history.repository.save()
     quarantine(flaky)
@@ -85,6 +91,7 @@ def test_never_excuse_suspends_a_quarantine_wherever_it_is_shown(history, flaky,
     assert ("Its quarantine is suspended" in page.text, "In quarantine until" in page.text) == (True, False)
     assert "Suspended" in see("/quarantine").rows[0]
     assert "Suspended" in member_client.get("/owner-figures/@ada").text
+    assert in_csv() == ("1", "1")
     assert "In quarantine" not in write_brief(flaky)
     assert (in_api(), quarantines_of(history.repository, history.judged(red))) == (0, {})
     record_expiring_quarantines()
@@ -93,6 +100,7 @@ def test_never_excuse_suspends_a_quarantine_wherever_it_is_shown(history, flaky,
     triage.undo(action, **BY)
     assert "In quarantine until" in see(f"/tests/{flaky.pk}").text
     assert (in_api(), len(quarantines_of(history.repository, history.judged(red)))) == (1, 1)
+    assert in_csv() == ("1", "0")
 
 
 def test_a_suspended_quarantine_is_not_overdue_since_more_time_would_not_help(history, flaky):
