@@ -26,7 +26,7 @@ from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
 from django.utils.crypto import salted_hmac
 
-from dashboard import errors
+from dashboard import errors, unsent_forms
 from dashboard.models import FormSubmission
 
 # Short, because someone who goes back and presses the same button later means it.
@@ -82,6 +82,7 @@ class SubmitOnceMiddleware:
             )
             if is_first:
                 request.form_submission = submission  # type: ignore[attr-defined]
+                unsent_forms.forget_if_resent(request)
                 return None
             if submission.finished_at:
                 return _answer_again(submission, request)

@@ -71,6 +71,13 @@ def kept(request: HttpRequest) -> UnsentForm | None:
     return UnsentForm(**json.loads(vault.unseal(request.session[SESSION_KEY])))
 
 
+def forget_if_resent(request: HttpRequest) -> None:
+    """Drop the kept form if this request posts it again, so that Back doesn't offer it once more."""
+    form = kept(request)
+    if form and form.action == request.get_full_path():
+        del request.session[SESSION_KEY]
+
+
 def previous_page(request: HttpRequest) -> str:
     """Return the path of our page from which the request came, or "/" if we can't tell."""
     referrer = request.headers.get("Referer", "")

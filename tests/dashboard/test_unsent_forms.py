@@ -53,6 +53,12 @@ def test_a_note_is_given_back_after_signing_in(note_form):
     assert notes() == [NOTE.replace("\r\n", "\n")]
 
 
+def test_a_form_that_was_sent_again_is_not_offered_a_third_time(note_form):
+    page = sign_in(send_signed_out(note_form, note=NOTE))
+    form_in(page, note_form.action).send()
+    assert page.client.get("/unsent-form")["Location"] == "/"
+
+
 def test_it_is_given_back_after_signing_in_by_a_link(note_form):
     send_signed_out(note_form, note=NOTE)
     assert open_form(note_form.client, urlsplit(links.make_link()).path).send()["Location"] == "/unsent-form"
