@@ -19,7 +19,6 @@ from verdicts.answers import (
     NOUNS,
     describe_confirmed_flakes,
     describe_harmless_failures,
-    describe_missing_data,
     describe_unexplained_recoveries,
     groups_shown_as,
     tested_code,
@@ -28,6 +27,7 @@ from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
 from verdicts.flake_rates import describe_rate
 from verdicts.gate import quarantines_of
+from verdicts.missing_data import describe_missing_data
 
 MARKER = "<!-- flakeboard -->"
 MOST_BYTES = 60_000  # GitHub takes 65,535 for a check run, and as many characters for a comment

@@ -1,12 +1,12 @@
 """The answer to "is it mine?" in words: in full for the pages and the API, and in one line for the bot."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from analysis.stats.enums import Lean
 from analysis.wording import count
 from verdicts.display import DisplayStatus, DisplayVerdict
 from verdicts.failures import FailureGroup
+from verdicts.missing_data import advice_on_missing_data, describe_missing_data
 from verdicts.outcomes import RunOutcome
 from verdicts.run_status import MissingData, RunAssessment, RunStatus, group_by_failure_mode
 
@@ -34,44 +34,6 @@ _EXCUSES_ON_TRACKED_BRANCH = _EXCUSES | {
     DisplayVerdict.BROKEN_ON_BASE: ("began on an earlier commit", "began on an earlier commit"),
 }
 _QUEUE_IT_AGAIN = "If the merge queue has removed the pull request, queue it again: a re-run won't do that."
-
-
-class _MissingDataWords(NamedTuple):
-    noun: str  # what is counted
-    phrase: str  # {} stands for the count with its noun, such as "2 jobs"
-    advice: str
-
-
-_RERUN_WHAT_WAS_CANCELLED = "What was cancelled may hide a failure, so re-run it."
-_MISSING_DATA = {
-    MissingData.CANCELLED_JOB: _MissingDataWords("job", "{} didn't finish", _RERUN_WHAT_WAS_CANCELLED),
-    MissingData.CANCELLED_RUN: _MissingDataWords("run", "{} didn't finish", _RERUN_WHAT_WAS_CANCELLED),
-    MissingData.AWAITED_LOG: _MissingDataWords(
-        "red job",
-        "we haven't read the log of {} yet",
-        "Another step may have failed too. Reload in a moment.",
-    ),
-    MissingData.UNREAD_FILE: _MissingDataWords(
-        "file",
-        "{} couldn't be read",
-        "There may be failures that we haven't seen. The run's page says what went wrong.",
-    ),
-    MissingData.MISSING_JOB: _MissingDataWords(
-        "expected job",
-        "{} never reported",
-        "A missing job may have failed. If it was removed, send finished=true with a run's last upload.",
-    ),
-    MissingData.STOPPED_EARLY: _MissingDataWords(
-        "job",
-        "{} stopped before running every test",
-        "The tests that never ran may hide a failure, so re-run the job.",
-    ),
-    MissingData.SILENT_RUN: _MissingDataWords(
-        "run",
-        "{} ended with no result that we could read",
-        "A workflow may not have started, or a job's log hasn't reached us.",
-    ),
-}
 
 
 @dataclass(frozen=True)
@@ -181,15 +143,6 @@ def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
     return counted
 
 
-def describe_missing_data(assessment: RunAssessment) -> list[str]:
-    """A phrase for each kind of missing data, such as "2 jobs didn't finish"."""
-    phrases = []
-    for kind, words in _MISSING_DATA.items():
-        if kind in assessment.missing_data:
-            phrases.append(words.phrase.format(count(assessment.missing_data[kind], words.noun)))
-    return phrases
-
-
 def describe_unexplained_recoveries(assessment: RunAssessment) -> str:
     return f"{count(len(assessment.unexplained_recoveries), 'failure')} that we couldn't judge went away"
 
@@ -269,7 +222,7 @@ def _unsure(assessment: RunAssessment) -> Answer:
 def _data_is_missing(assessment: RunAssessment) -> Answer:
     kind = next(kind for kind in MissingData if kind in assessment.missing_data)
     number = assessment.missing_data[kind]
-    advice = _MISSING_DATA[kind].advice
+    advice = advice_on_missing_data(kind)
     if kind is MissingData.CANCELLED_RUN:
         headline = f"We can't tell: {_name_runs(assessment, number)} didn't finish"
     elif kind is MissingData.AWAITED_LOG:

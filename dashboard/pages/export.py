@@ -43,6 +43,16 @@ _SHARED_COLUMNS = (
     "flaky_tests",
     "broken_tests",
 )
+# A new column goes last, so that a script that counts columns keeps working.
+_REPOSITORY_COLUMNS = ("repository", "simulated", *_SHARED_COLUMNS, "untimed_jobs")
+_OWNER_COLUMNS = (
+    "owner",
+    *_SHARED_COLUMNS,
+    "quarantines",
+    "overdue_quarantines",
+    "untimed_jobs",
+    "suspended_quarantines",
+)
 _FORMULA_SIGNS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
@@ -85,7 +95,7 @@ def _cells(row: TestRow) -> list[object]:
 
 def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost]) -> str:
     """`costs` is by repository id. What we don't know is an empty cell."""
-    lines: list[Iterable[object]] = [("repository", "simulated", *_SHARED_COLUMNS, "untimed_jobs")]
+    lines: list[Iterable[object]] = [_REPOSITORY_COLUMNS]
     for row in rows:
         repository = row.repository
         cells: list[object] = [
@@ -104,8 +114,7 @@ def repositories_csv(rows: Iterable[RepositoryRow], costs: dict[int, FlakeCost])
 
 
 def owners_csv(rows: Iterable[OwnerRow]) -> str:
-    header = ("owner", *_SHARED_COLUMNS, "quarantines", "overdue_quarantines", "untimed_jobs")
-    lines: list[Iterable[object]] = [(*header, "suspended_quarantines")]
+    lines: list[Iterable[object]] = [_OWNER_COLUMNS]
     for row in rows:
         figures = row.figures
         cells: list[object] = [_escape_formula(row.label)]

@@ -7,9 +7,7 @@ from urllib.parse import urlencode
 from django import forms
 from django.http import QueryDict
 
-from history.queries.list_filters import (
-    LONGEST_PERIOD,
-)
+from history.queries.list_filters import LONGEST_PERIOD
 from history.queries.period import BadDates, Period
 from history.queries.scope import DEFAULT_DAYS
 
