@@ -23,6 +23,7 @@ from history.queries.repositories import AllRepositories
 from history.queries.scope import DEFAULT_DAYS
 from ingest import tokens
 from ingest.inbox import inbox
+from ingest.staleness import staleness_of_all
 from notifications.queue import notification_queue
 from work_queue.items import WorkItemQuerySet
 from work_queue.queue import LANES
@@ -58,6 +59,7 @@ class _Gauges(Collector):
         yield self._lag_gauge()
         yield from self._quota_gauges()
         yield from self._repository_gauges()
+        yield self._stale_gauge()
 
     def _queue_gauges(self) -> list[GaugeMetricFamily]:
         depth = _gauge("queue_depth", "Items that wait or are being worked on.", "queue")
@@ -109,6 +111,14 @@ class _Gauges(Collector):
                 flaky_runs.add_metric(values, row.now.flaky_runs)
                 share.add_metric(values, row.now.rate.value)
         return [flaky, broken, runs, flaky_runs, share]
+
+    def _stale_gauge(self) -> GaugeMetricFamily:
+        gauge = _gauge("stale", "1 if new results may exist that Flakeboard has not read.", "repository")
+        repositories = list(self._repositories.filter(is_simulated=False))
+        stale = staleness_of_all(repositories)
+        for repository in repositories:
+            gauge.add_metric([repository.full_name], int(repository.pk in stale))
+        return gauge
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

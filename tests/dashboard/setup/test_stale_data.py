@@ -124,6 +124,13 @@ def test_data_that_nothing_polls_is_stale(shop, member_client):
     assert "Nothing is asking GitHub" in member_client.get(API).json()["stale"]["cause"]
 
 
+def test_prometheus_is_told_when_data_is_stale(shop, member_client):
+    sync(shop)
+    assert 'flakeboard_stale{repository="acme/shop"} 0.0' in member_client.get("/metrics").text
+    Connection.objects.update(synced_at=timezone.now() - timedelta(hours=1))
+    assert 'flakeboard_stale{repository="acme/shop"} 1.0' in member_client.get("/metrics").text
+
+
 def test_every_page_warns_without_telling_strangers_of_the_server(history, client, settings):
     settings.PUBLIC = True
     history.flake(times=1, clean=1)
