@@ -10,12 +10,17 @@ from analysis.markdown import code, fenced, folded, link
 from analysis.stats.enums import Verdict
 from analysis.wording import count
 from bot.commit_results import CommitResults
+from bot.first_seen import first_seen_in
 from bot.short_traces import short_trace
 from history import links
-from history.expressions import Among
-from history.models import Attempt, Failure, Job, Quarantine
+from history.models import Attempt, Job, Quarantine
 from history.queries.failures import headline
-from verdicts.answers import (
+from verdicts.display import DisplayStatus, DisplayVerdict
+from verdicts.failures import FailureGroup, FailureVerdict
+from verdicts.flake_rates import describe_rate
+from verdicts.gate import quarantines_of
+from verdicts.missing_data import describe_missing_data
+from verdicts.phrases import (
     NOUNS,
     describe_confirmed_flakes,
     describe_harmless_failures,
@@ -23,11 +28,6 @@ from verdicts.answers import (
     groups_shown_as,
     tested_code,
 )
-from verdicts.display import DisplayStatus, DisplayVerdict
-from verdicts.failures import FailureGroup, FailureVerdict
-from verdicts.flake_rates import describe_rate
-from verdicts.gate import quarantines_of
-from verdicts.missing_data import describe_missing_data
 
 MARKER = "<!-- flakeboard -->"
 MOST_BYTES = 60_000  # GitHub takes 65,535 for a check run, and as many characters for a comment
@@ -210,7 +210,7 @@ class _CommentWriter:
         rate = self.results.flake_rates.get(judged.failure.pk)
         if rate:
             facts.append(describe_rate(rate))
-        first_sha = _first_seen_in(judged)
+        first_sha = first_seen_in(judged)
         if first_sha:
             facts.append(f"First seen in {self._commit_link(first_sha)}")
         issue_url = judged.fingerprint.cluster.issue_url
@@ -299,31 +299,6 @@ class _CommentWriter:
         if self.repository.web_url and job.github_id:
             return f"{self.repository.web_url}/actions/runs/{job.attempt.run.key}/job/{job.github_id}"
         return self._attempt_url(job.attempt)
-
-
-def _first_seen_in(judged: FailureVerdict) -> str:
-    """The commit on which the test first failed this way."""
-    fingerprint_ids = {judged.fingerprint.pk}
-    if judged.test:
-        failures = Failure.objects.counted().filter(test__in=judged.test.all_ids())
-        for mode in judged.test.failure_modes.all():
-            if judged.fingerprint.pk in mode.fingerprint_ids:
-                fingerprint_ids |= mode.fingerprint_ids
-    else:
-        failures = Failure.objects.counted().filter(test=None)
-    failures = failures.filter(Among("fingerprint", fingerprint_ids))
-    first = failures.order_by("at").values_list("job__attempt__run__sha", "job__attempt__run__pull").first()
-    if first is None:
-        return ""
-    sha, pull_id = first
-    # A known flake is older than this change. Its match isn't summarised yet, or is under an old name.
-    if (
-        judged.verdict is Verdict.KNOWN_FLAKE
-        and pull_id
-        and pull_id == judged.failure.job.attempt.run.pull_id
-    ):
-        return ""
-    return sha
 
 
 def _end_of(name: str) -> str:

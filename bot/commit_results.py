@@ -9,10 +9,10 @@ from analysis.stats.rates import Rate
 from bot.models import Rerun
 from history.models import Attempt, PullRequest, Repository, Run
 from history.queries.repeats import ReportedRepeats, repeats_of_commit
-from verdicts.answers import one_line_answer
 from verdicts.ejections import Ejection
 from verdicts.failures import FailureGroup
 from verdicts.flake_rates import load_flake_rates
+from verdicts.one_line_answer import one_line_answer
 from verdicts.run_detail import (
     RunDetail,
     load_commit,

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from analysis.stats.enums import Verdict
 from history.models import Attempt, Repository, Run
-from verdicts.answers import count_by_verdict
+from verdicts.phrases import count_by_verdict
 from verdicts.run_detail import load_pull, load_run
 from verdicts.run_status import RunAssessment
 from work_queue.queue import Postponed

@@ -9,11 +9,11 @@ from bot.short_traces import short_trace
 from history import links
 from history.models import Repository
 from history.queries.failures import headline
-from verdicts.answers import NOUNS
 from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
 from verdicts.flake_rates import describe_rate
 from verdicts.missing_data import describe_missing_data
+from verdicts.phrases import NOUNS
 from verdicts.run_status import group_by_failure_mode
 
 FAILURES_SHOWN = 20  # of each verdict

@@ -1,28 +1,22 @@
-"""The answer to "is it mine?" in words: in full for the pages and the API, and in one line for the bot."""
+"""The answer to "is it mine?" as a headline and advice, for the pages and the API."""
 
 from dataclasses import dataclass
 
 from analysis.stats.enums import Lean
 from analysis.wording import count
 from verdicts.display import DisplayStatus, DisplayVerdict
-from verdicts.failures import FailureGroup
 from verdicts.missing_data import advice_on_missing_data, describe_missing_data
 from verdicts.outcomes import RunOutcome
+from verdicts.phrases import (
+    PROBABLY_A_FLAKE,
+    count_failures,
+    describe_confirmed_flakes,
+    describe_harmless_failures,
+    describe_unexplained_recoveries,
+    tested_code,
+)
 from verdicts.run_status import MissingData, RunAssessment, RunStatus, group_by_failure_mode
 
-PROBABLY_A_FLAKE = "Probably a flake: re-run to confirm"
-# What we count failures as, the most urgent first.
-NOUNS = {
-    DisplayVerdict.YOURS: "failure",
-    DisplayVerdict.NEW: "new failure",
-    DisplayVerdict.UNKNOWN: "unexplained failure",
-    DisplayVerdict.TOUCHED_FLAKE: "known flake",
-    DisplayVerdict.NEW_FLAKE: "possible new flake",
-    DisplayVerdict.PROBABLE_FLAKE: "probable flake",
-    DisplayVerdict.BROKEN_ON_BASE: "base-branch failure",
-    DisplayVerdict.KNOWN_FLAKE: "known flake",
-    DisplayVerdict.INFRASTRUCTURE: "infrastructure failure",
-}
 # How "1 failure" and "2 failures" go on, for those that the author needn't start with.
 _EXCUSES = {
     DisplayVerdict.PROBABLE_FLAKE: ("is probably a flake", "are probably flakes"),
@@ -63,94 +57,6 @@ def answer_to(assessment: RunAssessment) -> Answer:
             return _answer(assessment, "Probably not yours", *_advice_when_excused(assessment))
         case DisplayStatus.PASSED:
             return _passed(assessment)
-
-
-def one_line_answer(assessment: RunAssessment, is_being_rerun: bool = False) -> str:
-    """The headline of the comment, the check run and `why`. It has no advice below it, so it says more."""
-    if assessment.is_green:
-        return "All green"
-    counts = count_by_verdict(assessment)
-    counts_so_far = f"{counts} so far" if assessment.is_waiting else counts
-    match assessment.shown_as:
-        case DisplayStatus.YOURS:
-            yours, _, the_rest = counts_so_far.partition(", ")
-            return f"Probably yours: {yours} (also {the_rest})" if the_rest else f"Probably yours: {yours}"
-        case DisplayStatus.UNSURE if assessment.is_in_doubt:
-            return f"We can't tell if it is yours: {counts_so_far}"
-        case DisplayStatus.UNSURE if counts:
-            return f"{counts}, but {_why_unsure(assessment)}"
-        case DisplayStatus.UNSURE:
-            return f"We can't tell: {_why_unsure(assessment)}"
-        case DisplayStatus.RUNNING if counts:
-            return f"Still running: {counts_so_far}"
-        case DisplayStatus.RUNNING:
-            return "Waiting for the runs to finish"
-        case DisplayStatus.PROBABLE_FLAKE:
-            headline = "Probably a flake: being re-run to confirm" if is_being_rerun else PROBABLY_A_FLAKE
-            return headline if len(assessment.failing) == 1 else f"{headline} ({counts})"
-        case DisplayStatus.EXCUSED:
-            return f"Nothing here looks like yours: {counts}{_about_rerun(assessment, is_being_rerun)}"
-        case _:
-            return counts_so_far
-
-
-def _about_rerun(assessment: RunAssessment, is_being_rerun: bool) -> str:
-    """The end of the headline of an excused run. It is empty where a re-run wouldn't help."""
-    if assessment.failing_shown_as(DisplayVerdict.BROKEN_ON_BASE) or assessment.fails_only_in_merge_queue:
-        return ""
-    return ", being re-run" if is_being_rerun else ", safe to re-run"
-
-
-def groups_shown_as(assessment: RunAssessment, shown_as: DisplayVerdict) -> list[FailureGroup]:
-    """The failures that are listed under one of `NOUNS`."""
-    if shown_as is DisplayVerdict.NEW_FLAKE:
-        return assessment.suspect_flakes
-    return assessment.failing_shown_as(shown_as)
-
-
-def count_by_verdict(assessment: RunAssessment) -> str:
-    """For example "1 new failure, 2 known flakes"."""
-    counts = []
-    for shown_as in NOUNS:
-        groups = groups_shown_as(assessment, shown_as)
-        if groups:
-            counts.append(_count_failures(len(groups), shown_as))
-    return ", ".join(counts)
-
-
-def describe_confirmed_flakes(assessment: RunAssessment) -> str:
-    """A sentence on the new flakes that lean not yours, or an empty one."""
-    confirmed = len(assessment.new_flakes) - len(assessment.suspect_flakes)
-    if not confirmed:
-        return ""
-    code = tested_code(assessment)
-    return f"{count(confirmed, 'flake')}, probably not from {code}, went away when tried again."
-
-
-def describe_harmless_failures(assessment: RunAssessment) -> str:
-    """A sentence on the failures of a green run, as when the gate let them through."""
-    return f"{count(len(assessment.failing), 'known failure')} didn't fail the build."
-
-
-def tested_code(assessment: RunAssessment) -> str:
-    return "this commit" if assessment.is_on_tracked_branch else "this change"
-
-
-def _count_failures(number: int, shown_as: DisplayVerdict) -> str:
-    counted = count(number, NOUNS[shown_as])
-    if shown_as is DisplayVerdict.TOUCHED_FLAKE:
-        return f"{counted} in changed code"
-    return counted
-
-
-def describe_unexplained_recoveries(assessment: RunAssessment) -> str:
-    return f"{count(len(assessment.unexplained_recoveries), 'failure')} that we couldn't judge went away"
-
-
-def _why_unsure(assessment: RunAssessment) -> str:
-    if assessment.missing_data:
-        return describe_missing_data(assessment)[0]
-    return describe_unexplained_recoveries(assessment)
 
 
 def _answer(assessment: RunAssessment, headline: str, *sentences: str) -> Answer:
@@ -205,7 +111,7 @@ def _unsure(assessment: RunAssessment) -> Answer:
         return _answer(assessment, headline, advice, others, _mention_touched_flakes(assessment))
     touched = len(assessment.failing_shown_as(DisplayVerdict.TOUCHED_FLAKE))
     if touched:
-        headline = f"We can't tell: {_count_failures(touched, DisplayVerdict.TOUCHED_FLAKE)}"
+        headline = f"We can't tell: {count_failures(touched, DisplayVerdict.TOUCHED_FLAKE)}"
         advice = "A bug there could look just like the flake. Read the error, and re-run the job to find out."
         return _answer(assessment, headline, advice, others)
     if assessment.missing_data:

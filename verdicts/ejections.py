@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from history.models import QueueEntry
-from verdicts.answers import NOUNS, answer_to, count_by_verdict, one_line_answer
+from verdicts.answers import answer_to
 from verdicts.display import DisplayStatus, DisplayVerdict
+from verdicts.one_line_answer import one_line_answer
 from verdicts.outcomes import RunOutcome
+from verdicts.phrases import NOUNS, count_by_verdict
 from verdicts.run_status import RunAssessment
 
 Reason = QueueEntry.Reason

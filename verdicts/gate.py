@@ -13,11 +13,11 @@ from analysis.wording import count
 from history.matching.quarantines import QuarantinesInForce
 from history.models import Job, Quarantine, Report, Repository, Run
 from verdicts.absent_jobs import count_absent_jobs
-from verdicts.answers import PROBABLY_A_FLAKE
 from verdicts.completeness import missing_tests_reason
 from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureVerdict, verdicts_in_reports
 from verdicts.missing_data import describe_missing_data
+from verdicts.phrases import PROBABLY_A_FLAKE
 from verdicts.run_detail import RunDetail
 
 FAILS_IN_A_NEW_WAY = "The test is in quarantine, but this is a new way of failing."
