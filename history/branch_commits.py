@@ -1,6 +1,6 @@
 """Where commits stand on the tracked branches.
 
-A commit that GitHub hasn't told us of, as in an import, stands where its first run does.
+A commit that GitHub hasn't listed, as in an import, stands where its first run does.
 """
 
 from collections import defaultdict
@@ -24,43 +24,47 @@ class BranchCommit(NamedTuple):
 
 def load_branch_commits(repository: Repository) -> dict[str, list[BranchCommit]]:
     """Return each tracked branch's commits, oldest first."""
-    return read_commits(repository.commits.all(), _first_runs_of_untold_commits(repository))
+    return read_commits(repository.commits.all(), _first_runs_of_unlisted_commits(repository))
 
 
 def load_commits_between(
     repository: Repository, branch: str, since: float, until: float
 ) -> list[BranchCommit]:
     """Return a branch's commits between two times, oldest first, with at least one more on either side."""
-    told = repository.commits.filter(branch=branch)
-    first_runs = _first_runs_of_untold_commits(repository).filter(branch=branch)
-    told_times = told.order_by("landed_at").values_list("landed_at", flat=True)
+    listed = repository.commits.filter(branch=branch)
+    first_runs = _first_runs_of_unlisted_commits(repository).filter(branch=branch)
+    listed_times = listed.order_by("landed_at").values_list("landed_at", flat=True)
     run_times = first_runs.order_by("created_at").values_list("created_at", flat=True)
 
     start = datetime.fromtimestamp(since, UTC)
-    before = told_times.filter(landed_at__lt=start).last() or run_times.filter(created_at__lt=start).last()
+    before = listed_times.filter(landed_at__lt=start).last() or run_times.filter(created_at__lt=start).last()
     end = datetime.fromtimestamp(until, UTC)
-    after = told_times.filter(landed_at__gt=end).first() or run_times.filter(created_at__gt=end).first()
+    after = listed_times.filter(landed_at__gt=end).first() or run_times.filter(created_at__gt=end).first()
     times = (before or start, after or end)
-    return read_commits(told.filter(landed_at__range=times), first_runs.filter(created_at__range=times))[
-        branch
-    ]
+    by_branch = read_commits(
+        listed.filter(landed_at__range=times), first_runs.filter(created_at__range=times)
+    )
+    return by_branch[branch]
 
 
 def commits_in_period(
     repository: Repository, branch: str, after: float, until: float
 ) -> tuple[QuerySet[Commit], QuerySet[Run]]:
-    """Return the arguments of `read_commits` for a branch's commits after one time, up to another."""
-    told = repository.commits.filter(branch=branch)
-    first_runs = _first_runs_of_untold_commits(repository).filter(branch=branch)
+    """Return a branch's commits after one time, up to another, as `read_commits` takes them.
+
+    That is: those that GitHub has listed, and the first run of each one that it hasn't.
+    """
+    listed = repository.commits.filter(branch=branch)
+    first_runs = _first_runs_of_unlisted_commits(repository).filter(branch=branch)
     if after > -FOREVER:
         start = datetime.fromtimestamp(after, UTC)
-        told = told.filter(landed_at__gt=start)
+        listed = listed.filter(landed_at__gt=start)
         first_runs = first_runs.filter(created_at__gt=start)
     if until < FOREVER:
         end = datetime.fromtimestamp(until, UTC)
-        told = told.filter(landed_at__lte=end)
+        listed = listed.filter(landed_at__lte=end)
         first_runs = first_runs.filter(created_at__lte=end)
-    return told, first_runs
+    return listed, first_runs
 
 
 def _first_run_time(repository: Repository) -> Subquery:
@@ -72,16 +76,16 @@ def _first_run_time(repository: Repository) -> Subquery:
     return Subquery(same_commit.values("sha").annotate(first=Min("created_at")).values("first"))
 
 
-def _first_runs_of_untold_commits(repository: Repository) -> QuerySet[Run]:
-    is_told = Exists(repository.commits.filter(branch=OuterRef("branch"), sha=OuterRef("sha")))
-    runs = repository.runs.filter(~is_told, is_tracked=True).exclude(sha="")
+def _first_runs_of_unlisted_commits(repository: Repository) -> QuerySet[Run]:
+    is_listed = Exists(repository.commits.filter(branch=OuterRef("branch"), sha=OuterRef("sha")))
+    runs = repository.runs.filter(~is_listed, is_tracked=True).exclude(sha="")
     return runs.filter(created_at=_first_run_time(repository))
 
 
-def read_commits(told: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
+def read_commits(listed: QuerySet[Commit], first_runs: QuerySet[Run]) -> defaultdict[str, list[BranchCommit]]:
     """Return these commits, and those of these runs, oldest first for each branch."""
     commits = defaultdict(list)
-    for row in told.values_list("branch", "sha", Seconds("landed_at"), "title", "author"):
+    for row in listed.values_list("branch", "sha", Seconds("landed_at"), "title", "author"):
         commits[row[0]].append(BranchCommit._make(row[1:]))
     # Several workflows may have started on a commit at the same moment.
     for branch, sha, created in set(first_runs.values_list("branch", "sha", Seconds("created_at"))):

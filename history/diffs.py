@@ -165,13 +165,13 @@ def commit_diffs(
     `touching` has file names without folders, such as "cart.py". With it, only the commits that are known
     to touch a file of such a name are returned, and `are_diffs_complete` tells whether that is all of them.
     """
-    told, untold = commits_in_period(repository, branch, after, until)
+    listed, first_runs = commits_in_period(repository, branch, after, until)
     rows = repository.diffs.of_commits().filter(sha=OuterRef("sha"))
     if touching is not None:
         rows = rows.filter(_has_any_name(touching))
-        told = told.filter(Exists(rows.filter(base_sha=OuterRef("parent_sha"))))
-        untold = untold.filter(Exists(rows))
-    commits = read_commits(told, untold)[branch]
+        listed = listed.filter(Exists(rows.filter(base_sha=OuterRef("parent_sha"))))
+        first_runs = first_runs.filter(Exists(rows))
+    commits = read_commits(listed, first_runs)[branch]
     diffs = diffs_of_commits(repository, branch, [commit.sha for commit in commits])
     return [CommitDiff(commit, diffs.get(commit.sha)) for commit in commits]
 
@@ -192,11 +192,11 @@ def diffs_of_commits(repository: Repository, branch: str, shas: list[str]) -> di
 
 def are_diffs_complete(repository: Repository, branch: str, after: float, until: float) -> bool:
     """True if we know every file that the branch's commits in this period touched."""
-    told, untold = commits_in_period(repository, branch, after, until)
+    listed, first_runs = commits_in_period(repository, branch, after, until)
     complete = repository.diffs.of_commits().filter(sha=OuterRef("sha"), is_complete=True)
-    if told.exclude(Exists(complete.filter(base_sha=OuterRef("parent_sha")))).exists():
+    if listed.exclude(Exists(complete.filter(base_sha=OuterRef("parent_sha")))).exists():
         return False
-    return not untold.exclude(Exists(_without_gap(repository, branch, complete))).exists()
+    return not first_runs.exclude(Exists(_without_gap(repository, branch, complete))).exists()
 
 
 def _without_gap(repository: Repository, branch: str, rows: QuerySet[StoredDiff]) -> QuerySet[StoredDiff]:

@@ -88,7 +88,7 @@ def is_on(repository: Repository) -> bool:
     return bool(repository.issues_since and repository.github_id)
 
 
-def is_settled(repository: Repository) -> bool:
+def are_causes_up_to_date(repository: Repository) -> bool:
     """False while a join, a regrouping or the like has yet to show in the causes."""
     return not repository.pending_updates.filter(Q(is_everything=True) | Q(test__isnull=False)).exists()
 
@@ -165,7 +165,7 @@ def request_issue(cluster: Cluster, by: str) -> None:
 def plan_issues() -> None:
     """Queue whatever the issues need. A periodic task calls this, so nothing is lost in a crash."""
     for repository in Repository.objects.exclude(issues_since=None):
-        if not is_on(repository) or not is_settled(repository):
+        if not is_on(repository) or not are_causes_up_to_date(repository):
             continue
         tracked_causes = load_tracked_causes(repository)
         _queue_outdated_issues(repository, tracked_causes)

@@ -5,8 +5,8 @@ from functools import cached_property, partial
 from analysis.diffs import Diff
 from analysis.leans import FailureSite, Leaning, locate
 from analysis.leans.merge_queue import lean_in_queue
-from analysis.leans.precedents import Likeness, Match, Precedent, best_match
-from analysis.leans.rules import Facts, lean_of
+from analysis.leans.precedents import Likeness, Precedent, Resemblance, closest_resemblance
+from analysis.leans.rules import LeanInputs, lean_of
 from analysis.leans.track_record import TrackRecord
 from analysis.stats.verdicts import Judgement
 from history.diffs import diffs_of_runs, own_paths_in_queue
@@ -31,17 +31,17 @@ class LeanJudge:
         """By failure id."""
         leanings = {}
         for record, judgement in self._judged:
-            facts = Facts(
+            inputs = LeanInputs(
                 judgement=judgement,
                 diff=self._diffs.get(record.job.run_id, Diff()),
                 record=record,
                 locate=partial(self._locate, record),
-                find_match=partial(self._find_match, record),
+                find_resemblance=partial(self._find_resemblance, record),
             )
             if record.job.run_id in self._own_paths:
-                leanings[record.failure.info.id] = lean_in_queue(facts, self._own_paths[record.job.run_id])
+                leanings[record.failure.info.id] = lean_in_queue(inputs, self._own_paths[record.job.run_id])
             else:
-                leanings[record.failure.info.id] = lean_of(facts)
+                leanings[record.failure.info.id] = lean_of(inputs)
         return leanings
 
     def _locate(self, record: TrackRecord) -> FailureSite:
@@ -50,15 +50,15 @@ class LeanJudge:
             return FailureSite(language="", trace_files=(), named_files=())
         return locate(failure.as_read)
 
-    def _find_match(self, record: TrackRecord) -> Match:
+    def _find_resemblance(self, record: TrackRecord) -> Resemblance:
         precedents = self._precedents
         failure = precedents.get(record.failure.info.id)
         if failure is None:
-            return Match(Likeness.NONE)
+            return Resemblance(Likeness.NONE)
         own_ids = [earlier.info.id for earlier in record.came_and_went()]
         own = [precedents[pk] for pk in own_ids if pk in precedents]
         others = [earlier for earlier in self._recent.before(record.job) if earlier.test != failure.test]
-        return best_match(failure, own, others)
+        return closest_resemblance(failure, own, others)
 
     @cached_property
     def _failures_with_diffs(self) -> dict[int, Failure]:
@@ -68,7 +68,7 @@ class LeanJudge:
 
     @cached_property
     def _precedents(self) -> dict[int, Precedent]:
-        """By id: the failures that may need a match, and the other failures of their tests."""
+        """By id: the failures that may be compared with earlier ones, and the other failures of their tests."""
         jobs = []
         assessments = set()
         for record, judgement in self._judged:

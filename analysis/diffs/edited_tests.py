@@ -18,6 +18,7 @@ _PARAMETERS = re.compile(r"[(\[{]| with data set ")
 _TITLE_SEPARATOR = re.compile(r" [›>»] |::|/")
 # tests.test_cart.TestCart, Shop\CartTest, CartTest$Empty, Cart › when empty
 _CLASS_SEPARATOR = re.compile(r" [›>»] |[./\\$+:]")
+# By a `Skip`'s is_added and is_certain.
 _SKIPS = {
     (True, True): Happening.SKIPPED,
     (True, False): Happening.MAYBE_SKIPPED,
@@ -26,33 +27,35 @@ _SKIPS = {
 }
 
 
-class Edit(NamedTuple):
+class EditToTest(NamedTuple):
+    """A diff added, removed, skipped or stopped skipping a test, a class of them, or a whole file."""
+
     happening: Happening
     path: str
     subject: str  # the name of a test or a class; for a whole file, a slash and its name without extension
 
 
-def list_edits(diff: Diff) -> list[Edit]:
+def list_edits(diff: Diff) -> list[EditToTest]:
     edits = []
     for file in diff.files:
         edits += _edits_of_whole_file(file)
         for name in [*file.tests_added, *(rename.new for rename in file.renames)]:
-            edits.append(Edit(Happening.ADDED, file.path, name))
+            edits.append(EditToTest(Happening.ADDED, file.path, name))
         for name in [*file.tests_removed, *(rename.old for rename in file.renames)]:
-            edits.append(Edit(Happening.REMOVED, file.old_path, name))
+            edits.append(EditToTest(Happening.REMOVED, file.old_path, name))
         for skip in file.skips:
             subject = _file_subject(file.path) if skip.name == WHOLE_FILE else skip.name
-            edits.append(Edit(_SKIPS[skip.is_added, skip.is_certain], file.path, subject))
+            edits.append(EditToTest(_SKIPS[skip.is_added, skip.is_certain], file.path, subject))
     return edits
 
 
-def _edits_of_whole_file(file: ChangedFile) -> list[Edit]:
+def _edits_of_whole_file(file: ChangedFile) -> list[EditToTest]:
     edits = []
     # If we can see which tests a new file has, any other came later.
     if file.status == FileStatus.RENAMED or (file.status == FileStatus.ADDED and not file.tests_added):
-        edits.append(Edit(Happening.ADDED, file.path, _file_subject(file.path)))
+        edits.append(EditToTest(Happening.ADDED, file.path, _file_subject(file.path)))
     if file.status in (FileStatus.REMOVED, FileStatus.RENAMED):
-        edits.append(Edit(Happening.REMOVED, file.old_path, _file_subject(file.old_path)))
+        edits.append(EditToTest(Happening.REMOVED, file.old_path, _file_subject(file.old_path)))
     return edits
 
 
@@ -69,7 +72,7 @@ def _subjects_of_container(classname: str, file: str) -> frozenset[str]:
     return frozenset(subjects - {"", "/"})
 
 
-def happenings_to(names: list[TestName], edits: list[Edit]) -> set[Happening]:
+def happenings_to(names: list[TestName], edits: list[EditToTest]) -> set[Happening]:
     """Return what one diff's edits did to a test that has had these names."""
     happenings = set()
     for test in names:
@@ -83,7 +86,7 @@ def happenings_to(names: list[TestName], edits: list[Edit]) -> set[Happening]:
     return happenings
 
 
-def _is_about(test: TestName, edit: Edit) -> bool:
+def _is_about(test: TestName, edit: EditToTest) -> bool:
     folder = working_folder(test)
     if folder and not edit.path.startswith(f"{folder}/"):
         return False
@@ -107,7 +110,7 @@ def _is_its_file(test: TestName, path: str) -> bool:
     return not test.file and test.runner in ("dotnet", "phpunit") and is_named_after_class
 
 
-def _only_moves(test: TestName, edit: Edit, edits: list[Edit]) -> bool:
+def _only_moves(test: TestName, edit: EditToTest, edits: list[EditToTest]) -> bool:
     """True if the test only went to another file, and its file is no part of its identity, as with Jest."""
     if _stem(edit.path) in test.key or edit.happening not in (Happening.ADDED, Happening.REMOVED):
         return False

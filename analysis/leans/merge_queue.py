@@ -9,26 +9,31 @@ from collections.abc import Collection
 from analysis.diffs import Diff
 from analysis.leans.clues import PATH, Clue, Leaning
 from analysis.leans.nearness import Nearness, Touch, nearest_file
-from analysis.leans.rules import Facts, lean_of
+from analysis.leans.rules import LeanInputs, lean_of
 from analysis.stats.enums import Lean
 
 _MAY_BE_AHEAD = Clue("It may come from a pull request ahead in the merge queue.")
 
 
-def lean_in_queue(facts: Facts, own_paths: Collection[str] | None) -> Leaning:
+def lean_in_queue(inputs: LeanInputs, own_paths: Collection[str] | None) -> Leaning:
     """`own_paths` are the files that the pull request itself changed, or None if we don't know."""
-    leaning = lean_of(facts)
-    own_files = tuple(file for file in facts.diff.files if file.path in (own_paths or ()))
-    other_files = tuple(file for file in facts.diff.files if file.path not in (own_paths or ()))
+    leaning = lean_of(inputs)
+    own_files = []
+    other_files = []
+    for file in inputs.diff.files:
+        if own_paths and file.path in own_paths:
+            own_files.append(file)
+        else:
+            other_files.append(file)
     if not other_files:
         return leaning
 
-    site = facts.locate()
-    own = nearest_file(site, Diff(own_files))
-    other = nearest_file(site, Diff(other_files))
+    site = inputs.locate()
+    own = nearest_file(site, Diff(tuple(own_files)))
+    other = nearest_file(site, Diff(tuple(other_files)))
     assert other
     if own and own.nearness < min(other.nearness, Nearness.OTHER_CODE):
-        return leaning
+        return leaning  # its own change is linked to the failure, and more closely than any other
 
     clues = []
     for clue in leaning.clues:

@@ -11,7 +11,7 @@ from analysis.diffs import Diff
 from analysis.leans.clues import NO_DIFF, OF_CHANGE, OF_TRACKED_BRANCH, PART_OF_DIFF, Clue, Leaning
 from analysis.leans.files import FileKind, traits_of
 from analysis.leans.nearness import Nearness, Touch, nearest_file
-from analysis.leans.precedents import Likeness, Match
+from analysis.leans.precedents import Likeness, Resemblance
 from analysis.leans.sites import FailureSite
 from analysis.leans.track_record import TrackRecord
 from analysis.results import Cause
@@ -36,19 +36,19 @@ _CLUE_OF_VERDICT = {
 
 
 @dataclass(frozen=True)
-class Facts:
+class LeanInputs:
     """What is known of one failure. The two functions do work that many failures don't need."""
 
     judgement: Judgement
     diff: Diff  # what the change touched; `Diff()` if we don't know
     record: TrackRecord
     locate: Callable[[], FailureSite]
-    find_match: Callable[[], Match]
+    find_resemblance: Callable[[], Resemblance]
 
 
-def lean_of(facts: Facts) -> Leaning:
+def lean_of(inputs: LeanInputs) -> Leaning:
     """Return the lean of the first rule that fits."""
-    rules = _Rules(facts)
+    rules = _Rules(inputs)
     for rule in (
         rules.excused,
         rules.passed_on_this_commit,
@@ -60,7 +60,7 @@ def lean_of(facts: Facts) -> Leaning:
     ):
         leaning = rule()
         if leaning:
-            return _within_verdict(leaning, facts)
+            return _within_verdict(leaning, inputs)
     return rules.never_seen()
 
 
@@ -71,12 +71,12 @@ def lean_of_verdict(verdict: Verdict) -> Leaning:
     return Leaning(Lean.UNCLEAR, (NO_DIFF,))
 
 
-def _within_verdict(leaning: Leaning, facts: Facts) -> Leaning:
+def _within_verdict(leaning: Leaning, inputs: LeanInputs) -> Leaning:
     """Some failures never lean away from the change, because their verdict has a reason to doubt them."""
-    judgement = facts.judgement
+    judgement = inputs.judgement
     if leaning.lean is not Lean.NOT_YOURS or judgement.verdict.excuses:
         return leaning
-    if judgement.verdict is Verdict.UNKNOWN or facts.record.is_never_excused:
+    if judgement.verdict is Verdict.UNKNOWN or inputs.record.is_never_excused:
         return Leaning(Lean.UNCLEAR, leaning.clues)
     return leaning
 
@@ -88,18 +88,18 @@ def _leaning(lean: Lean, *clues: Clue | None) -> Leaning:
 class _Rules:
     """The rules, applied to one failure. Each returns a leaning, or None if it doesn't fit."""
 
-    def __init__(self, facts: Facts) -> None:
-        self.facts = facts
-        self.record = facts.record
-        self.diff = facts.diff
+    def __init__(self, inputs: LeanInputs) -> None:
+        self.inputs = inputs
+        self.record = inputs.record
+        self.diff = inputs.diff
 
     def excused(self) -> Leaning | None:
-        verdict = self.facts.judgement.verdict
+        verdict = self.inputs.judgement.verdict
         if not verdict.excuses:
             return None
         if verdict is not Verdict.KNOWN_FLAKE:
             return _leaning(Lean.NOT_YOURS, _CLUE_OF_VERDICT[verdict])
-        if self.is_its_code:
+        if self.is_own_code_changed:
             return _leaning(Lean.UNCLEAR, self.diff_clue, Clue("A bug there could look just like the flake."))
         return _leaning(Lean.NOT_YOURS, _CLUE_OF_VERDICT[verdict], self.diff_clue)
 
@@ -108,17 +108,17 @@ class _Rules:
         if not passed:
             return None
         # It flakes, but an unmerged change to its code may be what made it flaky.
-        if self.is_its_code and not self.record.job.is_tracked:
+        if self.is_own_code_changed and not self.record.job.is_tracked:
             return _leaning(Lean.UNCLEAR, passed, self.diff_clue)
         return _leaning(Lean.NOT_YOURS, passed)
 
     def touches_its_code(self) -> Leaning | None:
-        if not self.is_its_code:
+        if not self.is_own_code_changed:
             return None
         if self.record.keeps_failing:
             return _leaning(Lean.YOURS, self.diff_clue, self.record.keeps_failing)
-        if self.match.likeness in _RAISES_DOUBT:
-            return _leaning(Lean.UNCLEAR, self.diff_clue, self.match.clue)
+        if self.resemblance.likeness in _RAISES_DOUBT:
+            return _leaning(Lean.UNCLEAR, self.diff_clue, self.resemblance.clue)
         return _leaning(Lean.YOURS, self.diff_clue)
 
     def cannot_flake(self) -> Leaning | None:
@@ -131,35 +131,35 @@ class _Rules:
         return _leaning(Lean.YOURS, clue, self.diff_clue if self.is_near or self.is_shared else None)
 
     def keeps_failing(self) -> Leaning | None:
-        """A re-run is unlikely to mend these, so none is called a probable flake."""
+        """A re-run is unlikely to fix these, so none is called a probable flake."""
         record = self.record
         if record.fails_on_base:
             return _leaning(Lean.UNCLEAR, record.fails_on_base, self.diff_clue)
         if not record.keeps_failing:
             # It looks like a known flake, but the verdict found that the flake can't explain it.
-            return _leaning(Lean.UNCLEAR, self.diff_clue) if self.facts.judgement.matches_flake else None
+            return _leaning(Lean.UNCLEAR, self.diff_clue) if self.inputs.judgement.matches_flake else None
         may_be_the_cause = self.touch and self.touch.nearness is not Nearness.DOCS
-        if may_be_the_cause and self.match.likeness not in _STRONG:
+        if may_be_the_cause and self.resemblance.likeness not in _STRONG:
             is_linked = self.is_near or self.is_shared
             return _leaning(Lean.YOURS, record.keeps_failing, self.diff_clue if is_linked else None)
-        return _leaning(Lean.UNCLEAR, record.keeps_failing, self.match.clue, self.diff_clue)
+        return _leaning(Lean.UNCLEAR, record.keeps_failing, self.resemblance.clue, self.diff_clue)
 
     def no_code_changed(self) -> Leaning | None:
         if self.diff.is_complete and self.touch and self.touch.nearness >= Nearness.OTHER_TEST:
-            return _leaning(Lean.NOT_YOURS, self.diff_clue, self.match.clue)
+            return _leaning(Lean.NOT_YOURS, self.diff_clue, self.resemblance.clue)
         return None
 
     def seen_before(self) -> Leaning | None:
-        likeness = self.match.likeness
+        likeness = self.resemblance.likeness
         is_weak = likeness in _WEAK
         if not is_weak and likeness not in _STRONG:
             return None
         if not self.diff.is_complete or (is_weak and (self.is_near or self.changes_only_shared_files)):
-            return _leaning(Lean.UNCLEAR, self.match.clue, self.diff_clue)
-        return _leaning(Lean.NOT_YOURS, self.match.clue, self.diff_clue)
+            return _leaning(Lean.UNCLEAR, self.resemblance.clue, self.diff_clue)
+        return _leaning(Lean.NOT_YOURS, self.resemblance.clue, self.diff_clue)
 
     def never_seen(self) -> Leaning:
-        if self.is_near or (self.changes_only_shared_files and self.match.likeness is Likeness.NONE):
+        if self.is_near or (self.changes_only_shared_files and self.resemblance.likeness is Likeness.NONE):
             return _leaning(Lean.YOURS, self.diff_clue)
         return _leaning(Lean.UNCLEAR, self.diff_clue)
 
@@ -167,7 +167,7 @@ class _Rules:
 
     @cached_property
     def site(self) -> FailureSite:
-        return self.facts.locate()
+        return self.inputs.locate()
 
     @cached_property
     def touch(self) -> Touch | None:
@@ -176,16 +176,19 @@ class _Rules:
         return nearest_file(self.site, self.diff)
 
     @cached_property
-    def match(self) -> Match:
-        # With no diff, no match could change the lean. And when much of a job fails together, it says
-        # nothing that some of its tests have flaked.
+    def resemblance(self) -> Resemblance:
+        # With no diff, earlier failures couldn't change the lean. And in an incident, where much of a job
+        # fails together, some of its tests will have flaked before whatever the cause is.
         if not self.diff.files or self.record.job.is_incident:
-            return Match(Likeness.NONE)
-        return self.facts.find_match()
+            return Resemblance(Likeness.NONE)
+        return self.inputs.find_resemblance()
 
     @property
-    def is_its_code(self) -> bool:
-        """True if the change touches the test, its trace or its subject, or what stands for a trace."""
+    def is_own_code_changed(self) -> bool:
+        """True if the change touches the test, a file in its trace, or the file that it is named after.
+
+        For a failure with no test or no trace, a file that its output names counts too.
+        """
         if self.touch is None:
             return False
         if self.touch.nearness is Nearness.OUTPUT:
@@ -195,10 +198,12 @@ class _Rules:
 
     @property
     def is_near(self) -> bool:
+        """True if the change touches the test's package, or anything nearer."""
         return self.touch is not None and self.touch.nearness <= Nearness.PACKAGE
 
     @property
     def is_shared(self) -> bool:
+        """True if the nearest changed file is one that many tests depend on, such as a lock file."""
         return self.touch is not None and self.touch.nearness in _SHARED
 
     @property

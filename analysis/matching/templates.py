@@ -21,7 +21,7 @@ WILDCARD = "*"
 _MOST_WORDS_OF_A_NAME = 3
 # These words say what went wrong, so they never count as a varying value. Masking leaves digits only in
 # codes: 503, None, ECONNRESET, KeyError
-_TELLING_WORD = re.compile(
+_SIGNIFICANT_WORD = re.compile(
     r"\d|^(?i:none|null|nil|undefined|nan|true|false)$|^E[A-Z]{3,}+$|(?:Error|Exception)$"
 )
 
@@ -144,7 +144,7 @@ def learn_template(messages: Sequence[str]) -> Template | None:
 
 
 def _may_vary(token: Token) -> bool:
-    return isinstance(token, str) and is_word(token) and not _TELLING_WORD.search(token)
+    return isinstance(token, str) and is_word(token) and not _SIGNIFICANT_WORD.search(token)
 
 
 def _learn_tokens(examples: list[Tokens], *, is_value: bool) -> Template | None:

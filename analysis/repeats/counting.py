@@ -6,7 +6,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from analysis.grouping import compute_signature
-from analysis.repeats.reading import Repeat, Result
+from analysis.repeats.reading import RepeatReading, Result
 from analysis.results import Failure
 from analysis.stats.rates import Rate
 
@@ -46,7 +46,7 @@ class RepeatCounts:
         """The commonest first."""
         return sorted(self._ways.values(), key=attrgetter("count"), reverse=True)
 
-    def add(self, repeat: Repeat, log: Path) -> None:
+    def add(self, repeat: RepeatReading, log: Path) -> None:
         self.results[repeat.result] += 1
         if repeat.result in (Result.NOT_RUN, Result.UNREAD) and repeat.result not in self.first_logs:
             self.first_logs[repeat.result] = log

@@ -50,27 +50,27 @@ class WantedTest:
     runs_alone: bool = False
 
 
-class Repeat(NamedTuple):
+class RepeatReading(NamedTuple):
     result: Result  # of the wanted test, or else of the whole command
     failures: list[Failure]  # other tests' too
 
 
-def read_repeat(execution: Execution, wanted: WantedTest | None = None) -> Repeat:
+def read_repeat(execution: Execution, wanted: WantedTest | None = None) -> RepeatReading:
     log = _read_log(execution)
     files = [*_read_reports(execution.reports), log]
     failures = _find_failures(execution, files)
     if execution.ended_because:
-        return Repeat(Result.FAILED, failures)
+        return RepeatReading(Result.FAILED, failures)
     saw_tests = any(file.tests or _has_unnamed_passes(file) for file in files)
     if not saw_tests and _never_reached_tests(execution, files, failures):
-        return Repeat(Result.NOT_RUN, [failure for failure in failures if _says_why(failure)])
+        return RepeatReading(Result.NOT_RUN, [failure for failure in failures if _says_why(failure)])
     if _has_failed(failures, wanted):
-        return Repeat(Result.FAILED, failures)
+        return RepeatReading(Result.FAILED, failures)
     if _has_passed(files, wanted):
-        return Repeat(Result.PASSED, failures)
+        return RepeatReading(Result.PASSED, failures)
     if execution.exit_status == 0 and _may_have_passed(files, wanted):
-        return Repeat(Result.UNREAD, failures)
-    return Repeat(Result.NOT_RUN, failures)
+        return RepeatReading(Result.UNREAD, failures)
+    return RepeatReading(Result.NOT_RUN, failures)
 
 
 def _read_log(execution: Execution) -> ParsedFile:

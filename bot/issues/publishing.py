@@ -33,7 +33,7 @@ def publish(item: OutboxItem) -> None:
     issue = Issue.objects.select_related("repository").filter(pk=item.key).first()
     if issue is None or issue.state == State.GONE or not issues.is_on(issue.repository):
         return
-    if not issues.is_settled(issue.repository):
+    if not issues.are_causes_up_to_date(issue.repository):
         raise Postponed(timezone.now() + SUMMARISING_AWAITED_FOR, "Its cause is being worked out again.")
     client = client_for(issue.repository, item.priority)
     client.is_for_issue = True

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from django.db.models import QuerySet, Sum
 
-from analysis.diffs.edited_tests import Edit, happenings_to, subjects_of
+from analysis.diffs.edited_tests import EditToTest, happenings_to, subjects_of
 from analysis.results import TestName
 from analysis.stats.absences import Happening
 from analysis.stats.jobs import FOREVER
@@ -25,8 +25,8 @@ class EditReader:
         self._repository = repository
         self._runs = RunLoader(repository)
         # Both are by subject. Each edit comes with the SHA of its commit, or of its change's head.
-        self._in_commits: defaultdict[str, list[tuple[str, Edit]]] = defaultdict(list)
-        self._in_changes: defaultdict[str, list[tuple[str, Edit]]] = defaultdict(list)
+        self._in_commits: defaultdict[str, list[tuple[str, EditToTest]]] = defaultdict(list)
+        self._in_changes: defaultdict[str, list[tuple[str, EditToTest]]] = defaultdict(list)
         self._fewer_tests_cache: dict[float, bool] = {}
 
         subjects = set()
@@ -38,7 +38,7 @@ class EditReader:
                 "diff__sha", "diff__run", "happening", "path", "subject"
             ):
                 by_subject = self._in_changes if run_id else self._in_commits
-                by_subject[subject].append((sha, Edit(Happening(happening), path, subject)))
+                by_subject[subject].append((sha, EditToTest(Happening(happening), path, subject)))
 
     def happenings(self, names: dict[int, TestName]) -> list[tuple[float, Happening]]:
         """Return what happened to a test on the default branch, and when. `names` has its names by id."""
@@ -89,7 +89,9 @@ class EditReader:
         return self._fewer_tests_cache[commit_time]
 
 
-def _by_sha(by_subject: dict[str, list[tuple[str, Edit]]], names: list[TestName]) -> dict[str, list[Edit]]:
+def _by_sha(
+    by_subject: dict[str, list[tuple[str, EditToTest]]], names: list[TestName]
+) -> dict[str, list[EditToTest]]:
     edits = defaultdict(list)
     for subject in set().union(*map(subjects_of, names)):
         for sha, edit in by_subject.get(subject, []):

@@ -21,7 +21,7 @@ def failure_modes_of(history: TestHistory) -> list[FailureMode]:
 
     rows = []
     for mode, failures in failures_by_mode.items():
-        fingerprint_id = _latest_in_landed_code(failures).info.fingerprint
+        fingerprint_id = _latest_on_default_branch(failures).info.fingerprint
         fingerprint_ids = {failure.info.fingerprint for failure in failures}
         row = FailureMode(
             test_id=history.test_id,
@@ -40,7 +40,7 @@ def failure_modes_of(history: TestHistory) -> list[FailureMode]:
     return rows
 
 
-def _latest_in_landed_code(failures: list[FailedTry]) -> FailedTry:
+def _latest_on_default_branch(failures: list[FailedTry]) -> FailedTry:
     """Return the failure that best shows where the mode is today."""
     for failure in reversed(failures):
         if failure.job.is_tracked and failure.job.is_on_default:

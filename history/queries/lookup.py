@@ -14,7 +14,7 @@ from analysis.redaction import redact
 from analysis.traces import find_traces
 from history.models import Repository
 from history.queries import lookup_targets
-from history.queries.lookup_matches import FailureMatch, FailureMatcher, Finding
+from history.queries.lookup_matches import FailureLookup, FailureMatch, Finding
 from history.queries.lookup_targets import WHY_MISSING, Target
 from history.queries.named_tests import find_named_tests
 
@@ -72,7 +72,7 @@ def _look_up_name(repository: Repository, name: str) -> LookupResult | None:
     if len(tests) == 1:
         return LookupResult(Target(test=tests[0]))
     if tests:
-        return LookupResult(failures=(FailureMatcher(repository).match_tests(named, tests),), failure_count=1)
+        return LookupResult(failures=(FailureLookup(repository).match_tests(named, tests),), failure_count=1)
     return None
 
 
@@ -92,10 +92,10 @@ def _look_up_failure_lines(repository: Repository, text: str) -> LookupResult | 
     if not any(tests_of_lines):
         return None
 
-    matcher = FailureMatcher(repository)
+    lookup = FailureLookup(repository)
     matches = []
     for named, tests in zip(first_few, tests_of_lines, strict=True):
-        matches.append(matcher.match_tests(named, tests))
+        matches.append(lookup.match_tests(named, tests))
     return LookupResult(failures=tuple(matches), failure_count=len(named_tests))
 
 
@@ -104,8 +104,8 @@ def _look_up_failures(repository: Repository, text: str) -> LookupResult:
     for failure in _parse_failures(text):
         distinct[compute_signature(failure).fingerprint] = failure
 
-    matcher = FailureMatcher(repository)
-    matches = [matcher.match_failure(failure) for failure in list(distinct.values())[:MOST_FAILURES]]
+    lookup = FailureLookup(repository)
+    matches = [lookup.match_failure(failure) for failure in list(distinct.values())[:MOST_FAILURES]]
     return LookupResult(failures=tuple(matches), failure_count=len(distinct))
 
 

@@ -69,7 +69,7 @@ class FailureMatch:
         return self.finding in (Finding.SEEN, Finding.FITS_CLUSTER)
 
 
-class FailureMatcher:
+class FailureLookup:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._stats = PeriodStats(RunScope(repository, days=None))

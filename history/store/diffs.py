@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import Min
 
 from analysis.diffs import ChangedFile, Diff
-from analysis.diffs.edited_tests import Edit, list_edits
+from analysis.diffs.edited_tests import EditToTest, list_edits
 from analysis.diffs.packing import pack_files
 from history import bulk
 from history.models import PendingUpdate, Repository, Run, StoredDiff, TestEdit
@@ -93,7 +93,7 @@ def _save_if_better(row: StoredDiff, stored: StoredDiff | None, parent_sha: str 
 
 def _index_test_edits(row: StoredDiff, diff: Diff) -> None:
     edits = [(edit.happening.value, edit.path, edit.subject) for edit in list_edits(diff)]
-    bulk.insert(TestEdit, edits, Edit._fields, repository_id=row.repository_id, diff_id=row.pk)
+    bulk.insert(TestEdit, edits, EditToTest._fields, repository_id=row.repository_id, diff_id=row.pk)
 
 
 def _worth(row: StoredDiff, parent_sha: str | None) -> tuple[bool, bool, bool]:

@@ -11,7 +11,7 @@ from ingest import tokens
 from tests.bot.helpers import outside_code
 from tests.builders import KEY_ERROR, TIMEOUT, History, diff, job_log, quiet_pytest_log, trace
 from verdicts.brief import Brief, brief_as_json, write_brief
-from verdicts.brief.traces import most_telling_lines, varying_lines
+from verdicts.brief.traces import most_relevant_lines, varying_lines
 from verdicts.brief.words import with_code
 
 HOSTILE = "``` EVIL @all <b>[x](y) $(reboot) 'q"
@@ -129,7 +129,7 @@ def test_a_flake_older_than_our_history_gets_no_invented_range(db):
 
 @given(st.lists(st.sampled_from(["", "own", "library", "error"]), max_size=60), st.integers(1, 20))
 def test_a_long_trace_keeps_its_order_and_an_error(roles, most):
-    kept = most_telling_lines([Line(index, f"{index}", role) for index, role in enumerate(roles)], most)
+    kept = most_relevant_lines([Line(index, f"{index}", role) for index, role in enumerate(roles)], most)
     indexes = [int(text) for text in kept if text != "[…]"]
     assert indexes == sorted(indexes) and len(indexes) == min(most, len(roles))
     assert ("[…]" in kept) == (len(roles) > most)

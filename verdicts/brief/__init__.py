@@ -2,6 +2,6 @@
 
 from verdicts.brief.data import brief_as_json, repeat_as_json
 from verdicts.brief.document import render, write_brief
-from verdicts.brief.facts import Brief
+from verdicts.brief.loading import Brief
 
 __all__ = ["Brief", "brief_as_json", "render", "repeat_as_json", "write_brief"]

@@ -13,7 +13,7 @@ from analysis.stats.rates import LUCK
 from analysis.wording import count
 from history.models import Test
 from history.queries.insights import Repeat
-from verdicts.brief.facts import Brief
+from verdicts.brief.loading import Brief
 from verdicts.brief.words import SHA_LENGTH
 
 LONGEST_COMMAND = 1500

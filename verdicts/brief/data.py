@@ -7,7 +7,7 @@ from analysis.roots import possible_keys
 from history.models import Test
 from history.queries.insights import Repeat
 from verdicts.brief.document import render
-from verdicts.brief.facts import Brief
+from verdicts.brief.loading import Brief
 
 
 def brief_as_json(brief: Brief) -> dict[str, Any]:

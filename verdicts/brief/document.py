@@ -12,7 +12,7 @@ from analysis.wording import count
 from history.models import Cluster, Test
 from history.queries.insights import Factor, Suspects
 from verdicts.brief import commands, traces
-from verdicts.brief.facts import Brief
+from verdicts.brief.loading import Brief
 from verdicts.brief.words import (
     LONGEST_NAME,
     bullets,
@@ -79,7 +79,7 @@ def _opening(brief: Brief) -> Iterator[str]:
     if not brief.samples:
         yield "We have never seen it fail, so there is nothing to fix."
         return
-    yield bullets([*_rate_and_cost(brief), *_whereabouts(brief), *_triage(subject)])
+    yield bullets([*_rate_and_cost(brief), *_owner_and_location(brief), *_triage(subject)])
 
 
 def _rate_and_cost(brief: Brief) -> Iterator[str]:
@@ -96,7 +96,7 @@ def _rate_and_cost(brief: Brief) -> Iterator[str]:
         yield f"**Cost** in that time: {', '.join(costs) or 'none that we could measure'}."
 
 
-def _whereabouts(brief: Brief) -> Iterator[str]:
+def _owner_and_location(brief: Brief) -> Iterator[str]:
     owners = [code(owner) for owner in brief.insights.owners[:MOST_OWNERS]]
     yield f"**Owner:** {', '.join(owners) or 'none that we know of from CODEOWNERS'}."
     subject = brief.subject

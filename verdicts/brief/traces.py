@@ -11,7 +11,7 @@ from analysis.traces import without_colour
 from analysis.wording import count
 from history.models import Cluster, FailureMode
 from history.queries.failure_output import FailureOutput, Line
-from verdicts.brief.facts import Brief
+from verdicts.brief.loading import Brief
 from verdicts.brief.words import bullets, day, where_and_when
 
 MOST_TRACES = 3
@@ -57,7 +57,7 @@ def log_around_it(brief: Brief) -> Iterator[str]:
         if output.log:
             yield f"From {where_and_when(brief.repository, output.failure)} (data):"
             log = _without_repeated_trace(output.log, _trace_lines(brief.samples[0][0], LINES_OF_FIRST_TRACE))
-            yield fenced(most_telling_lines(log, LINES_OF_LOG), LONGEST_LINE)
+            yield fenced(most_relevant_lines(log, LINES_OF_LOG), LONGEST_LINE)
             return
     yield "We have no log of its latest failures: only reports came in, or the logs are no longer kept."
 
@@ -143,14 +143,14 @@ def _without_noise(lines: list[str]) -> list[str]:
 
 
 def _trace_lines(output: FailureOutput, most_lines: int) -> list[str]:
-    lines = most_telling_lines(output.trace, most_lines)
+    lines = most_relevant_lines(output.trace, most_lines)
     if lines:
         return lines
     message = without_colour(output.message).strip() or output.failure.fingerprint.title
     return message.split("\n")[:most_lines]
 
 
-def most_telling_lines(lines: list[Line], most_lines: int) -> list[str]:
+def most_relevant_lines(lines: list[Line], most_lines: int) -> list[str]:
     """Return the lines nearest to an error or to the project's own frames, with a mark for each gap."""
     lines = [line for line in lines if line.text.strip()]
     errors = [index for index, line in enumerate(lines) if line.role == "error"][:most_lines] or [0]

@@ -8,8 +8,8 @@ from analysis import identity
 from analysis.diffs import ChangedFile, Diff
 from analysis.leans import locate
 from analysis.leans.errors import describe_error
-from analysis.leans.precedents import Precedent, best_match
-from analysis.leans.rules import Facts, lean_of
+from analysis.leans.precedents import Precedent, closest_resemblance
+from analysis.leans.rules import LeanInputs, lean_of
 from analysis.leans.track_record import TrackRecord
 from analysis.results import Cause, Failure
 from tests.analysis.stats.hand_made import KEY_ERROR, LINUX, PASSED, TIMEOUT, WINDOWS, HandMade
@@ -37,14 +37,14 @@ def leaning(history, job, *paths, others=(), is_complete=True):
 
     record = TrackRecord(history.failure(job), history.assessment())
     own = list(map(precedent, record.came_and_went()))
-    facts = Facts(
+    inputs = LeanInputs(
         judgement=history.judgement(job),
         diff=Diff(tuple(ChangedFile(path, path) for path in paths), is_complete),
         record=record,
         locate=lambda: locate(Failure(TEST, Cause.TEST, trace())),
-        find_match=lambda: best_match(precedent(record.failure), own, others),
+        find_resemblance=lambda: closest_resemblance(precedent(record.failure), own, others),
     )
-    return lean_of(facts)
+    return lean_of(inputs)
 
 
 def leans(history, job, **options):
