@@ -36,7 +36,7 @@ def diffs_of_runs(repository: Repository, runs: Iterable[Run]) -> dict[int, Diff
         return {}
     diffs = {}
     for run_id, stored in stored_diffs_of_changes(repository, runs).items():
-        diffs[run_id] = _unpack(stored)
+        diffs[run_id] = unpack_diff(stored)
     for run_id, diff in _diffs_since_previous_runs(repository, runs).items():
         if diff.is_complete or diffs.get(run_id, Diff()).is_unknown:
             diffs[run_id] = diff
@@ -133,7 +133,7 @@ def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
         if row is None:
             walk.give_up()
             continue
-        walk.diffs.append(_unpack(row))
+        walk.diffs.append(unpack_diff(row))
         if not row.base_sha:  # its sender says that it covers all that is new
             continue
         variants = tested.get((row.base_sha, walk.run.branch, walk.run.workflow))
@@ -184,7 +184,7 @@ def diffs_of_commits(repository: Repository, branch: str, shas: list[str]) -> di
         # The diff of a whole push isn't that of its last commit, once we know of the others.
         is_of_push = Exists(commit.exclude(parent_sha=OuterRef("base_sha")))
         for row in repository.diffs.of_commits().filter(~is_of_push, sha__in=batch):
-            diff = _unpack(row)
+            diff = unpack_diff(row)
             if not diff.is_unknown:
                 diffs[row.sha] = diff
     return diffs
@@ -215,5 +215,5 @@ def _has_any_name(names: Collection[str]) -> Q:
     return condition
 
 
-def _unpack(row: StoredDiff) -> Diff:
+def unpack_diff(row: StoredDiff) -> Diff:
     return Diff(unpack_files(bytes(row.packed_files)), row.is_complete)

@@ -72,7 +72,7 @@ def _write_messages(repository: Repository, news: list[NewsItem]) -> list[tuple[
         for item in news:
             if channel.wants_type(item.kind) and channel.wants_owners(writer.owners_of(item)):
                 wanted.append(item)
-        groups = [group for group in _group_by_cause(wanted) if not _is_repeat(channel, group)]
+        groups = [group for group in _group_by_cause(wanted) if not _was_announced(channel, group)]
         for group in _merge_if_many(groups):
             messages.append((channel, group, writer.write(group.items)))
     return messages
@@ -98,7 +98,7 @@ def _cause_of(item: NewsItem) -> str:
     return f"cluster:{item.failure.fingerprint.cluster_id}"
 
 
-def _is_repeat(channel: Channel, group: _Group) -> bool:
+def _was_announced(channel: Channel, group: _Group) -> bool:
     """True if the channel has heard of this cause, which has merely reached more tests since."""
     recent = channel.deliveries.filter(created_at__gte=timezone.now() - CAUSE_REMEMBERED_FOR)
     same_cause = recent.filter(event_type=group.kind, cause=group.cause)

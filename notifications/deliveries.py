@@ -29,13 +29,18 @@ KEPT_FOR = timedelta(days=30)
 @transaction.atomic
 def queue_delivery(channel: Channel, event_type: str, message: Message, **about: Any) -> None:
     """`about` are the fields of `Delivery` that say what it is about."""
-    send_again(channel.deliveries.create(event_type=event_type, message=message.as_json(), **about))
+    delivery = channel.deliveries.create(event_type=event_type, message=message.as_json(), **about)
+    _put_in_queue(delivery)
 
 
 @transaction.atomic
 def send_again(delivery: Delivery) -> None:
     """Give the delivery a fresh set of attempts, with the id that it has."""
     _update(delivery, status=Delivery.Status.WAITING)
+    _put_in_queue(delivery)
+
+
+def _put_in_queue(delivery: Delivery) -> None:
     notification_queue.put("deliver", str(delivery.pk), delivery.channel.repository)
 
 

@@ -8,12 +8,20 @@ from history.queries.comparison import Comparison
 from history.queries.repositories import counted_together
 from notifications.channels import unknown_owners
 from notifications.digest_figures import CostlyFlake, Digest, load_digest
-from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, day_in_words, short_name
+from notifications.messages import (
+    LONGEST_NAME,
+    MOST_IN_PAYLOAD,
+    Json,
+    Line,
+    Message,
+    Tone,
+    day_in_words,
+    describe_owners,
+    short_name,
+)
 from notifications.models import Channel
-from notifications.news_messages import describe_owners
 
 ROWS_SHOWN = 5  # of each list
-MOST_IN_PAYLOAD = 100
 
 
 def write_digest(channel: Channel) -> Message:

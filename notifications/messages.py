@@ -12,6 +12,8 @@ Json = dict[str, Any]
 LONGEST_TITLE = 200
 LONGEST_LINE = 300
 LONGEST_NAME = 120  # of a test, job or owner in a sentence
+OWNERS_SHOWN = 5
+MOST_IN_PAYLOAD = 100  # entries of each list in a webhook's data
 
 
 class Tone(StrEnum):
@@ -68,6 +70,15 @@ class Message:
 def day_in_words(day: date) -> str:
     """For example "6 January"."""
     return f"{day.day} {day:%B}"
+
+
+def describe_owners(owners: list[str]) -> str:
+    if not owners:
+        return "Owner: none in CODEOWNERS."
+    shown = ", ".join(owners[:OWNERS_SHOWN])
+    if len(owners) > OWNERS_SHOWN:
+        shown += f" and {len(owners) - OWNERS_SHOWN} more"
+    return f"Owner: {shown}" if len(owners) == 1 else f"Owners: {shown}"
 
 
 def short_name(name: str) -> str:

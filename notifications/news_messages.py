@@ -1,28 +1,26 @@
 """Words the news: what happened, how bad it is, whose it is, and where the evidence is."""
 
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 
 from django.utils import timezone
 
-from analysis.stats.enums import Proof, State
 from analysis.stats.rates import Rate
-from analysis.wording import count, one_line, percent
+from analysis.wording import count, one_line
 from history import links
 from history.expressions import Among
-from history.models import Failure, NewsItem, Repository
+from history.models import NewsItem, Repository
 from history.queries.insights.costs import Cost, find_cost
 from history.queries.period_stats import PeriodStats
 from history.queries.scope import RunScope
-from notifications.messages import LONGEST_NAME, Json, Line, Message, Tone, day_in_words, short_name
+from notifications.messages import MOST_IN_PAYLOAD, Json, Line, Message, Tone, describe_owners, short_name
+from notifications.news_openings import count_tests_and_jobs, what_happened
 from verdicts.flake_rates import RATE_DAYS, describe_rate
 from verdicts.news.branches import is_broken
 
 Kind = NewsItem.Kind
 
 NAMES_SHOWN = 5
-OWNERS_SHOWN = 5
-MOST_IN_PAYLOAD = 100  # tests or jobs
 
 _TONES = {
     Kind.FLAKY: Tone.WARNING,
@@ -45,12 +43,6 @@ _TITLES = {
         "{} failed in a new way, in quarantine",
         "{} failed in a new way, in quarantine",
     ),
-}
-_PROOFS = {
-    Proof.RETRY: "and passed on a retry",
-    Proof.ATTEMPT: "and passed when the same commit was re-run",
-    Proof.COMMIT: "and passed in another run of the same commit",
-    Proof.EPISODES: "and keeps failing and passing there",
 }
 
 
@@ -79,7 +71,7 @@ class NewsWriter:
             owners.update(self.owners_of(item))
         url = self._evidence_url(items)
 
-        lines = self._what_happened(items)
+        lines = what_happened(self._repository, items)
         error = _error_of(items)
         if error:
             label = "The error was" if _TONES[kind] == Tone.GOOD else "Error"
@@ -125,62 +117,10 @@ class NewsWriter:
 
         for_one, for_several = _TITLES[kind]
         if len(items) > 1:
-            return for_several.format(_subject(items)), _TONES[kind]
+            return for_several.format(count_tests_and_jobs(items)), _TONES[kind]
         if first.details.get("is_again"):
             return f"{_name_of(first)} is flaky again", _TONES[kind]
         return for_one.format(_name_of(first)), _TONES[kind]
-
-    def _what_happened(self, items: list[NewsItem]) -> list[Line]:
-        """Of several tests it describes the first, as an example, unless the same is true of all."""
-        first = items[0]
-        details = first.details
-        who = "It" if len(items) == 1 else "One of them"
-        if first.failure is None:
-            expires_at = datetime.fromisoformat(min(item.details["expires_at"] for item in items))
-            when = f"{day_in_words(expires_at)} at {expires_at:%H:%M} UTC"
-            return [Line(f"From {when}, the flakes block builds again. Fix them, or extend the quarantine.")]
-
-        attempt = first.failure.job.attempt
-        run_url = links.to_attempt(self._repository, attempt.run.key, attempt.number)
-        failed = f"{who} failed {_where(first.failure)}"
-        if first.kind == Kind.BROKEN:
-            text = f"{_subject(items)} failed in {count(details['red_runs'], 'run')}, with no pass since."
-            return [Line(text, run_url, "Last run"), *self._commit_line("First red commit", details)]
-        if first.kind == Kind.MENDED and details["how"] == "passes":
-            return [
-                Line(f"{_subject(items)} passed again."),
-                *self._commit_line("First green commit", details),
-            ]
-        if first.kind == Kind.MENDED:
-            return [Line(f"{_subject(items)} never passed again, but got {State(details['how']).value}.")]
-        if first.kind == Kind.RESOLVED:
-            return [Line(f"{who} has had {count(details['clean_runs'], 'clean run')} without flaking.")]
-        if first.kind == Kind.FLAKIER:
-            before = _share(Rate(**details["before"]))
-            since = _share(Rate(**details["since"]))
-            rose_on = day_in_words(date.fromisoformat(details["rose_on"]))
-            return [Line(f"{who} flaked in {before} until {rose_on}, and in {since} since.")]
-        if first.kind == Kind.QUARANTINE_NEW_FAILURE:
-            text = f"{failed}. The quarantine doesn't cover this error, which may be a real bug."
-            return [Line(text, run_url, "Run")]
-
-        lines = [Line(f"{failed}, {_PROOFS[Proof(details['proof'])]}.", run_url, "Run")]
-        if first.kind == Kind.FIX_FAILED:
-            lines.append(Line("That run had the fix, and the error is the one from before it."))
-        return lines
-
-    def _commit_line(self, label: str, details: Json) -> list[Line]:
-        """Return no line if the run named no commit."""
-        sha = details["commit"]
-        if not sha:
-            return []
-        text = f"{label}: {sha[:7]}"
-        commit = self._repository.commits.filter(branch=details["branch"], sha=sha).first()
-        if commit and commit.author:
-            text += f" by {commit.author}"
-        if commit and commit.title:
-            text += f" ({one_line(commit.title, LONGEST_NAME)})"
-        return [Line(f"{text}.")]
 
     def _cost(self, items: list[NewsItem]) -> Cost:
         """Return what these tests' flakes have cost lately or, for a breakage, its errors."""
@@ -272,15 +212,6 @@ def _describe_cost(cost: Cost) -> str:
     return words
 
 
-def describe_owners(owners: list[str]) -> str:
-    if not owners:
-        return "Owner: none in CODEOWNERS."
-    shown = ", ".join(owners[:OWNERS_SHOWN])
-    if len(owners) > OWNERS_SHOWN:
-        shown += f" and {len(owners) - OWNERS_SHOWN} more"
-    return f"Owner: {shown}" if len(owners) == 1 else f"Owners: {shown}"
-
-
 def _error_of(items: list[NewsItem]) -> str:
     """Return the error that all the items share, or "" if they have several or none."""
     fingerprints = [item.failure.fingerprint for item in items if item.failure]
@@ -289,32 +220,8 @@ def _error_of(items: list[NewsItem]) -> str:
     return one_line(fingerprints[0].title)
 
 
-def _subject(items: list[NewsItem]) -> str:
-    """For example "1 test", "2 jobs" or "3 tests and 1 job"."""
-    tests = len([item for item in items if item.test])
-    parts = []
-    if tests:
-        parts.append(count(tests, "test"))
-    if tests < len(items):
-        parts.append(count(len(items) - tests, "job"))
-    return " and ".join(parts)
-
-
 def _name_of(item: NewsItem) -> str:
     if item.test:
         return short_name(item.test.current.name)
     assert item.failure
     return f"The job {short_name(item.failure.job.name)}"
-
-
-def _where(failure: Failure) -> str:
-    run = failure.job.attempt.run
-    if run.pull and not run.is_tracked:
-        return f"in pull request {run.pull.number}"
-    if run.branch:
-        return f"on {short_name(run.branch)}"
-    return f"in run {short_name(run.key)}"
-
-
-def _share(rate: Rate) -> str:
-    return f"{percent(rate.value)} of runs ({rate.flakes:,} of {rate.runs:,})"

@@ -120,11 +120,6 @@ class Diff:
         """Return the changed files that a trace's path, a class or a module may stand for."""
         return [self.files[index] for index in self._paths.find(printed)]
 
-    def file_at(self, printed: str) -> ChangedFile | None:
-        """Like `files_at`, but return None unless exactly one file fits."""
-        files = self.files_at(printed)
-        return files[0] if len(files) == 1 else None
-
     def files_once_at(self, printed: str) -> list[ChangedFile]:
         """Like `files_at`, for a path that was printed before the diff."""
         return [self.files[index] for index in self._old_paths.find(printed)]

@@ -10,10 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from analysis.diffs import Diff
-from analysis.diffs.packing import unpack_files
 from analysis.matching.following import base_name
 from analysis.stats.jobs import JobRun
-from history.diffs import are_diffs_complete, commit_diffs, stored_diffs_of_changes
+from history.diffs import are_diffs_complete, commit_diffs, stored_diffs_of_changes, unpack_diff
 from history.expressions import Among
 from history.models import Run, StoredDiff
 from history.timelines.runs import RunLoader
@@ -30,7 +29,7 @@ class ChangeCode:
     def diff(self) -> Diff:
         if self.stored is None:
             return Diff()
-        return Diff(unpack_files(bytes(self.stored.packed_files)), self.stored.is_complete)
+        return unpack_diff(self.stored)
 
     def touches(self, file_names: Iterable[str]) -> bool:
         return self.stored is not None and any(f"/{name}/" in self.stored.file_names for name in file_names)

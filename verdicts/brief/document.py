@@ -85,7 +85,7 @@ def _opening(brief: Brief) -> Iterator[str]:
 def _rate_and_cost(brief: Brief) -> Iterator[str]:
     period = "over all time"
     if brief.scope.first_day:
-        period = f"since {brief.scope.first_day.day} {brief.scope.first_day:%B %Y}"
+        period = f"since {day(brief.scope.first_day)}"
     if brief.rate.flakes:
         yield f"**Flake rate:** {rate_with_interval(brief.rate)} {period}."
     else:

@@ -1,7 +1,7 @@
 """Small pieces of Markdown that several of a brief's sections use."""
 
 import re
-from datetime import datetime
+from datetime import date
 
 from analysis.markdown import code, link
 from analysis.stats.rates import Rate
@@ -13,7 +13,7 @@ LONGEST_NAME = 300
 SHA_LENGTH = 12  # unique even in a very large repository
 
 
-def day(moment: datetime) -> str:
+def day(moment: date) -> str:
     """A brief may be read long after it was written, so it never says "yesterday"."""
     return f"{moment.day} {moment:%B %Y}"
 
