@@ -53,19 +53,26 @@ def own_paths_in_queue(repository: Repository, runs: Iterable[Run]) -> dict[int,
     own_paths = {}
     for run in in_queue:
         row = stored.get(run.pk)
-        if row and not (row.base_sha and row.base_sha == parent_sha_in(run.branch)):
-            own_paths[run.pk] = None if row.own_paths is None else set(row.own_paths)
+        if row is None:
+            continue
+        if row.base_sha and row.base_sha == parent_sha_in(run.branch):
+            continue  # the diff starts right below the run's own pull request, so it holds no other
+        own_paths[run.pk] = None if row.own_paths is None else set(row.own_paths)
     return own_paths
 
 
 def stored_diffs_of_changes(repository: Repository, runs: list[Run]) -> dict[int, StoredDiff]:
-    """Return, by the run's id, the row that holds the diff of its change, and the change's merge base."""
+    """Return, by the run's id, the row that holds the diff of its change, and the change's merge base.
+
+    A run with no complete diff of its own takes that of another run of the same commit and change.
+    """
     by_run = {}
     by_change: dict[tuple[str, int | str], StoredDiff] = {}
     for batch in bulk.batches(runs):
         rows = repository.diffs.filter(sha__in={run.sha for run in batch} - {""}, run__isnull=False)
         own_rows = StoredDiff.objects.filter(Among("run", [run.pk for run in batch]))
         for query in (rows, own_rows):
+            # A later row replaces an earlier one, so the newest complete diff wins.
             for row in query.select_related("run").order_by("is_complete", "pk"):
                 assert row.run
                 by_run[row.run.pk] = row
@@ -75,9 +82,11 @@ def stored_diffs_of_changes(repository: Repository, runs: list[Run]) -> dict[int
     found = {}
     for run in runs:
         own = by_run.get(run.pk)
-        best = own if own and own.is_complete else by_change.get(_change_key(run), own)
-        if best:
-            found[run.pk] = best
+        shared = by_change.get(_change_key(run))
+        if own and (own.is_complete or shared is None):
+            found[run.pk] = own
+        elif shared:
+            found[run.pk] = shared
     return found
 
 
@@ -93,11 +102,15 @@ class _Walk:
     red_variants: set[int]
     sha: str  # whose diff comes next
     diffs: list[Diff] = field(default_factory=list)  # newest first
-    # How many of them are since the workflow's last run, once we have passed one that lacks a red job.
+    # How many of `diffs` came after the workflow's previous run, if that run lacked one of `red_variants`.
     since_workflow_ran: int | None = None
 
     def give_up(self) -> None:
-        """A job that is new never ran before, and mustn't be blamed on all the commits that we went by."""
+        """End the walk with an incomplete diff.
+
+        We may have found no earlier run because the red job is new. So only the diffs since the workflow's
+        previous run are kept: the job mustn't be blamed on all the commits that we went by.
+        """
         self.diffs = [*self.diffs[: self.since_workflow_ran], Diff()]
 
 

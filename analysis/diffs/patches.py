@@ -58,12 +58,18 @@ class SectionReader:
             return self._start_section(line)
 
         line = line or " "  # editors and mail strip the space of an unchanged empty line
-        is_old = line[0] in " -"
-        is_new = line[0] in " +"
-        if not (is_old or is_new) or is_old > self._old_lines_left or is_new > self._new_lines_left:
+        if line[0] not in " -+":
             return False
-        self._old_lines_left -= is_old
-        self._new_lines_left -= is_new
+        old_lines_left = self._old_lines_left
+        new_lines_left = self._new_lines_left
+        if line[0] != "+":
+            old_lines_left -= 1
+        if line[0] != "-":
+            new_lines_left -= 1
+        if old_lines_left < 0 or new_lines_left < 0:
+            return False  # the header promised fewer
+        self._old_lines_left = old_lines_left
+        self._new_lines_left = new_lines_left
         self.line_count += 1
         if self.line_count <= self._most_lines:
             self._sections[-1].lines.append(line)

@@ -76,6 +76,7 @@ def _order(entry: tuple[float, _Step, Occurrence]) -> tuple[object, ...]:
 
 
 def _collect(placements: dict[Occurrence, Placement]) -> Matches:
+    """Gather each failure's mode. The first at a new location or with a new message also gets its reason."""
     matches = Matches()
     modes = set()
     locations = set()

@@ -31,7 +31,7 @@ class Outline(NamedTuple):
 
 
 def outline_of(parts: Iterable[Sequence[str]], *, is_generic: bool = False) -> Outline:
-    """Take a fingerprint's labels and values."""
+    """`parts` are a stored fingerprint's pairs of a label and a value."""
     location = []
     messages = []
     family: list[object] = [is_generic]

@@ -149,7 +149,10 @@ class Variation:
         return agreement >= Agreement.LIKELY
 
     def _compare_statements(self, old: Occurrence, new: Occurrence) -> Agreement:
-        """Tell whether one statement raised both. Often only its message told it from its neighbours."""
+        """Tell whether one statement raised both.
+
+        A place may hold several, such as two assertions of one method, that differ only in their messages.
+        """
         if self._is_one_statement is None:
             self._is_one_statement = _names_one_statement(self._parse(old))
         if self._is_one_statement:

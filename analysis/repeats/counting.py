@@ -61,7 +61,9 @@ class RepeatCounts:
                 # Generic failures share a fingerprint, though a hang and an exit status are not alike.
                 key = ("", failure.message if signature.is_generic else signature.fingerprint)
             if key not in self._ways:
-                title = signature.title if failure.text else failure.message or signature.title
+                title = signature.title
+                if failure.message and not failure.text:
+                    title = failure.message  # it printed nothing, so the message is all that we know
                 self._ways[key] = WayOfFailing(failure, title, log)
                 self.logs.add(log)
             if key not in counted:

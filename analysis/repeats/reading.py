@@ -62,7 +62,7 @@ def read_repeat(execution: Execution, wanted: WantedTest | None = None) -> Repea
     if execution.ended_because:
         return RepeatReading(Result.FAILED, failures)
     saw_tests = any(file.tests or _has_unnamed_passes(file) for file in files)
-    if not saw_tests and _never_reached_tests(execution, files, failures):
+    if not saw_tests and _shows_that_no_test_ran(execution, files, failures):
         return RepeatReading(Result.NOT_RUN, [failure for failure in failures if _says_why(failure)])
     if _has_failed(failures, wanted):
         return RepeatReading(Result.FAILED, failures)
@@ -118,7 +118,7 @@ def _find_failures(execution: Execution, files: list[ParsedFile]) -> list[Failur
 
 
 def _says_why(failure: Failure) -> bool:
-    """False for the reader's stand-ins, which speak of a CI job."""
+    """False for what the log reader makes up when a log shows no cause. Its words are about a CI job."""
     return bool(failure.text) or failure.cause not in (Cause.UNKNOWN, Cause.TIMEOUT)
 
 
@@ -128,8 +128,8 @@ def _describe_exit(status: int) -> str:
     return f"The command exited with status {status}, and we can't read why."
 
 
-def _never_reached_tests(execution: Execution, files: list[ParsedFile], failures: list[Failure]) -> bool:
-    """Ask only if no test was seen. True if the output shows that this is because none ran."""
+def _shows_that_no_test_ran(execution: Execution, files: list[ParsedFile], failures: list[Failure]) -> bool:
+    """For output that shows no test: True if none ran, and False if we merely can't read it."""
     if any(file.runners for file in files):
         return True
     if any(failure.cause in _CAUSES_BEFORE_TESTS for failure in failures):

@@ -42,7 +42,7 @@ def update_absences(
     """Bring absences up to date. A test whose absences change is then due to be reassessed.
 
     Call it straight after `rebuild_pass_summaries`. `run_ids` have changed, and so may anything from `since`
-    on. `failed_ids` are the tests that failed in what has changed.
+    on. `failed_ids` are the tests that failed in what has changed. `triaged_ids` are always looked at.
     """
     named_runs = NamedRuns(repository)
     candidates = set(triaged_ids)
@@ -95,14 +95,14 @@ def _tests_that_stopped_or_returned(
 ) -> set[int]:
     jobs = Job.objects.filter(Among("attempt__run", run_ids))
     jobs = jobs.filter(attempt__run__branch=repository.default_branch, attempt__run__is_tracked=True)
-    kinds_of_job = set(jobs.values_list("variant", "test_set"))
-    if not kinds_of_job:
+    variants_and_test_sets = set(jobs.values_list("variant", "test_set"))
+    if not variants_and_test_sets:
         return set()
 
     stopped = []
     running = []
     no_longer_skipped = []
-    for variant_id in {variant_id for variant_id, _ in kinds_of_job}:
+    for variant_id in {variant_id for variant_id, _ in variants_and_test_sets}:
         runs = named_runs.of_variant(variant_id, since.timestamp())
         if runs.is_on_default:
             ran, skipped = runs.latest()
@@ -112,10 +112,12 @@ def _tests_that_stopped_or_returned(
 
     lasting = repository.absences.filter(until=None)
     absent = IdSet.of(list(lasting.values_list("test", flat=True)))
-    test_sets = TestSet.objects.unpacked(pk for _, pk in kinds_of_job if pk)
+    test_sets = TestSet.objects.unpacked(pk for _, pk in variants_and_test_sets if pk)
     may_have_returned = IdSet.union([*(ran for ran, _ in test_sets.values()), *no_longer_skipped])
     may_have_stopped = IdSet.union(stopped) - IdSet.union(running)
-    return {*(may_have_stopped - absent).tolist(), *(may_have_returned & absent).tolist()}
+    newly_stopped = may_have_stopped - absent
+    returned = may_have_returned & absent
+    return set(newly_stopped.tolist() + returned.tolist())
 
 
 class _AbsenceFinder:
@@ -127,9 +129,8 @@ class _AbsenceFinder:
         self._repository = repository
         self._named_runs = named_runs
         self._since = (since or timezone.now()).timestamp()
-        self._names: defaultdict[int, dict[int, TestName]] = defaultdict(
-            dict
-        )  # by current id, then by own id
+        # By a test's current id, and then by the id of each name that it has had.
+        self._names: defaultdict[int, dict[int, TestName]] = defaultdict(dict)
         self._suite_entry_ids = set()
         for field in ("pk", "joined_to"):
             for test in Test.objects.filter(Among(field, test_ids)):

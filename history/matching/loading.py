@@ -32,16 +32,18 @@ class FailureMatcher:
         """False if the test's failures match exactly when their fingerprints are equal."""
         failures = self._failures.get(test_id, ())
         fingerprint_ids = {failure.info.fingerprint for failure in failures}
-        if len(failures) < 2 or not fingerprint_ids <= self._outlines.keys():
-            return False  # the second can be only while a regrouping deletes fingerprints
+        if len(failures) < 2:
+            return False
+        if not fingerprint_ids <= self._outlines.keys():
+            return False  # a regrouping deleted a fingerprint while we were reading
         outlines = [self._outlines[pk] for pk in fingerprint_ids]
         if len({outline.family for outline in outlines}) < len(outlines):
-            return True
+            return True  # two fingerprints are of one family, so they may match
         # Another assertion may have moved to the line that a fingerprint names, or may share it.
-        do_lines_tell = any(
+        depends_on_lines = any(
             outline.files_with_lines or outline.may_stand_for_several_lines for outline in outlines
         )
-        return do_lines_tell and self._diffs.has_diffs
+        return depends_on_lines and self._diffs.has_diffs
 
     def match(self, test_id: int, direct_evidence: Sequence[Evidence]) -> Matches:
         failures = self._failures[test_id]
@@ -62,9 +64,12 @@ class FailureMatcher:
         locations_apart = set()
         fingerprints_apart = set()
         for failure in failures:
-            if self._kept_apart.get(failure.info.id):
+            if failure.info.id not in self._kept_apart:
+                continue
+            is_whole_location = self._kept_apart[failure.info.id]
+            if is_whole_location:
                 locations_apart.add(self._outlines[failure.info.fingerprint].location)
-            elif failure.info.id in self._kept_apart:
+            else:
                 fingerprints_apart.add(failure.info.fingerprint)
 
         outlines = {}

@@ -58,7 +58,7 @@ class RenameFinder:
         self._diffs = diffs
         self._repository = diffs.repository
         self._tests_at: dict[TestAddress, list[Test]] = {}
-        self._may_be_one: dict[tuple[int, int, str], bool] = {}
+        self._could_be_one_cache: dict[tuple[int, int, str], bool] = {}
 
     def landed_renames(self, test_ids: Collection[int]) -> list[TestRename]:
         """Return the renames on the default branch from or to these tests, the oldest first."""
@@ -66,9 +66,9 @@ class RenameFinder:
             return []
         found = {}
         for test, address in self._addresses(test_ids).values():
-            for new, commit in self._walk(test, address, self._commits, backward=False):
+            for new, commit in self._follow_renames(test, address, backward=False):
                 found[commit.commit_time, test.pk, new.pk] = TestRename(test, new, commit.sha)
-            for old, commit in self._walk(test, address, self._commits, backward=True):
+            for old, commit in self._follow_renames(test, address, backward=True):
                 found[commit.commit_time, old.pk, test.pk] = TestRename(old, test, commit.sha)
         return [found[key] for key in sorted(found)]
 
@@ -89,6 +89,7 @@ class RenameFinder:
         return found
 
     def _old_tests(self, test: Test, address: TestAddress, job: JobRun, undoing: Diff | None) -> list[Test]:
+        """`undoing` is the reverse of the job's change, if that change moved or renamed anything."""
         old_tests = []
         address_on_base = follow_test(address, undoing) if undoing else address
         if address_on_base != address:
@@ -96,19 +97,20 @@ class RenameFinder:
                 if self._could_be_one(old, test, None):
                     old_tests.append(old)
         if job.is_on_default:
-            for old, commit in self._walk(test, address_on_base, self._commits, backward=True):
+            for old, commit in self._follow_renames(test, address_on_base, backward=True):
                 if commit.commit_time <= job.commit_time:
                     old_tests.append(old)
         return old_tests
 
-    def _walk(
-        self, test: Test, address: TestAddress, commits: list[_RenamingCommit], *, backward: bool
+    def _follow_renames(
+        self, test: Test, address: TestAddress, *, backward: bool
     ) -> Iterator[tuple[Test, _RenamingCommit]]:
         """Yield each stored test that this one became, or was, with the commit that renamed it."""
         stems = address.possible_stems
         if stems.isdisjoint(self._all_stems):
             return
-        for commit in commits[::-1] if backward else commits:
+        commits = self._commits[::-1] if backward else self._commits
+        for commit in commits:
             if stems.isdisjoint(commit.stems):
                 continue
             followed = follow_test(address, commit.reversed_diff if backward else commit.diff)
@@ -137,10 +139,12 @@ class RenameFinder:
     def _could_be_one(self, old: Test, new: Test, commit: _RenamingCommit | None) -> bool:
         """False if the history shows them to be two tests, or if a person has said so."""
         key = (old.pk, new.pk, commit.sha if commit else "")
-        if key not in self._may_be_one:
+        if key not in self._could_be_one_cache:
             is_in_time = commit is None or self._fits_in_time(old, new, commit.commit_time)
-            self._may_be_one[key] = is_in_time and not was_unjoined(old, new) and not ran_together(old, new)
-        return self._may_be_one[key]
+            self._could_be_one_cache[key] = (
+                is_in_time and not was_unjoined(old, new) and not ran_together(old, new)
+            )
+        return self._could_be_one_cache[key]
 
     def _fits_in_time(self, old: Test, new: Test, renamed_at: float) -> bool:
         """True unless the default branch had the new name before the rename, or the old one after it."""

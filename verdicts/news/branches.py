@@ -1,4 +1,4 @@
-"""Says whether a branch is still broken, so that mending a part of it is not announced as an all-clear."""
+"""Says whether a branch is still broken, so that fixing a part of it is not announced as an all-clear."""
 
 from datetime import timedelta
 
