@@ -32,18 +32,17 @@ def what_happened(repository: Repository, items: list[NewsItem]) -> list[Line]:
     attempt = first.failure.job.attempt
     run_url = links.to_attempt(repository, attempt.run.key, attempt.number)
     failed = f"{who} failed {_where(first.failure)}"
+    subject = count_tests_and_jobs(items)
     if first.kind == Kind.BROKEN:
-        text = f"{count_tests_and_jobs(items)} failed in {count(details['red_runs'], 'run')}, with no pass since."
+        text = f"{subject} failed in {count(details['red_runs'], 'run')}, with no pass since."
         return [Line(text, run_url, "Last run"), *_commit_line(repository, "First red commit", details)]
     if first.kind == Kind.MENDED and details["how"] == "passes":
         return [
-            Line(f"{count_tests_and_jobs(items)} passed again."),
+            Line(f"{subject} passed again."),
             *_commit_line(repository, "First green commit", details),
         ]
     if first.kind == Kind.MENDED:
-        return [
-            Line(f"{count_tests_and_jobs(items)} never passed again, but got {State(details['how']).value}.")
-        ]
+        return [Line(f"{subject} never passed again, but got {State(details['how']).value}.")]
     if first.kind == Kind.RESOLVED:
         return [Line(f"{who} has had {count(details['clean_runs'], 'clean run')} without flaking.")]
     if first.kind == Kind.FLAKIER:

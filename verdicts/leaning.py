@@ -68,7 +68,7 @@ class LeanJudge:
 
     @cached_property
     def _precedents(self) -> dict[int, Precedent]:
-        """By id: the failures that may be compared with earlier ones, and the other failures of their tests."""
+        """By id: the failures that may need a precedent, and the other failures of their tests."""
         jobs = []
         assessments = set()
         for record, judgement in self._judged:
