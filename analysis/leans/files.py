@@ -80,6 +80,9 @@ _TEST_SUFFIX = re.compile(
     r"(?:[._-](?:tests?|unittest|spec|cy|e2e)|_?(?<!^)(?:Tests?|TestCase|Spec|(?<=[a-z0-9])IT))$"
 )
 
+# Outside a folder of tests. JavaScript's cart.spec.js and Go's cart_test.go are tests wherever they are.
+_AMBIGUOUS_TEST_NAME = re.compile(r"(?:[_-]spec|Spec)\.\w+$|_tests?\.(?:py|rb)$")
+
 
 class FileTraits(NamedTuple):
     kind: FileKind
@@ -100,7 +103,7 @@ def _kind_of(path: str) -> FileKind:
         return FileKind.FIXTURE
     if _dependency_language(path):
         return FileKind.DEPENDENCIES
-    if language_of(path) and is_named_like_a_test(stem_of(path)):
+    if language_of(path) and is_named_like_a_test(stem_of(path)) and not _may_be_product_code(path):
         return FileKind.FIXTURE if _HELPER.search(subject_of(stem_of(path))) else FileKind.TEST
     if _TEST_FOLDERS.intersection(folders) and not name.startswith("readme."):
         return FileKind.FIXTURE
@@ -111,6 +114,19 @@ def _kind_of(path: str) -> FileKind:
     if _SETUP_FOLDERS.intersection(folders):
         return FileKind.SETUP
     return FileKind.CODE
+
+
+def _may_be_product_code(path: str) -> bool:
+    """True if a name like a test's proves nothing here, as with openapi_spec.py or ab_test.py.
+
+    Taking code for a test would let a change to it pass for one that touches no code.
+    """
+    if "/src/main/" in f"/{path}":
+        return True
+    folder = folder_of(path).lower()
+    if "test" in folder or _TEST_FOLDERS.intersection(folder.split("/")):
+        return False
+    return bool(_AMBIGUOUS_TEST_NAME.search(path))
 
 
 def language_of(path: str) -> str:
