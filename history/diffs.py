@@ -94,15 +94,22 @@ def _change_key(run: Run) -> tuple[str, int | str]:
     return run.sha, run.pull_id or run.branch
 
 
+class _Work(NamedTuple):
+    """What a job has done on a commit: it ran at all, or it ran its tests too."""
+
+    variant_id: int
+    is_testing: bool
+
+
 @dataclass
 class _Walk:
     """Goes back from a tracked run's commit, a diff at a time, to the commit of the run before it."""
 
     run: Run
-    red_variants: set[int]
+    red_work: set[_Work]  # of the run's red jobs
     sha: str  # whose diff comes next
     diffs: list[Diff] = field(default_factory=list)  # newest first
-    # How many of `diffs` came after the workflow's previous run, if that run lacked one of `red_variants`.
+    # How many of `diffs` came after the workflow's previous run, if that run lacked some of `red_work`.
     since_workflow_ran: int | None = None
 
     def give_up(self) -> None:
@@ -118,12 +125,12 @@ def _diffs_since_previous_runs(repository: Repository, runs: list[Run]) -> dict[
     tracked = [run for run in runs if run.is_tracked and run.sha]
     if not tracked:
         return {}
-    red_variants = defaultdict(set)
+    red_work = defaultdict(set)
     red_jobs = Job.objects.filter(Among("attempt__run", [run.pk for run in tracked]), is_red=True)
-    for run_id, variant_id in red_jobs.values_list("attempt__run", "variant"):
-        red_variants[run_id].add(variant_id)
+    for run_id, variant_id, test_set_id in red_jobs.values_list("attempt__run", "variant", "test_set"):
+        red_work[run_id].add(_Work(variant_id, is_testing=test_set_id is not None))
 
-    walks = [_Walk(run, red_variants[run.pk], run.sha) for run in tracked]
+    walks = [_Walk(run, red_work[run.pk], run.sha) for run in tracked]
     for batch in bulk.batches(walks):
         unfinished = batch
         for _ in range(MOST_COMMITS_OF_A_RUN):
@@ -139,7 +146,7 @@ def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
     rows = {
         row.sha: row for row in repository.diffs.of_commits().filter(sha__in={walk.sha for walk in walks})
     }
-    tested = _variants_tested(repository, {row.base_sha for row in rows.values()} - {""})
+    work_done = _work_done(repository, {row.base_sha for row in rows.values()} - {""})
     unfinished = []
     for walk in walks:
         row = rows.get(walk.sha)
@@ -149,25 +156,29 @@ def _step_back(repository: Repository, walks: list[_Walk]) -> list[_Walk]:
         walk.diffs.append(unpack_diff(row))
         if not row.base_sha:  # its sender says that it covers all that is new
             continue
-        variants = tested.get((row.base_sha, walk.run.branch, walk.run.workflow))
-        if variants and walk.red_variants <= variants:
+        work_on_base = work_done.get((row.base_sha, walk.run.branch, walk.run.workflow))
+        if work_on_base and walk.red_work <= work_on_base:
             continue
-        if variants and walk.since_workflow_ran is None:
+        if work_on_base and walk.since_workflow_ran is None:
             walk.since_workflow_ran = len(walk.diffs)
         walk.sha = row.base_sha
         unfinished.append(walk)
     return unfinished
 
 
-def _variants_tested(repository: Repository, shas: set[str]) -> dict[tuple[str, str, str], set[int]]:
-    """Return the variants whose jobs ran to their end on these commits, by SHA, branch and workflow."""
+def _work_done(repository: Repository, shas: set[str]) -> dict[tuple[str, str, str], set[_Work]]:
+    """Return what the jobs that ran to their end on these commits did, by SHA, branch and workflow."""
     runs = repository.runs.filter(sha__in=shas, is_tracked=True)
     jobs = Job.objects.counted().filter(attempt__run__in=runs)
     fields = ("attempt__run__sha", "attempt__run__branch", "attempt__run__workflow", "variant")
-    variants = defaultdict(set)
-    for sha, branch, workflow, variant_id in jobs.values_list(*fields):
-        variants[sha, branch, workflow].add(variant_id)
-    return variants
+    rows = jobs.values_list(*fields, "is_red", "test_set", "stopped_early")
+    work_done = defaultdict(set)
+    for sha, branch, workflow, variant_id, is_red, test_set_id, stopped_early in rows:
+        work_done[sha, branch, workflow].add(_Work(variant_id, is_testing=False))
+        # A job that failed before its tests, or among them, may have left a bug in this commit unseen.
+        if not is_red or (test_set_id is not None and not stopped_early):
+            work_done[sha, branch, workflow].add(_Work(variant_id, is_testing=True))
+    return work_done
 
 
 def commit_diffs(

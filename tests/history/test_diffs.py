@@ -9,7 +9,7 @@ from history import store
 from history.diffs import are_diffs_complete, commit_diffs, diffs_of_runs
 from history.models import Job, StoredDiff
 from history.retention import delete_repository, prune
-from tests.builders import TIMEOUT, History, diff
+from tests.builders import TIMEOUT, History, diff, job_log
 
 pytestmark = pytest.mark.django_db
 
@@ -45,6 +45,18 @@ def test_a_tracked_run_answers_for_every_commit_since_its_red_job_last_ran():
     red = history.touched(history.main({"test_pay": TIMEOUT}), diff("own.py"))
 
     assert touched_by(red) == (["cancelled.py", "never_ran.py", "other_job_ran.py", "own.py"], True)
+
+
+def test_a_job_that_failed_before_its_tests_did_not_test_its_commit():
+    history = History()
+    history.touched(history.main(), diff("tested.py"))
+    full_disk = job_log("pip install .", "OSError: [Errno 28] No space left on device")
+    history.touched(history.main(jobs={"test": full_disk}), diff("untested.py"))
+    again = history.touched(history.main(jobs={"test": full_disk}), diff("also_untested.py"))
+    red = history.touched(history.main({"test_pay": TIMEOUT}), diff("README.md"))
+
+    assert touched_by(red) == (["README.md", "also_untested.py", "untested.py"], True)
+    assert touched_by(again) == (["also_untested.py"], True)
 
 
 def test_a_new_job_is_not_blamed_on_older_commits():
