@@ -13,7 +13,7 @@ from verdicts.display import DisplayVerdict
 from verdicts.failures import FailureGroup, FailureVerdict
 from verdicts.flake_rates import describe_rate
 from verdicts.missing_data import describe_missing_data
-from verdicts.phrases import NOUNS
+from verdicts.phrases import NOUNS, tested_code
 from verdicts.run_status import group_by_failure_mode
 
 FAILURES_SHOWN = 20  # of each verdict
@@ -89,6 +89,8 @@ def _lines(results: CommitResults) -> Iterator[str]:
     assessment = results.assessment
     first_line = results.headline
     yield first_line
+    if assessment.is_green and assessment.suspect_flakes:
+        yield f"But {tested_code(assessment)} may have brought a flake."
     for phrase in describe_missing_data(assessment):
         if phrase not in first_line:
             yield f"{phrase.capitalize()}."

@@ -121,11 +121,13 @@ def _kept_from_github(connections: list[Connection]) -> dict[int, Staleness]:
     for connection in connections:
         obstacle = obstacles[connection.installation_id]
         since = _last_read_at(connection)
-        if isinstance(obstacle, BadCredential):
+        overdue_at = since + schedule.poll_interval(connection) + STALE_AFTER
+        # While polls succeed, it is only this process that lacks the token, as in a second terminal.
+        if isinstance(obstacle, BadCredential) and timezone.now() > overdue_at:
             found[connection.repository_id] = Staleness(str(obstacle), since)
         elif connection.problem:
             found[connection.repository_id] = Staleness(connection.problem, since, can_retry=True)
-        elif obstacle and obstacle.until - since > schedule.poll_interval(connection) + STALE_AFTER:
+        elif isinstance(obstacle, Paused) and obstacle.until > overdue_at:
             found[connection.repository_id] = Staleness(str(obstacle), since, resumes_at=obstacle.until)
     return found
 

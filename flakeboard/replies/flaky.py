@@ -10,6 +10,7 @@ from analysis.wording import count, one_line, percent
 from dashboard.api.tests import TestSummary
 from flakeboard.client.questions import FlakyQuestion, Reply
 from flakeboard.replies.repositories import choose_repository, name_of
+from flakeboard.replies.staleness import with_warning
 from history.models import Repository
 from history.queries.list_filters import LONGEST_PERIOD, LONGEST_SEARCH, TestOrder, TestSearch
 from history.queries.period_stats import PeriodStats
@@ -31,7 +32,8 @@ def reply(question: FlakyQuestion, readable: QuerySet[Repository]) -> Reply:
 
     items = [_as_json(repository, row) for row in tests.items]
     data = {"repository": repository.full_name, "days": question.days, "count": tests.count, "items": items}
-    return Reply("\n".join(_lines(repository, search, question.days, tests)), data)
+    text = "\n".join(_lines(repository, search, question.days, tests))
+    return with_warning(Reply(text, data), repository)
 
 
 def _as_json(repository: Repository, row: TestRow) -> dict[str, Any]:

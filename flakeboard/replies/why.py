@@ -18,6 +18,7 @@ from flakeboard.replies.repositories import (
     first_known_remote,
     name_of,
 )
+from flakeboard.replies.staleness import with_warning
 from history.models import PullRequest, Repository, Run
 from history.queries.lookup_targets import find_by_address, why_missing
 from history.store.branches import tracked_branches
@@ -40,11 +41,11 @@ def reply(question: WhyQuestion, readable: QuerySet[Repository]) -> Reply:
         data = why.as_json(results)
         if not target:
             data["is_checked_out"] = results.sha == commit
-        return Reply(results.headline, data)
+        return with_warning(Reply(results.headline, data), results.repository)
     lines = list(why.as_lines(results))
     if not target:
         lines = [*_introduction(results, commit), "", *lines]
-    return Reply("\n".join(lines))
+    return with_warning(Reply("\n".join(lines)), results.repository)
 
 
 def _find_target(text: str, question: WhyQuestion, readable: QuerySet[Repository]) -> CommitResults:

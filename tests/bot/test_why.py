@@ -34,6 +34,11 @@ def test_it_opens_with_the_answer_however_the_run_is_named(run):
         assert why(address) == printed
 
 
+def test_a_green_run_that_may_have_brought_a_flake_says_so(history):
+    rerun = history.rerun(history.pull(7, {"test_cart": KEY_ERROR}))
+    assert why(rerun.run.key).splitlines()[:2] == ["All green", "But this change may have brought a flake."]
+
+
 def test_json_lists_every_attempt(history, run):
     history.rerun(run.attempts.get(), {"test_cart": KEY_ERROR})
     failures = json.loads(why(run.key, "--json"))["failures"]

@@ -66,7 +66,7 @@ def test_an_outage_is_named_everywhere_until_retry_gets_through(github, shop, me
     answer = member_client.get(API).json()
     assert (answer["needs_attention"], answer["stale"]["cause"]) == (True, BAD_GATEWAY)
     github.clear_faults()
-    with pytest.raises(CommandError, match="1 thing"):
+    with pytest.raises(CommandError, match="1 problem"):
         call_command("doctor")
     assert BAD_GATEWAY in capsys.readouterr().out
 
@@ -129,6 +129,21 @@ def test_prometheus_is_told_when_data_is_stale(shop, member_client):
     assert 'flakeboard_stale{repository="acme/shop"} 0.0' in member_client.get("/metrics").text
     Connection.objects.update(synced_at=timezone.now() - timedelta(hours=1))
     assert 'flakeboard_stale{repository="acme/shop"} 1.0' in member_client.get("/metrics").text
+
+
+def test_the_commands_warn_too_but_not_for_lacking_the_servers_token(shop, settings, member_client):
+    def ask(command, **arguments):
+        return member_client.post(f"/api/v1/commands/{command}", arguments, "application/json").json()
+
+    run = shop.push(job("test"))
+    sync(shop)
+    settings.GITHUB_TOKEN = ""
+    assert ask("flaky")["data"]["stale"] is None
+
+    Connection.objects.update(synced_at=timezone.now() - timedelta(hours=1))
+    for reply in (ask("flaky"), ask("why", target=str(run.id))):
+        assert reply["text"].splitlines()[-1].startswith("New results may be missing.")
+        assert reply["data"]["stale"]["cause"] in reply["text"]
 
 
 def test_every_page_warns_without_telling_strangers_of_the_server(history, client, settings):
