@@ -12,6 +12,7 @@ from dashboard.stale_forms import StaleCheckMixin
 from history import triage
 from history.models import Test, TriageAction
 from history.queries.insights import owners_of
+from history.queries.triage import are_quarantines_enforced
 
 DEFAULT_QUARANTINE = timedelta(days=30)
 
@@ -21,8 +22,8 @@ class QuarantineForm(StaleCheckMixin, FingerprintsForm[Test]):
     title = "Quarantine"
     button = "Quarantine"
     explanation = (
-        "The gate lets these ways of flaking through. The test keeps running and being measured, any other "
-        "failure of it still blocks, and it is released once the flake is resolved."
+        "The gate and the required check let these ways of flaking through. The test keeps running and being "
+        "measured, any other failure of it still blocks, and it is released once the flake is resolved."
     )
 
     owner = forms.CharField(help_text="Who will fix it.")
@@ -57,6 +58,10 @@ class QuarantineForm(StaleCheckMixin, FingerprintsForm[Test]):
             return {"state": "It is not in quarantine."}
         values = {name: self.initial[name] for name in ("ways", "owner", "reason")}
         return {**values, "until": self.current.expires_at.date(), "state": "It is in quarantine."}
+
+    @property
+    def is_unenforced(self) -> bool:
+        return not are_quarantines_enforced(self.subject.repository)
 
     @property
     def why_unavailable(self) -> str:

@@ -25,7 +25,7 @@ from dashboard.pages.triage_forms import (
 )
 from history import triage
 from history.models import Cluster, Repository, Test
-from history.queries.triage import latest_actions
+from history.queries.triage import are_quarantines_enforced, latest_actions
 
 FormClass = type[ActionForm[Any]]
 
@@ -80,7 +80,12 @@ def undo(request: HttpRequest, repository: Repository, pk: int) -> HttpResponse:
 def quarantine_list(request: HttpRequest, repository: Repository) -> HttpResponse:
     rows = triage.quarantine_list(repository)
     overdue_rows = [row for row in rows if row.is_overdue]
-    context = {"repository": repository, "rows": rows, "overdue": len(overdue_rows)}
+    context = {
+        "repository": repository,
+        "rows": rows,
+        "overdue": len(overdue_rows),
+        "is_enforced": are_quarantines_enforced(repository),
+    }
     return render(request, "pages/quarantine.html", context)
 
 

@@ -3,7 +3,7 @@
 from django.db.models import Q
 
 from history.expressions import has_word
-from history.models import Cluster, Repository, Test, TriageAction
+from history.models import AutomationEvent, Cluster, Repository, Test, TriageAction
 
 ACTIONS_SHOWN = 20
 
@@ -29,3 +29,9 @@ def find_tests_by_name(repository: Repository, text: str, other_than: Test, limi
     if exact_matches:
         return exact_matches
     return list(tests.filter(has_word("name", text))[:limit])
+
+
+def are_quarantines_enforced(repository: Repository) -> bool:
+    """True if the gate or the check has ever ruled on a red build outside a dry run."""
+    kinds = [AutomationEvent.Kind.GATE, AutomationEvent.Kind.CHECK]
+    return repository.automation_events.filter(kind__in=kinds, is_dry_run=False).exists()

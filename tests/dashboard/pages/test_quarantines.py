@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from history import triage
-from history.models import Cluster, NewsItem, Quarantine
+from history.models import AutomationEvent, Cluster, NewsItem, Quarantine
 from tests.builders import KEY_ERROR, TIMEOUT
 from tests.dashboard.browsing import form_in, open_form
 from tests.dashboard.pages.reading import SHOP, words
@@ -127,3 +127,16 @@ def test_part_of_a_name_joins_nothing_until_the_test_is_confirmed(history, flaky
     assert "test_pay The two have run in the same job" in words(card)
     send(path, old=card.xpath(".//button/@value")[0])
     assert test.aliases.get() == flaky
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_dry_run", "warns"),
+    [("rerun", False, True), ("gate", True, True), ("gate", False, False), ("check", False, False)],
+)
+def test_pages_warn_until_something_enforces_a_quarantine(flaky, member_client, kind, is_dry_run, warns):
+    quarantine(flaky)
+    AutomationEvent.objects.create(
+        repository=flaky.repository, attempt_number=1, kind=kind, is_dry_run=is_dry_run, passed=False
+    )
+    for page in (f"{SHOP}/quarantine", f"{SHOP}/tests/{flaky.pk}/triage/quarantine"):
+        assert ("A quarantine alone doesn't turn a build green" in member_client.get(page).text) == warns
