@@ -22,6 +22,7 @@ from dashboard.submissions import shown_once
 from history import store
 from history.models import Repository
 from ingest import tokens
+from ingest.github import progress
 
 Mode = Repository.Mode
 MODES = [(Mode.OFF, "Off"), (Mode.DRY_RUN, "Dry run"), (Mode.ON, "On")]
@@ -38,9 +39,9 @@ class SettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
     check_mode = forms.ChoiceField(
         choices=MODES,
         label="Check run",
-        help_text="On: the check fails for a failure that the gate wouldn't let through. "
-        "Otherwise it stays neutral. It is reported in the merge queue too, so you can require it. "
-        "Needs the GitHub App.",
+        help_text="When on, the Flakeboard check passes if all is green or only quarantined flakes failed, "
+        "and otherwise fails. You can require it in place of flaky jobs, in the merge queue too. "
+        "In a dry run it stays neutral. It needs the GitHub App.",
     )
     rerun_mode = forms.ChoiceField(
         choices=MODES,
@@ -51,8 +52,8 @@ class SettingsForm(StaleCheckMixin, forms.ModelForm[Repository]):
         choices=MODES,
         required=False,
         label="Re-run probable flakes",
-        help_text="Also re-runs failures that lean not yours, and a tracked branch's first red run. "
-        "Each pass proves a flake. It shares the limits below.",
+        help_text="Also re-runs failures that are probably flakes, and the first red run of a branch such as "
+        "main. Each pass proves a flake. It shares the limits below.",
     )
     reruns_per_run = forms.IntegerField(min_value=0, max_value=10, label="Most re-runs of one run")
     reruns_per_day = forms.IntegerField(min_value=0, max_value=10_000, label="Most re-runs a day")
@@ -173,6 +174,14 @@ def _redirect_to_settings(repository: Repository) -> HttpResponse:
     return redirect("settings", repository.owner, repository.name)
 
 
+def _check_lacks_app(repository: Repository) -> bool:
+    """True if the check is wanted, but the repository is read with a token, which may not write one."""
+    if repository.check_mode == Mode.OFF:
+        return False
+    github = progress.status(repository)
+    return github is not None and not github.uses_app
+
+
 def _render_page(request: HttpRequest, repository: Repository, **extra_context: object) -> HttpResponse:
     context = {
         "repository": repository,
@@ -183,5 +192,6 @@ def _render_page(request: HttpRequest, repository: Repository, **extra_context: 
         "channels": channels_with_last_delivery(repository),
         "site_url": settings.SITE_URL,
         "is_all_public": settings.PUBLIC,
+        "check_lacks_app": _check_lacks_app(repository),
     }
     return render(request, "setup/settings.html", context | extra_context)

@@ -225,7 +225,12 @@ def test_the_curl_line_of_the_settings_page_works_on_a_real_server_which_names_i
         token = server.run("token", "acme/shop").stdout.strip()
         server.serve("--no-worker")
         variables = server.environment | {"FLAKEBOARD_TOKEN": token, "no_proxy": "*"}
-        variables |= {"BRANCH": AWKWARD_BRANCH, "BUILD_TAG": JENKINS_RUN}
+        variables |= {"BRANCH_NAME": "", "BUILD_TAG": JENKINS_RUN}
+        without_branch = subprocess.run(
+            ["sh", "-c", script], env=variables, cwd=tmp_path, capture_output=True, check=False
+        )
+        assert without_branch.returncode != 0 and b"BRANCH_NAME" in without_branch.stderr
+        variables["BRANCH_NAME"] = AWKWARD_BRANCH
         done = subprocess.run(
             ["sh", "-c", script], env=variables, cwd=tmp_path, capture_output=True, check=True
         )

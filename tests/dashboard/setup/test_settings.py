@@ -7,6 +7,7 @@ from history.models import Failure, Repository
 from ingest import tokens
 from ingest.inbox import inbox
 from tests.builders import TIMEOUT, History
+from tests.fake_github.fixtures import install_app, sync
 
 PAGE = "/r/acme/shop/settings"
 API = "/api/v1/repos/acme/shop/tests"
@@ -77,3 +78,15 @@ def test_the_default_branch_can_be_set_until_github_tells_it(history, admin_clie
     Repository.objects.update(github_id=1)
     assert "Default branch" not in admin_client.get(PAGE).text
     assert saved(admin_client, default_branch="other").default_branch == "trunk"
+
+
+def test_a_check_that_a_token_cannot_post_is_pointed_out(github, admin_client):
+    warning = "No check is being posted"
+    shop = github.add_repository("acme/shop")
+    sync(shop)
+    assert warning not in admin_client.get(PAGE).text
+    saved(admin_client, check_mode="on")
+    assert warning in admin_client.get(PAGE).text
+    install_app(github, shop)
+    sync(shop)
+    assert warning not in admin_client.get(PAGE).text
