@@ -46,6 +46,7 @@ class Staleness:
     cause: str  # a sentence that any reader of the repository may see
     since: datetime | None  # what happened after this may be missing; None if we can't tell
     can_retry: bool = False  # trying again now may help
+    lacks_access: bool = False  # another token or App may help
     resumes_at: datetime | None = None  # when reading goes on by itself, if we know
 
 
@@ -124,9 +125,11 @@ def _kept_from_github(connections: list[Connection]) -> dict[int, Staleness]:
         overdue_at = since + schedule.poll_interval(connection) + STALE_AFTER
         # While polls succeed, it is only this process that lacks the token, as in a second terminal.
         if isinstance(obstacle, BadCredential) and timezone.now() > overdue_at:
-            found[connection.repository_id] = Staleness(str(obstacle), since)
+            found[connection.repository_id] = Staleness(str(obstacle), since, lacks_access=True)
         elif connection.problem:
-            found[connection.repository_id] = Staleness(connection.problem, since, can_retry=True)
+            found[connection.repository_id] = Staleness(
+                connection.problem, since, can_retry=True, lacks_access=True
+            )
         elif isinstance(obstacle, Paused) and obstacle.until > overdue_at:
             found[connection.repository_id] = Staleness(str(obstacle), since, resumes_at=obstacle.until)
     return found

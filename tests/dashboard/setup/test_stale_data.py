@@ -207,6 +207,20 @@ def test_reading_resumes_at_once_when_a_revoked_token_is_replaced(github, shop, 
     assert (Job.objects.count(), Connection.objects.get().problem) == (1, "")
 
 
+def test_an_admin_is_led_to_where_a_revoked_token_is_replaced(
+    github, shop, settings, admin_client, member_client
+):
+    link = "/start?replace=1#replace"
+    sync(shop)
+    assert link not in admin_client.get(SHOP).text
+    settings.GITHUB_TOKEN = "revoked"
+    post(*github.webhook("workflow_run", shop.push(red_job())))
+    work()
+    assert link in admin_client.get(SHOP).text
+    assert link not in member_client.get(SHOP).text
+    assert '<details id="replace" open>' in admin_client.get(link).text
+
+
 def test_a_new_token_does_not_wait_for_the_quota_of_the_old(github, shop, settings):
     sync(shop)
     settings.GITHUB_TOKEN = "spent"
