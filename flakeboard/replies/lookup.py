@@ -32,8 +32,12 @@ def reply(question: LookupQuestion, readable: QuerySet[Repository]) -> Reply:
     _refuse_names(repository, result)
 
     lines = [f"Compared with the history of {name_of(repository)}."]
+    printed = []
     for match in result.failures:
-        lines += ["", *_match_lines(repository, match)]
+        match_lines = list(_match_lines(repository, match))
+        if match_lines not in printed:  # several tests may have failed with one error
+            printed.append(match_lines)
+            lines += ["", *match_lines]
     if result.failure_count > len(result.failures):
         lines += ["", f"And {result.failure_count - len(result.failures):,} more, which weren't looked up."]
     if any(answer_to(match).is_found for match in result.failures):

@@ -88,7 +88,8 @@ def _find_pull(repository: Repository, number: int) -> CommitResults:
     pull = repository.pulls.filter(number=number).first()
     if pull is None:
         raise CommandError(
-            f"There is no pull request {number} here: wait for its runs, or run `flakeboard sync` first."
+            f"{repository.full_name} has no pull request {number} here: check the repository, "
+            "or wait for its runs."
         )
     return of_pull(pull)
 

@@ -33,13 +33,23 @@ def find() -> Repository | None:
     return Repository.objects.filter(is_simulated=True, github_id=None, full_name__startswith=NAME).first()
 
 
+def is_fresh(repository: Repository) -> bool:
+    return timezone.now() - repository.added_at < FRESH_FOR
+
+
+def is_loaded() -> bool:
+    """True if there is a demo that `start` would leave as it is."""
+    repository = find()
+    return repository is not None and is_fresh(repository) and progress(repository).is_done
+
+
 def start(working_days: int = WORKING_DAYS) -> Repository:
     """Queue the demo for loading, and return its repository at once. A demo over a day old is replaced."""
     repository = find()
     if repository:
         loading = inbox.items.filter(kind=KIND, repository=repository)
         loading.failed().retry()
-        if timezone.now() - repository.added_at < FRESH_FOR:
+        if is_fresh(repository):
             return repository
         remove()
     with transaction.atomic():

@@ -215,7 +215,7 @@ def test_another_failure_after_a_fix_is_new_and_the_same_one_is_not(history):
     found = of_test(history).fix
     assert [way.exception for way in found.new_ways] == ["KeyError"]
     assert not found.came_back
-    assert found.sentence.endswith("The old failure stayed away, and the one seen since is new.")
+    assert found.sentence.endswith("What has failed since is a new error.")
 
     history.flake(times=1, clean=1)
     found = of_test(history).fix

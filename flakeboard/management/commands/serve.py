@@ -24,6 +24,7 @@ from dashboard import links
 from dashboard.models import User
 from history.commands import Command as BaseCommand
 from history.models import Repository
+from ingest.demo import is_loaded as is_demo_loaded
 from ingest.uploads import TOO_LARGE
 from work_queue.wakeups import work_added
 
@@ -56,7 +57,7 @@ class Command(BaseCommand):
     def handle(self, *_: Any, host: str, port: int, no_worker: bool, demo: bool, **options: Any) -> None:
         listener = _listen(host, port)
         _set_site_url(host, listener.getsockname()[1])
-        if demo:
+        if demo and not is_demo_loaded():
             self.stdout.write("Simulating 90 days of CI. This takes about half a minute.")
             call_command("demo", stdout=io.StringIO())
         if not no_worker:

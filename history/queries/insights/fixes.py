@@ -34,14 +34,14 @@ class Fix:
             clean_runs = count(self.clean_runs, "clean run")
             sentences.append(f"It has stayed away for {clean_runs}; {self.needed:,} were needed.")
         else:
-            start = fix if self.counts_from_fix else "it last flaked"
+            start = fix if self.counts_from_fix else "its last proven flake"
             sentences.append(f"{self.clean_runs:,} of the {self.needed:,} clean runs needed, since {start}.")
             if fix and not self.counts_from_fix and not self.came_back:
                 sentences.append(f"The fix in {fix} isn't known to cover all of its flakes.")
         if self.flaked_in_unmerged_work and not self.came_back:
             sentences.append("It has since flaked only in unmerged work, which may lack or undo the fix.")
         if self.new_ways:
-            sentences.append("The old failure stayed away, and the one seen since is new.")
+            sentences.append("What has failed since is a new error.")
         return " ".join(sentences)
 
 

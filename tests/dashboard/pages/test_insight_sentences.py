@@ -55,7 +55,7 @@ def test_a_tests_page_says_that_its_clusters_fix_did_not_hold(history, flaky, se
     history.flake(times=1, clean=1)
     text = see(f"/tests/{flaky.pk}/insights").text
     assert f"The fix in {fix[:7]} did not hold. 0 of the" in text
-    assert "since it last flaked" in text
+    assert "since its last proven flake" in text
 
 
 def test_a_flake_in_a_seldom_hit_test_restarts_its_clusters_count(history, flaky, see, monkeypatch):

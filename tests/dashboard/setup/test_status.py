@@ -8,6 +8,7 @@ from history.backtest import Backtest, backtest
 from history.models import AutomationEvent, StoredBacktest
 from history.outbox import outbox
 from ingest.files import submit, wait_for
+from ingest.github.handlers import LISTING
 from ingest.inbox import inbox
 from ingest.models import Connection, RefusedFile
 from ingest.upload_metadata import UploadMetadata
@@ -124,3 +125,12 @@ def test_a_backtest_that_fails_says_why_and_can_be_run_again(history, member_cli
     member_client.post(f"{PAGE}/backtest/start")
     inbox.work_one()
     assert "no verdict to test" in member_client.get(f"{PAGE}/backtest").text
+
+
+def test_no_runs_are_counted_before_github_has_listed_any(history, member_client, settings):
+    settings.GITHUB_TOKEN = "token"
+    now = timezone.now()
+    Connection.objects.create(repository=history.repository, since=now, backfill_started_at=now)
+    inbox.put(LISTING, "1", history.repository, priority=inbox.model.Priority.SPARE)
+    page = member_client.get(PAGE).text
+    assert "Asking GitHub for its runs" in page and "Read 0 of" not in page

@@ -14,7 +14,7 @@ from flakeboard.client.mcp_server import LONGEST_ANSWER, as_data
 from history.models import Run, Test
 from ingest import tokens
 from tests.bot.helpers import outside_code
-from tests.builders import KEY_ERROR, TIMEOUT, History
+from tests.builders import KEY_ERROR, TIMEOUT, History, quiet_pytest_log
 
 FLAKEBOARD = str(Path(sys.executable).with_name("flakeboard"))
 
@@ -130,6 +130,11 @@ def test_lookup_tells_the_known_from_the_new_and_excuses_neither(shop, flakeboar
     assert "tests/test_shop.py::test_pay" in known
     Path("new").write_text('Traceback (most recent call last):\n  File "a.py", line 1, in f\nOSError: gone')
     assert "NOT SEEN BEFORE  OSError: gone" in flakeboard("lookup", "new")
+
+
+def test_lookup_prints_an_error_once_however_many_tests_had_it(shop, flakeboard):
+    Path("log").write_bytes(quiet_pytest_log({"test_pay": TIMEOUT, "test_refund": TIMEOUT}))
+    assert flakeboard("lookup", "log").count("SEEN BEFORE  TimeoutError") == 1
 
 
 def test_a_mistake_names_its_cure(shop, flakeboard):

@@ -64,6 +64,7 @@ def test_running_it_again_keeps_a_fresh_demo():
     repository = load()
     before = snapshot(repository)
 
+    assert demo.is_loaded()
     assert command().startswith("demo/simulated-shop has 150 tests in 7 runs, all simulated.")
     assert Repository.objects.get() == repository
     assert snapshot(repository) == before
@@ -74,6 +75,7 @@ def test_an_old_demo_is_replaced():
     jobs = Job.objects.count()
     Repository.objects.update(added_at=F("added_at") - timedelta(days=2))
 
+    assert not demo.is_loaded()
     new = load()
 
     assert Repository.objects.get().added_at == new.added_at > old.added_at
