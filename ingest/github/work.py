@@ -166,7 +166,7 @@ def resume(connections: QuerySet[Connection]) -> None:
         if connection.problem:
             # The bot's work was parked if it met the same problem.
             outbox.items.filter(repository=connection.repository, error=connection.problem).retry()
-            update_changed(connection, problem="")
+            update_changed(connection, problem="", next_poll_at=timezone.now())  # polls were put off too
 
 
 def try_new_credential(**signal_arguments: Any) -> None:

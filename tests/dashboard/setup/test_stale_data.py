@@ -206,6 +206,10 @@ def test_reading_resumes_at_once_when_a_revoked_token_is_replaced(github, shop, 
     work()
     assert (Job.objects.count(), Connection.objects.get().problem) == (1, "")
 
+    shop.push(red_job())
+    pass_minutes(1)
+    assert Job.objects.count() == 2
+
 
 def test_an_admin_is_led_to_where_a_revoked_token_is_replaced(
     github, shop, settings, admin_client, member_client
