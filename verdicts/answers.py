@@ -25,7 +25,7 @@ _EXCUSES = {
     DisplayVerdict.BROKEN_ON_BASE: ("also happens without this change", "also happen without this change"),
 }
 _EXCUSES_ON_TRACKED_BRANCH = _EXCUSES | {
-    DisplayVerdict.BROKEN_ON_BASE: ("began on an earlier commit", "began on an earlier commit"),
+    DisplayVerdict.BROKEN_ON_BASE: ("began before this run", "began before this run"),
 }
 _QUEUE_IT_AGAIN = "If the merge queue has removed the pull request, queue it again: a re-run won't do that."
 

@@ -30,7 +30,7 @@ _RAISES_DOUBT = (Likeness.SAME_TEST, Likeness.SAME_ERROR, Likeness.SAME_TROUBLE)
 _EMPTY_DIFF = Clue("No file has changed since the run before.")
 _CLUE_OF_VERDICT = {
     Verdict.KNOWN_FLAKE: Clue("It is a known flake."),
-    Verdict.BROKEN_ON_BASE: Clue("It was already failing on an earlier commit."),
+    Verdict.BROKEN_ON_BASE: Clue("It was already failing in an earlier run."),
     Verdict.INFRASTRUCTURE: Clue("The infrastructure failed, not a test."),
 }
 

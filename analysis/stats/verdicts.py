@@ -181,13 +181,7 @@ class _Rules:
             return None
         if self._flake_explains_base(on_base):
             return None
-        sha = f" ({on_base.job.sha[:7]})" if on_base.job.sha else ""
-        if self.job.is_tracked:
-            reason = f"It was already failing the same way on an earlier commit{sha}."
-        elif on_base.job.commit_time == self.job.commit_time:
-            reason = f"It fails the same way on this change's base{sha}, without this change."
-        else:
-            reason = f"It fails the same way on an earlier commit{sha}, without this change."
+        reason = self._where_else_it_fails(on_base.job)
         return Judgement(Verdict.BROKEN_ON_BASE, reason, links_to_failures([on_base]))
 
     def new(self) -> Judgement:
@@ -329,6 +323,21 @@ class _Rules:
             return False
         in_a_row = self.base.failures_in_a_row(on_base.job.variant)
         return self.flake.explains_in_a_row(in_a_row) and self.flake.streak(on_base).is_plausible
+
+    def _where_else_it_fails(self, base: JobRun) -> str:
+        """Return the reason for `broken_on_base`. A run that names no commit may be of this very one."""
+        sha = f" ({base.sha[:7]})" if base.sha else ""
+        if self.job.is_tracked:
+            if base.sha and self.job.sha:
+                return f"It was already failing the same way on an earlier commit{sha}."
+            return "It was already failing the same way in an earlier run, perhaps of the same commit."
+        if not base.sha:
+            return "It fails the same way in an earlier run of the base branch."
+        if base.sha == self.job.sha:
+            return f"It fails the same way on the base branch, at this same commit{sha}."
+        if base.commit_time == self.job.commit_time:
+            return f"It fails the same way on this change's base{sha}, without this change."
+        return f"It fails the same way on an earlier commit{sha}, without this change."
 
     @property
     def _base_in_words(self) -> str:

@@ -24,7 +24,7 @@ DISPLAY_VERDICTS = {
     DisplayVerdict.NEW_FLAKE: Label("New flake", "odd", "It passed on retry, but had never flaked this way."),
     DisplayVerdict.PROBABLE_FLAKE: Label("Probably a flake", "warn", "It isn't proven: re-run to confirm."),
     DisplayVerdict.BROKEN_ON_BASE: Label(
-        "Broken on base", "info", "It already failed the same way on an earlier commit."
+        "Broken on base", "info", "It already failed the same way in an earlier run."
     ),
     DisplayVerdict.KNOWN_FLAKE: Label("Known flake", "warn", "It has flaked the same way before."),
     DisplayVerdict.INFRASTRUCTURE: Label(

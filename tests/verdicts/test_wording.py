@@ -118,3 +118,14 @@ def test_an_upgrade_rewords_stored_titles_and_reasons(history):
     assert Cluster.objects.get().title == "This test timed out"
     history.summarise()
     assert Failure.objects.get().explanation["reason"] == "It has never failed this way outside this commit."
+
+
+def test_another_run_or_attempt_of_a_commit_is_not_called_an_earlier_commit(history):
+    broke = history.main({"test_cart": KEY_ERROR})
+    second_run = history.main({"test_cart": KEY_ERROR}, sha=broke.run.sha)
+    second_attempt = history.rerun(broke, {"test_cart": KEY_ERROR})
+    history.summarise()
+
+    for attempt in (second_run, second_attempt):
+        assert history.verdicts(attempt) == ["new"]
+        assert "earlier commit" not in all_that_is_said(attempt)

@@ -127,6 +127,26 @@ def test_a_changes_own_merge_and_a_guessed_base_excuse_nothing(history):
     assert history.verdict(history.pull(3, KEY_ERROR)) == "broken_on_base"
 
 
+@pytest.mark.parametrize(
+    ("base_sha", "own_sha", "is_tracked", "words"),
+    [
+        ("aaaaaaa", "bbbbbbb", True, "on an earlier commit (aaaaaaa)."),
+        ("", "", True, "in an earlier run, perhaps of the same commit."),
+        ("aaaaaaa", "", True, "in an earlier run, perhaps of the same commit."),
+        ("aaaaaaa", "bbbbbbb", False, "on this change's base (aaaaaaa), without this change."),
+        ("aaaaaaa", "aaaaaaa", False, "on the base branch, at this same commit (aaaaaaa)."),
+        ("", "bbbbbbb", False, "in an earlier run of the base branch."),
+    ],
+)
+def test_only_a_commit_known_to_be_another_is_called_earlier(history, base_sha, own_sha, is_tracked, words):
+    history.main(KEY_ERROR).sha = base_sha
+    run = history.main(KEY_ERROR) if is_tracked else history.pull(1, KEY_ERROR)
+    run.sha = own_sha
+    judgement = history.judgement(run)
+    assert judgement.verdict == "broken_on_base"
+    assert judgement.reason.endswith(words)
+
+
 # new_flake and new
 
 
