@@ -6,6 +6,28 @@ document.addEventListener("submit", (event) => {
   if (question && !confirm(question)) event.preventDefault();
 });
 
+// Sending one form loads a new page, so ask first if another has edits. <form data-nothing-to-save> opts out.
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
+  const forms = [...document.querySelectorAll("form[method=post]:not([data-nothing-to-save])")];
+  const edited = forms.find((form) => form !== event.target && hasUnsavedEdits(form));
+  if (!edited) return;
+  const heading = edited.closest("details, .card")?.querySelector("summary, h2");
+  const where = heading ? `under “${heading.textContent.trim()}”` : "in another form on this page";
+  if (!confirm(`Your changes ${where} aren't saved, and will be lost. Go on?`)) event.preventDefault();
+});
+
+function hasUnsavedEdits(form) {
+  if (form.querySelector("[aria-invalid=true]")) return true; // the server sent it back unsaved
+  return [...form.querySelectorAll("input[name]:not(:autofill), textarea, select")].some(isEdited);
+}
+
+function isEdited(field) {
+  if (field.matches("[type=checkbox], [type=radio]")) return field.checked !== field.defaultChecked;
+  if (field.matches("select")) return field.value !== (field.querySelector("[selected]") ?? field.options[0])?.value;
+  return field.value !== field.defaultValue;
+}
+
 // <button data-copy="ID"> copies that element's text.
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from dashboard.links import make_link
 from history.models import Fingerprint
-from tests.builders import TIMEOUT, junit
+from tests.builders import TIMEOUT, History, junit
 from tests.fake_github.fixtures import work
 
 pytestmark = pytest.mark.browser
@@ -97,3 +97,22 @@ def test_filters_work_by_mouse_and_by_keyboard_and_a_lost_piece_says_so(page, si
     page.goto(f"/r/acme/shop/tests/{history.test().pk}")
     expect(page.get_by_text("This part couldn't be loaded")).to_have_count(2)
     page.problems[:] = [problem for problem in page.problems if "500" not in problem]
+
+
+def test_saving_one_form_asks_before_it_drops_the_edits_of_another(page, signed_in, transactional_db):
+    History()
+    questions = []
+
+    def decline(dialog):
+        questions.append(dialog.message)
+        dialog.dismiss()
+
+    page.on("dialog", decline)
+    page.goto("/r/acme/shop/settings")
+    page.locator("[name=issues_per_day]").fill("7")
+    page.get_by_role("button", name="Save", exact=True).click()
+    assert questions == ["Your changes under “Issues” aren't saved, and will be lost. Go on?"]
+
+    page.get_by_role("button", name="Save the settings for issues").click()
+    expect(page.locator("[name=issues_per_day]")).to_have_attribute("value", "7")
+    assert len(questions) == 1
