@@ -1,4 +1,4 @@
-"""Looks up whatever a person pastes: a trace, a piece of a log, an address, a commit or a test's name."""
+"""Looks up whatever a person pastes: a trace, a piece of a log or report, an address or a test's name."""
 
 import io
 import re
@@ -10,6 +10,7 @@ from analysis.logs import read_log
 from analysis.pasted.addresses import SHA, read_address
 from analysis.pasted.cleaning import bare_lines, clean
 from analysis.pasted.named_tests import read_line
+from analysis.pasted.reports import read_pasted_report
 from analysis.redaction import redact
 from analysis.traces import find_traces
 from history.models import Repository
@@ -29,13 +30,17 @@ class LookupResult:
     """Either the one thing that the text names, or why it names nothing, or the failures in it."""
 
     target: Target | None = None
-    missing: str = ""  # why an address, a number or a SHA led nowhere
+    missing: str = ""  # why an address, a number, a SHA or a report led nowhere
     failures: tuple[FailureMatch, ...] = ()  # the first few
     failure_count: int = 0
 
 
 def look_up(repository: Repository, text: str) -> LookupResult:
     """Find what the text names, or else compare the failures in it with the history. Nothing is stored."""
+    result = _look_up_report(repository, text)
+    if result:
+        return result
+
     text = clean(text)
     name = text.strip()
     if len(name) <= _LONGEST_NAME and "\n" not in name:
@@ -43,11 +48,24 @@ def look_up(repository: Repository, text: str) -> LookupResult:
         if result:
             return result
 
-    result = _look_up_failure_lines(repository, text) or _look_up_failures(repository, text)
+    result = _look_up_failure_lines(repository, text) or _look_up_failures(repository, _parse_failures(text))
     # A word such as "defaced" looks like a SHA too, so this comes last.
     if re.fullmatch(SHA, name) and result.failures[0].finding in (Finding.NOT_FOUND, Finding.TOO_VAGUE):
         return LookupResult(missing=f"We have no run of commit {name[:12]}. {WHY_MISSING}")
     return result
+
+
+def _look_up_report(repository: Repository, text: str) -> LookupResult | None:
+    """Look up the failures in JUnit XML. None if the text is something else."""
+    try:
+        failures = read_pasted_report(text)
+    except results.Unreadable as error:
+        return LookupResult(missing=f"{error} Paste whole XML elements, or just the trace.")
+    if failures is None:
+        return None
+    if not failures:
+        return LookupResult(missing="This JUnit XML has no failure to look up.")
+    return _look_up_failures(repository, failures)
 
 
 def _look_up_name(repository: Repository, name: str) -> LookupResult | None:
@@ -99,9 +117,9 @@ def _look_up_failure_lines(repository: Repository, text: str) -> LookupResult | 
     return LookupResult(failures=tuple(matches), failure_count=len(named_tests))
 
 
-def _look_up_failures(repository: Repository, text: str) -> LookupResult:
+def _look_up_failures(repository: Repository, failures: list[results.Failure]) -> LookupResult:
     distinct = {}
-    for failure in _parse_failures(text):
+    for failure in failures:
         distinct[compute_signature(failure).fingerprint] = failure
 
     lookup = FailureLookup(repository)

@@ -1,3 +1,5 @@
+from xml.sax.saxutils import escape
+
 import pytest
 
 from flakeboard.client.questions import LookupQuestion
@@ -155,3 +157,25 @@ def test_the_column_that_clusters_are_sorted_by_is_shown_at_every_width(broker, 
     hidden_when_narrow = "//th[contains(@class, 'roomy-only')]/text()"
     assert "First seen" in see("/clusters").root.xpath(hidden_when_narrow)
     assert "First seen" not in see("/clusters", sort="newest").root.xpath(hidden_when_narrow)
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        '<?xml version="1.0"?>\n<testsuites><testsuite><testcase name="a"/>{case}</testsuite></testsuites>',
+        "  {case}\n",
+        "<failure>{text}</failure>",
+        '<error type="Closed">{text}</error>',
+    ],
+)
+def test_junit_xml_is_read_as_a_report(broker, ask, xml):
+    text = escape(BROKER, {"\n": "&#10;"})
+    case = f'<testcase classname="tests.test_shop" name="test_pay"><failure>{text}</failure></testcase>'
+    [match] = ask(xml.format(case=case, text=text))
+    assert (match["finding"], match["cluster"]["id"]) == ("seen", broker.pk)
+
+
+def test_junit_xml_that_is_broken_or_has_no_failure_says_so(broker, send):
+    assert "no failure to look up" in send("/lookup", text='<testcase name="test_pay"/>').text
+    assert "Paste whole XML elements" in send("/lookup", text="<testcase><failure>KeyError").text
+    assert "XML" not in send("/lookup", text="<error> broker closed the connection").text
