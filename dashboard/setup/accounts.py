@@ -48,9 +48,7 @@ class SignIn(LoginView):
     template_name = "setup/sign_in.html"
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
-        return super().get_context_data(
-            providers=providers.turned_on(), admins_need_link=links.is_needed_by_every_admin(), **context
-        )
+        return super().get_context_data(providers=providers.turned_on(), **context)
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
         response = super().form_invalid(form)

@@ -7,6 +7,7 @@ from django.contrib import auth
 from django.core.management import CommandError, call_command
 from django.db.models import F
 from django.test import Client
+from django.utils.html import strip_tags
 
 from dashboard import links, throttle
 from dashboard.models import SignInLink, SignInTry, User
@@ -191,9 +192,12 @@ def test_signing_out_without_a_password_warns_first_and_then_says_how_to_come_ba
     assert who(client) == "admin"
     page = client.post("/sign-out", {"anyway": "yes"}, follow=True)
     assert who(client) == ""
-    assert "No admin has chosen a password yet" in page.text
+    assert "flakeboard login</code> there and open the link" in page.text
+    shown_to_strangers = strip_tags(Client().get("/sign-in").text)
 
     client.post(printed_link())
     client.post("/account", {"username": "admin", "new_password": PASSWORD})
-    assert "No admin has" not in client.post("/sign-out", follow=True).text
+    client.post("/sign-out")
     assert who(client) == ""
+    assert "flakeboard login" in shown_to_strangers
+    assert strip_tags(Client().get("/sign-in").text) == shown_to_strangers
