@@ -99,7 +99,10 @@ def test_the_flakiest_comes_first_and_what_is_missing_is_never_a_zero(visit, mem
     known = gauges(member_client)
     assert known['flakeboard_flaky_run_ratio{repository="acme/shop",simulated="false"}'] == 0.5
     assert known['flakeboard_flaky_tests{repository="acme/shop",simulated="false"}'] == 1
-    assert [name for name in known if "acme/empty" in name or "acme/waiting" in name] == []
+    assert {name for name in known if "acme/empty" in name or "acme/waiting" in name} == {
+        'flakeboard_stale{repository="acme/empty"}',
+        'flakeboard_stale{repository="acme/waiting"}',
+    }
     assert [name for name in known if "acme/old" in name and "run" in name] == []
 
 
