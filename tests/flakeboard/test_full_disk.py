@@ -66,7 +66,7 @@ def test_doctor_fails_when_nothing_can_be_stored(db, monkeypatch, capsys):
         monkeypatch.setattr(disk, "free_bytes", lambda: 4096)
     else:
         connection.cursor().execute("SET TRANSACTION READ ONLY")
-    with pytest.raises(CommandError, match="1 thing"):
+    with pytest.raises(CommandError, match="1 problem"):
         call_command("doctor")
     assert "error   Database" in capsys.readouterr().out
 

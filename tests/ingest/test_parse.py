@@ -43,7 +43,7 @@ def test_an_archive_is_one_line_and_a_broken_member_spoils_no_other(capsys):
         archive.write("b.xml")
         archive.writestr("cut.xml", report()[:-5])
         archive.write("a.xml")
-    with pytest.raises(CommandError, match="2 of 3"):
+    with pytest.raises(CommandError, match="2 files could not be read"):
         call_command("parse", "--json", "all.zip", "missing.xml", "a.xml")
     packed, missing, sound = printed(capsys)
     assert packed["error"].startswith("all.zip/cut.xml: The report is truncated.")
