@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -6,6 +8,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command does
 
 
 def pytest_addoption(parser):
@@ -20,6 +23,10 @@ def pytest_collection_modifyitems(config, items):
             for item in items
             if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames)
         ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the collected tests stay to the end, so don't search them for garbage
 
 
 @pytest.hookimpl(wrapper=True)
