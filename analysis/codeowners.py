@@ -13,14 +13,14 @@ LARGEST_FILE = 3_000_000  # GitHub ignores a larger one
 _ANY_DEPTH = "**"
 
 # docs/user\ guide/
-_WORD = re.compile(r"(?:\\.|[^\s\\])++")
+_WORD = re.compile(r"(?>\\.|[^\s\\])++")
 _ESCAPED_CHARACTER = re.compile(r"\\(.)")
 # @ada, @acme/payments, ada@example.com
 _OWNER = re.compile(r"@[\w.-]++(?:/[\w.-]++)?|[^@\s]++@[\w.-]++")
 # tests.test_cart.TestCart
-_DOTTED_NAME = re.compile(r"\w++(?:\.\w++)*+")
+_DOTTED_NAME = re.compile(r"\w++(?>\.\w++)*+")
 # com.acme.CartTest$Empty
-_JVM_CLASS = re.compile(r"(?P<outer_class>(?:[a-z_]\w*+\.)++[A-Z]\w*+)(?:[$.][\w$.]*+)?")
+_JVM_CLASS = re.compile(r"(?P<outer_class>(?>[a-z_]\w*+\.)++[A-Z]\w*+)(?:[$.][\w$.]*+)?")
 
 
 @dataclass(frozen=True)

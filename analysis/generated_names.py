@@ -9,7 +9,7 @@ RSPEC_GENERATED_PART = re.compile(r" (?:is expected (?:not )?to |example at \./)
 
 _VARYING_VALUES = re.compile(
     # #<Order id: 4711, created_at: …>. The class stays.
-    r"(?<=#<)(?P<class_name>[A-Z]\w*+(?:::\w++)*+).*"
+    r"(?<=#<)(?P<class_name>[A-Z]\w*+(?>::\w++)*+).*"
     # 2026-01-06 08:12:35.841230461 +0000, and Rails' Tue, 06 Jan 2026 08:12:35 UTC
     r"|(?:\d{4}-\d\d-\d\d|\w{3}, \d\d \w{3} \d{4})(?:[ T]\d\d:\d\d:\d\d(?:\.\d++)?)?"
     # A random token, a long fraction, or a large number that isn't round, such as a time in seconds

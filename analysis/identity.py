@@ -31,7 +31,7 @@ _MAX_PREFIX_LENGTH = NAME_CHARACTERS // 2  # so that a prefix and a simple name 
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 # Shop.CartTest.Total(2)
-_QUALIFIED_NAME = re.compile(r"(?P<container>(?:[\w$+`]++\.)++)(?P<title>\w++(?:[(\[].*)?)")
+_QUALIFIED_NAME = re.compile(r"(?P<container>(?>[\w$+`]++\.)++)(?P<title>\w++(?:[(\[].*)?)")
 # cart::tests, Shop\CartTest, CartTest$Empty
 _CONTAINER_SEPARATOR = re.compile(r"::|[/\\$+]")
 # cart > is empty
@@ -45,9 +45,9 @@ _PHPUNIT_DATA_SET = re.compile(r'(\w++ with data set (?:#\d++|".*?")) \(')
 # total, total(int): a method's name, unlike a sentence
 _METHOD_NAME = re.compile(r"[^ (\[]++(?:[(\[]|$)")
 # com.acme.shop.CartTest
-JVM_CLASS = re.compile(r"(?:[a-z]\w*+\.)++[A-Z][\w$]*+")
+JVM_CLASS = re.compile(r"(?>[a-z]\w*+\.)++[A-Z][\w$]*+")
 # com.acme.shop.
-_JVM_PACKAGE = re.compile(r"^(?:[a-z_]\w*+\.)++")
+_JVM_PACKAGE = re.compile(r"^(?>[a-z_]\w*+\.)++")
 # github.com/acme/shop/v2/ or acme.dev/shop/
 _GO_MODULE = re.compile(
     r"^(?:(?:(?:github|gitlab)\.com|bitbucket\.org|codeberg\.org)/[^/]++|golang\.org/x|[\w-]++\.[\w.-]++)"

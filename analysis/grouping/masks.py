@@ -127,7 +127,7 @@ MASKS = (
     # A POSIX path: /home/runner/work/shop/shop/prices.json
     Mask(rf"(?<![\w/.>~])(?:file:/{{0,2}})?/(?:{_ROOT})/{_PATH}", _mask_absolute_path, needs="/"),
     # A relative Windows path: data\prices.json
-    Mask(r"(?<![\w.\\-])[\w.-]++(?:\\{1,2}+[\w.-]++)++", _use_forward_slashes, needs="\\"),
+    Mask(r"(?<![\w.\\-])[\w.-]++(?>\\{1,2}+[\w.-]++)++", _use_forward_slashes, needs="\\"),
     # A name from Python's tempfile: tmpx1_k9abc
     Mask(r"\btmp[a-z0-9_]{8}\b", "<tmp>", needs="tmp"),
     # 123e4567-e89b-12d3-a456-426614174000
@@ -150,13 +150,13 @@ MASKS = (
     # 10.1.0.4
     Mask(r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)", "<ip>", needs="."),
     # 4.7.0rc1
-    Mask(rf"(?<![\w.])v?\d++(?:\.\d++){{2,}}+{_PRERELEASE}", "<version>", needs="."),
+    Mask(rf"(?<![\w.])v?\d++(?>\.\d++){{2,}}+{_PRERELEASE}", "<version>", needs="."),
     # 950ms, 1m2.5s
-    Mask(rf"(?<![\w.])(?:\d++[hm](?=\d))*+\d++(?:\.\d++)? ?(?:{_UNIT})\b", "<duration>"),
+    Mask(rf"(?<![\w.])(?>\d++[hm](?=\d))*+\d++(?:\.\d++)? ?(?:{_UNIT})\b", "<duration>"),
     # Any other word with a digit: -0.5, worker7, 9fceb02
     Mask(rf"(?<![A-Za-z0-9]){_SIGN}(?:{_FRACTION}|[A-Za-z]*+\d[A-Za-z0-9]*+)", _mask_word_with_digits),
     # Three or more numbers, once they are masked: <n>, <n>, <n>
-    Mask(r"<n>(?:, ?<n>){2,}+", "<n>, …", needs="<n>,"),
+    Mask(r"<n>(?>, ?<n>){2,}+", "<n>, …", needs="<n>,"),
 )
 
 

@@ -16,7 +16,7 @@ _MAX_MASKED_LENGTH = 300
 _MAX_READ_LENGTH = 4 * _MAX_MASKED_LENGTH  # masking shortens a message, so more is read than is kept
 # The JVM repeats the names of the exceptions that one wraps, as many times as it was passed on:
 # java.util.concurrent.ExecutionException: java.io.IOException: no price
-_WRAPPED_EXCEPTIONS = re.compile(r"^(?:(?:[a-z]\w*+\.)++[A-Z][\w$]*+: )++")
+_WRAPPED_EXCEPTIONS = re.compile(r"^(?>(?>[a-z]\w*+\.)++[A-Z][\w$]*+: )++")
 _DIFF_LINES = ("+", "-", "?", "assert ", "@@")
 # 'tea', "tea" or `tea`
 _QUOTED = re.compile(r"""(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`""")

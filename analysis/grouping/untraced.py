@@ -9,7 +9,7 @@ from analysis.results import Cause, Failure
 from analysis.traces import Trace
 
 # The name that a message starts with: shop.errors.NoPrice: tea
-_LEADING_NAME = re.compile(r"(?P<name>(?=[\w.$:\\]*?[A-Z])[\w.$\\]++(?:::\w++)*+)(?: ?: |:?$)")
+_LEADING_NAME = re.compile(r"(?P<name>(?=[\w.$:\\]*?[A-Z])[\w.$\\]++(?>::\w++)*+)(?: ?: |:?$)")
 # KeyError or shop.errors.NoPrice, but not Warning
 _EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Exit|Interrupt|Failure|^Failed)$|\w\.[_A-Z]\w*[a-z]$")
 # What a runner prints around every test:

@@ -19,7 +19,7 @@ def _sequence_pattern(first_attribute: str, second_attribute: str) -> str:
     """Returns a pattern for three cases or more, without the opening "<testcase " of the first."""
     attributes = f"{first_attribute}={_VALUE} {second_attribute}={_VALUE} time={_VALUE}"
     case = f"{attributes}(?: ?/>|>{_SPACE}</testcase>)"
-    return f"{case}(?:{_SPACE}<testcase {case}){{2,}}+"
+    return f"{case}(?>{_SPACE}<testcase {case}){{2,}}+"
 
 
 _CLASS_FIRST = _sequence_pattern("classname", "name")

@@ -22,7 +22,7 @@ _ERROR_WITHOUT_LOCATION = re.compile(
     r"error(?:\[\w++\])?: |[A-Z]{1,4}\d{3,4}:? |\d++:\d++ ++[Ee]rror|(?:\S++ ++)?symbol: "
 )
 # A file's name above its errors, or in a list of those to format.
-_FILE_NAME = re.compile(r"(?:\[(?i:warn|error)\] ++|Fixing )?[^\s.]*+(?:\.[^\s.]++)++$")
+_FILE_NAME = re.compile(r"(?:\[(?i:warn|error)\] ++|Fixing )?[^\s.]*+(?>\.[^\s.]++)++$")
 _DIFF_STARTS = ("@@ -", "Diff in ")
 # BuildKit repeats a failed command's last lines, each after its time.
 _BUILDKIT_TIME = re.compile(r"^\d++\.\d++ ")

@@ -8,7 +8,7 @@ _HERE_DOCUMENT = re.compile(
 )
 # $(date) and `date`, which run even between double quotes
 _SUBSTITUTION = re.compile(r"\$\((?!\()\s*+([^\s)]++)|(?<!\\)`([^\s`]++)[^`\n]*+`")
-_QUOTED_OR_COMMENT = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+"|(?<!\S)#[^\n]*+""", re.DOTALL)
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*+'|"(?>[^"\\]|\\.)*+"|(?<!\S)#[^\n]*+""", re.DOTALL)
 # Syntax that holds a separator but starts no command, and what to put in its place.
 _NOT_COMMANDS = (
     (re.compile(r"\\\n"), " "),  # a continued line

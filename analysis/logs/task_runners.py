@@ -24,7 +24,7 @@ _MAVEN_MODULE_LIST = "Reactor Summary"
 # Gradle: Execution failed for task ':web:checkstyleMain'.
 _GRADLE_FAILED_TASK = re.compile(r"Execution failed for task '[^']*:([^':]++)'")
 # Turborepo: Failed:    @shop/cart#test, @shop/web#lint
-_TURBO_FAILED_TASKS = re.compile(r"Failed: ++((?:[^\s#]++#\S++ ?)++)$")
+_TURBO_FAILED_TASKS = re.compile(r"Failed: ++((?>[^\s#]++#\S++ ?)++)$")
 # Nx lists them below this heading, as in: - web:lint
 _NX_FAILED_HEADING = "Failed tasks:"
 _NX_TASK = re.compile(r" *+- [^\s:]++:(\S++)$")

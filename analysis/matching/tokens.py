@@ -8,7 +8,7 @@ QUOTES = ("'", '"', "`")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _MAX_DEPTH = 4  # deeper brackets are plain punctuation, which bounds the cost of comparing lists
 # worker<n>, basket. An underscore separates words, so that "user" stays in user_kqzt.
-_WORD = re.compile(r"(?:<n>|[^\W_])++")
+_WORD = re.compile(r"(?><n>|[^\W_])++")
 _TOKEN = re.compile(rf"""(?<!\w)'[^']*+'|"[^"]*+"|`[^`]*+`|{_WORD.pattern}|.""", re.DOTALL)
 
 

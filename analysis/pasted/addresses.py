@@ -32,7 +32,7 @@ SHA = "[0-9a-fA-F]{7,64}"
 
 _REPOSITORY = r"(?P<repository>[\w.-]++/[\w.-]++)"
 # Without a scheme, only its dot or its port tells a host from a folder.
-_HOST = r"(?:https?://[^/\s]++|[\w-]++(?:\.[\w-]++)++(?::\d++)?|[\w-]++:\d++|localhost)"
+_HOST = r"(?:https?://[^/\s]++|[\w-]++(?>\.[\w-]++)++(?::\d++)?|[\w-]++:\d++|localhost)"
 _START = rf"(?:{_HOST}(?:/r|(?:/api/v[13])?/repos)?/|/r/){_REPOSITORY}"
 _START_ON_GITHUB = rf"(?:{_HOST}(?:(?:/api/v3)?/repos)?)?/?{_REPOSITORY}"  # the rest of its path is telling
 _START_HERE = rf"{_HOST}?/r/{_REPOSITORY}"

@@ -5,14 +5,14 @@ import re
 from analysis.logs.decoding import Cleaner
 
 # A colour whose escape character was lost in copying: [1;31m
-_BARE_COLOUR = re.compile(r"\[\d{1,2}(?:;\d{1,3})*+m")
+_BARE_COLOUR = re.compile(r"\[\d{1,2}(?>;\d{1,3})*+m")
 _DATE = r"\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} "
 # [2026-01-06T08:12:35.123Z], 08:12:35 or Tue, 06 Jan 2026 08:12:35 GMT
 _TIMESTAMP = re.compile(
     rf"\[?(?:{_DATE})?\d\d:\d\d:\d\d(?:[.,]\d++)?(?:Z| GMT| UTC|[+-]\d\d:?\d\d)?\]?(?: |$)"
 )
 # GitHub's mark on an error, as stored and as shown; BuildKit's and compose's prefixes; pytest's marks
-_LINE_PREFIX = re.compile(r"^(?:##\[error\]|#\d++ \d++\.\d++ |[\w.-]+-\d++ ++\| |(?:Error:|E|>) | |\t)++")
+_LINE_PREFIX = re.compile(r"^(?>##\[error\]|#\d++ \d++\.\d++ |[\w.-]+-\d++ ++\| |(?:Error:|E|>) | |\t)++")
 
 
 def clean(text: str) -> str:

@@ -67,7 +67,7 @@ _DECORATION = re.compile(
     r"|\.py(?=::)"  # a report has the module, not the file
 )
 # adds(shop.CartTest) or test_adds (tests.test_cart.TestCart.test_adds)
-_METHOD_THEN_CLASS = re.compile(r"(?:[\w$]++\.)*+(?P<method>\w++(?:\[.*\])?) ?\((?P<container>[\w$.]++)\)")
+_METHOD_THEN_CLASS = re.compile(r"(?>[\w$]++\.)*+(?P<method>\w++(?:\[.*\])?) ?\((?P<container>[\w$.]++)\)")
 _WORD = re.compile(r"\w++")
 # Before a name, these end a package, a folder or a suite. A space alone may be that of a sentence.
 _SEPARATORS = (".", "/", "\\", "::", "#", "$", "› ", "> ")

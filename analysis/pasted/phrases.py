@@ -11,7 +11,7 @@ _LONGEST_LINE = 1000  # masking is slow, so the rest of a line isn't compared
 _MOST_WORDS_CHECKED = 4
 # What `mask` leaves in place of a value
 _PLACEHOLDER = r"<n>, …|<(?:n|id|duration|uuid|address|time|date|ip|host|version|tmp|path|query)>"
-_VALUES = re.compile(rf"(?:{_PLACEHOLDER}|\d)++")
+_VALUES = re.compile(rf"(?>{_PLACEHOLDER}|\d)++")
 _NUMBER = re.compile(r"\d++")
 _WORD = re.compile(r"[^\W\d]++")
 # How pytest, and our own pages, end a line that they cut short

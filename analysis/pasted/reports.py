@@ -8,7 +8,7 @@ from analysis.junit import read_report
 from analysis.results import Failure
 
 # The declaration is dropped, because the text is no longer in the encoding that it names.
-_PROLOGUE = re.compile(r"(?:[\s\ufeff]|<\?xml[^>]*+>|<!--.*?-->)*+", re.DOTALL)
+_PROLOGUE = re.compile(r"(?>[\s\ufeff]|<\?xml[^>]*+>|<!--.*?-->)*+", re.DOTALL)
 _SUITE_START = re.compile(r"<testsuites?[\s>/]")
 _CASE_START = re.compile(r"<testcase[\s>/]")
 _FAILURE_START = re.compile(

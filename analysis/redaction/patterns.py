@@ -43,7 +43,7 @@ NEXT_ITEM = rf"{QUOTE}, ?[bu]?{QUOTE}"
 BARE_VALUE = r"(?P<secret>[\w+/.~!@#$%^*-]++=*+[(\[]?+)"
 RANDOM_VALUE = r"(?P<secret>[\w+/.~-]{16,}+=*+)"
 # One with a space in it is more likely a sentence: {"password": "must have 10 characters"}.
-_QUOTED_CHARACTER = r"""(?:(?!&quot;|&#3[49];|%22)[^\s"'`\\]|\\(?![\\"'])|\\\\(?![\\"']))"""
+_QUOTED_CHARACTER = r"""(?>(?!&quot;|&#3[49];|%22)[^\s"'`\\]|\\(?![\\"'])|\\\\(?![\\"']))"""
 QUOTED_VALUE = rf"(?P<secret>{_QUOTED_CHARACTER}++)(?={QUOTE}|\r?\n|$)"
 # All that stands between two quotes, or else one word that is no flag.
 ARGUMENT = r"""(?P<secret>(?<=")[^"\n]{3,200}+(?=")|(?<=')[^'\n]{3,200}+(?=')|(?![-<])[^\s"'`\[\]]{3,}+)"""

@@ -10,7 +10,7 @@ from analysis.redaction.values import is_random
 # An attempt stops at the next five dashes, so no two attempts read the same text.
 _KEY = re.compile(
     r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----)"
-    r"(?:(?:(?!-----)[\s\S]){1,16000}+(?=-----END)|(?:(?:\s|\\[rn]){0,80}+[\w+/=]{16,}+)++)",
+    r"(?:(?>(?!-----)[\s\S]){1,16000}+(?=-----END)|(?>(?>\s|\\[rn]){0,80}+[\w+/=]{16,}+)++)",
     re.ASCII,
 )
 # Not the `n` of an escaped line end, nor the `+` of a diff.

@@ -123,7 +123,7 @@ _HEADER_RULES = (
         sample="{'Cookie': 'theme=dark; id={}'}",
         keywords=("cookie",),
         pattern=rf"(?i)cookie(?:: |s?{ASSIGN}(?:{OPEN}|\[)|{NEXT_ITEM}|:|=)"
-        r"""(?P<secret>[\w.-]{1,100}+=(?:[^\r\n"'\\]|\\(?![\\"']))++)""",
+        r"""(?P<secret>[\w.-]{1,100}+=(?>[^\r\n"'\\]|\\(?![\\"']))++)""",
     ),
     Rule(
         "cookie in a jar or a dict of cookies",
@@ -300,7 +300,7 @@ _NAMED_VALUE_RULES = (
         # A short piece after a dash is the test's next parameter, as in [token-…-403].
         # After an underscore a function's name may go on, so the value must be longer.
         pattern=rf"{ANY_NAME}(?:-|_(?=[A-Za-z0-9]{{32}}))"
-        r"(?P<secret>[A-Za-z0-9+/]{16,}+(?:[_-][A-Za-z0-9+/]{8,}+)*+=*+)",
+        r"(?P<secret>[A-Za-z0-9+/]{16,}+(?>[_-][A-Za-z0-9+/]{8,}+)*+=*+)",
         is_secret=values.is_random_in_a_name,
     ),
     Rule(

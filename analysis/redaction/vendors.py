@@ -11,7 +11,7 @@ _LETTERS = "[A-Za-z0-9]"
 
 # A signature may hold dashes, but so may a test's name: `test_login[JWT-403]` is not `test_login[JWT-200]`.
 # So it ends at the length that RS256, HS512 (or ES256), HS384 or HS256 gives it, if little follows.
-_SIGNATURE = r"(?:(?:[\w-]{342}|[\w-]{86}|[\w-]{64}|[\w-]{43})(?=(?:-[\w-]{0,40}+)?+(?![\w-]))|[\w-]*+)"
+_SIGNATURE = r"(?:(?:[\w-]{342}|[\w-]{86}|[\w-]{64}|[\w-]{43})(?=(?>-[\w-]{0,40}+)?+(?![\w-]))|[\w-]*+)"
 _JWT = rf"eyJ[\w-]{{8,}}+(?:\.{{1,3}}+[\w-]{{8,}}+(?:\.{{1,3}}+{_SIGNATURE})?)?"
 # The start of a JWT whose header is `{"alg"`, `{"typ"` or `{"kid"`.
 _JWT_HEADERS = ("eyJhbGci", "eyJ0eXAi", "eyJraWQi")
@@ -45,7 +45,7 @@ VENDOR_RULES = (
         "GitHub App installation token, as issued since 2026",
         sample="ghs_1234_eyJ{}.{}-{}",
         keywords=("ghs_",),
-        pattern=r"(?P<secret>ghs_\d{1,20}+_[\w-]{8,}+(?:\.{1,3}+[\w-]++)*+)",
+        pattern=r"(?P<secret>ghs_\d{1,20}+_[\w-]{8,}+(?>\.{1,3}+[\w-]++)*+)",
     ),
     Rule(
         "GitHub token",

@@ -26,7 +26,7 @@ _FRAME = re.compile(
 #  ---> System.IO.IOException (0x80070020): the file is locked
 _HEADER = re.compile(
     r"\s*+(?:Unhandled [Ee]xception[.:] |(?P<inner>-{3,}+>?) )?"
-    r"(?P<exception>(?:\w++\.)++\w*Exception)(?: \(\w++\))?(?: ?: (?P<message>.*))?$"
+    r"(?P<exception>(?>\w++\.)++\w*Exception)(?: \(\w++\))?(?: ?: (?P<message>.*))?$"
 )
 # --- End of inner exception stack trace ---
 _STACK_DIVIDER = re.compile(r"\s*+-{3,}+ ?(?:End of|Inner Stack Trace)")

@@ -28,7 +28,7 @@ from analysis.traces.parsing import (
 
 # at app//com.shop.Cart.total(Cart.java:12) ~[shop.jar:1.0]
 _FRAME = re.compile(
-    r"\s*+at (?:[\w.@-]*+/){0,2}+(?P<function>[\w$]++\.[^()]++)"
+    r"\s*+at (?>[\w.@-]*+/){0,2}+(?P<function>[\w$]++\.[^()]++)"
     r"\((?P<file>[^():]+\.[a-z]{2,6}|Native Method|Unknown Source|SourceFile|<\w+>)"
     r"(?::(?P<line>-?\d{1,9}))?\)"
 )
@@ -37,12 +37,12 @@ _FRAME = re.compile(
 # KEY_NOT_FOUND com.shop.RemoteException(java.io.IOException): no price
 _HEADER = re.compile(
     r'\s*+(?:(?P<link>Caused by|Suppressed): |Exception in thread "[^"]*+" )?(?:[A-Z_]{4,}+ )?'
-    r"(?P<exception>(?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\([\w.$]++\))?(?::(?: ?(?P<message>.*))?)?$"
+    r"(?P<exception>(?>[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\([\w.$]++\))?(?::(?: ?(?P<message>.*))?)?$"
 )
 # Gradle's short form of a whole trace:
 #     java.lang.AssertionError at CartTest.java:21
 _GRADLE_SHORT_TRACE = re.compile(
-    r"\s*+(?:Caused by: )?(?P<exception>(?:\w++\.)++[\w$]++) at (?P<file>[\w$]++\.\w++):(?P<line>\d{1,9})$"
+    r"\s*+(?:Caused by: )?(?P<exception>(?>\w++\.)++[\w$]++) at (?P<file>[\w$]++\.\w++):(?P<line>\d{1,9})$"
 )
 # java.io.IOException, but not com.shop.Cart
 _EXCEPTION_NAME = re.compile(r"Exception|Error|Failure|Throwable")

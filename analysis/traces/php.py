@@ -36,7 +36,7 @@ _UNCAUGHT_CALL = re.compile(
 _PHPUNIT_TITLE = re.compile(r"(?:\d++\) )?[\w\\]++::\w++(?: with data set .*)?$|Caused by$|\s*+✘ ")
 # RuntimeException: no price
 _PHPUNIT_HEADER = re.compile(
-    r"(?P<exception>(?:[A-Z]\w*+\\)++\w++|(?=[A-Z])\w*(?:Exception|Error)): ?(?P<message>.*)"
+    r"(?P<exception>(?>[A-Z]\w*+\\)++\w++|(?=[A-Z])\w*(?:Exception|Error)): ?(?P<message>.*)"
 )
 # /tests/CartTest.php:21
 _PHPUNIT_FRAME = re.compile(r"[\s│]*+(?P<path>\S+\.php):(?P<line>\d{1,9})$")

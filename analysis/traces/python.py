@@ -20,7 +20,7 @@ from analysis.traces.paths import make_frame
 CHAIN_LINES = ("During handling of the above exception", "The above exception was the direct cause")
 # shop.errors.NoPrice: tea
 HEADER = re.compile(
-    r"(?P<exception>(?:[A-Za-z_]\w*+\.|<locals>\.)*+[A-Za-z_]\w*+)(?::(?: (?P<message>.*))?)?$"
+    r"(?P<exception>(?>[A-Za-z_]\w*+\.|<locals>\.)*+[A-Za-z_]\w*+)(?::(?: (?P<message>.*))?)?$"
 )
 
 _TRACEBACK = "Traceback (most recent call last):"

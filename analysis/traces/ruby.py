@@ -34,7 +34,7 @@ _FRAME = re.compile(
 # no price (KeyError)
 _UNCAUGHT_ERROR = re.compile(r"(?P<message>.*) \((?P<exception>[A-Z][\w:]*+)\)$")
 # KeyError: no price
-_HEADER = re.compile(r"\s*+(?P<exception>(?:[A-Z]\w*+::)*+[A-Z]\w*+):(?: (?P<message>.*))?$")
+_HEADER = re.compile(r"\s*+(?P<exception>(?>[A-Z]\w*+::)*+[A-Z]\w*+):(?: (?P<message>.*))?$")
 # Net::ReadTimeout, KeyError, IOError or OutOfStock, but not the "Expected" of "Expected: 9"
 _EXCEPTION_NAME = re.compile(r"::|[a-z](?:Error|Exception)$|^[A-Z]+Error$|^Exception$|^[A-Z][a-z]+[A-Z]")
 # CartTest#test_total [test/cart_test.rb:21]:

@@ -21,7 +21,7 @@ from analysis.results import Outcome, TestName
 # Any other status is a failure.
 _OUTCOMES = {"passed": Outcome.PASSED, "√": Outcome.PASSED, "skipped": Outcome.SKIPPED, "!": Outcome.SKIPPED}
 # Shop.Tests.CartTests.Holds(count: 2)
-_QUALIFIED_NAME = re.compile(r"(?P<class_name>(?:[\w+`]++\.)++)(?P<method>\w++(?: ?[(<].*)?)")
+_QUALIFIED_NAME = re.compile(r"(?P<class_name>(?>[\w+`]++\.)++)(?P<method>\w++(?: ?[(<].*)?)")
 
 
 class Dotnet(PatternRunner):

@@ -23,7 +23,7 @@ _OUTCOMES = {"PASSED": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outc
 _WORKER_NAME = re.compile(r"Gradle (?:Test Run|Test Executor|suite|test)\b")
 # shop.CartTest.addsPrices[jvm]
 # shop.CartTest addsPrices
-_QUALIFIED_NAME = re.compile(r"(?P<class_name>(?:[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\.| Test | )(?P<title>.+)")
+_QUALIFIED_NAME = re.compile(r"(?P<class_name>(?>[a-z_]\w*+\.)++[A-Z][\w$]*+)(?:\.| Test | )(?P<title>.+)")
 # holds(int)
 _METHOD_NAME = re.compile(r"[a-z_]\w*+(?:\([^()]*+\))?")
 # How the name ends when a class fails as a whole, and so runs none of its tests.
@@ -117,7 +117,7 @@ class Gradle(PatternRunner):
         self._record_result(test.name, test, Outcome.FAILED, elapsed, indent=6)
         self._last_plugin_result = (title, Outcome.FAILED)
 
-    @on(r"  ((?:[a-z_]\w*+\.)++[A-Z][\w$]*+)", "  shop.CartTest")
+    @on(r"  ((?>[a-z_]\w*+\.)++[A-Z][\w$]*+)", "  shop.CartTest")
     def _on_plugin_class_heading(self, class_name: str) -> None:
         if self._after_blank and not class_name.endswith(("Error", "Exception")):
             self.section = None

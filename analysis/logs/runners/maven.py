@@ -26,10 +26,10 @@ _LOG_LEVEL = re.compile(
 )
 # holds[2 items](shop.HoldsTest)
 _METHOD_THEN_CLASS = re.compile(
-    r"(?P<method>.+)\((?P<class_name>(?:[\w$]++\.)++[\w$]++|[\w$]*(?:Tests?|IT))\)"
+    r"(?P<method>.+)\((?P<class_name>(?>[\w$]++\.)++[\w$]++|[\w$]*(?:Tests?|IT))\)"
 )
 # shop.HoldsTest.holds(int)[2]
-_CLASS_THEN_METHOD = re.compile(r"(?P<class_name>(?:[\w$]++\.)++)(?P<method>.*)")
+_CLASS_THEN_METHOD = re.compile(r"(?P<class_name>(?>[\w$]++\.)++)(?P<method>.*)")
 # TestCart, CartTest or CartIT
 _TEST_CLASS_NAME = re.compile(r"^Test[A-Z]|(?:Tests?|IT)$")
 # org.apache.maven.plugins:maven-surefire-plugin:3.2.5:test

@@ -27,7 +27,7 @@ WORDS_IN_TOTALS = frozenset(
 # PASSED, or PASSED [0.01s], or at times a tuple with its colour: ('RERUN', {'yellow': True})
 _STATUS = rf"(?:\(')?(?P<status>{'|'.join(OUTCOMES)})(?:', \{{[^}}]*+\}}\))?(?: \[[\d.]++s\])?"
 # A node id without its parameters: tests/test_cart.py::TestCart::test_total
-_ADDRESS = r"(?=[^\s:\[.]*+\.)[^\s:\[]++(?:::[^\s:\[]++)++"
+_ADDRESS = r"(?=[^\s:\[.]*+\.)[^\s:\[]++(?>::[^\s:\[]++)++"
 # The end of a line, which may be [ 50%], [3/6] or 1.2ms
 _PROGRESS = r" *+(?:\[ *+\d++(?:%|/\d++)\]|[\d.]++[mu]?s)? *+$"
 # [tea] SUBFAIL, or SUBFAILED(count=2)
@@ -55,7 +55,7 @@ MAYBE_SESSION_LINE = re.compile(r"[=!]|\d++ [a-z]|no tests ran|INTERNALERROR|Res
 BANNER = re.compile(r"=++ (?P<title>.+) =++ *+$")
 # ======= 1 failed, 2 passed in 0.12s =======
 TOTALS = re.compile(
-    r"(?P<border>=++ )?(?P<counts>(?:\d++ [a-z][a-z ]{3,20}, )*+\d++ [a-z ]{4,20}|no tests ran)"
+    r"(?P<border>=++ )?(?P<counts>(?>\d++ [a-z][a-z ]{3,20}, )*+\d++ [a-z ]{4,20}|no tests ran)"
     r" in [\d.]++ ?s"
 )
 # !!!!!!! stopping after 1 failures !!!!!!!

@@ -36,7 +36,7 @@ _OUTCOMES = {
 # test_total (shop.tests.CartTests.test_total)          (since Python 3.11)
 _TEST_NAME = re.compile(r"(?P<method>[\w.]++) \((?P<container>[A-Za-z_][\w.]*+)\)(?= |$)")
 # shop.tests.CartTests.test_total ... ok
-_NOSE_TEST_NAME = re.compile(r"(?P<container>(?:\w++\.)++)(?P<method>\w++(?:\(.*\))?)(?= \.\.\. |$)")
+_NOSE_TEST_NAME = re.compile(r"(?P<container>(?>\w++\.)++)(?P<method>\w++(?:\(.*\))?)(?= \.\.\. |$)")
 # FAIL: test_total (shop.tests.CartTests)
 _FAILURE_HEADING = re.compile(r"(?:ERROR|FAIL|UNEXPECTED SUCCESS)(?: \[[\d.]++s\])?: (?P<description>.+)")
 # Found 12 test(s).
