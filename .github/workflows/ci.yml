@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       fail-fast: false
       matrix:
@@ -31,5 +31,6 @@ jobs:
           cache: pip
       - run: .ci/run
         env:
+          PYTHON: python3
           ALL_ON_POSTGRES: "1"
           TEST_POSTGRES_URL: postgres://postgres@127.0.0.1:5432/postgres
