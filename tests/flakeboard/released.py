@@ -26,6 +26,7 @@ from ingest.files import Origin, submit
 from ingest.inbox import inbox
 from ingest.models import Credential, Token
 from tests.builders import KEY_ERROR, SKIP, TIMEOUT, History, junit, quiet_pytest_log, snapshot
+from tests.flakeboard.released_0_2 import add_what_0_2_stores
 from verdicts.failures import verdicts_of
 from verdicts.gate import quarantines_of
 from verdicts.summarising import summarise
@@ -67,6 +68,8 @@ def make():
     submit(history.repository, Origin(run="waiting"), [("junit.xml", waiting)])
     tokens.create(history.repository)
     Token.objects.update(digest=hashlib.sha256(TOKEN.encode()).hexdigest())
+
+    add_what_0_2_stores(history, attempt, admin)
 
     back_up(settings.HOME / "released")
     packed = gzip.compress((settings.HOME / "released").read_bytes(), mtime=0)
