@@ -5,14 +5,12 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from analysis.wording import count
-from history import commands
 from ingest import preview
 
 
 class Command(BaseCommand):
     help = "Show what Flakeboard reads in reports, logs and archives. Nothing is stored."
     requires_system_checks = []
-    suppressed_base_arguments = commands.Command.suppressed_base_arguments
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", metavar="FILE", help="a report, log, archive or folder")
